@@ -1,0 +1,55 @@
+version: "2"
+
+run:
+  build-tags: [java]
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - errorlint
+    - gocritic
+    - intrange
+    - misspell
+    - modernize
+    - nilerr
+    - nolintlint
+    - unconvert
+    - unparam
+    - usestdlibvars
+    - wastedassign
+  settings:
+    errcheck:
+      # Data is made durable by Sync, whose error is always checked.
+      exclude-functions: [fmt.Fprint, fmt.Fprintf, fmt.Fprintln]
+    depguard:
+      # Imports point from front ends to behaviour to storage, never back.
+      rules:
+        storage:
+          files: ["**/internal/{env,log,replica,store,index,message,filter,group}/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/apogeemq/apogee/internal/broker, desc: the broker imports these packages }
+        no-protocol:
+          files: ["**/internal/{env,log,replica,store,index,message,filter,group,broker}/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
+            - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }
+            - { pkg: github.com/apogeemq/apogee/internal/remoting, desc: only front ends know a request format }
+            - { pkg: github.com/apogeemq/apogee/internal/nameserver, desc: only front ends know a request format }
+            - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
+        front-ends:
+          files: ["**/internal/{wire,transport,remoting,nameserver,bench}/*.go", "!$test"]
+          deny:
+            - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
+            - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }
+            - { pkg: github.com/apogeemq/apogee/internal/replica, desc: front ends go through the broker }
+            - { pkg: github.com/apogeemq/apogee/internal/log, desc: front ends go through the broker }
+  exclusions:
+    rules:
+      - linters: [errcheck]
+        text: 'Error return value of `.*Close` is not checked'
+
+formatters:
+  enable: [gofmt, goimports]

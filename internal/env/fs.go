@@ -1,0 +1,113 @@
+// Package env declares what the broker takes from its surroundings, files and
+// the time, so that tests can hand in their own.
+package env
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"syscall"
+	"time"
+)
+
+// Clock tells the wall time, which may jump. Intervals use package time.
+type Clock func() time.Time
+
+// ErrLocked is returned by FS.Lock when somebody else holds the lock.
+var ErrLocked = errors.New("locked by another process")
+
+// IsFull reports whether err says that the disk has no room.
+func IsFull(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
+
+// FS is a file system. A file's bytes are durable only after File.Sync, and its
+// name only after SyncDir. A missing file is reported as fs.ErrNotExist.
+type FS interface {
+	// Create makes an empty file. Readers of a file that it replaces keep the old one.
+	Create(name string) (File, error)
+	// Edit opens an existing file for reading and writing.
+	Edit(name string) (File, error)
+	// Open opens an existing file for reading.
+	Open(name string) (Reader, error)
+	// Map is Open for many small reads within the first limit bytes, to which the
+	// file may still grow. The caller must not read past the file's end.
+	Map(name string, limit int64) (Reader, error)
+
+	Stat(name string) (fs.FileInfo, error)
+	// List returns the sorted names in a directory.
+	List(dir string) ([]string, error)
+	// Mkdir makes one directory, and reports fs.ErrExist if there is one.
+	Mkdir(dir string) error
+	Remove(name string) error
+	Rename(from, to string) error
+	SyncDir(dir string) error
+
+	// Lock takes an exclusive lock, which ends with the process.
+	Lock(name string) (io.Closer, error)
+	// Free returns how many more bytes fit on the disk that holds dir.
+	Free(dir string) (int64, error)
+}
+
+// Reader is a file open for reading, by any number of goroutines.
+type Reader interface {
+	io.ReaderAt
+	io.Closer
+}
+
+// File is a file open for reading and writing.
+type File interface {
+	Reader
+	io.WriterAt
+	Truncate(size int64) error
+	// Allocate extends the file from its end at offset with size zero bytes that
+	// take up real space on the disk.
+	Allocate(offset, size int64) error
+	// Sync makes the bytes and the size durable. After a failure it proves nothing.
+	Sync() error
+}
+
+// EnsureDir makes dir and its missing parents, durably.
+func EnsureDir(fsys FS, dir string) error {
+	parent := filepath.Dir(dir)
+	err := fsys.Mkdir(dir)
+	if errors.Is(err, fs.ErrNotExist) && parent != dir {
+		if err = EnsureDir(fsys, parent); err == nil {
+			err = fsys.Mkdir(dir)
+		}
+	}
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	// Also when it exists: whoever made it may have been killed before this step.
+	// A parent that we may not open is not ours, and was not changed by us.
+	if err := fsys.SyncDir(parent); !errors.Is(err, fs.ErrPermission) {
+		return err
+	}
+	return nil
+}
+
+// WriteFile creates a file with the given content and syncs it, but not its directory.
+func WriteFile(fsys FS, name string, content []byte) error {
+	file, err := fsys.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err = file.WriteAt(content, 0); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+var zeros [256 << 10]byte
+
+// WriteZeros writes size zero bytes at offset.
+func WriteZeros(w io.WriterAt, offset, size int64) error {
+	for end := offset + size; offset < end; offset += int64(len(zeros)) {
+		if _, err := w.WriteAt(zeros[:min(end-offset, int64(len(zeros)))], offset); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,47 @@
+//go:build unix
+
+package env
+
+import (
+	"io"
+	"io/fs"
+	"os"
+	"runtime/debug"
+	"syscall"
+)
+
+// Map implements FS. A read is a copy from the page cache with no system call,
+// and an open mapping needs no descriptor.
+func (OS) Map(name string, limit int64) (Reader, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := syscall.Mmap(int(file.Fd()), 0, int(max(limit, 1)), syscall.PROT_READ, syscall.MAP_SHARED)
+	if err != nil {
+		return nil, &fs.PathError{Op: "map", Path: name, Err: err}
+	}
+	return &mapping{name: name, data: data}, nil
+}
+
+type mapping struct {
+	name string
+	data []byte
+}
+
+func (m *mapping) ReadAt(p []byte, offset int64) (n int, err error) {
+	if offset < 0 || offset+int64(len(p)) > int64(len(m.data)) {
+		return 0, io.EOF
+	}
+	// The kernel reports an unreadable or missing page with a signal.
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() {
+		if recover() != nil {
+			err = &fs.PathError{Op: "read", Path: m.name, Err: syscall.EIO}
+		}
+	}()
+	return copy(p, m.data[offset:]), nil
+}
+
+func (m *mapping) Close() error { return syscall.Munmap(m.data) }

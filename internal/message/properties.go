@@ -1,0 +1,84 @@
+package message
+
+import "bytes"
+
+// Properties that mean something to the broker.
+const (
+	PropertyTag      = "TAGS"
+	PropertyKeys     = "KEYS"     // Separated by spaces.
+	PropertyUniqueID = "UNIQ_KEY" // What applications see as the message id.
+)
+
+const (
+	nameEnd  = 0x01
+	valueEnd = 0x02
+)
+
+// Properties is a list of names and values: name, 0x01, value, 0x02. The last
+// separator is optional, and nothing is escaped.
+type Properties []byte
+
+// With returns p with one more property.
+func (p Properties) With(name, value string) Properties {
+	if len(p) > 0 && p[len(p)-1] != valueEnd {
+		p = append(p, valueEnd)
+	}
+	return append(append(append(append(p, name...), nameEnd), value...), valueEnd)
+}
+
+// All yields each property. Like the clients, it skips pairs that lack a name or a value.
+func (p Properties) All(yield func(name, value []byte) bool) {
+	for len(p) > 0 {
+		pair := []byte(p)
+		if end := bytes.IndexByte(p, valueEnd); end >= 0 {
+			pair, p = p[:end], p[end+1:]
+		} else {
+			p = nil
+		}
+		if at := bytes.IndexByte(pair, nameEnd); at > 0 && at < len(pair)-1 && !yield(pair[:at], pair[at+1:]) {
+			return
+		}
+	}
+}
+
+// Get returns the named value, or nil. Of repeated names the last counts, as
+// clients read properties into a map.
+func (p Properties) Get(name string) (found []byte) {
+	for candidate, value := range p.All {
+		if string(candidate) == name {
+			found = value
+		}
+	}
+	return found
+}
+
+// Labels are the properties by which a message is filtered and found.
+type Labels struct{ Tag, Keys, UniqueID []byte }
+
+// Labels reads all three in one pass.
+func (p Properties) Labels() (l Labels) {
+	for name, value := range p.All {
+		switch string(name) {
+		case PropertyTag:
+			l.Tag = value
+		case PropertyKeys:
+			l.Keys = value
+		case PropertyUniqueID:
+			l.UniqueID = value
+		}
+	}
+	return l
+}
+
+// SearchKeys yields every key that finds the message: its unique id and each of its keys.
+func (l Labels) SearchKeys(yield func(key []byte) bool) {
+	if l.UniqueID != nil && !yield(l.UniqueID) {
+		return
+	}
+	for rest := l.Keys; len(rest) > 0; {
+		var key []byte
+		if key, rest, _ = bytes.Cut(rest, []byte{' '}); len(key) > 0 && !yield(key) {
+			return
+		}
+	}
+}

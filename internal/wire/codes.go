@@ -1,0 +1,75 @@
+package wire
+
+// Version is the protocol release that we announce: RocketMQ 5.3.3. Java
+// clients enable features by it.
+const Version = 479
+
+// Code says what a request asks for, or how it went.
+type Code int32
+
+// Requests to a broker.
+const (
+	SendMessage          Code = 10
+	PullMessage          Code = 11
+	QueryMessage         Code = 12
+	QueryConsumerOffset  Code = 14
+	UpdateConsumerOffset Code = 15
+	UpdateTopic          Code = 17
+	SearchOffset         Code = 29
+	GetMaxOffset         Code = 30
+	GetMinOffset         Code = 31
+	GetEarliestStoreTime Code = 32
+	ViewMessage          Code = 33
+	Heartbeat            Code = 34
+	UnregisterClient     Code = 35
+	GetConsumerList      Code = 38
+	LockQueues           Code = 41
+	UnlockQueues         Code = 42
+	CheckClientConfig    Code = 46
+	UpdateGroup          Code = 200
+	GetAllGroups         Code = 201
+	DeleteGroup          Code = 207
+	DeleteTopicInBroker  Code = 215
+	SendMessageV2        Code = 310
+	SendBatchMessage     Code = 320
+	LitePullMessage      Code = 361
+)
+
+// Requests to a name server.
+const (
+	GetRoute                Code = 105
+	GetClusterInfo          Code = 106
+	GetAllTopics            Code = 206
+	DeleteTopicInNameServer Code = 216
+)
+
+// Requests to a client.
+const (
+	NotifyConsumersChanged Code = 40
+)
+
+// Replies.
+const (
+	Success              Code = 0
+	SystemError          Code = 1
+	SystemBusy           Code = 2
+	NotSupported         Code = 3
+	MessageIllegal       Code = 13
+	ServiceNotAvailable  Code = 14
+	NoPermission         Code = 16
+	TopicNotExist        Code = 17
+	PullNotFound         Code = 19
+	PullRetryImmediately Code = 20
+	PullOffsetMoved      Code = 21
+	QueryNotFound        Code = 22
+	SubscriptionInvalid  Code = 23
+	SubscriptionNotExist Code = 24
+	InvalidParameter     Code = 29
+)
+
+// Bits of a pull's sysFlag field.
+const (
+	PullCommitsOffset   = 1
+	PullMayWait         = 2
+	PullHasSubscription = 4
+)

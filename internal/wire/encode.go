@@ -1,0 +1,59 @@
+package wire
+
+import (
+	"encoding/binary"
+	"strconv"
+)
+
+// Encoder appends one frame to a buffer: Begin, any number of fields, End.
+type Encoder struct {
+	b        []byte
+	start    int // Of the frame in b.
+	fieldsAt int
+	encoding Encoding
+}
+
+// Begin starts a frame at the end of dst.
+func Begin(dst []byte, h Header) Encoder {
+	b := append(dst, make([]byte, prefixSize)...) //nolint:gocritic // dst's length marks the start.
+	if h.Encoding == Binary {
+		b = appendBinaryHeader(b, &h)
+	} else {
+		b = appendJSONHeader(b, &h)
+	}
+	return Encoder{b: b, start: len(dst), fieldsAt: len(b), encoding: h.Encoding}
+}
+
+// Text adds a field.
+func (e *Encoder) Text(name, value string) { addField(e, name, value) }
+
+// Bytes adds a field.
+func (e *Encoder) Bytes(name string, value []byte) { addField(e, name, value) }
+
+// Int adds a field with a number, which travels as decimal text.
+func (e *Encoder) Int(name string, value int64) {
+	var digits [20]byte
+	addField(e, name, strconv.AppendInt(digits[:0], value, 10))
+}
+
+func addField[T string | []byte](e *Encoder, name string, value T) {
+	if e.encoding == Binary {
+		e.b = appendBinaryField(e.b, name, value)
+	} else {
+		e.b = appendJSONField(e.b, name, value)
+	}
+}
+
+// End adds the body and returns the extended buffer.
+func (e *Encoder) End(body []byte) []byte {
+	b := e.b
+	if e.encoding == Binary {
+		binary.BigEndian.PutUint32(b[e.fieldsAt-4:], uint32(len(b)-e.fieldsAt))
+	} else {
+		b = append(b, '}', '}')
+	}
+	binary.BigEndian.PutUint32(b[e.start+LengthSize:], uint32(e.encoding)<<24|uint32(len(b)-e.start-prefixSize))
+	b = append(b, body...)
+	binary.BigEndian.PutUint32(b[e.start:], uint32(len(b)-e.start-LengthSize))
+	return b
+}
