@@ -1,0 +1,101 @@
+package harness
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"sync/atomic"
+)
+
+// ProxyConfig says where a Proxy listens and how it forwards.
+type ProxyConfig struct {
+	Port   int    // On 127.0.0.1; 0 picks a free one.
+	Target string // May be left for SetTarget, when the target must first learn the proxy's address.
+	Source net.IP // The loopback address that the target sees clients come from; nil is the system's choice.
+
+	// Tap, if set, is called for each connection with all that the client
+	// sends. It must keep reading, as the traffic waits for it.
+	Tap func(fromClient io.Reader)
+}
+
+// Proxy forwards loopback TCP connections, as a port mapping does.
+type Proxy struct {
+	config   ProxyConfig
+	listener net.Listener
+	target   atomic.Pointer[string]
+	accepted atomic.Int64
+	cancel   context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// StartProxy starts a proxy that runs until Close.
+func StartProxy(ctx context.Context, config ProxyConfig) (*Proxy, error) {
+	listener, err := listenLoopback(ctx, config.Port)
+	if err != nil {
+		return nil, fmt.Errorf("start a proxy: %w", err)
+	}
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	p := &Proxy{config: config, listener: listener, cancel: cancel}
+	p.SetTarget(config.Target)
+	p.running.Go(func() { p.accept(ctx) })
+	return p, nil
+}
+
+// Addr returns the host:port that clients connect to.
+func (p *Proxy) Addr() string { return p.listener.Addr().String() }
+
+// SetTarget sets the host:port that new connections are forwarded to.
+func (p *Proxy) SetTarget(addr string) { p.target.Store(&addr) }
+
+// Accepted returns how many connections the proxy has taken so far.
+func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
+
+// Close cuts every connection and waits for the proxy to stop.
+func (p *Proxy) Close() {
+	_ = p.listener.Close() // Fails only on a second Close.
+	p.cancel()
+	p.running.Wait()
+}
+
+func (p *Proxy) accept(ctx context.Context) {
+	for {
+		client, err := p.listener.Accept()
+		if err != nil {
+			return
+		}
+		p.accepted.Add(1)
+		p.running.Go(func() { p.forward(ctx, client) })
+	}
+}
+
+// forward ends both sides as soon as either ends, so it has no errors to
+// report: the peers see the closed connection.
+func (p *Proxy) forward(ctx context.Context, client net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer func() { _ = client.Close() }()
+
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: p.config.Source}}
+	target, err := dialer.DialContext(ctx, "tcp", *p.target.Load())
+	if err != nil {
+		return
+	}
+	defer func() { _ = target.Close() }()
+
+	var fromClient io.Reader = client
+	if p.config.Tap != nil {
+		tapped, tap := io.Pipe()
+		defer func() { _ = tap.Close() }()
+		p.running.Go(func() { p.config.Tap(tapped) })
+		fromClient = io.TeeReader(client, tap)
+	}
+	pump := func(to io.Writer, from io.Reader) {
+		_, _ = io.Copy(to, from)
+		cancel()
+	}
+	p.running.Go(func() { pump(target, fromClient) })
+	p.running.Go(func() { pump(client, target) })
+	<-ctx.Done()
+}

@@ -1,0 +1,160 @@
+package harness
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// RocketMQVersion is the release of Apache RocketMQ that StartRocketMQ runs.
+const RocketMQVersion = "5.5.1"
+
+// FlushType says whether RocketMQ syncs a message before it replies.
+type FlushType string
+
+// The values of RocketMQ's flushDiskType.
+const (
+	SyncFlush  FlushType = "SYNC_FLUSH"
+	AsyncFlush FlushType = "ASYNC_FLUSH"
+)
+
+// RocketMQConfig says how to run Apache RocketMQ.
+type RocketMQConfig struct {
+	Dir      string            // Holds its store, settings and logs.
+	Flush    FlushType         // AsyncFlush if empty, as in RocketMQ.
+	Heap     string            // The broker's, as for -Xmx; 1g if empty.
+	JVMFlags []string          // Further flags for the broker's JVM.
+	Settings map[string]string // Further lines of broker.conf.
+	Prefix   []string          // A command to run both JVMs under, such as taskset.
+}
+
+// RocketMQ is a running name server and broker. Its addresses are host:port.
+type RocketMQ struct {
+	NameServer        string
+	Broker            string
+	NameServerProcess *Process
+	BrokerProcess     *Process
+}
+
+// RocketMQClasspath resolves RocketMQ's jars. Call it ahead of StartRocketMQ
+// to keep a download out of a measured start.
+func RocketMQClasspath(ctx context.Context) (string, error) {
+	return Classpath(ctx,
+		"org.apache.rocketmq:rocketmq-broker:"+RocketMQVersion,
+		"org.apache.rocketmq:rocketmq-namesrv:"+RocketMQVersion)
+}
+
+// StartRocketMQ starts RocketMQ and waits until both parts have booted or ctx ends.
+//
+// Its replication port is the one listener beyond loopback: RocketMQ binds it
+// to every interface and has no setting for that. Nothing here connects to it.
+func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error) {
+	classpath, err := RocketMQClasspath(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// In order: name server, VIP channel, a gap, broker, replication.
+	nameServerPort, err := FreePorts(ctx, VIPPortOffset+3)
+	if err != nil {
+		return nil, err
+	}
+	brokerPort := nameServerPort + 1 + VIPPortOffset
+	r := &RocketMQ{NameServer: loopbackAddr(nameServerPort), Broker: loopbackAddr(brokerPort)}
+
+	r.NameServerProcess, err = config.boot(ctx, classpath, nameServerPart(nameServerPort))
+	if err != nil {
+		return nil, err
+	}
+	r.BrokerProcess, err = config.boot(ctx, classpath, config.brokerPart(brokerPort, r.NameServer))
+	if err != nil {
+		r.NameServerProcess.Kill()
+		return nil, err
+	}
+	return r, nil
+}
+
+// Kill ends both processes at once.
+func (r *RocketMQ) Kill() {
+	r.BrokerProcess.Kill()
+	r.NameServerProcess.Kill()
+}
+
+// rocketMQPart is one of RocketMQ's two programs.
+type rocketMQPart struct {
+	name      string
+	mainClass string
+	jvmFlags  []string
+	settings  map[string]string
+}
+
+func nameServerPart(port int) rocketMQPart {
+	return rocketMQPart{
+		name:      "rocketmq-namesrv",
+		mainClass: "org.apache.rocketmq.namesrv.NamesrvStartup",
+		jvmFlags:  []string{"-Xmx256m"},
+		settings:  map[string]string{"bindAddress": loopback, "listenPort": strconv.Itoa(port)},
+	}
+}
+
+func (c RocketMQConfig) brokerPart(port int, nameServer string) rocketMQPart {
+	settings := map[string]string{
+		"brokerName":    "broker-a",
+		"namesrvAddr":   nameServer,
+		"bindAddress":   loopback,
+		"brokerIP1":     loopback,
+		"brokerIP2":     loopback,
+		"listenPort":    strconv.Itoa(port),
+		"haListenPort":  strconv.Itoa(port + 1),
+		"flushDiskType": string(cmp.Or(c.Flush, AsyncFlush)),
+	}
+	maps.Copy(settings, c.Settings)
+	heap := cmp.Or(c.Heap, "1g")
+	return rocketMQPart{
+		name:      "rocketmq-broker",
+		mainClass: "org.apache.rocketmq.broker.BrokerStartup",
+		settings:  settings,
+		jvmFlags: append([]string{
+			"-Xms" + heap, "-Xmx" + heap, "-XX:+UseG1GC",
+			// The store unmaps its files through JDK internals.
+			"--add-opens=java.base/java.nio=ALL-UNNAMED",
+			"--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+			"--add-opens=java.base/jdk.internal.ref=ALL-UNNAMED",
+		}, c.JVMFlags...),
+	}
+}
+
+func (c RocketMQConfig) boot(ctx context.Context, classpath string, part rocketMQPart) (*Process, error) {
+	settingsPath := filepath.Join(c.Dir, part.name+".conf")
+	if err := writeProperties(settingsPath, part.settings); err != nil {
+		return nil, fmt.Errorf("configure %s: %w", part.name, err)
+	}
+	// RocketMQ puts its store and logs under the user's home.
+	java := []string{"java", "-Duser.home=" + c.Dir, "-Drocketmq.home.dir=" + c.Dir, "-cp", classpath}
+	process, err := startProcess(part.name,
+		slices.Concat(c.Prefix, java, part.jvmFlags, []string{part.mainClass, "-c", settingsPath}))
+	if err != nil {
+		return nil, err
+	}
+	if err := process.WaitForLine(ctx, func(line string) bool { return strings.Contains(line, "boot success") }); err != nil {
+		process.Kill()
+		return nil, err
+	}
+	return process, nil
+}
+
+func writeProperties(path string, properties map[string]string) error {
+	var text strings.Builder
+	for _, key := range slices.Sorted(maps.Keys(properties)) {
+		fmt.Fprintf(&text, "%s=%s\n", key, properties[key])
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o750); err != nil {
+		return err
+	}
+	return os.WriteFile(path, []byte(text.String()), 0o600)
+}
