@@ -1,0 +1,207 @@
+package bench
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// The habits of Java's push consumer.
+const (
+	pullSize          = 32
+	pullHold          = 15 * time.Second
+	heartbeatInterval = 30 * time.Second
+)
+
+const (
+	heartbeatOpaque = -1 // A pull's opaque is its queue.
+	pullReadSize    = 1 << 20
+)
+
+// consumer reads a broker's queues as a push consumer does: it subscribes by
+// heartbeat, keeps one pull in flight for each queue, and commits with the next
+// pull. It checks that each queue's messages come once and in order.
+type consumer struct {
+	conn   *conn
+	topic  *Topic
+	broker broker
+	queues []cursor
+	out    []byte // Requests for the next write.
+
+	version     int64 // Of the subscription.
+	heartbeat   []byte
+	heartbeatAt time.Time
+}
+
+type cursor struct {
+	next     int64
+	pulledAt time.Duration
+}
+
+// delivery is what one pull brought.
+type delivery struct {
+	queue     int
+	messages  int
+	bodyBytes int
+	pulledAt  time.Duration
+	arrivedAt time.Duration
+}
+
+// subscribe joins the topic's group on b, to read each queue from its offset.
+func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64) (*consumer, error) {
+	c := &consumer{topic: t, broker: b, version: time.Now().UnixMilli(), heartbeatAt: time.Now()}
+	for _, offset := range offsets {
+		c.queues = append(c.queues, cursor{next: offset})
+	}
+	var err error
+	if c.heartbeat, err = t.encodeHeartbeat(c.version); err != nil {
+		return nil, err
+	}
+	if c.conn, err = dial(ctx, b.address); err != nil {
+		return nil, err
+	}
+	c.conn.stream.SetBuffer(make([]byte, pullReadSize))
+	t.subscribed = true
+	if _, err := c.conn.call(wire.Heartbeat, nil, c.heartbeat); err != nil {
+		c.conn.close()
+		return nil, err
+	}
+	return c, nil
+}
+
+func (t *Topic) encodeHeartbeat(version int64) ([]byte, error) {
+	var javaHash int32
+	for _, c := range tag {
+		javaHash = 31*javaHash + c
+	}
+	type object = map[string]any
+	return json.Marshal(object{
+		"clientID":        "127.0.0.1@" + t.group,
+		"producerDataSet": []object{},
+		"consumerDataSet": []object{{
+			"groupName": t.group, "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING",
+			"consumeFromWhere": "CONSUME_FROM_FIRST_OFFSET", "unitMode": false,
+			"subscriptionDataSet": []object{{
+				"topic": t.name, "subString": tag, "expressionType": "TAG", "tagsSet": []string{tag},
+				"codeSet": []int32{javaHash}, "subVersion": version, "classFilterMode": false,
+			}},
+		}},
+	})
+}
+
+// pull asks for a queue's next messages, at the next flush.
+func (c *consumer) pull(queue int, now time.Duration) {
+	cursor := &c.queues[queue]
+	cursor.pulledAt = now
+	flags := int64(wire.PullMayWait)
+	if cursor.next > 0 {
+		flags |= wire.PullCommitsOffset
+	}
+	request := beginRequest(c.out, wire.PullMessage, int32(queue))
+	request.Text("consumerGroup", c.topic.group)
+	request.Text("topic", c.topic.name)
+	request.Text("bname", c.broker.name)
+	request.Int("queueId", int64(queue))
+	request.Int("queueOffset", cursor.next)
+	request.Int("maxMsgNums", pullSize)
+	request.Int("sysFlag", flags)
+	request.Int("commitOffset", cursor.next)
+	request.Int("suspendTimeoutMillis", pullHold.Milliseconds())
+	request.Int("subVersion", c.version)
+	request.Text("expressionType", "TAG")
+	c.out = request.End(nil)
+}
+
+func (c *consumer) flush() error {
+	if time.Since(c.heartbeatAt) >= heartbeatInterval {
+		request := beginRequest(c.out, wire.Heartbeat, heartbeatOpaque)
+		c.out, c.heartbeatAt = request.End(c.heartbeat), time.Now()
+	}
+	if len(c.out) == 0 {
+		return nil
+	}
+	requests := c.out
+	c.out = c.out[:0]
+	return c.conn.write(requests)
+}
+
+// receive waits for answers to pulls and hands over each, empty ones included.
+func (c *consumer) receive(m *meter, handle func(delivery)) error {
+	return c.conn.readReplies(func(reply *wire.Frame) error {
+		queue := int(reply.Opaque)
+		if queue == heartbeatOpaque {
+			return refusal(reply)
+		}
+		if queue < 0 || queue >= len(c.queues) {
+			return fmt.Errorf("a reply names pull %d, which is not in flight", queue)
+		}
+		d := delivery{queue: queue, pulledAt: c.queues[queue].pulledAt, arrivedAt: m.now()}
+		if err := c.advance(reply, &d); err != nil {
+			return fmt.Errorf("pull from queue %d of %s: %w", queue, c.broker.name, err)
+		}
+		handle(d)
+		return nil
+	})
+}
+
+// advance moves a queue's cursor over the reply's messages, and counts them in d.
+func (c *consumer) advance(reply *wire.Frame, d *delivery) error {
+	if err := refusal(reply); err != nil && reply.Code != wire.PullNotFound && reply.Code != wire.PullRetryImmediately {
+		return err
+	}
+	cursor := &c.queues[d.queue]
+	for rest := reply.Body; len(rest) > 0; cursor.next++ {
+		stored, after, err := message.Cut(rest)
+		if err != nil {
+			return err
+		}
+		if int(stored.Queue()) != d.queue || stored.QueueOffset() != cursor.next {
+			return fmt.Errorf("offset %d of queue %d came in place of offset %d", stored.QueueOffset(), stored.Queue(), cursor.next)
+		}
+		d.messages++
+		d.bodyBytes += len(stored.Body())
+		rest = after
+	}
+	args := reply.Args()
+	if next := args.Int64("nextBeginOffset"); args.Err() == nil && next != cursor.next {
+		return fmt.Errorf("the broker went on to offset %d, and offset %d has not come", next, cursor.next)
+	}
+	return args.Err()
+}
+
+// ends returns the next offset to be written, by broker and queue.
+func (t *Topic) ends(ctx context.Context) ([][]int64, error) {
+	ends := make([][]int64, len(t.brokers))
+	for i, b := range t.brokers {
+		var err error
+		if ends[i], err = t.endsOn(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	return ends, nil
+}
+
+func (t *Topic) endsOn(ctx context.Context, b broker) ([]int64, error) {
+	c, err := dial(ctx, b.address)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	ends := make([]int64, b.queues)
+	for queue := range ends {
+		reply, err := c.call(wire.GetMaxOffset, fields{"topic": t.name, "queueId": strconv.Itoa(queue)}, nil)
+		if err != nil {
+			return nil, err
+		}
+		args := reply.Args()
+		if ends[queue] = args.Int64("offset"); args.Err() != nil {
+			return nil, args.Err()
+		}
+	}
+	return ends, nil
+}

@@ -1,0 +1,147 @@
+package bench
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+const (
+	maxConnections = 10_000
+	maxInFlight    = 100_000
+	maxBatchSize   = 10_000
+	// maxRequestBodies is above what brokers take, so that their refusal can be
+	// seen, and leaves room in a frame for the rest.
+	maxRequestBodies = wire.MaxFrameSize / 2
+	// writeSize bounds a connection's buffer, unless a single frame is larger.
+	writeSize = 256 << 10
+)
+
+// SendConfig shapes the load of producers.
+type SendConfig struct {
+	Limit
+	Connections int // To each broker.
+	InFlight    int // Unanswered requests on each connection.
+	BodySize    int
+	BatchSize   int // Messages in a request; 1 makes ordinary sends.
+}
+
+// Validate names what is wrong with c.
+func (c SendConfig) Validate() error {
+	return errors.Join(
+		c.validate(),
+		checkRange("connections", c.Connections, maxConnections),
+		checkRange("requests in flight", c.InFlight, maxInFlight),
+		checkRange("messages in a batch", c.BatchSize, maxBatchSize),
+		checkRange("the body size", c.BodySize, maxRequestBodies/max(c.BatchSize, 1)),
+	)
+}
+
+func checkRange(name string, value, most int) error {
+	if value < 1 || value > most {
+		return fmt.Errorf("%s must be from 1 to %d, not %d", name, most, value)
+	}
+	return nil
+}
+
+// Send keeps the configured requests in flight, over the queues in turn. Its
+// latency is from a request's write to its reply. A refused send is no error:
+// it is counted among the result's failures.
+func (t *Topic) Send(ctx context.Context, config SendConfig) (Result, error) {
+	if err := config.Validate(); err != nil {
+		return Result{}, err
+	}
+	content, budget := newContent(config.BodySize, config.BatchSize), config.budget(config.BatchSize)
+	var tasks []task
+	for _, b := range t.brokers {
+		template := t.newTemplate(b, content)
+		for range config.Connections {
+			c, err := dial(ctx, b.address)
+			if err != nil {
+				return Result{}, err
+			}
+			defer c.close()
+			p := newPipeline(c, template, budget, config.InFlight)
+			tasks = append(tasks, p.writeRequests, p.readReplies)
+		}
+	}
+	return t.measure(ctx, tasks...)
+}
+
+// pipeline is one producer's connection. Reading has a goroutine of its own,
+// since a broker that cannot write its replies may stop taking requests.
+//
+// Each request in flight has a slot, which its opaque names.
+type pipeline struct {
+	conn     *conn
+	template *template
+	budget   *budget
+	frames   []byte // Copies of the template's frame, for one write.
+	window   *window
+}
+
+func newPipeline(c *conn, t *template, b *budget, inFlight int) *pipeline {
+	perWrite := min(max(writeSize/len(t.frame), 1), inFlight)
+	return &pipeline{conn: c, template: t, budget: b, frames: bytes.Repeat(t.frame, perWrite), window: newWindow(inFlight)}
+}
+
+func (p *pipeline) writeRequests(ctx context.Context, m *meter) error {
+	defer p.conn.close() // Which ends the reader.
+	defer context.AfterFunc(ctx, p.conn.close)()
+	frameSize := len(p.template.frame)
+	slots := make([]int, len(p.frames)/frameSize)
+	for {
+		free, err := p.window.awaitFree(ctx)
+		if err != nil {
+			return err
+		}
+		now := m.now()
+		first, count := p.budget.take(min(free, len(slots)), now)
+		if count == 0 {
+			break
+		}
+		p.window.occupy(slots[:count], now)
+		bornTime := m.start.Add(now).UnixMilli()
+		for i, slot := range slots[:count] {
+			p.template.patch(p.frames[i*frameSize:], first+int64(i), slot, bornTime)
+		}
+		if err := p.conn.write(p.frames[:count*frameSize]); err != nil {
+			return err
+		}
+	}
+	return p.window.finish(ctx)
+}
+
+func (p *pipeline) readReplies(_ context.Context, m *meter) error {
+	var now time.Duration
+	batchSize := p.template.batchSize
+	record := func(reply *wire.Frame) error {
+		if now == 0 {
+			now = m.now()
+		}
+		sentAt, ok := p.window.release(int(reply.Opaque) - firstOpaque)
+		switch {
+		case !ok:
+			return fmt.Errorf("a reply names request %d, which is not in flight", reply.Opaque)
+		case reply.Code == wire.Success:
+			m.succeed(batchSize, batchSize*p.template.bodySize, now-sentAt)
+		default:
+			m.fail(batchSize, reply)
+		}
+		return nil
+	}
+	for {
+		now = 0 // Replies that came together share one reading of the clock.
+		if err := p.conn.readReplies(record); err != nil {
+			if p.window.finished.Load() {
+				return nil
+			}
+			return err
+		}
+		p.window.announce()
+	}
+}
