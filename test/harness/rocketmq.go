@@ -10,10 +10,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // RocketMQVersion is the release of Apache RocketMQ that StartRocketMQ runs.
 const RocketMQVersion = "5.5.1"
+
+// BrokerName is the name in the routes of both brokers.
+const BrokerName = "broker-a"
 
 // FlushType says whether RocketMQ syncs a message before it replies.
 type FlushType string
@@ -40,6 +46,10 @@ type RocketMQ struct {
 	Broker            string
 	NameServerProcess *Process
 	BrokerProcess     *Process
+
+	// Booted is when the broker reported that it had started. It may take 10 s
+	// more to register with the name server.
+	Booted time.Time
 }
 
 // RocketMQClasspath resolves RocketMQ's jars. Call it ahead of StartRocketMQ
@@ -50,7 +60,7 @@ func RocketMQClasspath(ctx context.Context) (string, error) {
 		"org.apache.rocketmq:rocketmq-namesrv:"+RocketMQVersion)
 }
 
-// StartRocketMQ starts RocketMQ and waits until both parts have booted or ctx ends.
+// StartRocketMQ starts RocketMQ and waits until it serves routes or ctx ends.
 //
 // Its replication port is the one listener beyond loopback: RocketMQ binds it
 // to every interface and has no setting for that. Nothing here connects to it.
@@ -76,7 +86,22 @@ func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error
 		r.NameServerProcess.Kill()
 		return nil, err
 	}
+	r.Booted = time.Now()
+	if err := r.awaitRegistration(ctx); err != nil {
+		r.Kill()
+		return nil, fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
+	}
 	return r, nil
+}
+
+// awaitRegistration asks for the topic that a broker keeps under its own name.
+func (r *RocketMQ) awaitRegistration(ctx context.Context) error {
+	for retry := time.Tick(20 * time.Millisecond); ; <-retry {
+		reply, err := Request(ctx, r.NameServer, wire.GetRoute, Fields{"topic": BrokerName})
+		if err != nil || reply.Code == wire.Success {
+			return err
+		}
+	}
 }
 
 // Kill ends both processes at once.
@@ -104,7 +129,7 @@ func nameServerPart(port int) rocketMQPart {
 
 func (c RocketMQConfig) brokerPart(port int, nameServer string) rocketMQPart {
 	settings := map[string]string{
-		"brokerName":    "broker-a",
+		"brokerName":    BrokerName,
 		"namesrvAddr":   nameServer,
 		"bindAddress":   loopback,
 		"brokerIP1":     loopback,
