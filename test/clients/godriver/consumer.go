@@ -1,0 +1,50 @@
+package main
+
+import (
+	"strings"
+
+	"github.com/apache/rocketmq-client-go/v2/consumer"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+
+	"github.com/apogeemq/apogee/test/clients/driver"
+)
+
+func consumerOptions(config driver.Config) []consumer.Option {
+	options := []consumer.Option{
+		consumer.WithNsResolver(resolver(config)),
+		consumer.WithInstance(config.Name),
+		consumer.WithGroupName(config.Group),
+		consumer.WithConsumerOrder(config.Orderly),
+	}
+	if config.Broadcast {
+		options = append(options, consumer.WithConsumerModel(consumer.BroadCasting))
+	} else {
+		options = append(options, consumer.WithConsumerModel(consumer.Clustering)) // A pull consumer has no default.
+	}
+	if config.FromFirst {
+		options = append(options, consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset))
+	}
+	if config.FromTime != "" {
+		options = append(options,
+			consumer.WithConsumeFromWhere(consumer.ConsumeFromTimestamp), consumer.WithConsumeTimestamp(config.FromTime))
+	}
+	return options
+}
+
+func byTag(expression string) consumer.MessageSelector {
+	return consumer.MessageSelector{Type: consumer.TAG, Expression: expression}
+}
+
+func toDeliveries(messages []*primitive.MessageExt) []driver.Delivery {
+	deliveries := make([]driver.Delivery, len(messages))
+	for i, m := range messages {
+		deliveries[i] = driver.Delivery{
+			Message: driver.Message{
+				Topic: m.Topic, Tag: m.GetTags(), Key: strings.TrimSpace(m.GetKeys()),
+				Body: string(m.Body), Properties: m.GetProperties(),
+			},
+			Receipt: driver.Receipt{ID: m.MsgId, OffsetID: m.OffsetMsgId, Queue: m.Queue.QueueId, Offset: m.QueueOffset},
+		}
+	}
+	return deliveries
+}

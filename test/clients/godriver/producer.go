@@ -1,0 +1,166 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	rocketmq "github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/primitive"
+	"github.com/apache/rocketmq-client-go/v2/producer"
+
+	"github.com/apogeemq/apogee/test/clients/driver"
+)
+
+// Producer sends in every mode.
+type Producer struct {
+	config driver.Config
+	client rocketmq.Producer
+}
+
+func openProducer(config driver.Config) (*Producer, error) {
+	client, err := rocketmq.NewProducer(producerOptions(config, config.Name)...)
+	if err != nil {
+		return nil, err
+	}
+	return &Producer{config, client}, client.Start()
+}
+
+func producerOptions(config driver.Config, instance string) []producer.Option {
+	return []producer.Option{
+		producer.WithNsResolver(resolver(config)),
+		producer.WithInstanceName(instance),
+		producer.WithGroupName(config.Group),
+		producer.WithQueueSelector(selector{producer.NewHashQueueSelector(), producer.NewRoundRobinQueueSelector()}),
+	}
+}
+
+func (p *Producer) Close(driver.None, *driver.None) error { return p.client.Shutdown() }
+
+func (p *Producer) Send(send driver.Send, receipts *[]driver.Receipt) error {
+	messages := make([]*primitive.Message, len(send.Messages))
+	for i, m := range send.Messages {
+		messages[i] = toMessage(m)
+		if send.Mode == driver.Ordered {
+			messages[i].WithShardingKey(m.Key)
+		}
+	}
+	results, err := p.send(context.Background(), send.Mode, messages)
+	if err != nil {
+		return err
+	}
+	for _, result := range results {
+		if result.Status != primitive.SendOK {
+			return fmt.Errorf("send ended with %v", result)
+		}
+		*receipts = append(*receipts, driver.Receipt{
+			ID: result.MsgID, OffsetID: result.OffsetMsgID, Queue: result.MessageQueue.QueueId, Offset: result.QueueOffset,
+		})
+	}
+	return nil
+}
+
+func (p *Producer) send(ctx context.Context, mode driver.Mode, messages []*primitive.Message) ([]*primitive.SendResult, error) {
+	switch mode {
+	case driver.Sync, driver.Ordered:
+		return sendEach(messages, func(m *primitive.Message) (*primitive.SendResult, error) {
+			return p.client.SendSync(ctx, m)
+		})
+	case driver.OneWay:
+		_, err := sendEach(messages, func(m *primitive.Message) (*primitive.SendResult, error) {
+			return nil, p.client.SendOneWay(ctx, m)
+		})
+		return nil, err
+	case driver.Batch:
+		result, err := p.client.SendSync(ctx, messages...)
+		return []*primitive.SendResult{result}, err
+	case driver.Async:
+		return p.sendAsync(ctx, messages)
+	case driver.Transaction:
+		return p.sendInTransactions(ctx, messages)
+	default:
+		return nil, fmt.Errorf("unknown send mode %q", mode)
+	}
+}
+
+func (p *Producer) sendAsync(ctx context.Context, messages []*primitive.Message) ([]*primitive.SendResult, error) {
+	results, errs := make([]*primitive.SendResult, len(messages)), make([]error, len(messages))
+	var callbacks sync.WaitGroup
+	for i, m := range messages {
+		callbacks.Add(1)
+		callback := func(_ context.Context, result *primitive.SendResult, err error) {
+			results[i], errs[i] = result, err
+			callbacks.Done()
+		}
+		if err := p.client.SendAsync(ctx, callback, m); err != nil {
+			return nil, err
+		}
+	}
+	callbacks.Wait()
+	return results, errors.Join(errs...)
+}
+
+func (p *Producer) sendInTransactions(ctx context.Context, messages []*primitive.Message) ([]*primitive.SendResult, error) {
+	client, err := rocketmq.NewTransactionProducer(committer{}, producerOptions(p.config, p.config.Name+"-transactions")...)
+	if err != nil {
+		return nil, err
+	}
+	if err := client.Start(); err != nil {
+		return nil, err
+	}
+	results, err := sendEach(messages, func(m *primitive.Message) (*primitive.SendResult, error) {
+		result, err := client.SendMessageInTransaction(ctx, m)
+		if err != nil {
+			return nil, err
+		}
+		return result.SendResult, nil
+	})
+	return results, errors.Join(err, client.Shutdown())
+}
+
+func sendEach(messages []*primitive.Message, send func(*primitive.Message) (*primitive.SendResult, error)) ([]*primitive.SendResult, error) {
+	results := make([]*primitive.SendResult, len(messages))
+	for i, m := range messages {
+		var err error
+		if results[i], err = send(m); err != nil {
+			return nil, err
+		}
+	}
+	return results, nil
+}
+
+func toMessage(m driver.Message) *primitive.Message {
+	message := primitive.NewMessage(m.Topic, []byte(m.Body)).WithTag(m.Tag).WithKeys([]string{m.Key})
+	for name, value := range m.Properties {
+		message.WithProperty(name, value)
+	}
+	if m.DelayLevel > 0 {
+		message.WithDelayTimeLevel(m.DelayLevel)
+	}
+	if m.DeliverAt > 0 {
+		message.WithDelayTimestamp(time.UnixMilli(m.DeliverAt))
+	}
+	return message
+}
+
+// selector chooses per message, as the Go client fixes its selector per producer.
+type selector struct{ sharded, other producer.QueueSelector }
+
+func (s selector) Select(m *primitive.Message, queues []*primitive.MessageQueue, lastBroker string) *primitive.MessageQueue {
+	if m.GetShardingKey() != "" {
+		return s.sharded.Select(m, queues, lastBroker)
+	}
+	return s.other.Select(m, queues, lastBroker)
+}
+
+type committer struct{}
+
+func (committer) ExecuteLocalTransaction(*primitive.Message) primitive.LocalTransactionState {
+	return primitive.CommitMessageState
+}
+
+func (committer) CheckLocalTransaction(*primitive.MessageExt) primitive.LocalTransactionState {
+	return primitive.CommitMessageState
+}

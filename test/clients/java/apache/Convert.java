@@ -1,0 +1,69 @@
+package driver;
+
+import driver.Calls.Config;
+import driver.Calls.Delivery;
+import driver.Calls.Queue;
+import driver.Calls.Receipt;
+import java.util.List;
+import java.util.Map;
+import org.apache.rocketmq.client.ClientConfig;
+import org.apache.rocketmq.client.producer.SendResult;
+import org.apache.rocketmq.client.producer.SendStatus;
+import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
+import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageClientExt;
+import org.apache.rocketmq.common.message.MessageExt;
+import org.apache.rocketmq.common.message.MessageQueue;
+
+/** Translates between the calls' types and the client's. */
+final class Convert {
+    private Convert() {}
+
+    static <C extends ClientConfig> C configured(C client, Config config) {
+        client.setNamesrvAddr(config.nameServer());
+        client.setInstanceName(config.name());
+        client.setVipChannelEnabled(config.vip());
+        return client;
+    }
+
+    static ConsumeFromWhere start(Config config) {
+        if (config.fromTime() != null) {
+            return ConsumeFromWhere.CONSUME_FROM_TIMESTAMP;
+        }
+        return config.fromFirst() ? ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET : ConsumeFromWhere.CONSUME_FROM_LAST_OFFSET;
+    }
+
+    static MessageQueue queue(Queue queue) {
+        return new MessageQueue(queue.topic(), queue.broker(), queue.id());
+    }
+
+    static Message message(Calls.Message source) {
+        var message = new Message(source.topic(), source.tag(), source.key(), source.bodyBytes());
+        source.properties().forEach(message::putUserProperty);
+        if (source.delayLevel() > 0) {
+            message.setDelayTimeLevel(source.delayLevel());
+        }
+        if (source.deliverAt() > 0) {
+            Release.deliverAt(message, source.deliverAt());
+        }
+        return message;
+    }
+
+    static Receipt receipt(SendResult result) {
+        if (result.getSendStatus() != SendStatus.SEND_OK) {
+            throw new IllegalStateException("send ended with " + result);
+        }
+        return new Receipt(
+                result.getMsgId(), result.getOffsetMsgId(), result.getMessageQueue().getQueueId(), result.getQueueOffset());
+    }
+
+    static List<Delivery> deliveries(List<MessageExt> messages) {
+        return messages == null ? List.of() : messages.stream().map(Convert::delivery).toList();
+    }
+
+    static Delivery delivery(MessageExt m) {
+        return new Delivery(
+                new Calls.Message(m.getTopic(), m.getTags(), m.getKeys(), m.getBody(), Map.copyOf(m.getProperties())),
+                new Receipt(m.getMsgId(), ((MessageClientExt) m).getOffsetMsgId(), m.getQueueId(), m.getQueueOffset()));
+    }
+}

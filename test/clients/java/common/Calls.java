@@ -1,0 +1,65 @@
+package driver;
+
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+
+/** The arguments and results of calls. The Go package "driver" describes them. */
+final class Calls {
+    static final long POLL_WAIT_MILLIS = 50;
+
+    private Calls() {}
+
+    record Config(
+            String name, String nameServer, String group, boolean vip,
+            Map<String, String> subscriptions, Queue assign, boolean broadcast, boolean orderly,
+            List<String> suspendOn, boolean fromFirst, String fromTime) {
+        Config {
+            // Without an address, every client would ask a host on the internet for one.
+            Objects.requireNonNull(nameServer);
+            subscriptions = Objects.requireNonNullElse(subscriptions, Map.of());
+            suspendOn = Objects.requireNonNullElse(suspendOn, List.of());
+        }
+    }
+
+    enum Mode { SYNC, ASYNC, ONE_WAY, BATCH, ORDERED, TRANSACTION }
+
+    record Send(Mode mode, List<Message> messages) {}
+
+    record Message(
+            String topic, String tag, String key, String body, Map<String, String> properties,
+            int delayLevel, long deliverAt) {
+        Message {
+            properties = Objects.requireNonNullElse(properties, Map.of());
+        }
+
+        Message(String topic, String tag, String key, byte[] body, Map<String, String> properties) {
+            this(topic, tag, key, new String(body, StandardCharsets.UTF_8), properties, 0, 0);
+        }
+
+        byte[] bodyBytes() {
+            return body.getBytes(StandardCharsets.UTF_8);
+        }
+    }
+
+    record Receipt(String id, String offsetId, int queue, long offset) {}
+
+    record Delivery(Message message, Receipt receipt) {}
+
+    record Queue(String topic, String broker, int id) {}
+
+    record Position(Queue queue, long offset) {}
+
+    record Moment(Queue queue, long time) {}
+
+    record Pull(Position from, int limit) {}
+
+    record Pulled(boolean offsetIllegal, long next, long min, long max, List<Delivery> deliveries) {}
+
+    record Topic(String name, int queues) {}
+
+    record Group(String name, int retryLimit) {}
+
+    record Query(String topic, String key, String id, String offsetId) {}
+}

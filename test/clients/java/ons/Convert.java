@@ -1,0 +1,60 @@
+package driver;
+
+import com.aliyun.openservices.ons.api.Constants;
+import com.aliyun.openservices.ons.api.Message;
+import com.aliyun.openservices.ons.api.PropertyKeyConst;
+import com.aliyun.openservices.ons.api.PropertyValueConst;
+import com.aliyun.openservices.ons.api.SendResult;
+import com.aliyun.openservices.ons.api.TopicPartition;
+import driver.Calls.Config;
+import driver.Calls.Delivery;
+import driver.Calls.Queue;
+import driver.Calls.Receipt;
+import java.util.HashMap;
+import java.util.Properties;
+
+/** Translates between the calls' types and the client's. */
+final class Convert {
+    private Convert() {}
+
+    /** Sets no instance name: the client makes up a new one for each object. */
+    static Properties properties(Config config) {
+        var properties = new Properties();
+        properties.setProperty(PropertyKeyConst.NAMESRV_ADDR, config.nameServer());
+        properties.setProperty(PropertyKeyConst.GROUP_ID, config.group());
+        properties.setProperty(PropertyKeyConst.AccessKey, "unused"); // The client insists on both keys.
+        properties.setProperty(PropertyKeyConst.SecretKey, "unused");
+        properties.setProperty(PropertyKeyConst.isVipChannelEnabled, Boolean.toString(config.vip()));
+        properties.setProperty(PropertyKeyConst.SuspendTimeMillis, Long.toString(Inbox.SUSPEND_MILLIS));
+        properties.setProperty(PropertyKeyConst.AUTO_COMMIT, "false");
+        if (config.broadcast()) {
+            properties.setProperty(PropertyKeyConst.MessageModel, PropertyValueConst.BROADCASTING);
+        }
+        return properties;
+    }
+
+    static TopicPartition partition(Queue queue) {
+        return new TopicPartition(queue.topic(), queue.broker() + Constants.TOPIC_PARTITION_SEPARATOR + queue.id());
+    }
+
+    static Message message(Calls.Message source) {
+        var message = new Message(source.topic(), source.tag(), source.key(), source.bodyBytes());
+        source.properties().forEach(message::putUserProperties);
+        if (source.deliverAt() > 0) {
+            message.setStartDeliverTime(source.deliverAt());
+        }
+        return message;
+    }
+
+    static Receipt receipt(SendResult result) {
+        return new Receipt(result.getMessageId(), null, 0, 0);
+    }
+
+    static Delivery delivery(Message m) {
+        var properties = new HashMap<String, String>();
+        m.getUserProperties().forEach((name, value) -> properties.put(name.toString(), value.toString()));
+        return new Delivery(
+                new Calls.Message(m.getTopic(), m.getTag(), m.getKey(), m.getBody(), properties),
+                new Receipt(m.getMsgID(), null, 0, 0));
+    }
+}

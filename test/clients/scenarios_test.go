@@ -1,0 +1,47 @@
+package clients
+
+// The slow ones come first, so that their waits overlap with the rest.
+var scenarios = []scenario{
+	{name: "offsets outlive consumer and broker", play: offsetsOutliveConsumerAndBroker},
+	{name: "consumer resumes after a restart", play: consumerResumesAfterRestart},
+	{name: "consumer resumes after a kill", play: consumerResumesAfterKill, needs: noticesDisconnects},
+
+	{name: "three send modes", play: threeSendModes},
+	{name: "receipts match deliveries", play: receiptsMatchDeliveries, needs: receipts},
+	{name: "batch", play: batch, needs: batches | receipts},
+	{name: "compressed body", play: compressedBody},
+	{name: "timed send is refused", play: timedSendIsRefused},
+	{name: "delayed send is refused", play: delayedSendIsRefused, needs: delayLevels},
+	{name: "transactional send is refused", play: transactionalSendIsRefused},
+
+	{name: "one consumer on two topics", play: oneConsumerOnTwoTopics},
+	{name: "orders arrive in order", play: ordersArriveInOrder},
+	{name: "orders arrive in order despite suspensions", play: ordersArriveInOrderDespiteSuspensions},
+	{name: "orderly consumer hands over its queues", play: orderlyConsumerHandsOver},
+	{name: "clustered consumers share", play: clusteredConsumersShare},
+	{name: "broadcast consumers get all", play: broadcastConsumersGetAll},
+	{name: "tag filter", play: tagFilter},
+	{name: "tags with equal hashes", play: tagsWithEqualHashes},
+
+	{name: "start from last on a young topic", play: startFromLastOnYoungTopic},
+	{name: "start from first", play: startFromFirst, needs: startPositions},
+	{name: "start from a time", play: startFromTime, needs: startPositions},
+	{name: "consumer starts before its topic", play: consumerStartsBeforeItsTopic, alone: true},
+
+	{name: "pull", play: pull, needs: pullConsumer},
+	{name: "pull filters by exact tag", play: pullFiltersByExactTag, needs: pullConsumer},
+	{name: "lite pull subscribes", play: litePullSubscribes, needs: litePullSubscriptions},
+	{name: "lite pull commits", play: litePullCommits},
+	{name: "lite pull seeks", play: litePullSeeks},
+	{name: "search by time", play: searchByTime},
+
+	{name: "manage topics", play: manageTopics, needs: topicAdmin},
+	{name: "list groups", play: listGroups, needs: topicAdmin},
+	{name: "manage groups", play: manageGroups, needs: groupAdmin},
+	{name: "find messages", play: findMessages, needs: messageQueries},
+	{name: "no auto-create", play: noAutoCreate, flags: []string{"--no-auto-create"}},
+
+	{name: "port mapping", play: portMapping},
+	{name: "VIP channel", play: sendsUseVIPChannel, needs: vipChannel},
+	{name: "binary headers", play: headersAreBinary, needs: binaryHeaders, alone: true},
+}
