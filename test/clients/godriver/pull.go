@@ -48,6 +48,7 @@ func (c *PullConsumer) Commit(topic string, _ *driver.None) error {
 	return c.client.PersistOffset(context.Background(), topic)
 }
 
+//nolint:unparam // net/rpc serves only methods that return an error.
 func (c *PullConsumer) Seek(to driver.Position, _ *driver.None) error {
 	c.client.SeekOffset(toQueue(to.Queue), to.Offset)
 	return nil

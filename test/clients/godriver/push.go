@@ -53,6 +53,7 @@ func (c *PushConsumer) listen(ctx context.Context, messages ...*primitive.Messag
 	return consumer.ConsumeSuccess, nil
 }
 
+//nolint:unparam // net/rpc serves only methods that return an error.
 func (c *PushConsumer) Poll(_ driver.None, deliveries *[]driver.Delivery) error {
 	select {
 	case first := <-c.inbox:
