@@ -1,6 +1,10 @@
 package message
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/zeebo/xxh3"
+)
 
 // Properties that mean something to the broker.
 const (
@@ -82,3 +86,6 @@ func (l Labels) SearchKeys(yield func(key []byte) bool) {
 		}
 	}
 }
+
+// Hash is what indexes keep of a tag or key. It is stored, so it cannot change.
+func Hash(label []byte) uint32 { return uint32(xxh3.Hash(label)) }

@@ -73,3 +73,20 @@ const (
 	PullMayWait         = 2
 	PullHasSubscription = 4
 )
+
+// Bits of a topic's perm field.
+const (
+	PermitWrite = 2
+	PermitRead  = 4
+)
+
+// Permissions returns a topic's perm field.
+func Permissions(readable, writable bool) (perm int32) {
+	if readable {
+		perm |= PermitRead
+	}
+	if writable {
+		perm |= PermitWrite
+	}
+	return perm
+}

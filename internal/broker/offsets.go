@@ -1,0 +1,147 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/state"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// youngTopic is the age up to which "last" means the beginning. People who try a
+// broker out send first and start their consumer afterwards.
+const youngTopic = time.Hour
+
+// Start is where a consumer wants to begin in a queue that its group has not read.
+type Start string
+
+// The starts. They are stored.
+const (
+	StartFirst Start = "first"
+	StartLast  Start = "last"
+	// StartAtTime leaves it to the client, which alone knows the time.
+	StartAtTime Start = "time"
+	// StartUnstated is for clients whose heartbeat does not tell the truth about it.
+	StartUnstated Start = "unstated"
+	// StartManual is for applications that keep track of offsets themselves.
+	StartManual Start = "manual"
+)
+
+func subscriptionKey(group, topic string) state.Key {
+	return store.Subscriptions.Key().Text(group).Text(topic)
+}
+
+func topicOffsets(group string, topic uint32) state.Key {
+	return store.Offsets.Key().Text(group).Number(uint64(topic))
+}
+
+func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) error {
+	key := subscriptionKey(group, t.Topic)
+	s, known, err := store.Subscriptions.Get(d, key)
+	if err != nil {
+		return err
+	}
+	if topic := d.Topic(t.Topic); !known && topic != nil && !isYoung(d, topic) {
+		s.Since = d.Watershed()
+	}
+	s.Start, s.Language = string(start), string(t.Expression.Language)
+	return store.Subscriptions.Put(d, key, s)
+}
+
+// isYoung counts a retry topic, since all of it is meant for its group.
+func isYoung(d *store.Draft, topic *store.DraftTopic) bool {
+	return d.Now()-topic.Created < youngTopic.Milliseconds() || strings.HasPrefix(topic.Name, retryPrefix)
+}
+
+// OffsetSource says how sure a GroupOffset is.
+type OffsetSource int
+
+// The sources of an offset.
+const (
+	// OffsetCommitted is what the group committed.
+	OffsetCommitted OffsetSource = iota
+	// OffsetStart is where the group asked to begin.
+	OffsetStart
+	// OffsetIfLast is where the group begins if its client turns out to want "last".
+	OffsetIfLast
+	// OffsetUnknown leaves the choice to the client.
+	OffsetUnknown
+)
+
+// GroupOffset is the next offset that a group reads in a queue.
+type GroupOffset struct {
+	Offset int64
+	Source OffsetSource
+}
+
+// Offset returns a group's place in a queue.
+func (b *Broker) Offset(group, topic string, queue int32) (GroupOffset, *Commit, error) {
+	if err := errors.Join(checkGroupName(group), checkTopicName(topic)); err != nil {
+		return GroupOffset{}, nil, err
+	}
+	var answer GroupOffset
+	var since int64
+	commit, err := b.store.Change(func(d *store.Draft) (err error) {
+		answer, since, err = groupOffset(d, group, topic, queue)
+		return err
+	})
+	if err == nil && (answer.Source == OffsetStart || answer.Source == OffsetIfLast) {
+		answer.Offset, err = b.OffsetAt(topic, queue, since)
+	}
+	return answer, commit, err
+}
+
+// groupOffset returns a committed offset, or the time from which to find the start.
+func groupOffset(d *store.Draft, group, topic string, queue int32) (answer GroupOffset, since int64, err error) {
+	t := d.Topic(topic)
+	if t == nil {
+		return GroupOffset{Source: OffsetStart}, 0, nil
+	}
+	committed, found, err := store.Offsets.Get(d, topicOffsets(group, t.ID).Number(uint64(queue)))
+	if found || err != nil {
+		return GroupOffset{committed, OffsetCommitted}, 0, err
+	}
+	s, _, err := store.Subscriptions.Get(d, subscriptionKey(group, topic))
+	switch start := Start(s.Start); {
+	case start == StartFirst, topic == retryPrefix+group:
+		answer.Source = OffsetStart
+	case start == StartLast:
+		answer.Source, since = OffsetStart, s.Since
+	case start == StartUnstated:
+		answer.Source, since = OffsetIfLast, s.Since
+	case start != StartAtTime && isYoung(d, t):
+		answer.Source = OffsetStart
+	default:
+		answer.Source = OffsetUnknown
+	}
+	return answer, since, err
+}
+
+// CommitOffset stores the next offset that a group will read. It may go back.
+func (b *Broker) CommitOffset(group, topic string, queue int32, offset int64) (*Commit, error) {
+	if err := checkGroupName(group); err != nil {
+		return nil, err
+	}
+	if offset < 0 {
+		return nil, fmt.Errorf("%w: offset %d is negative", ErrInvalid, offset)
+	}
+	return b.store.Change(func(d *store.Draft) error {
+		t := d.Topic(topic)
+		if t == nil {
+			// A consumer that waits for the topic commits the 0 that it was told.
+			if _, err := b.shape(topic, nil); err != nil || offset == 0 {
+				return err
+			}
+			return fmt.Errorf("%w: %s, so offset %d means nothing", ErrNoTopic, topic, offset)
+		}
+		if err := checkQueue(topic, queue, t.Queues); err != nil {
+			return err
+		}
+		if err := b.ensureGroup(d, group); err != nil {
+			return err
+		}
+		return store.Offsets.Put(d, topicOffsets(group, t.ID).Number(uint64(queue)), offset)
+	})
+}

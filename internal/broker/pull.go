@@ -1,0 +1,103 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// Pull asks for a queue's messages from an offset on.
+type Pull struct {
+	Group, Topic string
+	Queue        int32
+	Offset       int64
+	Filter       filter.Filter
+}
+
+// Pulled is how a pull went, besides its messages.
+type Pulled struct {
+	// Next is the offset to ask for next. It passes messages that the filter left out.
+	Next     int64
+	Min, Max int64
+	// Moved says that the offset lay outside the queue, and Next is the nearest inside.
+	Moved bool
+
+	seen store.Queue
+}
+
+// Pull adds messages to out. A topic that does not exist yet reads as empty.
+func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
+	if err := checkGroupName(p.Group); err != nil {
+		return Pulled{}, err
+	}
+	if g, known := b.store.Group(p.Group); known && !g.MayConsume {
+		return Pulled{}, fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, p.Group)
+	}
+	return withQueue(b, p.Topic, p.Queue, func(q store.Queue) (Pulled, error) {
+		if err := b.checkReadable(p, q.Topic); err != nil {
+			return Pulled{}, err
+		}
+		result := Pulled{Next: min(max(p.Offset, q.Min), q.Max), Min: q.Min, Max: q.Max, seen: q}
+		if result.Moved = result.Next != p.Offset; result.Moved {
+			return result, nil
+		}
+		var err error
+		if result.Next, err = b.store.Read(out, q, p.Offset, p.Filter); out.Count > 0 {
+			err = nil // The next pull starts at the trouble, and reports it.
+		}
+		return result, err
+	})
+}
+
+func (b *Broker) checkReadable(p *Pull, topic *store.Topic) error {
+	config, err := b.shape(p.Topic, topic)
+	if err != nil {
+		return err
+	}
+	if !config.Readable {
+		return fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, p.Topic)
+	}
+	return checkQueue(p.Topic, p.Queue, config.ReadQueues)
+}
+
+// withQueue looks a queue up again if retention overtakes the read.
+func withQueue[T any](b *Broker, topic string, queue int32, read func(store.Queue) (T, error)) (T, error) {
+	q := b.store.Queue(topic, queue)
+	for {
+		result, err := read(q)
+		if !errors.Is(err, store.ErrExpired) {
+			return result, err
+		}
+		old := q
+		if q = b.store.Queue(topic, queue); q.Min == old.Min && q.Topic == old.Topic {
+			return result, err
+		}
+	}
+}
+
+// Watch calls wake once, when the queue is no longer as the pull saw it. It
+// returns nil, and never calls, if that is so already. wake must not block.
+func (b *Broker) Watch(after Pulled, wake func()) *Watch { return b.store.Watch(after.seen, wake) }
+
+// Unwatch ends a wait, and reports whether that came before its wake.
+func (b *Broker) Unwatch(w *Watch) bool { return b.store.Unwatch(w) }
+
+// MemberFilter returns the filter for a pull that states none, only the version
+// of its subscription.
+func (b *Broker) MemberFilter(client Client, group, topic string, version int64) (filter.Filter, error) {
+	if s, found := b.members.Subscription(client, group, topic); found && s.Version >= version {
+		if g, known := b.store.Group(group); known && s.Broadcast && !g.MayBroadcast {
+			return nil, fmt.Errorf("%w: group %s may not broadcast; set its consumeBroadcastEnable", ErrForbidden, group)
+		}
+		return s.Filter, s.Invalid
+	}
+	// The pull has outrun its heartbeat, which after a restart is up to 30 s away.
+	// Clients check tags again themselves, so sending everything is safe.
+	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
+	if err == nil && filter.Language(s.Language) != filter.Tags {
+		err = fmt.Errorf("%w: no heartbeat says what group %.127q wants of topic %.127q", ErrNoSubscription, group, topic)
+	}
+	return nil, err
+}

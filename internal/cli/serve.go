@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"log/slog"
+	"math"
+	"net/netip"
+	"runtime"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/server"
+)
+
+type serveCommand struct {
+	DataDir string `default:"${dataDir}" placeholder:"DIR" help:"Where messages are kept (${default})."`
+
+	Listen         netip.Addr       `default:"${ip}" placeholder:"IP" help:"The address to listen on (${default})."`
+	NameserverPort uint16           `default:"${nameServerPort}" placeholder:"PORT" help:"The port that clients are given (${default}); 0 picks a free one."`
+	BrokerPort     uint16           `default:"${brokerPort}" placeholder:"PORT" help:"The port for messages (${default}); the VIP port is 2 lower."`
+	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz and /readyz (${default})."`
+	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
+	Insecure       bool             `help:"Allow listening beyond loopback, where anyone can connect."`
+
+	AutoCreate bool          `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
+	Retention  time.Duration `default:"${retention}" placeholder:"TIME" help:"How long messages are kept, read or not (${default})."`
+	MaxSize    byteSize      `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
+
+	LogFormat string     `enum:"text,json" default:"text" placeholder:"FORMAT" help:"text or json (${default})."`
+	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
+	Profile   bool       `help:"Serve Go's profiles under /debug/pprof/ on the HTTP port."`
+}
+
+func serveDefaults() kong.Vars {
+	c := server.DefaultConfig()
+	return kong.Vars{
+		"dataDir": c.DataDir, "ip": c.IP.String(), "retention": fmt.Sprintf("%gh", c.Retention.Hours()),
+		"nameServerPort": fmt.Sprint(c.NameServerPort), "brokerPort": fmt.Sprint(c.BrokerPort), "httpPort": fmt.Sprint(c.HTTPPort),
+	}
+}
+
+// byteSize is a cap on the log, such as 100GiB.
+type byteSize int64
+
+// minCap catches a forgotten unit, which would delete nearly everything.
+const minCap = 1 << 20
+
+func (b *byteSize) UnmarshalText(text []byte) error {
+	size, err := humanize.ParseBytes(string(text))
+	if err != nil || size != 0 && size < minCap || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size of 1MiB or more; write it like 100GiB", text)
+	}
+	*b = byteSize(size)
+	return nil
+}
+
+// minThreads keeps clients served while a thread waits for the disk, also on one CPU.
+const minThreads = 2
+
+func (c *serveCommand) Run(ctx context.Context, out *streams) error {
+	if runtime.GOMAXPROCS(0) < minThreads {
+		runtime.GOMAXPROCS(minThreads)
+	}
+	config := server.DefaultConfig()
+	config.DataDir, config.IP, config.Advertise, config.Insecure = c.DataDir, c.Listen, c.Advertise, c.Insecure
+	config.NameServerPort, config.BrokerPort, config.HTTPPort = c.NameserverPort, c.BrokerPort, c.HTTPPort
+	config.AutoCreate, config.Retention, config.MaxSize = c.AutoCreate, c.Retention, int64(c.MaxSize)
+	config.Profile, config.Log = c.Profile, c.logger(out.stderr)
+
+	s, err := server.Start(ctx, config)
+	if err != nil {
+		return err
+	}
+	at := s.Addresses()
+	config.Log.Info("ready", "nameserver", at.NameServer.String(), "broker", at.Broker.String(), "http", at.HTTP.String(), "data", c.DataDir, "version", version())
+	where := at.NameServer.String()
+	if c.Listen.IsUnspecified() {
+		where = fmt.Sprintf("port %d of this machine", at.NameServer.Port())
+	}
+	fmt.Fprintf(out.stdout, "Apogee is ready. Give your clients %s as their name server address.\n", where)
+
+	select {
+	case <-ctx.Done():
+		config.Log.Info("stopping")
+	case <-s.Failed():
+	}
+	if err := s.Close(); err != nil {
+		return fmt.Errorf("storage failed, so the broker stopped; mend the cause and start it again: %w", err)
+	}
+	config.Log.Info("stopped")
+	return nil
+}
+
+func (c *serveCommand) logger(w io.Writer) *slog.Logger {
+	options := &slog.HandlerOptions{Level: c.LogLevel}
+	if c.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(w, options))
+	}
+	return slog.New(slog.NewTextHandler(w, options))
+}

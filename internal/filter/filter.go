@@ -1,0 +1,45 @@
+// Package filter decides which messages a subscription wants.
+package filter
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/message"
+)
+
+// MaxExpressionSize is room for over a thousand tags.
+const MaxExpressionSize = 32 << 10
+
+// ErrInvalid marks an expression that cannot be used.
+var ErrInvalid = errors.New("invalid filter")
+
+// Filter selects messages. A nil Filter selects all.
+type Filter interface {
+	// MayMatch rules messages out by the index alone, without reading them.
+	MayMatch(tagHash uint32) bool
+	Match(message.Properties) bool
+}
+
+// Language is the syntax of an expression.
+type Language string
+
+// Tags is a list of tags joined by ||, or * for every message.
+const Tags Language = "TAG"
+
+// Expression is a filter as a client states it.
+type Expression struct {
+	Language Language
+	Text     string
+}
+
+// Compile returns the expression's filter, which is nil if it selects all.
+func Compile(e Expression) (Filter, error) {
+	if len(e.Text) > MaxExpressionSize {
+		return nil, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrInvalid, len(e.Text), MaxExpressionSize)
+	}
+	if e.Language != Tags {
+		return nil, fmt.Errorf("%w: filters of type %.40q are not supported; subscribe by tag", ErrInvalid, e.Language)
+	}
+	return compileTags(e.Text)
+}

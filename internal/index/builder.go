@@ -1,0 +1,115 @@
+package index
+
+import (
+	"cmp"
+	"slices"
+	"sync"
+
+	"github.com/apogeemq/apogee/internal/message"
+)
+
+// Builder is the index of a segment that is still growing.
+type Builder struct {
+	mu        sync.Mutex
+	queues    map[Queue]*queueRows
+	topics    map[uint32]bool
+	positions []pair
+	keys      []pair // In log order: appending is ten times cheaper than hashing.
+}
+
+type queueRows struct {
+	first int64
+	rows  []Row
+}
+
+// NewBuilder returns an empty index.
+func NewBuilder() *Builder {
+	return &Builder{queues: map[Queue]*queueRows{}, topics: map[uint32]bool{}}
+}
+
+// Add indexes the next message of the segment. Its record lies at offset in the
+// file, and distance past the segment's first position.
+func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
+	labels, q := m.Properties().Labels(), QueueOf(topic, m.Queue())
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	queue := b.queues[q]
+	if queue == nil {
+		queue = &queueRows{first: m.QueueOffset(), rows: make([]Row, 0, 16)}
+		b.queues[q], b.topics[topic] = queue, true
+	}
+	queue.rows = appendDoubling(queue.rows, Row{Time: m.StoreTime(), Offset: offset, TagHash: message.Hash(labels.Tag)})
+	b.positions = appendDoubling(b.positions, pairOf(distance, offset))
+	for key := range labels.SearchKeys {
+		b.keys = appendDoubling(b.keys, pairOf(message.Hash(key), offset))
+	}
+}
+
+// appendDoubling copies a large slice less often than append, which grows it by a quarter.
+func appendDoubling[T any](s []T, value T) []T {
+	if len(s) == cap(s) {
+		s = slices.Grow(s, len(s))
+	}
+	return append(s, value)
+}
+
+// Size returns the number of rows and keys, to which the builder's memory is proportional.
+func (b *Builder) Size() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return len(b.positions) + len(b.keys)
+}
+
+// Runs returns each queue's run, in order of queue.
+func (b *Builder) Runs() []Run {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	runs := make([]Run, 0, len(b.queues))
+	for q, queue := range b.queues {
+		runs = append(runs, Run{q, queue.first, queue.first + int64(len(queue.rows)), queue.rows[len(queue.rows)-1].Time})
+	}
+	slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(a.Queue, b.Queue) })
+	return runs
+}
+
+// Rows implements Index.
+func (b *Builder) Rows(q Queue, from int64, dst []Row) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	queue := b.queues[q]
+	if queue == nil || from < queue.first || from-queue.first >= int64(len(queue.rows)) {
+		return 0, nil
+	}
+	return copy(dst, queue.rows[from-queue.first:]), nil
+}
+
+// HasTopic implements Index.
+func (b *Builder) HasTopic(topic uint32) (bool, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.topics[topic], nil
+}
+
+// AtPosition implements Index.
+func (b *Builder) AtPosition(distance uint32) (offset uint32, found bool, err error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	i, found := slices.BinarySearchFunc(b.positions, distance, func(p pair, distance uint32) int { return cmp.Compare(p.key(), distance) })
+	if !found {
+		return 0, false, nil
+	}
+	return b.positions[i].offset(), true, nil
+}
+
+// WithKey implements Index.
+func (b *Builder) WithKey(hash uint32, yield func(offset uint32) bool) error {
+	b.mu.Lock()
+	keys := b.keys // Only ever appended to, so the search needs no lock.
+	b.mu.Unlock()
+	for _, p := range slices.Backward(keys) {
+		if p.key() == hash && !yield(p.offset()) {
+			break
+		}
+	}
+	return nil
+}

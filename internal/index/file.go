@@ -1,0 +1,151 @@
+package index
+
+import (
+	"errors"
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apogeemq/apogee/internal/env"
+)
+
+// File is the saved index of a closed segment.
+type File struct {
+	pageReader
+	runs, rows, positions, keys table
+}
+
+// table is a sequence of entries whose first 8 bytes are their sort key.
+type table struct{ start, entrySize, count int64 }
+
+func (t table) at(i int64) int64 { return t.start + i*t.entrySize }
+
+func (t table) followedBy(entrySize int64, count uint32) table {
+	return table{t.at(t.count), entrySize, int64(count)}
+}
+
+// scratch spares each lookup an allocation: buffers escape through env.Reader.
+type scratch [rowsAtOnce * rowSize]byte
+
+const rowsAtOnce = 256
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
+
+// Open opens an index file. Damage may show only at a later lookup.
+func Open(fsys env.FS, path string, id Identity) (*File, error) {
+	info, err := fsys.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := fsys.Map(path, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	f := &File{pageReader: pageReader{reader, path, id.seed(), make([]atomic.Bool, info.Size()/pageSize)}}
+	header := make([]byte, headerSize)
+	if err = f.read(header, 0); err == nil {
+		err = env.CheckVersion(path, le.Uint32(header[8:]), formatVersion)
+	}
+	if err != nil {
+		return nil, errors.Join(err, reader.Close())
+	}
+	f.runs = table{headerSize, runSize, int64(le.Uint32(header[12:]))}
+	f.rows = f.runs.followedBy(rowSize, le.Uint32(header[16:]))
+	f.positions = f.rows.followedBy(pairSize, le.Uint32(header[16:]))
+	f.keys = f.positions.followedBy(pairSize, le.Uint32(header[20:]))
+	return f, nil
+}
+
+// Verify checks every page.
+func (f *File) Verify() error {
+	for page := range (f.keys.at(f.keys.count) + pageContent - 1) / pageContent {
+		if err := f.verify(page); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// descend yields the entries whose sort key lies from low to high, last first.
+func (f *File) descend(t table, low, high uint64, yield func(entry []byte) bool) error {
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
+	entry := buffer[:t.entrySize]
+
+	first, end := int64(0), t.count
+	for first < end {
+		middle := (first + end) / 2
+		if err := f.read(entry, t.at(middle)); err != nil {
+			return err
+		}
+		if le.Uint64(entry) <= high {
+			first = middle + 1
+		} else {
+			end = middle
+		}
+	}
+	for i := end - 1; i >= 0; i-- {
+		if err := f.read(entry, t.at(i)); err != nil {
+			return err
+		}
+		if le.Uint64(entry) < low || !yield(entry) {
+			break
+		}
+	}
+	return nil
+}
+
+// withPrefix is descend over the entries whose sort key has these upper 32 bits.
+func (f *File) withPrefix(t table, prefix uint32, yield func(lower uint32) bool) error {
+	return f.descend(t, uint64(pairOf(prefix, 0)), uint64(pairOf(prefix, math.MaxUint32)), func(entry []byte) bool {
+		return yield(pair(le.Uint64(entry)).offset())
+	})
+}
+
+// Rows implements Index.
+func (f *File) Rows(q Queue, from int64, dst []Row) (int, error) {
+	var row, count int64
+	err := f.descend(f.runs, uint64(q), uint64(q), func(run []byte) bool {
+		if skip := from - int64(le.Uint64(run[8:])); skip >= 0 {
+			row, count = int64(le.Uint32(run[16:]))+skip, int64(le.Uint32(run[20:]))-skip
+		}
+		return false
+	})
+	if count = min(count, int64(len(dst)), rowsAtOnce); count <= 0 || err != nil {
+		return 0, err
+	}
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
+	if err := f.read(buffer[:count*rowSize], f.rows.at(row)); err != nil {
+		return 0, err
+	}
+	for i := range count {
+		b := buffer[i*rowSize:]
+		dst[i] = Row{Time: int64(le.Uint64(b)), Offset: le.Uint32(b[8:]), TagHash: le.Uint32(b[12:])}
+	}
+	return int(count), nil
+}
+
+// HasTopic implements Index.
+func (f *File) HasTopic(topic uint32) (found bool, err error) {
+	_, found, err = f.last(f.runs, topic)
+	return found, err
+}
+
+// AtPosition implements Index.
+func (f *File) AtPosition(distance uint32) (offset uint32, found bool, err error) {
+	return f.last(f.positions, distance)
+}
+
+func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error) {
+	err = f.withPrefix(t, prefix, func(value uint32) bool {
+		lower, found = value, true
+		return false
+	})
+	return lower, found, err
+}
+
+// WithKey implements Index.
+func (f *File) WithKey(hash uint32, yield func(offset uint32) bool) error {
+	return f.withPrefix(f.keys, hash, yield)
+}

@@ -1,0 +1,56 @@
+// Package index finds the messages of one log segment by queue offset, position
+// or key. An index is a function of its segment's bytes, so one that is lost or
+// damaged is simply built again.
+//
+// A Builder grows in memory while its segment does. It is then written as one
+// immutable File, however many queues it covers.
+package index
+
+// Queue names a queue: its topic's id, then its number.
+type Queue uint64
+
+// QueueOf returns the name of a topic's queue.
+func QueueOf(topic uint32, number int32) Queue { return Queue(topic)<<32 | Queue(uint32(number)) }
+
+// Topic returns the id of the queue's topic.
+func (q Queue) Topic() uint32 { return uint32(q >> 32) }
+
+// Number returns the queue's number within its topic.
+func (q Queue) Number() int32 { return int32(q) }
+
+// Row is what the index knows of a message.
+type Row struct {
+	Time    int64  // When it was stored.
+	Offset  uint32 // Of its record in the segment file.
+	TagHash uint32
+}
+
+// Run is the consecutive messages that one queue has in one segment.
+type Run struct {
+	Queue      Queue
+	First, End int64 // Queue offsets.
+	LastTime   int64
+}
+
+// Index is a Builder or a File. It is safe for concurrent use.
+type Index interface {
+	// Rows puts some of a queue's rows, from a queue offset on, in dst and returns how
+	// many: none only if the offset lies outside the queue's run.
+	Rows(q Queue, from int64, dst []Row) (int, error)
+	// HasTopic reports whether any message belongs to the topic.
+	HasTopic(topic uint32) (bool, error)
+	// AtPosition returns the file offset of the message at exactly this distance
+	// from the segment's first position.
+	AtPosition(distance uint32) (offset uint32, found bool, err error)
+	// WithKey yields the file offsets of messages that have a key with this hash, newest first.
+	WithKey(hash uint32, yield func(offset uint32) bool) error
+}
+
+// pair is a 32-bit sort key above a file offset.
+type pair uint64
+
+func pairOf(key, offset uint32) pair { return pair(key)<<32 | pair(offset) }
+
+func (p pair) key() uint32 { return uint32(p >> 32) }
+
+func (p pair) offset() uint32 { return uint32(p) }

@@ -1,0 +1,178 @@
+package log
+
+import (
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/apogeemq/apogee/internal/env"
+)
+
+// A sync is cheapest when it changes none of the file system's own records. So
+// the file is allocated ahead of its end, and ahead of small writes it is filled
+// with zeros, which halves their time. Large writes gain less than the zeros cost.
+const (
+	minAhead       = 4 << 10
+	allocateAhead  = 16 << 20
+	zeroAhead      = 512 << 10
+	smallWrite     = 64 << 10
+	keptBufferSize = 8 << 20
+)
+
+// tail is the segment that takes appends.
+type tail struct {
+	*segment
+	file              env.File
+	allocated, zeroed int64
+	unwritten         []byte // The frames that end at segment.end.
+}
+
+// Append makes entries durable, with one sync per segment that they touch. They
+// replace any entries from the same index on.
+func (l *Log) Append(entries []Entry) error {
+	if len(entries) == 0 {
+		return nil
+	}
+	if err := l.discardFrom(entries[0].Index); err != nil {
+		return err
+	}
+	synced := l.LastIndex()
+	for i := range entries {
+		e, t := &entries[i], &l.tail
+		if e.Index != t.nextIndex() {
+			return fmt.Errorf("entry %d cannot follow entry %d", e.Index, l.LastIndex())
+		}
+		if e.StartsSegment {
+			if err := l.roll(); err != nil {
+				return err
+			}
+			synced = l.LastIndex()
+		}
+		if t.end+frameHeaderSize+int64(len(e.Data)) > MaxSegmentSize {
+			return fmt.Errorf("entry %d of %d bytes does not fit in segment %d", e.Index, len(e.Data), t.Number)
+		}
+		t.unwritten = appendFrame(t.unwritten, e, synced, t.Salt, t.end)
+		t.add(e)
+	}
+	if err := l.tail.write(); err != nil {
+		return err
+	}
+	return l.tail.file.Sync()
+}
+
+func (t *tail) write() error {
+	frames := t.unwritten
+	if t.unwritten = frames[:0]; cap(frames) > keptBufferSize {
+		t.unwritten = nil
+	}
+	if len(frames) == 0 {
+		return nil
+	}
+	ahead := max(t.end, minAhead) // A small log stays small.
+	if t.end > t.allocated {
+		size := t.end + min(ahead, allocateAhead)
+		if err := t.file.Allocate(t.allocated, size-t.allocated); err != nil && !env.IsFull(err) {
+			return err
+		}
+		t.allocated = size
+	}
+	if _, err := t.file.WriteAt(frames, t.end-int64(len(frames))); err != nil {
+		return err
+	}
+	if t.end <= t.zeroed || len(frames) >= smallWrite {
+		return nil
+	}
+	t.zeroed = min(t.end+zeroAhead, t.allocated)
+	return env.WriteZeros(t.file, t.end, t.zeroed-t.end)
+}
+
+// shrink durably ends the file after its last frame.
+func (t *tail) shrink() error {
+	t.allocated, t.zeroed = t.end, t.end
+	if err := t.file.Truncate(t.end); err != nil {
+		return err
+	}
+	return t.file.Sync()
+}
+
+func (l *Log) roll() error {
+	t := &l.tail
+	if err := t.write(); err != nil {
+		return err
+	}
+	if err := t.shrink(); err != nil {
+		return err
+	}
+	last := l.LastIndex()
+	s, err := l.createSegment(t.Number+1, last+1, t.term(last))
+	if err != nil {
+		return err
+	}
+	if err := l.updateMeta(func(m *meta) { m.LastSegment, m.Synced = s.Number, last }); err != nil {
+		return err
+	}
+	return l.setTail(s)
+}
+
+func (l *Log) createSegment(number, firstIndex, previousTerm uint64) (*segment, error) {
+	h := segmentHeader{Group: l.group, Number: number, FirstIndex: firstIndex, PreviousTerm: previousTerm, Salt: rand.Uint32()}
+	if err := env.WriteFile(l.fs, l.Path(number), encodeBlock(segmentMagic, h)); err != nil {
+		return nil, err
+	}
+	return newSegment(h), l.fs.SyncDir(l.dir)
+}
+
+func (l *Log) setTail(s *segment) error {
+	file, err := l.fs.Edit(l.Path(s.Number))
+	if err != nil {
+		return err
+	}
+	old := l.tail.file
+	l.tail = tail{segment: s, file: file, allocated: s.end, zeroed: s.end, unwritten: l.tail.unwritten}
+	if old != nil {
+		return old.Close()
+	}
+	return nil
+}
+
+// discardFrom durably removes the entries from index on, newest first, so that a
+// crash cannot revive one behind its replacement.
+func (l *Log) discardFrom(index uint64) error {
+	if index > l.LastIndex() {
+		return nil
+	}
+	l.cold, l.marked = nil, 0
+	if err := l.updateMeta(func(m *meta) { m.Synced = min(m.Synced, index-1) }); err != nil {
+		return err
+	}
+	for {
+		t := &l.tail
+		t.cut(max(index, t.FirstIndex))
+		if err := t.shrink(); err != nil {
+			return err
+		}
+		if index > t.FirstIndex || t.Number == l.FirstSegment() {
+			return nil
+		}
+		if err := l.removeEmptyTail(); err != nil {
+			return err
+		}
+	}
+}
+
+// removeEmptyTail goes back to the segment before. An empty one was started for
+// an entry that is gone, and another entry may take that index.
+func (l *Log) removeEmptyTail() error {
+	empty := l.tail.Number
+	s, err := l.scanClosed(empty-1, nil)
+	if err != nil {
+		return err
+	}
+	if err := l.updateMeta(func(m *meta) { m.LastSegment = s.Number }); err != nil {
+		return err
+	}
+	if err := l.setTail(s); err != nil {
+		return err
+	}
+	l.mapped.Forget(empty)
+	return l.fs.Remove(l.Path(empty))
+}

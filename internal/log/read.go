@@ -1,0 +1,89 @@
+package log
+
+import (
+	"io"
+
+	"github.com/apogeemq/apogee/internal/env"
+)
+
+// Read returns an entry, with data that the caller owns.
+func (l *Log) Read(index uint64) (e Entry, err error) {
+	s, err := l.segmentOf(index)
+	if err != nil {
+		return e, err
+	}
+	file, err := l.Segment(s.Number)
+	if err != nil {
+		return e, err
+	}
+	defer file.Release()
+	offset := s.offset(index)
+	_, flaw, err := s.readFrame(io.NewSectionReader(file.File, offset, s.end-offset), index, offset, &e)
+	if flaw != "" {
+		err = env.Damaged(l.Path(s.Number), offset, "%s", flaw)
+	}
+	return e, err
+}
+
+// Locate returns where an entry's data lies.
+func (l *Log) Locate(index uint64) (Location, error) {
+	s, err := l.segmentOf(index)
+	if err != nil {
+		return Location{}, err
+	}
+	return Location{s.Number, s.offset(index) + frameHeaderSize}, nil
+}
+
+// Term returns the term of an entry from FirstIndex()-1 to LastIndex().
+func (l *Log) Term(index uint64) (uint64, error) {
+	// A segment's header knows the term before it, which saves reading a closed one.
+	s, err := l.segmentOf(index + 1)
+	if err != nil {
+		return 0, err
+	}
+	return s.term(index), nil
+}
+
+func (l *Log) segmentOf(index uint64) (*segment, error) {
+	if index >= l.tail.FirstIndex {
+		return l.tail.segment, nil
+	}
+	if index < l.FirstIndex() {
+		return nil, ErrDropped
+	}
+	if l.cold != nil && l.cold.FirstIndex <= index && index < l.cold.nextIndex() {
+		return l.cold, nil
+	}
+	s, err := l.searchClosed(index)
+	if err != nil && index < l.FirstIndex() {
+		return nil, ErrDropped // While we searched.
+	}
+	l.cold = s
+	return s, err
+}
+
+func (l *Log) searchClosed(index uint64) (*segment, error) {
+	low, high := l.FirstSegment(), l.tail.Number-1
+	for low < high {
+		middle := (low + high + 1) / 2
+		h, err := l.header(middle)
+		switch {
+		case middle < l.FirstSegment():
+			low = middle + 1
+		case err != nil:
+			return nil, err
+		case h.FirstIndex <= index:
+			low = middle
+		default:
+			high = middle - 1
+		}
+	}
+	s, err := l.scanClosed(low, nil)
+	if err != nil {
+		return nil, err
+	}
+	if index < s.FirstIndex {
+		return nil, ErrDropped
+	}
+	return s, nil
+}

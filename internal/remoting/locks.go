@@ -1,0 +1,55 @@
+package remoting
+
+import (
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/transport"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+type messageQueue struct {
+	Broker string `json:"brokerName"`
+	Queue  int32  `json:"queueId"`
+	Topic  string `json:"topic"`
+}
+
+type lockRequest struct {
+	Group    string         `json:"consumerGroup"`
+	ClientID string         `json:"clientId"`
+	Queues   []messageQueue `json:"mqSet"`
+}
+
+func (r *lockRequest) names() []broker.QueueName {
+	names := make([]broker.QueueName, len(r.Queues))
+	for i, q := range r.Queues {
+		names[i] = broker.QueueName{Topic: q.Topic, Queue: q.Queue}
+	}
+	return names
+}
+
+func (s *session) lock(request *wire.Frame) error {
+	var body lockRequest
+	if err := decodeBody(request, &body); err != nil {
+		return err
+	}
+	granted, commit, err := s.broker.Lock(body.Group, body.ClientID, body.names())
+	if err != nil {
+		return err
+	}
+	held := make([]messageQueue, len(granted))
+	for i, q := range granted {
+		held[i] = messageQueue{s.broker.Name(), q.Queue, q.Topic}
+	}
+	s.answerAfter(commit, request, transport.JSON(struct {
+		Held []messageQueue `json:"lockOKMQSet"`
+	}{held}))
+	return nil
+}
+
+func (s *session) unlock(request *wire.Frame) error {
+	var body lockRequest
+	if err := decodeBody(request, &body); err != nil {
+		return err
+	}
+	commit, err := s.broker.Unlock(body.Group, body.ClientID, body.names())
+	return s.acknowledge(request, commit, err)
+}

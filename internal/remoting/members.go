@@ -1,0 +1,124 @@
+package remoting
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/transport"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+type subscriptionData struct {
+	Topic    string `json:"topic"`
+	Text     string `json:"subString"`
+	Language string `json:"expressionType"`
+	Version  int64  `json:"subVersion"`
+}
+
+type consumerData struct {
+	Group         string             `json:"groupName"`
+	Type          enum               `json:"consumeType"`
+	Model         enum               `json:"messageModel"`
+	From          enum               `json:"consumeFromWhere"`
+	Subscriptions []subscriptionData `json:"subscriptionDataSet"`
+}
+
+// enum is the name of a Java constant, or its number as the C++ client sends it.
+type enum string
+
+func (e *enum) UnmarshalJSON(text []byte) error {
+	*e = enum(bytes.Trim(text, `"`))
+	return nil
+}
+
+func (e enum) is(name, number enum) bool { return e == name || e == number }
+
+func (c *consumerData) consumer() broker.Consumer {
+	consumer := broker.Consumer{Group: c.Group, Broadcast: c.Model.is("BROADCASTING", "0"), Start: c.start()}
+	for _, s := range c.Subscriptions {
+		consumer.Topics = append(consumer.Topics, broker.TopicSubscription{Topic: s.Topic, Expression: expression(s.Language, s.Text), Version: s.Version})
+	}
+	return consumer
+}
+
+func (c *consumerData) start() broker.Start {
+	switch {
+	case c.From.is("CONSUME_FROM_FIRST_OFFSET", "4"):
+		return broker.StartFirst
+	case c.From.is("CONSUME_FROM_TIMESTAMP", "5"):
+		return broker.StartAtTime
+	case !c.Type.is("CONSUME_ACTIVELY", "0"):
+		return broker.StartLast
+	// Java's pull consumers say "last" whatever they are set to. The lite one
+	// follows its setting, and is known by its subscriptions having versions.
+	case slices.ContainsFunc(c.Subscriptions, func(s subscriptionData) bool { return s.Version != 0 }):
+		return broker.StartUnstated
+	default:
+		return broker.StartManual
+	}
+}
+
+func (s *session) heartbeat(request *wire.Frame) error {
+	var body struct {
+		ClientID  string         `json:"clientID"`
+		Consumers []consumerData `json:"consumerDataSet"`
+	}
+	if err := decodeBody(request, &body); err != nil {
+		return err
+	}
+	// One client may hold many groups, and a bad one must not starve the rest.
+	var last *broker.Commit
+	var firstErr error
+	for _, c := range body.Consumers {
+		commit, err := s.broker.Heartbeat(s, body.ClientID, c.consumer())
+		last, firstErr = cmp.Or(commit, last), cmp.Or(firstErr, err)
+	}
+	return s.acknowledge(request, last, firstErr)
+}
+
+// GroupChanged implements broker.Client.
+func (s *session) GroupChanged(group string) {
+	// Clients also divide the queues every 20 s unasked.
+	if s.conn.Congested() {
+		return
+	}
+	s.conn.Send(func(dst []byte) []byte {
+		e := wire.Begin(dst, wire.Header{Code: wire.NotifyConsumersChanged, Version: wire.Version, Opaque: s.opaque.Add(1), Flags: wire.FlagOneWay})
+		e.Text("consumerGroup", group)
+		return e.End(nil)
+	})
+}
+
+func (s *session) unregister(request *wire.Frame) error {
+	s.broker.Leave(string(request.Field("consumerGroup")), string(request.Field("clientID")))
+	s.conn.Answer(request.Header, transport.Answer{})
+	return nil
+}
+
+func (s *session) listConsumers(request *wire.Frame) error {
+	group := string(request.Field("consumerGroup"))
+	// An empty list would make Java drop its queues, and an error makes it keep them.
+	answer := transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no consumer of group %.127q is online", group)}
+	if ids := s.broker.Members(group); len(ids) > 0 {
+		answer = transport.JSON(struct {
+			IDs []string `json:"consumerIdList"`
+		}{ids})
+	}
+	s.conn.Answer(request.Header, answer)
+	return nil
+}
+
+func (s *session) checkSubscription(request *wire.Frame) error {
+	var body struct {
+		Subscription subscriptionData `json:"subscriptionData"`
+	}
+	if err := decodeBody(request, &body); err != nil {
+		return err
+	}
+	_, err := filter.Compile(expression(body.Subscription.Language, body.Subscription.Text))
+	return s.acknowledge(request, nil, err)
+}

@@ -1,0 +1,216 @@
+package remoting
+
+import (
+	"cmp"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+const (
+	maxPullCount = 1024
+	maxPullBytes = 256 << 10
+	// maxHold stays under the 30 s after which clients give up on a pull.
+	maxHold = 25 * time.Second
+
+	maxHeldPerConnection = 1 << 16
+	maxHeld              = 1 << 18
+)
+
+// pull is a request that may outlive its frame.
+type pull struct {
+	broker.Pull
+	request            wire.Header
+	maxCount, maxBytes int
+	skipped            bool // Offset has passed messages that the filter left out.
+
+	// While it is held, under pulls.mu.
+	watch   *broker.Watch
+	timeout *time.Timer
+	overdue bool
+}
+
+// pulls is a session's state for them.
+type pulls struct {
+	// The last filter that a pull stated: the next one mostly states the same.
+	expression filter.Expression
+	filter     filter.Filter
+
+	mu     sync.Mutex
+	held   map[*pull]struct{}
+	closed bool
+}
+
+var bodies = sync.Pool{New: func() any { return new(broker.Messages) }}
+
+func (s *session) pull(request *wire.Frame) (err error) {
+	args := request.Args()
+	p := &pull{
+		Pull:     broker.Pull{Group: args.Text("consumerGroup"), Topic: args.Text("topic"), Queue: args.Int32("queueId"), Offset: args.Int64("queueOffset")},
+		request:  request.Header,
+		maxCount: min(max(int(args.Int32("maxMsgNums")), 1), maxPullCount),
+		maxBytes: maxPullBytes,
+	}
+	p.request.Remark = ""
+	if asked := int(args.OptionalInt32("maxMsgBytes")); asked > 0 {
+		p.maxBytes = min(asked, maxPullBytes)
+	}
+	flags, committed, version := args.Int32("sysFlag"), args.OptionalInt64("commitOffset"), args.OptionalInt64("subVersion")
+	hold := time.Duration(min(max(args.OptionalInt64("suspendTimeoutMillis"), 0), maxHold.Milliseconds())) * time.Millisecond
+	if err := args.Err(); err != nil {
+		return err
+	}
+	if flags&wire.PullHasSubscription != 0 {
+		p.Filter, err = s.pulls.compile(request.Field("expressionType"), request.Field("subscription"))
+	} else {
+		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version)
+	}
+	if err != nil {
+		return err
+	}
+	delete(s.lastOffer, broker.QueueName{Topic: p.Topic, Queue: p.Queue})
+
+	if flags&wire.PullCommitsOffset != 0 {
+		// The reply does not vouch for this, so it rides on whichever sync comes next.
+		// A client whose commit is refused learns so from its timed ones.
+		_, _ = s.broker.CommitOffset(p.Group, p.Topic, p.Queue, committed)
+	}
+	mayHold := flags&wire.PullMayWait != 0 && hold > 0
+	seen, answered := s.attempt(p, func(seen broker.Pulled) bool { return mayHold && seen.Next == p.Offset })
+	if answered {
+		return nil
+	}
+	return s.hold(p, seen, hold)
+}
+
+func (p *pulls) compile(language, text []byte) (filter.Filter, error) {
+	stated := expression(string(language), string(text))
+	if stated != p.expression {
+		compiled, err := filter.Compile(stated)
+		if err != nil {
+			return nil, err
+		}
+		p.expression, p.filter = stated, compiled
+	}
+	return p.filter, nil
+}
+
+func expression(language, text string) filter.Expression {
+	return filter.Expression{Language: cmp.Or(filter.Language(language), filter.Tags), Text: text}
+}
+
+// attempt answers a pull, unless there is nothing to send and it should wait.
+func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.Pulled, answered bool) {
+	s.conn.AwaitRoom()
+	out := bodies.Get().(*broker.Messages)
+	defer bodies.Put(out)
+	*out = broker.Messages{Data: out.Data[:0], Host: s.host, MaxCount: p.maxCount, MaxBytes: p.maxBytes}
+
+	seen, err := s.broker.Pull(&p.Pull, out)
+	if err != nil {
+		s.refuse(p.request, err)
+		return seen, true
+	}
+	code, status := wire.PullNotFound, "NO_NEW_MESSAGE"
+	switch {
+	case out.Count > 0:
+		code, status = wire.Success, "FOUND"
+	case seen.Moved:
+		code, status = wire.PullOffsetMoved, "OFFSET_OUT_OF_RANGE"
+	case wait(seen):
+		return seen, false
+	case seen.Next != p.Offset || p.skipped:
+		code, status = wire.PullRetryImmediately, "NO_MATCHED_MESSAGE"
+	}
+	if !p.request.IsOneWay() {
+		s.conn.Reply(func(dst []byte) []byte {
+			e := wire.Begin(dst, p.request.Reply(code, status))
+			e.Int("nextBeginOffset", seen.Next)
+			e.Int("minOffset", seen.Min)
+			e.Int("maxOffset", seen.Max)
+			e.Int("suggestWhichBrokerId", 0)
+			return e.End(out.Data)
+		})
+	}
+	return seen, true
+}
+
+// hold keeps a pull until a message comes or its time is up. It costs no goroutine.
+func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	if len(s.pulls.held) >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
+		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d", broker.ErrLimit, maxHeldPerConnection, maxHeld)
+	}
+	if s.pulls.held == nil {
+		s.pulls.held = map[*pull]struct{}{}
+	}
+	s.pulls.held[p] = struct{}{}
+	s.heldPulls.Add(1)
+	p.timeout = time.AfterFunc(limit, func() {
+		s.pulls.mu.Lock()
+		defer s.pulls.mu.Unlock()
+		if p.overdue = true; p.watch != nil && s.broker.Unwatch(p.watch) {
+			s.resumeLater(p)
+		}
+	})
+	s.watch(p, seen)
+	return nil
+}
+
+// watch needs pulls.mu.
+func (s *session) watch(p *pull, seen broker.Pulled) {
+	p.watch = nil
+	if !p.overdue {
+		p.watch = s.broker.Watch(seen, func() { s.resumeLater(p) })
+	}
+	if p.watch == nil {
+		s.resumeLater(p)
+	}
+}
+
+func (s *session) resumeLater(p *pull) { s.conn.Later(func() { s.resume(p) }) }
+
+// resume goes on waiting after messages that the filter leaves out, which spares
+// the client a round trip for each.
+func (s *session) resume(p *pull) {
+	s.pulls.mu.Lock()
+	overdue := p.overdue
+	s.pulls.mu.Unlock()
+	seen, answered := s.attempt(p, func(seen broker.Pulled) bool { return !overdue && seen.Next == seen.Max })
+
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	switch {
+	case s.pulls.closed:
+	case answered:
+		s.release(p)
+	default:
+		p.skipped, p.Offset = p.skipped || seen.Next != p.Offset, seen.Next
+		s.watch(p, seen)
+	}
+}
+
+func (s *session) release(p *pull) {
+	p.timeout.Stop()
+	delete(s.pulls.held, p)
+	s.heldPulls.Add(-1)
+}
+
+func (s *session) dropHeldPulls() (dropped []*pull) {
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	s.pulls.closed = true
+	for p := range s.pulls.held {
+		if p.watch != nil {
+			s.broker.Unwatch(p.watch)
+		}
+		s.release(p)
+		dropped = append(dropped, p)
+	}
+	return dropped
+}

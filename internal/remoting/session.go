@@ -1,0 +1,189 @@
+// Package remoting serves the broker to classic RocketMQ clients. It only
+// translates: requests into calls, and results and errors into replies.
+package remoting
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/transport"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// maxJSONBody is room for a heartbeat with thousands of subscriptions.
+const maxJSONBody = 4 << 20
+
+// handlers answer their request themselves, unless they return an error.
+var handlers = map[wire.Code]func(*session, *wire.Frame) error{
+	wire.SendMessage:      (*session).send,
+	wire.SendMessageV2:    (*session).send,
+	wire.SendBatchMessage: (*session).send,
+
+	wire.PullMessage:     (*session).pull,
+	wire.LitePullMessage: (*session).pull,
+
+	wire.Heartbeat:         (*session).heartbeat,
+	wire.UnregisterClient:  (*session).unregister,
+	wire.GetConsumerList:   (*session).listConsumers,
+	wire.CheckClientConfig: (*session).checkSubscription,
+	wire.LockQueues:        (*session).lock,
+	wire.UnlockQueues:      (*session).unlock,
+
+	wire.QueryConsumerOffset:  (*session).groupOffset,
+	wire.UpdateConsumerOffset: (*session).commitOffset,
+	wire.GetMinOffset:         (*session).minOffset,
+	wire.GetMaxOffset:         (*session).maxOffset,
+	wire.SearchOffset:         (*session).offsetAtTime,
+	wire.GetEarliestStoreTime: (*session).earliestTime,
+
+	wire.QueryMessage: (*session).findByKey,
+	wire.ViewMessage:  (*session).findAtPosition,
+
+	wire.UpdateTopic:         (*session).putTopic,
+	wire.DeleteTopicInBroker: (*session).deleteTopic,
+	wire.UpdateGroup:         (*session).putGroup,
+	wire.GetAllGroups:        (*session).listGroups,
+	wire.DeleteGroup:         (*session).deleteGroup,
+}
+
+// refusals gives each kind of error its code. The code steers producers: they
+// try again after 1, 14, 16 and 17.
+var refusals = []struct {
+	kind error
+	code wire.Code
+}{
+	{wire.ErrBadField, wire.InvalidParameter},
+	{broker.ErrInvalid, wire.InvalidParameter},
+	{broker.ErrSearchTooWide, wire.InvalidParameter},
+	{broker.ErrIllegalMessage, wire.MessageIllegal},
+	{message.ErrMalformed, wire.MessageIllegal},
+	{broker.ErrForbidden, wire.NoPermission},
+	{broker.ErrLimit, wire.SystemBusy},
+	{broker.ErrNoTopic, wire.TopicNotExist},
+	{broker.ErrNoQueue, wire.SystemError},
+	{broker.ErrNoSubscription, wire.SubscriptionNotExist},
+	{filter.ErrInvalid, wire.SubscriptionInvalid},
+	{broker.ErrDiskFull, wire.ServiceNotAvailable},
+	{broker.ErrUnavailable, wire.ServiceNotAvailable},
+}
+
+// service is what all sessions share.
+type service struct {
+	broker    *broker.Broker
+	log       *slog.Logger
+	failures  rate.Sometimes
+	heldPulls atomic.Int64
+	searches  chan struct{}
+}
+
+// session is one connection's state.
+type session struct {
+	*service
+	conn *transport.Conn
+	host netip.AddrPort // The broker, as this client reaches it.
+
+	stopping  bool
+	sends     sendScratch
+	pulls     pulls
+	lastOffer map[broker.QueueName]startOffer
+	searching sync.WaitGroup
+	opaque    atomic.Int32
+}
+
+// Open returns the function that starts a session on each of the broker's connections.
+func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transport.Conn) transport.Session {
+	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}, searches: make(chan struct{}, maxSearches)}
+	return func(c *transport.Conn) transport.Session {
+		return &session{service: shared, conn: c, host: book.For(c.Local.Addr(), c.Remote.Addr()).IP}
+	}
+}
+
+func (s *session) Handle(request *wire.Frame) {
+	handle := handlers[request.Code]
+	switch {
+	case handle == nil:
+		s.conn.Answer(request.Header, transport.Unsupported(request.Code, "this broker"))
+	// A consumer's last commits spare it repeats, and an offset query may never be refused.
+	case s.stopping && request.Code != wire.UpdateConsumerOffset && request.Code != wire.QueryConsumerOffset:
+		s.refuse(request.Header, broker.ErrUnavailable)
+	default:
+		if err := handle(s, request); err != nil {
+			s.refuse(request.Header, err)
+		}
+	}
+}
+
+// Stop fails the held pulls. The Go client does not notice a closed connection,
+// and would wait 30 s for each.
+func (s *session) Stop() {
+	s.stopping = true
+	for _, p := range s.dropHeldPulls() {
+		s.refuse(p.request, broker.ErrUnavailable)
+	}
+}
+
+func (s *session) refuse(request wire.Header, err error) {
+	s.conn.Answer(request, s.refusal(request, err))
+}
+
+func (s *session) Close() {
+	s.broker.Disconnect(s)
+	s.dropHeldPulls()
+	s.searching.Wait()
+}
+
+// refusal also logs what the client may not learn of, or cannot mend.
+func (s *session) refusal(request wire.Header, err error) transport.Answer {
+	answer, known := transport.Answer{Code: wire.SystemError, Remark: err.Error()}, false
+	for _, r := range refusals {
+		if known = errors.Is(err, r.kind); known {
+			answer.Code = r.code
+			break
+		}
+	}
+	if !known || request.IsOneWay() {
+		s.failures.Do(func() {
+			s.log.Error("a request failed", "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
+		})
+	}
+	return answer
+}
+
+// answerAfter replies once a change is durable.
+func (s *session) answerAfter(commit *broker.Commit, request *wire.Frame, a transport.Answer) {
+	s.conn.ReplyAfter(commit, func(dst []byte) []byte { return a.To(request.Header, dst) })
+}
+
+// acknowledge ends the handler of a change that has no result.
+func (s *session) acknowledge(request *wire.Frame, commit *broker.Commit, err error) error {
+	if err == nil {
+		s.answerAfter(commit, request, transport.Answer{})
+	}
+	return err
+}
+
+func number(name string, value int64) transport.Answer {
+	return transport.Answer{Fields: func(e *wire.Encoder) { e.Int(name, value) }}
+}
+
+func decodeBody(request *wire.Frame, into any) error {
+	if len(request.Body) > maxJSONBody {
+		return fmt.Errorf("%w: its body has %d bytes and the limit is %d", broker.ErrInvalid, len(request.Body), maxJSONBody)
+	}
+	if err := json.Unmarshal(request.Body, into); err != nil {
+		return fmt.Errorf("%w: its body is not the JSON that request %d needs: %.200s", broker.ErrInvalid, request.Code, err.Error())
+	}
+	return nil
+}

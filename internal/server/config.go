@@ -1,0 +1,85 @@
+package server
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/netip"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// Config is all that a server needs. Start from DefaultConfig.
+type Config struct {
+	DataDir string
+
+	IP netip.Addr
+	// A port of 0 means any free one.
+	NameServerPort, BrokerPort, HTTPPort uint16
+	Advertise                            []advertise.Rule
+	// Insecure allows an IP beyond loopback.
+	Insecure bool
+	// Profile serves Go's profiles under /debug/pprof/.
+	Profile bool
+
+	AutoCreate bool
+	Retention  time.Duration
+	// MaxSize caps the log's bytes. 0 means no cap.
+	MaxSize int64
+
+	// SegmentSize is lowered to an eighth of MaxSize.
+	SegmentSize int64
+	// DiskReserve is held back for a full disk, and as much again must be free for sends.
+	DiskReserve int64
+
+	FS     env.FS
+	Clock  env.Clock
+	Listen func(network, address string) (net.Listener, error)
+	Log    *slog.Logger
+}
+
+// DefaultConfig returns the settings of a plain `apogee serve`, except that it logs nothing.
+func DefaultConfig() Config {
+	return Config{
+		DataDir:        "apogee-data",
+		IP:             netip.AddrFrom4([4]byte{127, 0, 0, 1}),
+		NameServerPort: 9876,
+		BrokerPort:     10911,
+		HTTPPort:       8080,
+		AutoCreate:     true,
+		Retention:      72 * time.Hour,
+		SegmentSize:    store.MaxSegmentSize,
+		DiskReserve:    64 << 20,
+		FS:             env.OS{},
+		Clock:          time.Now,
+		Listen:         net.Listen,
+		Log:            slog.New(slog.DiscardHandler),
+	}
+}
+
+func (c *Config) validate() error {
+	switch {
+	case !c.IP.IsLoopback() && !c.Insecure:
+		return fmt.Errorf("refusing to listen on %s: this release has no accounts, so anyone who reaches it could read and delete every message; listen on 127.0.0.1, or add --insecure", c.IP)
+	case c.DataDir == "":
+		return errors.New("--data-dir is empty; name a directory")
+	case c.Retention < time.Second:
+		return fmt.Errorf("a retention of %v would delete messages before anyone reads them; give 1s or more", c.Retention)
+	case c.BrokerPort != 0 && c.BrokerPort <= vipDistance:
+		return fmt.Errorf("broker port %d leaves no room for the VIP port, which is %d lower", c.BrokerPort, vipDistance)
+	}
+	return nil
+}
+
+// segmentLimits keeps segments small against retention, which deletes whole ones.
+func (c *Config) segmentLimits() (size int64, age time.Duration) {
+	size = min(c.SegmentSize, store.MaxSegmentSize)
+	if c.MaxSize > 0 {
+		size = min(size, c.MaxSize/8)
+	}
+	return size, min(time.Hour, c.Retention/8)
+}

@@ -1,0 +1,119 @@
+package state
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/cockroachdb/pebble/v2/vfs"
+
+	"github.com/apogeemq/apogee/internal/env"
+)
+
+// pebbleFS lets Pebble use the same file system as the log, so one simulated
+// power cut, and one disk reserve, covers both.
+type pebbleFS struct{ env.FS }
+
+func (p pebbleFS) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
+	file, err := p.FS.Create(name)
+	if err != nil {
+		return nil, err
+	}
+	return &pebbleFile{fs: p, name: name, reader: file, writer: file, sync: file.Sync}, nil
+}
+
+func (p pebbleFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
+	file, err := p.FS.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	return &pebbleFile{fs: p, name: name, reader: file}, nil
+}
+
+func (p pebbleFS) OpenDir(name string) (vfs.File, error) {
+	if _, err := p.FS.Stat(name); err != nil {
+		return nil, err
+	}
+	return &pebbleFile{fs: p, name: name, sync: func() error { return p.SyncDir(name) }}, nil
+}
+
+func (p pebbleFS) MkdirAll(dir string, _ fs.FileMode) error { return env.EnsureDir(p.FS, dir) }
+
+func (p pebbleFS) Stat(name string) (vfs.FileInfo, error) {
+	info, err := p.FS.Stat(name)
+	if err != nil {
+		return nil, err
+	}
+	return pebbleInfo{info}, nil
+}
+
+// Lock has nothing to do: the whole data directory is locked.
+func (pebbleFS) Lock(string) (io.Closer, error) { return io.NopCloser(nil), nil }
+
+func (pebbleFS) PathBase(path string) string     { return filepath.Base(path) }
+func (pebbleFS) PathDir(path string) string      { return filepath.Dir(path) }
+func (pebbleFS) PathJoin(parts ...string) string { return filepath.Join(parts...) }
+func (pebbleFS) Unwrap() vfs.FS                  { return nil }
+
+// Pebble needs none of these without a write-ahead log, ingestion and checkpoints.
+
+func (pebbleFS) Link(_, _ string) error { return errors.ErrUnsupported }
+func (pebbleFS) RemoveAll(string) error { return errors.ErrUnsupported }
+func (pebbleFS) GetDiskUsage(string) (vfs.DiskUsage, error) {
+	return vfs.DiskUsage{}, vfs.ErrUnsupported
+}
+
+func (pebbleFS) OpenReadWrite(string, vfs.DiskWriteCategory, ...vfs.OpenOption) (vfs.File, error) {
+	return nil, errors.ErrUnsupported
+}
+
+func (pebbleFS) ReuseForWrite(_, _ string, _ vfs.DiskWriteCategory) (vfs.File, error) {
+	return nil, errors.ErrUnsupported
+}
+
+type pebbleInfo struct{ fs.FileInfo }
+
+func (pebbleInfo) DeviceID() vfs.DeviceID { return vfs.DeviceID{} }
+
+// pebbleFile is a new file, an existing one or a directory. Pebble uses each only
+// as it was opened.
+type pebbleFile struct {
+	fs     pebbleFS
+	name   string
+	reader env.Reader
+	writer io.WriterAt
+	sync   func() error
+	offset int64
+}
+
+func (f *pebbleFile) Read(p []byte) (int, error) {
+	n, err := f.reader.ReadAt(p, f.offset)
+	if f.offset += int64(n); n > 0 && errors.Is(err, io.EOF) {
+		return n, nil
+	}
+	return n, err
+}
+
+func (f *pebbleFile) Write(p []byte) (int, error) {
+	n, err := f.writer.WriteAt(p, f.offset)
+	f.offset += int64(n)
+	return n, err
+}
+
+func (f *pebbleFile) Close() error {
+	if f.reader == nil {
+		return nil
+	}
+	return f.reader.Close()
+}
+
+func (f *pebbleFile) ReadAt(p []byte, offset int64) (int, error)  { return f.reader.ReadAt(p, offset) }
+func (f *pebbleFile) WriteAt(p []byte, offset int64) (int, error) { return f.writer.WriteAt(p, offset) }
+func (f *pebbleFile) Stat() (vfs.FileInfo, error)                 { return f.fs.Stat(f.name) }
+func (f *pebbleFile) Sync() error                                 { return f.sync() }
+func (f *pebbleFile) SyncData() error                             { return f.sync() }
+func (f *pebbleFile) SyncTo(int64) (bool, error)                  { return false, nil }
+func (f *pebbleFile) Preallocate(_, _ int64) error                { return nil }
+func (f *pebbleFile) Prefetch(_, _ int64) error                   { return nil }
+func (f *pebbleFile) Fd() uintptr                                 { return vfs.InvalidFd }

@@ -1,0 +1,160 @@
+package store
+
+import (
+	"context"
+
+	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/state"
+)
+
+// applier is what apply carries from entry to entry.
+type applier struct {
+	marks    marks
+	position int64 // Of the next record.
+	time     int64
+	builder  *index.Builder // Of the active segment.
+	steps    int            // Entries and row changes in the active segment.
+
+	batch *state.Batch // The current entry's changes to the state, if any.
+	woken []*Watch
+}
+
+// ReplayFrom implements replica.Machine.
+func (s *Store) ReplayFrom() uint64 { return s.applying.marks.ActiveFirstIndex }
+
+// Apply implements replica.Machine. It decides nothing, so every replica and
+// every replay comes to the same state.
+func (s *Store) Apply(e log.Entry) error {
+	if err := context.Cause(s.failed); err != nil {
+		return err
+	}
+	if e.At.Segment != s.active.Number {
+		if err := s.seal(e.Index); err != nil {
+			return err
+		}
+	}
+	a := &s.applying
+	s.mu.Lock()
+	err := s.applyLocked(e)
+	s.mu.Unlock()
+	if err != nil {
+		return err
+	}
+
+	s.draft.applied(s.usage(), len(e.Data) > 0)
+	// Last, because the scheduler runs the goroutine that was woken last first.
+	for _, w := range a.woken {
+		w.wake()
+	}
+	clear(a.woken)
+	a.woken = a.woken[:0]
+	return nil
+}
+
+func (s *Store) applyLocked(e log.Entry) error {
+	a := &s.applying
+	a.steps++
+	s.active.Size = e.At.Offset + int64(len(e.Data))
+	if len(e.Data) == 0 {
+		return nil
+	}
+	entry, err := parseEntry(e.Data)
+	if err != nil {
+		return err
+	}
+	if entry.startsSegment {
+		s.active.FirstPosition = entry.position
+	}
+	a.time, a.position = entry.time, entry.position+int64(len(entry.records))
+
+	err = entry.each(func(r *record) error {
+		if r.kind == kindMessage {
+			addToIndex(a.builder, &s.active, e.At, r)
+			s.extendQueue(r)
+			return nil
+		}
+		a.steps++
+		if e.Index <= a.marks.Applied {
+			return nil
+		}
+		return s.changeState(r)
+	})
+	if err != nil || a.batch == nil {
+		return err
+	}
+	return s.commitState(e.Index)
+}
+
+func addToIndex(builder *index.Builder, segment *Segment, entry log.Location, r *record) {
+	builder.Add(r.topic, r.message, uint32(entry.Offset)+entryHeaderSize+uint32(r.at), uint32(r.message.Position()-segment.FirstPosition))
+}
+
+func (s *Store) extendQueue(r *record) {
+	s.active.LastTime = r.message.StoreTime()
+	if s.active.FirstTime == 0 {
+		s.active.FirstTime = s.active.LastTime
+	}
+	// In a replay, the state may already know that the topic is deleted.
+	if q := s.queue(index.QueueOf(r.topic, r.message.Queue())); q != nil {
+		q.max = r.message.QueueOffset() + 1
+		s.wakeAll(&q.watchers)
+	}
+}
+
+func (s *Store) changeState(r *record) error {
+	switch batch := s.stateBatch(); r.kind {
+	case kindPut:
+		batch.Put(r.key, r.value)
+	case kindDelete:
+		batch.Delete(r.key)
+	case kindDeletePrefix:
+		batch.DeletePrefix(r.key)
+		return nil
+	default:
+		return s.trim(r.keep)
+	}
+	return s.mirror(r)
+}
+
+// mirror keeps in memory the rows that every send or pull needs.
+func (s *Store) mirror(r *record) error {
+	switch deleted := r.kind == kindDelete; r.key[0] {
+	case byte(topics):
+		if deleted {
+			s.deleteTopic(r.key.FirstText())
+			return nil
+		}
+		t, err := topics.decode(r.value)
+		if err == nil {
+			s.putTopic(t)
+		}
+		return err
+	case byte(Groups):
+		if deleted {
+			delete(s.groups, r.key.FirstText())
+			return nil
+		}
+		g, err := Groups.decode(r.value)
+		if err == nil {
+			s.groups[g.Name] = g
+		}
+		return err
+	}
+	return nil
+}
+
+func (s *Store) stateBatch() *state.Batch {
+	if s.applying.batch == nil {
+		s.applying.batch = s.state.NewBatch()
+	}
+	return s.applying.batch
+}
+
+// commitState ends the batch that brings the state up to the given entry.
+func (s *Store) commitState(applied uint64) error {
+	a, batch := &s.applying, s.stateBatch()
+	a.marks.Applied, a.batch = applied, nil
+	batch.Put(marksKey, pack(a.marks))
+	return batch.Commit()
+}

@@ -1,0 +1,216 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"sync"
+)
+
+// fullBatch is the size at which an entry takes no more changes. Writers then
+// wait for the disk, which is how overload reaches the senders.
+const fullBatch = 4 << 20
+
+// ErrReadOnly says that the store takes no changes now, and that none was made.
+var ErrReadOnly = errors.New("the broker is starting, stopping or not the leader")
+
+// Draft is the store as it will be once all that is proposed is applied. It lives
+// as long as this replica leads, and is used only inside Store.Change.
+type Draft struct {
+	store *Store
+	wake  chan struct{}
+
+	mu      sync.Mutex
+	room    sync.Cond
+	leading bool
+	epoch   uint64
+
+	open     *batch   // Takes changes; nil until there is one.
+	proposed []*batch // In log order.
+	spare    []byte
+	handed   []byte // The last proposal's data, which becomes spare at the next.
+
+	now         int64
+	lastStamped int64 // The store time of the newest message, or later.
+	position    int64 // Of the open batch.
+	segment     usage // As of the last applied entry.
+
+	topics map[string]*DraftTopic
+	queues int
+	overlay
+}
+
+// batch is an entry in the making.
+type batch struct {
+	Commit
+	entry
+	data []byte
+	keys []string // Of the rows that it changes.
+}
+
+func (d *Draft) init(s *Store) {
+	d.store, d.wake, d.room.L = s, make(chan struct{}, 1), &d.mu
+}
+
+// Change runs decide with the draft to itself, and returns the Commit of all
+// that decide saw or did. What it did stays if it fails, so it must check first.
+func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.open != nil && len(d.open.data) >= fullBatch {
+		d.open.hurry()
+		d.room.Wait()
+	}
+	if !d.leading {
+		return nil, ErrReadOnly
+	}
+	d.now = max(d.now, s.config.Clock().UnixMilli())
+	if err := decide(d); err != nil {
+		return nil, err
+	}
+	switch {
+	case d.open != nil:
+		return &d.open.Commit, nil
+	case len(d.proposed) > 0:
+		return &d.proposed[len(d.proposed)-1].Commit, nil
+	}
+	return nil, nil
+}
+
+// Now returns the time in Unix milliseconds. It never goes back, whatever the clock does.
+func (d *Draft) Now() int64 { return d.now }
+
+// Watershed returns a time that is later than the store time of every message so
+// far, and not later than that of any to come.
+func (d *Draft) Watershed() int64 {
+	d.now = max(d.now, d.lastStamped+1)
+	return d.now
+}
+
+// Epoch changes whenever this replica takes the lead. What a caller keeps in
+// memory about its own changes holds for one epoch.
+func (d *Draft) Epoch() uint64 { return d.epoch }
+
+// CloseOldSegment starts a new segment if the active one is due, though no
+// message has come to do it.
+func (d *Draft) CloseOldSegment() {
+	if d.segmentIsDue() {
+		d.batch()
+	}
+}
+
+// Trim deletes the closed segments before the given one.
+func (d *Draft) Trim(keep uint64) {
+	b, start := d.beginRecord(kindTrim, 0)
+	b.data = le.AppendUint64(b.data, keep)
+	endRecord(b.data[start:])
+}
+
+func (d *Draft) segmentIsDue() bool {
+	return d.segment.isDue(d.now, &d.store.config) && !slices.ContainsFunc(d.proposed, func(b *batch) bool { return b.startsSegment })
+}
+
+func (d *Draft) batch() *batch {
+	if d.open == nil {
+		d.open = &batch{
+			Commit: Commit{wake: d.wake},
+			entry:  entry{startsSegment: d.segmentIsDue(), position: d.position},
+			data:   append(d.spare[:0], make([]byte, entryHeaderSize)...),
+		}
+		d.spare = nil
+	}
+	return d.open
+}
+
+func (d *Draft) beginRecord(kind recordKind, argument uint32) (b *batch, start int) {
+	b = d.batch()
+	start = len(b.data)
+	b.data = beginRecord(b.data, kind, argument)
+	return b, start
+}
+
+// Wake implements replica.Machine.
+func (s *Store) Wake() <-chan struct{} { return s.draft.wake }
+
+// StartsSegment implements replica.Machine.
+func (s *Store) StartsSegment(data []byte) bool {
+	return len(data) >= entryHeaderSize && data[1]&flagStartsSegment != 0
+}
+
+// Proposal implements replica.Machine.
+func (s *Store) Proposal(all bool) []byte {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	b := d.open
+	if b == nil {
+		if all {
+			d.spare, d.handed = nil, nil // An idle broker keeps no buffers.
+		}
+		return nil
+	}
+	if !all && !b.wanted.Load() {
+		return nil
+	}
+	b.wanted.Store(true) // Later waiters need not wake the replica.
+	b.time = d.now
+	b.putHeader(b.data)
+	d.position += int64(len(b.data) - entryHeaderSize)
+	d.open, d.proposed = nil, append(d.proposed, b)
+	d.spare, d.handed, b.data = d.handed, b.data, nil
+	d.room.Broadcast()
+	return d.handed
+}
+
+// Lead implements replica.Machine.
+func (s *Store) Lead() {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	d.leading = true
+	d.epoch++
+	d.position, d.now, d.lastStamped = s.applying.position, s.applying.time, s.applying.time
+	d.overlay = overlay{rows: map[string]proposedRow{}}
+	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
+	for name, t := range s.topics {
+		ends := make([]int64, len(t.queues))
+		for i, q := range t.queues {
+			ends[i] = q.max
+		}
+		d.topics[name] = &DraftTopic{Topic: *t.Topic, ends: ends}
+		d.queues += len(ends)
+	}
+}
+
+// Follow implements replica.Machine.
+func (s *Store) Follow(reason error) {
+	d := &s.draft
+	d.mu.Lock()
+	abandoned := d.proposed
+	if d.open != nil {
+		abandoned = append(abandoned, d.open)
+	}
+	d.leading, d.open, d.proposed = false, nil, nil
+	d.room.Broadcast()
+	d.mu.Unlock()
+	for _, b := range abandoned {
+		b.complete(reason)
+	}
+}
+
+// applied takes note of an applied entry, and completes it if it is the leader's own.
+func (d *Draft) applied(segment usage, hasData bool) {
+	d.mu.Lock()
+	d.segment = segment
+	if !hasData || len(d.proposed) == 0 {
+		d.mu.Unlock()
+		return
+	}
+	b := d.proposed[0]
+	d.proposed = slices.Delete(d.proposed, 0, 1)
+	d.forget(b)
+	d.mu.Unlock()
+	b.complete(nil)
+}

@@ -1,0 +1,68 @@
+package store
+
+import "github.com/apogeemq/apogee/internal/message"
+
+// DraftTopic is a topic with all that is proposed.
+type DraftTopic struct {
+	Topic
+	ends []int64
+}
+
+// End returns the offset that a queue's next message gets.
+func (t *DraftTopic) End(queue int32) int64 { return t.ends[queue] }
+
+// Topic returns the named topic, or nil.
+func (d *Draft) Topic(name string) *DraftTopic { return d.topics[name] }
+
+// Counts returns how many topics and queues there are.
+func (d *Draft) Counts() (topics, queues int) { return len(d.topics), d.queues }
+
+// PutTopic creates or changes a topic.
+func (d *Draft) PutTopic(config TopicConfig) (*DraftTopic, error) {
+	t := d.topics[config.Name]
+	if t == nil {
+		count, _, err := topicCount.Get(d, topicCount.Key())
+		if err == nil {
+			err = topicCount.Put(d, topicCount.Key(), count+1)
+		}
+		if err != nil {
+			return nil, err
+		}
+		t = &DraftTopic{Topic: Topic{ID: count + 1, Created: d.now}}
+	}
+	changed := t.Topic
+	changed.TopicConfig, changed.Queues = config, max(t.Queues, config.ReadQueues, config.WriteQueues)
+	if err := topics.Put(d, topics.Key().Text(config.Name), changed); err != nil {
+		return nil, err
+	}
+	added := int(changed.Queues - t.Queues)
+	t.Topic, t.ends = changed, append(t.ends, make([]int64, added)...)
+	d.topics[config.Name] = t
+	d.queues += added
+	return t, nil
+}
+
+// DeleteTopic removes a topic. Its messages can no longer be read, and their
+// space returns when their segments expire.
+func (d *Draft) DeleteTopic(t *DraftTopic) {
+	d.Delete(topics.Key().Text(t.Name))
+	delete(d.topics, t.Name)
+	d.queues -= len(t.ends)
+}
+
+// Append adds a message to the end of a queue and returns its position.
+func (d *Draft) Append(t *DraftTopic, queue int32, m *message.Message) int64 {
+	b, start := d.beginRecord(kindMessage, t.ID)
+	stamp := message.Stamp{
+		Topic:       t.Name,
+		Queue:       queue,
+		QueueOffset: t.ends[queue],
+		Position:    b.position + int64(start-entryHeaderSize),
+		StoreTime:   d.now,
+	}
+	b.data = message.Append(b.data, m, &stamp)
+	endRecord(b.data[start:])
+	t.ends[queue]++
+	d.lastStamped = d.now
+	return stamp.Position
+}

@@ -1,0 +1,138 @@
+package store
+
+import (
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/state"
+)
+
+// maxScan bounds how many messages one Read looks at for a filter.
+const maxScan = 16 << 10
+
+// Read adds to out the messages of q, from an offset between q.Min and q.Max on,
+// that f selects. It returns the offset after the last one that it looked at,
+// also with an error.
+func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next int64, err error) {
+	r := s.newReader()
+	defer r.close()
+	end := min(q.Max, from+maxScan)
+	for next = from; next < end && !out.Full(); {
+		want := end - next
+		if f == nil {
+			want = min(want, int64(out.MaxCount-out.Count))
+		}
+		rows, err := r.readRows(q, next, want)
+		if err != nil {
+			return next, err
+		}
+		for _, row := range rows {
+			if f == nil || f.MayMatch(row.TagHash) {
+				m, topic, err := r.load(out, row.Offset)
+				if m == nil {
+					return next, err
+				}
+				if index.QueueOf(topic, m.Queue()) != q.queue.id || m.QueueOffset() != next {
+					return next, r.damaged(row.Offset, misplaced)
+				}
+				if f == nil || f.Match(m.Properties()) {
+					out.take(m)
+				}
+			}
+			if next++; out.Full() {
+				break
+			}
+		}
+	}
+	return next, nil
+}
+
+// readRows returns from 1 to limit rows of a queue, and enters their segment.
+func (r *reader) readRows(q Queue, from, limit int64) ([]index.Row, error) {
+	segment, err := r.store.segmentOf(q, from)
+	if err != nil {
+		return nil, err
+	}
+	var count int
+	err = r.store.withIndex(segment, func(ix index.Index) (err error) {
+		count, err = ix.Rows(q.queue.id, from, r.rows[:min(limit, int64(len(r.rows)))])
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	if count == 0 {
+		return nil, fmt.Errorf("%s should hold offset %d of queue %d of topic %s, and does not", r.store.log.Path(segment), from, q.queue.id.Number(), q.name)
+	}
+	return r.rows[:count], r.enter(segment)
+}
+
+func (s *Store) segmentOf(q Queue, offset int64) (uint64, error) {
+	if offset >= q.closedEnd {
+		return q.active, nil
+	}
+	if last := q.queue.lastRun.Load(); last != nil && last.first <= offset && offset < last.end {
+		return last.segment, nil
+	}
+	found, err := s.firstRun(q, offset, func(run) bool { return true })
+	if err != nil {
+		return 0, err
+	}
+	if found == nil || found.first > offset {
+		return 0, ErrExpired
+	}
+	q.queue.lastRun.Store(found)
+	return found.segment, nil
+}
+
+// firstRun returns the first of a queue's runs that ends after offset and is accepted, or nil.
+func (s *Store) firstRun(q Queue, offset int64, accept func(run) bool) (found *run, err error) {
+	err = s.state.Scan(runsKey.Number(uint64(q.queue.id)), runKey(q.queue.id, offset+1), func(key state.Key, value []byte) bool {
+		if r := decodeRun(key, value); accept(r) {
+			found = new(r)
+		}
+		return found == nil
+	})
+	return found, err
+}
+
+// StoreTime returns the store time of the message at an offset from q.Min up to q.Max.
+func (s *Store) StoreTime(q Queue, offset int64) (int64, error) {
+	r := s.newReader()
+	defer r.close()
+	rows, err := r.readRows(q, offset, 1)
+	if err != nil {
+		return 0, err
+	}
+	return rows[0].Time, nil
+}
+
+// OffsetAt returns the offset of q's first message stored at or after a time, or q.Max.
+func (s *Store) OffsetAt(q Queue, time int64) (int64, error) {
+	if q.Min == q.Max {
+		return q.Max, nil
+	}
+	// Store times never go back, so the runs' last times narrow it to one segment.
+	low, high := q.closedEnd, q.Max
+	within, err := s.firstRun(q, q.Min, func(r run) bool { return r.lastTime >= time })
+	if err != nil {
+		return 0, err
+	}
+	if within != nil && within.first < q.closedEnd {
+		low, high = within.first, within.end
+	}
+	for low < high {
+		middle := low + (high-low)/2
+		stored, err := s.StoreTime(q, middle)
+		if err != nil {
+			return 0, err
+		}
+		if stored < time {
+			low = middle + 1
+		} else {
+			high = middle
+		}
+	}
+	return low, nil
+}

@@ -1,0 +1,113 @@
+package store
+
+import (
+	"hash/crc32"
+	"net/netip"
+	"slices"
+	"sync"
+
+	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/message"
+)
+
+// maxRecordSize is above any record that a draft makes. It keeps a damaged
+// length from asking for gigabytes.
+const maxRecordSize = 32 << 20
+
+// Messages gathers stored messages back to back, as a pull's reply carries them.
+type Messages struct {
+	Data  []byte
+	Count int
+
+	// Host is the broker's address as the reader knows it.
+	Host netip.AddrPort
+	// The first message is taken whatever its size.
+	MaxCount, MaxBytes int
+	full               bool
+}
+
+// Full reports whether a limit has been reached.
+func (m *Messages) Full() bool { return m.full || m.Count >= m.MaxCount }
+
+// reader copies verified messages out of segments.
+type reader struct {
+	store   *Store
+	segment uint64
+	file    *log.Segment
+	header  [recordHeaderSize]byte
+	rows    [256]index.Row
+}
+
+var readers = sync.Pool{New: func() any { return new(reader) }}
+
+func (s *Store) newReader() *reader {
+	r := readers.Get().(*reader)
+	r.store = s
+	return r
+}
+
+func (r *reader) close() {
+	r.leaveSegment()
+	r.store = nil
+	readers.Put(r)
+}
+
+func (r *reader) leaveSegment() {
+	if r.file != nil {
+		r.file.Release()
+		r.file = nil
+	}
+}
+
+func (r *reader) enter(segment uint64) (err error) {
+	if r.file == nil || r.segment != segment {
+		r.leaveSegment()
+		r.segment = segment
+		if r.file, err = r.store.log.Segment(segment); err != nil {
+			return r.store.unlessExpired(segment, err)
+		}
+	}
+	return nil
+}
+
+// load reads the message at a file offset into the spare room of out, for take to
+// add it. It returns nil if out has no room.
+func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uint32, err error) {
+	if _, err := r.file.File.ReadAt(r.header[:], int64(offset)); err != nil {
+		return nil, 0, r.damaged(offset, err.Error())
+	}
+	size := int(le.Uint32(r.header[:])) - recordHeaderSize
+	if size < 0 || size > maxRecordSize {
+		return nil, 0, r.damaged(offset, "a message has an impossible size")
+	}
+	start := len(out.Data)
+	if out.Count > 0 && start+size > out.MaxBytes {
+		out.full = true
+		return nil, 0, nil
+	}
+	out.Data = slices.Grow(out.Data, size)
+	payload := out.Data[start : start+size]
+	if _, err := r.file.File.ReadAt(payload, int64(offset)+recordHeaderSize); err != nil {
+		return nil, 0, r.damaged(offset, err.Error())
+	}
+	checksum := crc32.Update(crc32.Checksum(r.header[recordChecked:], castagnoli), castagnoli, payload)
+	if m, _, err = message.Cut(payload); err != nil || checksum != le.Uint32(r.header[4:]) || recordKind(r.header[recordChecked]) != kindMessage {
+		return nil, 0, r.damaged(offset, "a message fails its checksum")
+	}
+	return m, le.Uint32(r.header[recordChecked+1:]), nil
+}
+
+// take adds the message that was loaded last.
+func (m *Messages) take(loaded message.Stored) {
+	start := len(m.Data)
+	m.Data = message.SetStoreHost(m.Data[:start+len(loaded)], start, m.Host)
+	m.Count++
+}
+
+const misplaced = "a whole message lies where another should"
+
+func (r *reader) damaged(offset uint32, reason string) error {
+	return env.Damaged(r.store.log.Path(r.segment), int64(offset), "%s", reason)
+}

@@ -1,0 +1,48 @@
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/log"
+)
+
+// The scrubber reads about 8 MB/s, and starts over once a day at most.
+const (
+	scrubStep  = 1 << 20
+	scrubPause = 125 * time.Millisecond
+	scrubEvery = 24 * time.Hour
+	scrubDelay = 10 * time.Minute
+)
+
+// Scrub verifies closed segments slowly until ctx ends, and logs damage, so that
+// it is known before a consumer needs those messages.
+func (s *Store) Scrub(ctx context.Context) {
+	pause := func(d time.Duration) error {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+		return ctx.Err()
+	}
+	for wait := scrubDelay; pause(wait) == nil; wait = scrubEvery {
+		segments, _ := s.Oldest(1 << 30)
+		unpaused := 0
+		for _, segment := range segments {
+			err := s.log.Scan(segment.Number, func(e log.Entry) error {
+				if unpaused += len(e.Data); unpaused < scrubStep {
+					return nil
+				}
+				steps := unpaused / scrubStep
+				unpaused %= scrubStep
+				return pause(time.Duration(steps) * scrubPause)
+			})
+			if ctx.Err() != nil {
+				return
+			}
+			if _, kept := s.segment(segment.Number); kept && err != nil {
+				s.config.Log.Error("stored messages are damaged, and reads of them will fail; restore the file from a backup", "error", err)
+			}
+		}
+	}
+}

@@ -1,0 +1,119 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/state"
+)
+
+// Table is a kind of row that the leader puts and deletes through the log. Values
+// are JSON, so a later release can add fields.
+type Table[V any] byte
+
+// The tables. Upper-case letters are taken by what apply derives: see catalog.go.
+const (
+	topics     Table[Topic]  = 't' // By name.
+	topicCount Table[uint32] = 'n' // One row: how many ids have been given out.
+
+	Groups        Table[Group]        = 'g' // By name.
+	Offsets       Table[int64]        = 'o' // By group, topic id and queue: the next offset to read.
+	Subscriptions Table[Subscription] = 's' // By group and topic name.
+	Locks         Table[Lock]         = 'l' // By group, topic name and queue.
+)
+
+// TopicConfig is what an operator decides about a topic.
+type TopicConfig struct {
+	Name        string `json:"name"`
+	ReadQueues  int32  `json:"readQueues"`
+	WriteQueues int32  `json:"writeQueues"`
+	Readable    bool   `json:"readable"`
+	Writable    bool   `json:"writable"`
+	Ordered     bool   `json:"ordered,omitempty"`
+}
+
+// Topic is one life of a topic's name.
+type Topic struct {
+	TopicConfig
+	// ID is never given out twice, so a topic made again starts empty.
+	ID      uint32 `json:"id"`
+	Created int64  `json:"created"`
+	// Queues is the most it has ever had. A queue that is taken away keeps its messages.
+	Queues int32 `json:"queues"`
+}
+
+// Group is what an operator decides about a consumer group.
+type Group struct {
+	Name         string `json:"name"`
+	MayConsume   bool   `json:"mayConsume"`
+	MayBroadcast bool   `json:"mayBroadcast"`
+	MaxRetries   int32  `json:"maxRetries"`
+	Ordered      bool   `json:"ordered,omitempty"`
+}
+
+// Subscription remembers that a group reads a topic.
+type Subscription struct {
+	// Since is the store time of the first messages that were new to the group.
+	Since int64 `json:"since"`
+	// Start and Language are as a member last stated them.
+	Start    string `json:"start"`
+	Language string `json:"language"`
+}
+
+// Lock says which client of a group owns a queue.
+type Lock struct {
+	Group  string `json:"group"`
+	Topic  string `json:"topic"`
+	Queue  int32  `json:"queue"`
+	Client string `json:"client"`
+}
+
+// Rows is a source of rows: the Store for what is applied, or a Draft for that
+// and all that is proposed.
+type Rows interface {
+	row(key state.Key) ([]byte, error)
+}
+
+// Key starts the key of one of the table's rows.
+func (t Table[V]) Key() state.Key { return state.NewKey(byte(t)) }
+
+// Get returns a row's value.
+func (t Table[V]) Get(from Rows, key state.Key) (value V, found bool, err error) {
+	encoded, err := from.row(key)
+	if encoded == nil || err != nil {
+		return value, false, err
+	}
+	value, err = t.decode(encoded)
+	return value, true, err
+}
+
+// All returns the value of every applied row.
+func (t Table[V]) All(s *Store) (values []V, err error) {
+	var bad error
+	err = s.state.Scan(t.Key(), nil, func(_ state.Key, encoded []byte) bool {
+		var value V
+		value, bad = t.decode(encoded)
+		values = append(values, value)
+		return bad == nil
+	})
+	if bad != nil {
+		return nil, bad
+	}
+	return values, err
+}
+
+// Put sets a row, unless it has that value already.
+func (t Table[V]) Put(d *Draft, key state.Key, value V) error {
+	encoded, err := json.Marshal(value)
+	if err != nil {
+		return err
+	}
+	return d.put(key, encoded)
+}
+
+func (t Table[V]) decode(encoded []byte) (value V, err error) {
+	if err = json.Unmarshal(encoded, &value); err != nil {
+		err = fmt.Errorf("a row of table %c: %w", t, err)
+	}
+	return value, err
+}

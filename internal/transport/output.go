@@ -1,0 +1,240 @@
+package transport
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// writeAt is the backlog that is written though more requests are at hand.
+	writeAt = 128 << 10
+	// maxBacklog is the backlog at which a connection's requests are left unread.
+	maxBacklog = 1 << 20
+	maxOutput  = 32 << 20
+	maxPooled  = 1 << 20
+)
+
+// Commit is something that a reply waits for.
+type Commit interface {
+	// Then calls f once, with an error if the outcome is unknown.
+	Then(f func(error))
+}
+
+// Encode appends whole frames to dst.
+type Encode func(dst []byte) []byte
+
+type buffer struct{ b []byte }
+
+var buffers = sync.Pool{New: func() any { return new(buffer) }}
+
+func (b *buffer) recycle() {
+	if cap(b.b) <= maxPooled {
+		b.b = b.b[:0]
+		buffers.Put(b)
+	}
+}
+
+// output is the replies of a connection, on their way out.
+type output struct {
+	// The replies that the reading goroutine is gathering behind one commit.
+	stagedFor Commit
+	staged    *buffer
+
+	backlog atomic.Int64 // Bytes that are staged, waiting, ready or being written.
+
+	mu       sync.Mutex
+	ready    *buffer
+	tasks    []func()
+	commits  int  // That replies wait for.
+	writing  bool // Either goroutine writes, one at a time.
+	work     sync.Cond
+	progress sync.Cond
+}
+
+// Reply queues frames from within Session.Handle or a task.
+func (c *Conn) Reply(encode Encode) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.isClosed() {
+		return
+	}
+	if c.ready == nil {
+		c.ready = buffers.Get().(*buffer)
+	}
+	before := len(c.ready.b)
+	c.ready.b = encode(c.ready.b)
+	c.backlog.Add(int64(len(c.ready.b) - before))
+	c.server.output.Add(int64(len(c.ready.b) - before))
+}
+
+// ReplyAfter queues frames from within Session.Handle, to leave once commit has
+// succeeded. If it fails, the connection is closed.
+func (c *Conn) ReplyAfter(commit Commit, encode Encode) {
+	if commit != c.stagedFor {
+		c.unstage()
+		c.stagedFor, c.staged = commit, buffers.Get().(*buffer)
+	}
+	before := len(c.staged.b)
+	c.staged.b = encode(c.staged.b)
+	c.backlog.Add(int64(len(c.staged.b) - before))
+}
+
+// Send queues frames from any goroutine, and never blocks.
+func (c *Conn) Send(encode Encode) {
+	c.Reply(encode)
+	c.work.Signal()
+}
+
+// Congested reports whether the client has stopped taking what it is sent.
+func (c *Conn) Congested() bool { return c.backlog.Load() >= maxBacklog }
+
+// Later runs a task on the writing goroutine, once the client has taken most of
+// its backlog. So many large replies that fall due together are made one by one.
+// It may be called from any goroutine, and never blocks.
+func (c *Conn) Later(task func()) {
+	c.mu.Lock()
+	if !c.isClosed() {
+		c.tasks = append(c.tasks, task)
+	}
+	c.mu.Unlock()
+	c.work.Signal()
+}
+
+// AwaitRoom blocks while the server holds too many bytes that clients have not
+// taken. It goes before making a reply that may be large.
+func (c *Conn) AwaitRoom() {
+	for c.server.output.Load() > maxOutput && !c.isClosed() {
+		c.mu.Lock()
+		c.writeReady()
+		c.mu.Unlock()
+		time.Sleep(roomPoll)
+	}
+}
+
+// settle sends off all that the reading goroutine has gathered.
+func (c *Conn) settle() {
+	c.unstage()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writeReady()
+}
+
+func (c *Conn) unstage() {
+	commit, replies := c.stagedFor, c.staged
+	if commit == nil {
+		return
+	}
+	c.stagedFor, c.staged = nil, nil
+	c.mu.Lock()
+	c.commits++
+	c.mu.Unlock()
+	commit.Then(func(err error) {
+		if err != nil {
+			// Closing a socket waits for its users, and the caller must not.
+			go c.Close()
+			return
+		}
+		c.release(replies)
+	})
+}
+
+func (c *Conn) release(replies *buffer) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.commits--
+	c.progress.Broadcast()
+	if len(replies.b) == 0 || c.isClosed() {
+		replies.recycle()
+		return
+	}
+	c.server.output.Add(int64(len(replies.b)))
+	if c.ready == nil {
+		c.ready = replies
+	} else {
+		c.ready.b = append(c.ready.b, replies.b...)
+		replies.recycle()
+	}
+	c.work.Signal()
+}
+
+// waitUntil is for the reading goroutine. It gives up when the connection closes.
+func (c *Conn) waitUntil(condition func() bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for !condition() && !c.isClosed() {
+		c.progress.Wait()
+	}
+}
+
+func (c *Conn) writeLoop() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	for !c.isClosed() {
+		switch {
+		case c.writing:
+			c.work.Wait()
+		case len(c.tasks) > 0 && (c.ready == nil || len(c.ready.b) < writeAt):
+			task := c.tasks[0]
+			c.tasks[0], c.tasks = nil, c.tasks[1:]
+			c.mu.Unlock()
+			task()
+			c.mu.Lock()
+		case c.ready != nil:
+			c.writeReady()
+		default:
+			c.work.Wait()
+		}
+	}
+}
+
+// writeReady needs c.mu, and lets go of it while it writes.
+func (c *Conn) writeReady() {
+	if c.writing || c.ready == nil {
+		return
+	}
+	c.writing = true
+	frames := c.ready
+	c.ready = nil
+	c.mu.Unlock()
+
+	if err := c.write(frames.b); err != nil {
+		c.Close()
+	}
+	c.backlog.Add(-int64(len(frames.b)))
+	c.server.output.Add(-int64(len(frames.b)))
+	frames.recycle()
+
+	c.mu.Lock()
+	c.writing = false
+	c.progress.Broadcast()
+	if c.ready != nil || len(c.tasks) > 0 {
+		c.work.Signal()
+	}
+}
+
+func (c *Conn) write(b []byte) error {
+	defer c.writingSince.Store(0)
+	for len(b) > 0 {
+		beat := c.server.beat.Load()
+		c.writingSince.Store(beat)
+		c.lastWrite.Store(beat)
+		n, err := c.socket.Write(b[:min(len(b), 4*progressStep)])
+		if err != nil {
+			return err
+		}
+		b = b[n:]
+	}
+	return nil
+}
+
+func (c *Conn) discardOutput() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ready != nil {
+		c.server.output.Add(-int64(len(c.ready.b)))
+	}
+	c.ready, c.tasks = nil, nil
+	c.work.Broadcast()
+	c.progress.Broadcast()
+}
