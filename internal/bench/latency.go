@@ -11,8 +11,12 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// maxPause keeps the busy wait between sends short.
-const maxPause = time.Second
+const (
+	// DefaultPause is about twice the period at which RocketMQ polls its log.
+	DefaultPause = 2 * time.Millisecond
+	// maxPause keeps the busy wait between sends short.
+	maxPause = time.Second
+)
 
 // LatencyConfig shapes a run that times deliveries.
 type LatencyConfig struct {
