@@ -2,6 +2,7 @@ package clients
 
 import (
 	"os/exec"
+	"path/filepath"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -14,7 +15,7 @@ var goClient = stockClient{
 		dir := t.TempDir()
 		output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "./godriver").CombinedOutput()
 		require.NoError(t, err, "%s", output)
-		cmd := exec.CommandContext(t.Context(), dir+"/godriver")
+		cmd := exec.Command(filepath.Join(dir, "godriver"))
 		cmd.Env = append(cmd.Environ(), "HOME="+dir) // Broadcast consumers keep their offsets there.
 		return cmd
 	},

@@ -15,7 +15,7 @@ import (
 const (
 	gson = "com.google.code.gson:gson:2.11.0"
 
-	onsFeatures    = vipChannel | binaryHeaders | noticesDisconnects
+	onsFeatures    = vipChannel | binaryHeaders
 	apacheFeatures = onsFeatures | batches | delayLevels | receipts | startPositions |
 		pullConsumer | litePullSubscriptions | topicAdmin | groupAdmin | messageQueries
 )
@@ -23,7 +23,7 @@ const (
 // rocketmq-tools brings the rocketmq-client of its version.
 var (
 	java4Client = javaClient("java4", apacheFeatures, "org.apache.rocketmq:rocketmq-tools:4.9.8", "apache", "apache4")
-	java5Client = javaClient("java5", apacheFeatures, "org.apache.rocketmq:rocketmq-tools:5.5.1", "apache", "apache5")
+	java5Client = javaClient("java5", apacheFeatures|noticesDisconnects, "org.apache.rocketmq:rocketmq-tools:5.5.1", "apache", "apache5")
 	onsClient   = javaClient("ons", onsFeatures, "com.aliyun.openservices:ons-client:1.8.8.8.Final", "ons")
 )
 
@@ -49,7 +49,7 @@ func javaClient(name string, features feature, artifact string, sourceDirs ...st
 		require.NoError(t, err)
 		dir := t.TempDir()
 		compile(t, classpath, dir, append(sourceDirs, "common"))
-		return exec.CommandContext(t.Context(), "java",
+		return exec.Command("java",
 			"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", // For a quick start.
 			"-Duser.home="+dir, // Logs and broadcast offsets go there.
 			"-Duser.timezone=UTC",

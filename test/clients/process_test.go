@@ -38,7 +38,8 @@ func startDriver(t *testing.T, cmd *exec.Cmd) *driverProcess {
 	require.NoError(t, cmd.Start())
 
 	t.Cleanup(func() {
-		_ = cmd.Wait() // The end of the test's context has killed it.
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait() // Reports only the kill.
 		if output, err := os.ReadFile(logPath); err == nil && t.Failed() {
 			t.Logf("output of the driver:\n%s", output)
 		}

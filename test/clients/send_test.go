@@ -77,18 +77,22 @@ func compressedBody(s *stage) {
 }
 
 func timedSendIsRefused(s *stage) {
-	s.requireRefusal(driver.Sync, driver.Message{DeliverAt: time.Now().Add(time.Hour).UnixMilli()})
+	s.requireRefusal(driver.Sync, driver.Message{DeliverAt: time.Now().Add(time.Hour).UnixMilli()}, "timed messages")
 }
 
-func delayedSendIsRefused(s *stage) { s.requireRefusal(driver.Sync, driver.Message{DelayLevel: 1}) }
+func delayedSendIsRefused(s *stage) {
+	s.requireRefusal(driver.Sync, driver.Message{DelayLevel: 1}, "timed messages")
+}
 
-func transactionalSendIsRefused(s *stage) { s.requireRefusal(driver.Transaction, driver.Message{}) }
+func transactionalSendIsRefused(s *stage) {
+	s.requireRefusal(driver.Transaction, driver.Message{}, "transactional messages")
+}
 
-func (s *stage) requireRefusal(mode driver.Mode, message driver.Message) {
+func (s *stage) requireRefusal(mode driver.Mode, message driver.Message, cause string) {
 	s.singleQueue()
 	producer := s.producer()
 	message.Topic, message.Body = s.topic, "refused"
-	require.ErrorContains(s, producer.trySend(mode, message), "not supported")
+	require.ErrorContains(s, producer.trySend(mode, message), cause)
 
 	s.roundTrip(producer, s.pushConsumer(s.subscription()), "ordinary")
 	require.Equal(s, 1, s.storedMessages(1))
