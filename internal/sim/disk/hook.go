@@ -4,6 +4,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -34,9 +35,11 @@ type Op struct {
 
 func (op Op) String() string { return string(op.Kind) + " " + op.Path }
 
-// Is reports whether op is of the kind and the last element of its path fits a pattern such as "*.log".
+// Is reports whether op is of the kind and the end of its path fits a pattern such as "*.sst" or "log/*.log".
 func (op Op) Is(kind Kind, pattern string) bool {
-	matched, err := path.Match(pattern, path.Base(op.Path))
+	elements := strings.Split(op.Path, "/")
+	end := elements[max(len(elements)-strings.Count(pattern, "/")-1, 0):]
+	matched, err := path.Match(pattern, strings.Join(end, "/"))
 	if err != nil {
 		panic(err)
 	}
