@@ -47,7 +47,8 @@ func (r *Rule) UnmarshalText(text []byte) error {
 	}
 	ip, err := netip.ParseAddr(strings.Trim(r.Host, "[]"))
 	if err == nil {
-		r.Host, r.ip = ip.Unmap().String(), ip.Unmap()
+		r.ip = ip.Unmap().WithZone("")
+		r.Host = r.ip.String()
 	}
 	if err != nil && !hostName.MatchString(r.Host) || r.ip.IsUnspecified() {
 		return fmt.Errorf("%q is not an address that a client can dial; write [RANGE=]HOST[:PORT]", text)

@@ -141,7 +141,7 @@ func (l *Log) discardFrom(index uint64) error {
 		return nil
 	}
 	l.cold, l.marked = nil, 0
-	if err := l.updateMeta(func(m *meta) { m.Synced = min(m.Synced, index-1) }); err != nil {
+	if err := l.updateMeta(func(m *meta) { m.Synced, m.Discarding = min(m.Synced, index-1), index }); err != nil {
 		return err
 	}
 	for {
@@ -151,7 +151,7 @@ func (l *Log) discardFrom(index uint64) error {
 			return err
 		}
 		if index > t.FirstIndex || t.Number == l.FirstSegment() {
-			return nil
+			return l.updateMeta(func(m *meta) { m.Discarding = 0 })
 		}
 		if err := l.removeEmptyTail(); err != nil {
 			return err

@@ -27,6 +27,9 @@ type meta struct {
 	// Synced is an index known to be durable. It vouches for the newest entries,
 	// which no later frame does.
 	Synced uint64
+	// Discarding is the first index that is being cut away, or 0. A crash may
+	// leave any part of those entries.
+	Discarding uint64
 }
 
 // readMeta returns the newer readable copy, and what is wrong with each copy.

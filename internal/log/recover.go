@@ -61,7 +61,7 @@ func (l *Log) open() error {
 		return err
 	}
 	l.marked = l.LastIndex()
-	if err := l.updateMeta(func(m *meta) { m.Synced = l.marked }); err != nil {
+	if err := l.updateMeta(func(m *meta) { m.Synced, m.Discarding = l.marked, 0 }); err != nil {
 		return err
 	}
 	for _, number := range leftovers {
@@ -150,6 +150,9 @@ func (f Files) scanLast(m meta, visit func(Entry) error) (s *segment, torn []byt
 			return nil, nil, err
 		}
 		synced = max(synced, lastVouched(torn, s))
+	}
+	if m.Discarding != 0 {
+		synced = min(synced, m.Discarding-1)
 	}
 	if synced >= s.nextIndex() {
 		flaw.Reason += fmt.Sprintf(", at entry %d, and entries up to %d were synced", s.nextIndex(), synced)
