@@ -134,6 +134,10 @@ func parsePull(frame *wire.Frame, reply *history.Reply) (err error) {
 	return nil
 }
 
+// NewOffset returns an offset to commit. It never repeats and lies beyond every
+// queue's end, so that a read shows which commit it comes from.
+func (t Target) NewOffset() int64 { return 1e12 + t.History.NewID() }
+
 // Commit stores the group's offset.
 func Commit(q Queue, offset int64) Call {
 	return Call{code: wire.UpdateConsumerOffset, requests: []history.Request{q.request(history.Commit, offset)}, fields: func(e *wire.Encoder) {

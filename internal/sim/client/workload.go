@@ -93,18 +93,17 @@ func (a *actor) produce() error {
 	}
 }
 
-// consume commits numbers that never repeat, so that a read shows which commit it comes from.
 func (a *actor) consume() error {
 	q, options := a.steadyQueue(), PullOptions{Wait: 20 * time.Millisecond}
 	switch a.rng.IntN(8) {
 	case 0, 1, 2:
-		return a.do(Commit(q, a.History.NewID()))
+		return a.do(Commit(q, a.NewOffset()))
 	case 3:
-		return a.do(Commit(q, a.History.NewID()).OneWay())
+		return a.do(Commit(q, a.NewOffset()).OneWay())
 	case 4:
 		return a.do(QueryOffset(q))
 	case 5:
-		options.Commit = a.History.NewID()
+		options.Commit = a.NewOffset()
 	case 6:
 		options.Tag = tags[a.rng.IntN(len(tags))]
 	}
@@ -126,5 +125,5 @@ func (a *actor) administer() error {
 		return a.do(DeleteTopic(churnTopic))
 	}
 	q := Queue{churnTopic, a.rng.Int32N(int32(queues))}
-	return a.do(QueryOffset(q), Pull(q, 0, PullOptions{}), a.send(q, 1+a.rng.IntN(2)), Commit(q, a.History.NewID()))
+	return a.do(QueryOffset(q), Pull(q, 0, PullOptions{}), a.send(q, 1+a.rng.IntN(2)), Commit(q, a.NewOffset()))
 }

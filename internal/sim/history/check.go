@@ -123,12 +123,13 @@ func (c *checker) splitIntoLives(ops []Op) {
 		switch {
 		case op.Kind == DeleteTopic && op.Outcome == Unknown:
 			inDoubt[op.Topic] = true
-		case op.Kind == DeleteTopic && op.Outcome == OK:
+		case op.Outcome != OK:
+		case op.Kind == DeleteTopic, op.Kind == DescribeTopic && op.Reply.Value == 0 && inDoubt[op.Topic]:
 			c.lives[op.Topic]++
-		case op.Kind == DescribeTopic && op.Outcome == OK && inDoubt[op.Topic]:
-			if inDoubt[op.Topic] = false; op.Reply.Value == 0 {
-				c.lives[op.Topic]++
-			}
+			inDoubt[op.Topic] = false
+		case op.Kind == Send, op.Kind == SetTopic:
+			// Only a later change settles it: a read may not see a deletion that has yet to commit.
+			inDoubt[op.Topic] = false
 		}
 		c.ops = append(c.ops, placedOp{op, c.lives[op.Topic]})
 	}

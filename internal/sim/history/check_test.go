@@ -116,6 +116,7 @@ func TestCheckJudgesWhatFollowsTwoSendsAndACommit(t *testing.T) {
 		"a commit goes back":          {sound, func(s *script) { s.commit(OK, 1); s.query(1); s.read(0, 1, 2) }},
 		"an unknown commit is late":   {sound, func(s *script) { s.commit(Unknown, 1); s.query(2); s.query(1); s.read(0, 1, 2) }},
 		"an unknown commit is undone": {WrongOffset, func(s *script) { s.commit(Unknown, 1); s.query(1); s.query(2) }},
+		"an offset is made up":        {WrongOffset, func(s *script) { s.commit(Unknown, 5); s.query(7) }},
 		"a commit is lost":            {WrongOffset, func(s *script) { s.query(0) }},
 		"a refused commit counts":     {WrongOffset, func(s *script) { s.commit(Refused, 1); s.query(1) }},
 

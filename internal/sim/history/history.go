@@ -24,7 +24,7 @@ const (
 	Pull                      // Queue, Value (offset), Tag → Messages, Value (next offset), Min, Max, Moved.
 	Lookup                    // Payloads (the one sought) → Messages.
 	Commit                    // Queue, Group, Value (offset).
-	QueryOffset               // Queue, Group → Value (offset, 0 if none).
+	QueryOffset               // Queue, Group → Value (offset; 0 or a place to start if none).
 	SetTopic                  // Value (queues).
 	DeleteTopic               //
 	DescribeTopic             // → Value (queues, 0 if there is no such topic).

@@ -31,18 +31,23 @@ type register struct {
 
 func (c *checker) checkRegisters() {
 	accesses := map[register][]porcupine.Operation{}
-	madeBySend := map[string]bool{}
+	madeBySend, committed, sent := map[string]bool{}, map[int64]bool{}, map[queueKey]int64{}
 	for _, op := range c.ops {
 		r, a := register{op.queueKey(), op.Group}, access{true, op.Request.Value}
 		switch op.Kind {
 		case Commit:
+			committed[a.value] = true
 		case QueryOffset:
-			a = access{false, op.Reply.Value}
+			// Without a commit the broker may say where in the queue to start.
+			if a = (access{false, op.Reply.Value}); !committed[a.value] && a.value <= sent[r.queueKey] {
+				a.value = 0
+			}
 		case SetTopic, DeleteTopic:
 			r.life = 0
 		case DescribeTopic:
 			r.life, a = 0, access{false, op.Reply.Value}
 		case Send:
+			sent[r.queueKey] += int64(len(op.Payloads))
 			if !slices.ContainsFunc(accesses[register{queueKey: queueKey{topic: op.Topic}}], isWrite) {
 				madeBySend[op.Topic] = true
 			}
