@@ -1,10 +1,13 @@
 package state
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
 	"path/filepath"
+	"strings"
+	"time"
 
 	"github.com/cockroachdb/pebble/v2/vfs"
 
@@ -13,14 +16,62 @@ import (
 
 // pebbleFS lets Pebble use the same file system as the log, so one simulated
 // power cut, and one disk reserve, covers both.
-type pebbleFS struct{ env.FS }
+type pebbleFS struct {
+	env.FS
+	db *DB
+}
+
+// failedRetry slows Pebble down, which repeats a failed flush until it is closed.
+const failedRetry = 10 * time.Millisecond
+
+// change runs an operation that changes the disk. After the first error the state
+// is failed and none runs, which leaves the files as a crash would. Pebble hears
+// of that only for tables: it answers other errors with a panic.
+func (p pebbleFS) change(name string, op func() error) error {
+	if p.db.failed.Err() == nil {
+		err := op()
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		p.db.fail(p.db.describe(err))
+	}
+	if filepath.Ext(name) != ".sst" {
+		return nil
+	}
+	time.Sleep(failedRetry)
+	return context.Cause(p.db.failed)
+}
 
 func (p pebbleFS) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
-	file, err := p.FS.Create(name)
+	f := &pebbleFile{fs: p, name: name}
+	err := p.change(name, func() error {
+		file, err := p.FS.Create(name)
+		if err == nil {
+			f.reader, f.writer, f.sync = file, file, file.Sync
+		}
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	return &pebbleFile{fs: p, name: name, reader: file, writer: file, sync: file.Sync}, nil
+	return f, nil
+}
+
+func (p pebbleFS) Rename(from, to string) error {
+	return p.change(to, func() error { return p.FS.Rename(from, to) })
+}
+
+func (p pebbleFS) Remove(name string) error {
+	return p.change(name, func() error {
+		// Pebble removes a marker before it has synced the name of the next. A power
+		// cut could leave neither, and the state would look as if it had never been.
+		if strings.HasPrefix(filepath.Base(name), "marker.") {
+			if err := p.SyncDir(filepath.Dir(name)); err != nil {
+				return err
+			}
+		}
+		return p.FS.Remove(name)
+	})
 }
 
 func (p pebbleFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
@@ -96,7 +147,7 @@ func (f *pebbleFile) Read(p []byte) (int, error) {
 }
 
 func (f *pebbleFile) Write(p []byte) (int, error) {
-	n, err := f.writer.WriteAt(p, f.offset)
+	n, err := f.WriteAt(p, f.offset)
 	f.offset += int64(n)
 	return n, err
 }
@@ -108,12 +159,22 @@ func (f *pebbleFile) Close() error {
 	return f.reader.Close()
 }
 
-func (f *pebbleFile) ReadAt(p []byte, offset int64) (int, error)  { return f.reader.ReadAt(p, offset) }
-func (f *pebbleFile) WriteAt(p []byte, offset int64) (int, error) { return f.writer.WriteAt(p, offset) }
-func (f *pebbleFile) Stat() (vfs.FileInfo, error)                 { return f.fs.Stat(f.name) }
-func (f *pebbleFile) Sync() error                                 { return f.sync() }
-func (f *pebbleFile) SyncData() error                             { return f.sync() }
-func (f *pebbleFile) SyncTo(int64) (bool, error)                  { return false, nil }
-func (f *pebbleFile) Preallocate(_, _ int64) error                { return nil }
-func (f *pebbleFile) Prefetch(_, _ int64) error                   { return nil }
-func (f *pebbleFile) Fd() uintptr                                 { return vfs.InvalidFd }
+func (f *pebbleFile) WriteAt(p []byte, offset int64) (int, error) {
+	err := f.fs.change(f.name, func() error {
+		_, err := f.writer.WriteAt(p, offset)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+func (f *pebbleFile) ReadAt(p []byte, offset int64) (int, error) { return f.reader.ReadAt(p, offset) }
+func (f *pebbleFile) Stat() (vfs.FileInfo, error)                { return f.fs.Stat(f.name) }
+func (f *pebbleFile) Sync() error                                { return f.fs.change(f.name, f.sync) }
+func (f *pebbleFile) SyncData() error                            { return f.Sync() }
+func (f *pebbleFile) SyncTo(int64) (bool, error)                 { return false, nil }
+func (f *pebbleFile) Preallocate(_, _ int64) error               { return nil }
+func (f *pebbleFile) Prefetch(_, _ int64) error                  { return nil }
+func (f *pebbleFile) Fd() uintptr                                { return vfs.InvalidFd }

@@ -7,6 +7,7 @@ package state
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -42,13 +43,13 @@ func open(fsys env.FS, dir string, logger *slog.Logger, readOnly bool) (d *DB, e
 	d = &DB{dir: dir}
 	d.failed, d.fail = context.WithCancelCause(context.Background())
 	defer func() {
-		// Pebble panics on some damage, and on a failed write of its manifest.
+		// Pebble panics on some kinds of damage.
 		if cause := recover(); cause != nil {
 			d, err = nil, d.describe(fmt.Errorf("%v", cause))
 		}
 	}()
 	d.db, err = pebble.Open(dir, &pebble.Options{
-		FS:                 pebbleFS{fsys},
+		FS:                 pebbleFS{fsys, d},
 		FormatMajorVersion: pebble.FormatValueSeparation, // Named, so that no upgrade of the library changes it.
 		ReadOnly:           readOnly,
 		DisableWAL:         true,
@@ -63,7 +64,10 @@ func open(fsys env.FS, dir string, logger *slog.Logger, readOnly bool) (d *DB, e
 		},
 	})
 	if err != nil {
-		return nil, d.describe(err)
+		return nil, cmp.Or(context.Cause(d.failed), d.describe(err))
+	}
+	if err := context.Cause(d.failed); err != nil {
+		return nil, errors.Join(err, d.db.Close())
 	}
 	return d, nil
 }

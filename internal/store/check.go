@@ -3,7 +3,6 @@ package store
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -57,7 +56,7 @@ func Check(fsys env.FS, dir string) (r Report, err error) {
 func checkState(fsys env.FS, dir string, found log.Report) (catalog, error) {
 	db, err := state.OpenReadOnly(fsys, filepath.Join(dir, stateDir))
 	switch {
-	case errors.Is(err, state.ErrNone), errors.Is(err, fs.ErrNotExist) && !exists(fsys, filepath.Join(dir, stateDir)):
+	case errors.Is(err, state.ErrNone), !exists(fsys, filepath.Join(dir, stateDir)):
 	case err != nil:
 		return catalog{}, err
 	default:

@@ -16,7 +16,7 @@ const (
 	ownBufferSize = 4 << 10
 	// burstClass is the largest buffer that is borrowed only to save reads.
 	burstClass = 2
-	maxInput   = 64 << 20
+	maxInput   = 32 << 20
 	roomPoll   = 5 * time.Millisecond
 )
 
