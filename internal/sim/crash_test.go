@@ -64,6 +64,10 @@ func TestPowerCutAtEveryFileOperationOfARecovery(t *testing.T) {
 			crashed.stop()
 			for _, s := range recovery {
 				s.powerCut().mustRecover()
+				// Names are at stake, and only one subset of them may be fatal.
+				for i := 0; i < 3 && s.next.Kind == disk.SyncDir; i++ {
+					s.powerCut().mustRecover()
+				}
 			}
 		}
 	})

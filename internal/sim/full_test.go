@@ -91,6 +91,36 @@ func TestBrokerStartsOnAFullDiskAfterACrashAtEveryFileOperation(t *testing.T) {
 	})
 }
 
+func TestChangesWaitWhenEvenTheReserveIsTaken(t *testing.T) {
+	simulate(t, func(r run) {
+		m := r.newMachine(longRetention)
+		m.start()
+		m.work()
+		m.fillDisk()
+		stopTaking := m.disk.Intercept(func(disk.Op) error {
+			m.disk.SetCapacity(0) // Another program takes each byte that is freed.
+			return nil
+		})
+		long, done := workload, make(chan error, 1)
+		long.Steps *= 10
+		go func() { done <- long.Run(m.Target, r.rng) }()
+		time.Sleep(3 * noticeTime)
+		stalled, failed, s := len(done) == 0, m.hasFailed(), m.snapshot()
+		stopTaking()
+		m.disk.SetCapacity(disk.Unlimited)
+		m.must("workload", <-done)
+		if !stalled || failed {
+			m.failf("the clients stalled: %t; the broker failed: %t", stalled, failed)
+		}
+		m.mustResumeWithRoom()
+		m.stop()
+
+		m = s.killOrPowerCut()
+		m.disk.SetCapacity(disk.Unlimited)
+		m.mustRecover()
+	})
+}
+
 func TestRetentionFreesADiskThatMessagesFilled(t *testing.T) {
 	const room, bodySize, retention = 1 << 20, 16 << 10, 10 * time.Minute
 	simulate(t, func(r run) {
