@@ -116,8 +116,9 @@ func (s *stage) deal(producer *producer, consumers []*consumer, bodies []string)
 
 func broadcastConsumersGetAll(s *stage) {
 	bodies := numbered("message", 9)
-	s.createTopic(defaultQueues)
 	gateway := s.gateway()
+	producer := s.producer()
+	producer.sendBodies("before they started")
 	config := s.subscription()
 	config.Broadcast = true
 	outside := gateway.outside
@@ -127,7 +128,7 @@ func broadcastConsumersGetAll(s *stage) {
 		return len(gateway.broker.pullsOf(s.topic)) >= len(consumers)*defaultQueues
 	})
 
-	s.producer().sendBodies(bodies...)
+	producer.sendBodies(bodies...)
 	for _, consumer := range consumers {
 		consumer.expect(bodies...)
 	}

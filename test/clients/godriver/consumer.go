@@ -18,8 +18,6 @@ func consumerOptions(config driver.Config) []consumer.Option {
 	}
 	if config.Broadcast {
 		options = append(options, consumer.WithConsumerModel(consumer.BroadCasting))
-	} else {
-		options = append(options, consumer.WithConsumerModel(consumer.Clustering)) // A pull consumer has no default.
 	}
 	if config.FromFirst {
 		options = append(options, consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset))
