@@ -45,6 +45,9 @@ func (p pebbleFS) change(name string, op func() error) error {
 func (p pebbleFS) Create(name string, _ vfs.DiskWriteCategory) (vfs.File, error) {
 	f := &pebbleFile{fs: p, name: name}
 	err := p.change(name, func() error {
+		if err := p.syncBeforeMarker(name); err != nil {
+			return err
+		}
 		file, err := p.FS.Create(name)
 		if err == nil {
 			f.reader, f.writer, f.sync = file, file, file.Sync
@@ -63,15 +66,21 @@ func (p pebbleFS) Rename(from, to string) error {
 
 func (p pebbleFS) Remove(name string) error {
 	return p.change(name, func() error {
-		// Pebble removes a marker before it has synced the name of the next. A power
-		// cut could leave neither, and the state would look as if it had never been.
-		if strings.HasPrefix(filepath.Base(name), "marker.") {
-			if err := p.SyncDir(filepath.Dir(name)); err != nil {
-				return err
-			}
+		if err := p.syncBeforeMarker(name); err != nil {
+			return err
 		}
 		return p.FS.Remove(name)
 	})
+}
+
+// syncBeforeMarker orders the steps by which Pebble moves to a new manifest: make
+// it, make a marker that names it, remove the old marker. Pebble syncs the directory
+// only after all three, and a power cut may keep any of them without the others.
+func (p pebbleFS) syncBeforeMarker(name string) error {
+	if !strings.HasPrefix(filepath.Base(name), "marker.") {
+		return nil
+	}
+	return p.SyncDir(filepath.Dir(name))
 }
 
 func (p pebbleFS) Open(name string, _ ...vfs.OpenOption) (vfs.File, error) {
