@@ -59,13 +59,8 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-// minThreads keeps clients served while a thread waits for the disk, also on one CPU.
-const minThreads = 2
-
 func (c *serveCommand) Run(ctx context.Context, out *streams) error {
-	if runtime.GOMAXPROCS(0) < minThreads {
-		runtime.GOMAXPROCS(minThreads)
-	}
+	defer runtime.KeepAlive(tuneRuntime())
 	config := server.DefaultConfig()
 	config.DataDir, config.IP, config.Advertise, config.Insecure = c.DataDir, c.Listen, c.Advertise, c.Insecure
 	config.NameServerPort, config.BrokerPort, config.HTTPPort = c.NameserverPort, c.BrokerPort, c.HTTPPort

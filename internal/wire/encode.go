@@ -6,6 +6,7 @@ import (
 )
 
 // Encoder appends one frame to a buffer: Begin, any number of fields, End.
+// The names of fields are the program's own, and are not escaped.
 type Encoder struct {
 	b        []byte
 	start    int // Of the frame in b.
@@ -32,6 +33,10 @@ func (e *Encoder) Bytes(name string, value []byte) { addField(e, name, value) }
 
 // Int adds a field with a number, which travels as decimal text.
 func (e *Encoder) Int(name string, value int64) {
+	if e.encoding == JSON {
+		e.b = append(strconv.AppendInt(append(appendJSONName(e.b, name), '"'), value, 10), '"')
+		return
+	}
 	var digits [20]byte
 	addField(e, name, strconv.AppendInt(digits[:0], value, 10))
 }
@@ -40,7 +45,7 @@ func addField[T string | []byte](e *Encoder, name string, value T) {
 	if e.encoding == Binary {
 		e.b = appendBinaryField(e.b, name, value)
 	} else {
-		e.b = appendJSONField(e.b, name, value)
+		e.b = appendQuoted(appendJSONName(e.b, name), value)
 	}
 }
 

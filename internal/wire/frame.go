@@ -20,7 +20,7 @@ const (
 
 	prefixSize = LengthSize + 4
 	// maxFields is ten times what any client sends, and bounds a decoded header.
-	maxFields = 256
+	maxFields = 255
 )
 
 // ErrMalformed marks bytes that are no frame. The stream cannot be followed past them.
@@ -73,6 +73,9 @@ type Frame struct {
 	Header
 	Fields []Field
 	Body   []byte
+
+	// byLetter finds the one-letter names of a send without a search. It holds indexes plus one.
+	byLetter [26]uint8
 }
 
 // FrameSize returns the whole size of the frame whose first LengthSize bytes start b.
@@ -108,6 +111,12 @@ func (f *Frame) Decode(b []byte) error {
 
 // Field returns the named value, or nil. Clients send an unset field as an empty one.
 func (f *Frame) Field(name string) []byte {
+	if len(name) == 1 && name[0]-'a' < 26 {
+		if place := f.byLetter[name[0]-'a']; place > 0 {
+			return f.Fields[place-1].Value
+		}
+		return nil
+	}
 	for i := range f.Fields {
 		if field := &f.Fields[i]; len(field.Name) == len(name) && field.Name[0] == name[0] && string(field.Name) == name {
 			return field.Value
@@ -120,6 +129,9 @@ func (f *Frame) Field(name string) []byte {
 func (f *Frame) addField(name, value []byte) bool {
 	if len(name) > 0 && len(value) > 0 {
 		f.Fields = append(f.Fields, Field{name, value})
+		if len(name) == 1 && name[0]-'a' < 26 {
+			f.byLetter[name[0]-'a'] = uint8(len(f.Fields))
+		}
 	}
 	return len(f.Fields) <= maxFields
 }

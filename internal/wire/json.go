@@ -1,8 +1,10 @@
 package wire
 
 import (
+	"encoding/binary"
 	"fmt"
 	"math"
+	"math/bits"
 	"strconv"
 	"unicode/utf16"
 	"unicode/utf8"
@@ -42,7 +44,8 @@ func (f *Frame) decodeJSONFields(s *scanner) {
 		return
 	}
 	for more := s.openObject(); more; more = s.nextMember() {
-		if !f.addField(s.name(), s.scalar()) {
+		name, value := s.member()
+		if !f.addField(name, value) {
 			s.fail()
 		}
 	}
@@ -102,6 +105,36 @@ func (s *scanner) name() []byte {
 	return name
 }
 
+// member is name and scalar, with a short cut for "name":"value" without escapes.
+func (s *scanner) member() (name, value []byte) {
+	if b, start := s.b, s.at+1; start < len(b) && b[start-1] == '"' {
+		if colon := plainEnd(b, start) + 1; colon+2 < len(b) && string(b[colon-1:colon+2]) == `":"` {
+			if end := plainEnd(b, colon+2); end < len(b) && b[end] == '"' {
+				s.at = end + 1
+				return b[start : colon-1 : colon-1], b[colon+2 : end : end]
+			}
+		}
+	}
+	return s.name(), s.scalar()
+}
+
+// plainEnd returns the index of the first quote or backslash from at on, or len(b).
+// It looks at eight bytes at a time.
+func plainEnd(b []byte, at int) int {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(b); at += 8 {
+		word := binary.LittleEndian.Uint64(b[at:])
+		quotes, slashes := word^'"'*ones, word^'\\'*ones
+		if zeros := ((quotes-ones)&^quotes | (slashes-ones)&^slashes) & tops; zeros != 0 {
+			return at + bits.TrailingZeros64(zeros)/8
+		}
+	}
+	for at < len(b) && b[at] != '"' && b[at] != '\\' {
+		at++
+	}
+	return at
+}
+
 // scalar returns the text of a string, number or boolean, and nil for null.
 func (s *scanner) scalar() []byte {
 	if s.peek() == '"' {
@@ -158,28 +191,20 @@ func (s *scanner) skipValue() {
 func (s *scanner) quoted() []byte {
 	s.expect('"')
 	b, start := s.b, s.at
-	at := start
-	for at < len(b) && b[at] != '"' && b[at] != '\\' {
-		at++
-	}
+	at := plainEnd(b, start)
 	for end := at; at < len(b); {
-		switch c := b[at]; c {
-		case '"':
+		if b[at] == '"' {
 			s.at = at + 1
 			return b[start:end:end]
-		case '\\':
-			r, size := unescape(b[at:])
-			if size == 0 {
-				s.fail()
-				return nil
-			}
-			at += size
-			end += utf8.EncodeRune(b[end:], r)
-		default:
-			b[end] = c
-			at++
-			end++
 		}
+		r, size := unescape(b[at:])
+		if size == 0 {
+			break
+		}
+		end += utf8.EncodeRune(b[end:], r)
+		next := plainEnd(b, at+size)
+		end += copy(b[end:], b[at+size:next])
+		at = next
 	}
 	s.fail()
 	return nil
@@ -189,6 +214,10 @@ var shortEscapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f
 
 // unescape decodes the escape that starts b. A size of 0 means that it is none.
 func unescape(b []byte) (r rune, size int) {
+	// The separators of properties are nearly all the escapes there are.
+	if len(b) >= 6 && string(b[:5]) == `\u000` && '0' <= b[5] && b[5] <= '9' {
+		return rune(b[5] - '0'), 6
+	}
 	if len(b) >= 2 && shortEscapes[b[1]] != 0 {
 		return rune(shortEscapes[b[1]]), 2
 	}
@@ -235,19 +264,26 @@ func appendJSONHeader(b []byte, h *Header) []byte {
 	return append(b, `,"extFields":{`...)
 }
 
-func appendJSONField[T string | []byte](b []byte, name string, value T) []byte {
+func appendJSONName(b []byte, name string) []byte {
 	if b[len(b)-1] != '{' {
 		b = append(b, ',')
 	}
-	return appendQuoted(append(appendQuoted(b, name), ':'), value)
+	return append(append(append(b, '"'), name...), '"', ':')
 }
+
+var needsEscape = func() (table [256]bool) {
+	for c := range table {
+		table[c] = c < ' ' || c == '"' || c == '\\'
+	}
+	return table
+}()
 
 func appendQuoted[T string | []byte](b []byte, text T) []byte {
 	const hex = "0123456789abcdef"
 	b = append(b, '"')
 	plain := 0
 	for i := range len(text) {
-		if c := text[i]; c < ' ' || c == '"' || c == '\\' {
+		if c := text[i]; needsEscape[c] {
 			b = append(append(b, text[plain:i]...), '\\', 'u', '0', '0', hex[c>>4], hex[c&15])
 			plain = i + 1
 		}
