@@ -14,7 +14,7 @@ const MaxExpressionSize = 32 << 10
 // ErrInvalid marks an expression that cannot be used.
 var ErrInvalid = errors.New("invalid filter")
 
-// Filter selects messages. A nil Filter selects all.
+// Filter selects messages. A nil Filter selects all. It is safe for concurrent use.
 type Filter interface {
 	// MayMatch rules messages out by the index alone, without reading them.
 	MayMatch(tagHash uint32) bool
@@ -24,8 +24,12 @@ type Filter interface {
 // Language is the syntax of an expression.
 type Language string
 
-// Tags is a list of tags joined by ||, or * for every message.
-const Tags Language = "TAG"
+const (
+	// Tags is a list of tags joined by ||, or * for every message.
+	Tags Language = "TAG"
+	// SQL is a condition on properties, such as TAGS = 'paid' AND total > 100.
+	SQL Language = "SQL92"
+)
 
 // Expression is a filter as a client states it.
 type Expression struct {
@@ -38,8 +42,12 @@ func Compile(e Expression) (Filter, error) {
 	if len(e.Text) > MaxExpressionSize {
 		return nil, fmt.Errorf("%w: it has %d bytes and the limit is %d", ErrInvalid, len(e.Text), MaxExpressionSize)
 	}
-	if e.Language != Tags {
-		return nil, fmt.Errorf("%w: filters of type %.40q are not supported; subscribe by tag", ErrInvalid, e.Language)
+	switch e.Language {
+	case Tags:
+		return compileTags(e.Text)
+	case SQL:
+		return compileSQL(e.Text)
+	default:
+		return nil, fmt.Errorf("%w: filters of type %.40q are not supported; use %s or %s", ErrInvalid, e.Language, Tags, SQL)
 	}
-	return compileTags(e.Text)
 }
