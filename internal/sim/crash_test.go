@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"slices"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -25,7 +24,7 @@ func TestPowerCutAtEveryFileOperation(t *testing.T) {
 			kind    disk.Kind
 			pattern string
 		}{{disk.Create, "log/*2.log"}, {disk.Remove, segmentFiles}, {disk.Sync, "*.idx*"}, {disk.Sync, "*.sst"}} {
-			if !slices.ContainsFunc(snapshots, func(s snapshot) bool { return s.next.Is(step.kind, step.pattern) }) {
+			if len(allBefore(snapshots, step.kind, step.pattern)) == 0 {
 				m.failf("the workload never came to %+v", step)
 			}
 		}
@@ -46,7 +45,7 @@ func TestPowerCutAtEveryFileOperationOfARecovery(t *testing.T) {
 		m := r.newMachine(shortRetention)
 		snapshots := m.snapshotsOf(m.wholeLife)
 		before := func(kind disk.Kind, pattern string) snapshot {
-			return pick(r, slices.DeleteFunc(slices.Clone(snapshots), func(s snapshot) bool { return !s.next.Is(kind, pattern) }))
+			return pick(r, allBefore(snapshots, kind, pattern))
 		}
 		for _, crashed := range []*machine{
 			before(disk.Sync, segmentFiles).kill(),
@@ -67,6 +66,32 @@ func TestPowerCutAtEveryFileOperationOfARecovery(t *testing.T) {
 				// Names are at stake, and only one subset of them may be fatal.
 				for i := 0; i < 3 && s.next.Kind == disk.SyncDir; i++ {
 					s.powerCut().mustRecover()
+				}
+			}
+		}
+	})
+}
+
+// The first crash leaves one copy torn or unsynced, so the recovery must not begin with the other.
+func TestTwoCrashesInARowLeaveACopyOfTheMetadata(t *testing.T) {
+	const firstCrashes, secondCrashes = 8, 10
+	simulate(t, func(r run) {
+		m := r.newMachine(longRetention)
+		m.start()
+		m.send()
+		updates := allBefore(m.snapshotsOf(m.stop), disk.Sync, "meta.*")
+		if len(updates) < 2 {
+			m.failf("the stop synced the metadata %d times", len(updates))
+		}
+		for _, update := range updates {
+			for range firstCrashes {
+				crashed := update.killOrPowerCut()
+				recovery := allBefore(crashed.snapshotsOf(crashed.start), disk.Sync, "meta.*")
+				crashed.stop()
+				for _, s := range recovery {
+					for range secondCrashes {
+						s.powerCut().check()
+					}
 				}
 			}
 		}

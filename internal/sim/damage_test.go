@@ -67,10 +67,20 @@ func (r run) settled(retention time.Duration) []snapshot {
 		m.workPastRetention()
 	}
 	m.work()
-	time.Sleep(time.Second)
-	idle := m.snapshot()
+	idle := m.awaitIdle()
 	m.stop()
 	return []snapshot{idle, m.snapshot()}
+}
+
+// awaitIdle waits until the disk has been left alone for a while. Retention writes entries of its own.
+func (m *machine) awaitIdle() snapshot {
+	for range 100 {
+		if snapshots := m.snapshotsOf(func() { time.Sleep(time.Second / 2) }); len(snapshots) == 1 {
+			return snapshots[0]
+		}
+	}
+	m.failf("the broker never comes to rest")
+	return snapshot{}
 }
 
 func (m *machine) mustReportDamage(err error, file string, latest int64) {
@@ -362,7 +372,7 @@ func TestSecondBrokerTouchesNothing(t *testing.T) {
 		m := r.newMachine(longRetention)
 		m.start()
 		m.work()
-		time.Sleep(time.Second)
+		m.awaitIdle()
 		second := *m
 		second.server = nil
 		var err error

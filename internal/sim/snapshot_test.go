@@ -49,6 +49,10 @@ func (m *machine) snapshotsOf(act func()) []snapshot {
 	return append(slices.Clip(snapshots), m.snapshot())
 }
 
+func allBefore(snapshots []snapshot, kind disk.Kind, pattern string) []snapshot {
+	return slices.DeleteFunc(slices.Clone(snapshots), func(s snapshot) bool { return !s.next.Is(kind, pattern) })
+}
+
 func (s snapshot) kill() *machine { return s.after("kill", s.disk.Kill()) }
 
 func (s snapshot) powerCut() *machine { return s.after("power cut", s.disk.PowerCut(s.of.rng)) }
