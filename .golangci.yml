@@ -40,7 +40,7 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/nameserver, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
         front-ends:
-          files: ["**/internal/{wire,transport,remoting,nameserver,bench}/*.go", "!$test"]
+          files: ["**/internal/{wire,transport,remoting,nameserver,admin,bench}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }

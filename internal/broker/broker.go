@@ -9,8 +9,12 @@ package broker
 import (
 	"context"
 	"log/slog"
+	"sync"
 	"time"
 
+	"golang.org/x/time/rate"
+
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -32,8 +36,13 @@ type Config struct {
 	Retention  time.Duration
 	// MaxSize caps the log's bytes, at the cost of unexpired messages. 0 means no cap.
 	MaxSize int64
-	Disk    Disk
-	Log     *slog.Logger
+	// MaxHeld is the quota for timed, retried, transactional and dead messages.
+	MaxHeld     int64
+	DelayLevels DelayLevels
+
+	Clock env.Clock
+	Disk  Disk
+	Log   *slog.Logger
 }
 
 // Disk tells whether there is room for more messages.
@@ -44,15 +53,19 @@ type Disk interface {
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	config  Config
-	store   *store.Store
-	members group.Registry
-	locks   locks
+	config    Config
+	store     *store.Store
+	members   group.Registry
+	producers group.Producers
+	locks     locks
+
+	retentionClock steadyClock
+	warnings       rate.Sometimes
 }
 
-// New returns a broker over a store. Run must be called for anything to expire.
+// New returns a broker over a store. Run must be called for time to have any effect.
 func New(s *store.Store, config Config) *Broker {
-	return &Broker{config: config, store: s}
+	return &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
 }
 
 // Cluster returns the name of the broker's cluster.
@@ -61,22 +74,42 @@ func (b *Broker) Cluster() string { return b.config.Cluster }
 // Name returns the name of the broker's group.
 func (b *Broker) Name() string { return b.config.Name }
 
-// Run expires messages, members and locks, and watches the disk, until ctx ends.
+// Run does all that happens with time, until ctx ends.
 func (b *Broker) Run(ctx context.Context) {
+	var chores sync.WaitGroup
+	chores.Go(func() { b.runSchedule(ctx, store.HoldTimer, deliver) })
+	chores.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.check) })
+	chores.Go(func() { b.runSchedule(ctx, store.HoldUnread, expireDeadLetter) })
+	chores.Go(func() { b.everySecond(ctx, b.store.Sealed(), func() error { return b.retain(ctx) }) })
+	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
+	chores.Go(func() {
+		b.everySecond(ctx, nil, func() error {
+			b.members.Expire(time.Now())
+			return b.expireLocks()
+		})
+	})
+	chores.Wait()
+}
+
+// everySecond also runs the chore at each signal.
+func (b *Broker) everySecond(ctx context.Context, signal <-chan struct{}, chore func() error) {
 	ticker := time.NewTicker(time.Second)
 	defer ticker.Stop()
 	for {
+		if err := chore(); err != nil {
+			b.complain(ctx, err)
+		}
 		select {
 		case <-ctx.Done():
 			return
-		case <-b.store.Sealed():
+		case <-signal:
 		case <-ticker.C:
 		}
-		b.members.Expire(time.Now())
-		for _, chore := range []func() error{b.config.Disk.Refresh, b.expireLocks, b.retain} {
-			if err := chore(); err != nil && ctx.Err() == nil {
-				b.config.Log.Error("upkeep failed", "error", err)
-			}
-		}
+	}
+}
+
+func (b *Broker) complain(ctx context.Context, err error) {
+	if ctx.Err() == nil {
+		b.warnings.Do(func() { b.config.Log.Error("background work failed, and is tried again", "error", err) })
 	}
 }

@@ -16,6 +16,11 @@ var (
 	ErrNoTopic        = errors.New("no such topic")
 	ErrNoQueue        = errors.New("no such queue")
 	ErrNoSubscription = errors.New("no such subscription")
+	ErrHeartbeatDue   = errors.New("the subscription is newer than the last heartbeat")
+	ErrNoMessage      = errors.New("no such message")
+	ErrTooLate        = errors.New("too late")
+	ErrOffline        = errors.New("the client cannot be reached")
+	ErrQuotaFull      = errors.New("the quota for timed, retried and transactional messages is full")
 	ErrDiskFull       = errors.New("the broker's disk is full; sends resume by themselves when it has room")
 	ErrUnavailable    = store.ErrReadOnly
 	ErrSearchTooWide  = store.ErrSearchTooWide

@@ -1,15 +1,37 @@
 package broker
 
 import (
+	"errors"
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// Bounds returns a queue's first offset that is kept, and the next to be written.
-// Both are 0 for a queue that does not exist.
-func (b *Broker) Bounds(topic string, queue int32) (first, end int64) {
-	q := b.store.Queue(topic, queue)
-	return q.Min, q.Max
+// withQueue looks a queue up again if retention overtakes the read.
+func withQueue[T any](b *Broker, topic string, queue int32, read func(store.Queue) (T, error)) (result T, err error) {
+	const tries = 5
+	for range tries {
+		q := b.store.Queue(topic, queue)
+		if isDeadLetterTopic(topic) {
+			if q, err = b.store.WithUnread(q); err != nil {
+				break
+			}
+		}
+		if result, err = read(q); !errors.Is(err, store.ErrExpired) {
+			break
+		}
+	}
+	return result, err
 }
+
+// MinOffset returns a queue's first offset that is kept. A queue that does not exist is empty.
+func (b *Broker) MinOffset(topic string, queue int32) (int64, error) {
+	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) { return q.Min, nil })
+}
+
+// MaxOffset returns the offset that a queue's next message gets.
+func (b *Broker) MaxOffset(topic string, queue int32) int64 { return b.store.Queue(topic, queue).Max }
 
 // OffsetAt returns the offset of a queue's first message stored at or after a
 // time, or the queue's end.
@@ -27,16 +49,45 @@ func (b *Broker) EarliestTime(topic string, queue int32) (int64, error) {
 	})
 }
 
-// FindAt adds the message at a position to out, if there is one.
-func (b *Broker) FindAt(out *Messages, position int64) error { return b.store.FindAt(out, position) }
+// FindAt returns the message at a position.
+func (b *Broker) FindAt(position int64) (message.Stored, error) {
+	m, err := b.existingAt(position)
+	if err == nil && m == nil {
+		err = fmt.Errorf("%w at position %d: it has expired, its topic is deleted, or the id is from another broker", ErrNoMessage, position)
+	}
+	return m, err
+}
+
+// existingAt returns nil for a message of a deleted topic.
+func (b *Broker) existingAt(position int64) (message.Stored, error) {
+	found, err := b.store.FindAt(position)
+	if found.Message == nil {
+		return nil, err
+	}
+	if topic := b.store.Topic(string(found.Message.Topic())); topic == nil || topic.ID != found.Topic {
+		return nil, nil
+	}
+	return found.Message, nil
+}
 
 // KeySearch asks for the messages with a key, stored from one time to another.
 type KeySearch = store.KeySearch
 
-// FindByKey adds a topic's matching messages to out, newest first.
+// FindByKey adds a topic's matching messages to out, newest first: those in its
+// queues, and timed ones that are still to come.
 func (b *Broker) FindByKey(out *Messages, topic string, search KeySearch) error {
 	if search.Topic = b.store.Topic(topic); search.Topic == nil {
 		return checkTopicName(topic)
 	}
-	return b.store.FindByKey(out, search)
+	var stateErr error
+	search.Accept = func(m message.Stored) bool {
+		if m.QueueOffset() != message.NotQueued {
+			return true
+		}
+		h, held, err := store.HeldAt(b.store, m.Position())
+		stateErr = errors.Join(stateErr, err)
+		return held && h.Reason == store.HoldTimer
+	}
+	err := b.store.FindByKey(out, search)
+	return errors.Join(err, stateErr)
 }

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
@@ -12,6 +13,8 @@ import (
 
 const (
 	maxGroups = 100_000
+	// MaxRetryDelays bounds a group's own retry schedule.
+	MaxRetryDelays = 128
 	// maxClientLoad bounds the groups and subscriptions of one connection together.
 	maxClientLoad = 20_000
 )
@@ -21,7 +24,14 @@ type Client = group.Client
 
 // DefaultGroup returns the settings of a group that is made on first use.
 func DefaultGroup(name string) GroupConfig {
-	return GroupConfig{Name: name, MayConsume: true, MayBroadcast: true, MaxRetries: 16}
+	return GroupConfig{Name: name, MayConsume: true, MayBroadcast: true, MaxRetries: defaultMaxRetries}
+}
+
+func (b *Broker) groupConfig(name string) GroupConfig {
+	if config, known := b.store.Group(name); known {
+		return config
+	}
+	return DefaultGroup(name)
 }
 
 // Groups returns all groups.
@@ -31,6 +41,10 @@ func (b *Broker) Groups() []GroupConfig { return b.store.Groups() }
 func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
 	if err := checkGroupName(config.Name); err != nil {
 		return nil, err
+	}
+	badDelay := func(ms int64) bool { return ms < 0 || ms > MaxDelay.Milliseconds() }
+	if config.MaxRetries < 0 || len(config.RetryDelays) > MaxRetryDelays || slices.ContainsFunc(config.RetryDelays, badDelay) {
+		return nil, fmt.Errorf("%w: a group has 0 or more retries, and up to %d delays for them of up to 40 days each", ErrInvalid, MaxRetryDelays)
 	}
 	return b.store.Change(func(d *store.Draft) error { return b.putGroup(d, config) })
 }

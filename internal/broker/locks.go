@@ -44,20 +44,39 @@ type locks struct {
 	held  map[lockName]*lock
 }
 
+func (b *Broker) heldLocks(d *store.Draft) (map[lockName]*lock, error) {
+	if b.locks.epoch != d.Epoch() {
+		stored, err := store.Locks.All(b.store)
+		if err != nil {
+			return nil, err
+		}
+		b.locks = locks{d.Epoch(), make(map[lockName]*lock, len(stored))}
+		for _, l := range stored {
+			b.locks.held[lockName{l.Group, QueueName{l.Topic, l.Queue}}] = &lock{client: l.Client, renewed: time.Now()}
+		}
+	}
+	return b.locks.held, nil
+}
+
 func (b *Broker) changeLocks(change func(d *store.Draft, held map[lockName]*lock) error) (*Commit, error) {
 	return b.store.Change(func(d *store.Draft) error {
-		if b.locks.epoch != d.Epoch() {
-			stored, err := store.Locks.All(b.store)
-			if err != nil {
-				return err
-			}
-			b.locks = locks{d.Epoch(), make(map[lockName]*lock, len(stored))}
-			for _, l := range stored {
-				b.locks.held[lockName{l.Group, QueueName{l.Topic, l.Queue}}] = &lock{client: l.Client, renewed: time.Now()}
-			}
+		held, err := b.heldLocks(d)
+		if err != nil {
+			return err
 		}
-		return change(d, b.locks.held)
+		return change(d, held)
 	})
+}
+
+// holdsLocks tells an orderly group from a concurrent one.
+func (b *Broker) holdsLocks(d *store.Draft, group string) (bool, error) {
+	held, err := b.heldLocks(d)
+	for name := range held {
+		if name.group == group {
+			return true, nil
+		}
+	}
+	return false, err
 }
 
 // Lock takes or renews a client's locks, and returns those that it now holds.

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -47,6 +48,9 @@ func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) e
 		s.Since = d.Watershed()
 	}
 	s.Start, s.Language = string(start), string(t.Expression.Language)
+	if s.Expression, s.Version = "", 0; t.Expression.Language != filter.Tags && len(t.Expression.Text) <= filter.MaxExpressionSize {
+		s.Expression, s.Version = t.Expression.Text, t.Version
+	}
 	return store.Subscriptions.Put(d, key, s)
 }
 
@@ -141,6 +145,11 @@ func (b *Broker) CommitOffset(group, topic string, queue int32, offset int64) (*
 		}
 		if err := b.ensureGroup(d, group); err != nil {
 			return err
+		}
+		if isDeadLetterTopic(topic) {
+			if err := dealtWith(d, group, t, queue, offset); err != nil {
+				return err
+			}
 		}
 		return store.Offsets.Put(d, topicOffsets(group, t.ID).Number(uint64(queue)), offset)
 	})

@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/filter"
@@ -32,7 +31,7 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 	if err := checkGroupName(p.Group); err != nil {
 		return Pulled{}, err
 	}
-	if g, known := b.store.Group(p.Group); known && !g.MayConsume {
+	if !b.groupConfig(p.Group).MayConsume {
 		return Pulled{}, fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, p.Group)
 	}
 	return withQueue(b, p.Topic, p.Queue, func(q store.Queue) (Pulled, error) {
@@ -62,21 +61,6 @@ func (b *Broker) checkReadable(p *Pull, topic *store.Topic) error {
 	return checkQueue(p.Topic, p.Queue, config.ReadQueues)
 }
 
-// withQueue looks a queue up again if retention overtakes the read.
-func withQueue[T any](b *Broker, topic string, queue int32, read func(store.Queue) (T, error)) (T, error) {
-	q := b.store.Queue(topic, queue)
-	for {
-		result, err := read(q)
-		if !errors.Is(err, store.ErrExpired) {
-			return result, err
-		}
-		old := q
-		if q = b.store.Queue(topic, queue); q.Min == old.Min && q.Topic == old.Topic {
-			return result, err
-		}
-	}
-}
-
 // Watch calls wake once, when the queue is no longer as the pull saw it. It
 // returns nil, and never calls, if that is so already. wake must not block.
 func (b *Broker) Watch(after Pulled, wake func()) *Watch { return b.store.Watch(after.seen, wake) }
@@ -84,20 +68,26 @@ func (b *Broker) Watch(after Pulled, wake func()) *Watch { return b.store.Watch(
 // Unwatch ends a wait, and reports whether that came before its wake.
 func (b *Broker) Unwatch(w *Watch) bool { return b.store.Unwatch(w) }
 
-// MemberFilter returns the filter for a pull that states none, only the version
-// of its subscription.
-func (b *Broker) MemberFilter(client Client, group, topic string, version int64) (filter.Filter, error) {
+// MemberFilter returns the filter for a pull that states none, only the version of
+// its subscription and perhaps its language.
+func (b *Broker) MemberFilter(client Client, group, topic string, version int64, language filter.Language) (filter.Filter, error) {
 	if s, found := b.members.Subscription(client, group, topic); found && s.Version >= version {
-		if g, known := b.store.Group(group); known && s.Broadcast && !g.MayBroadcast {
+		if s.Broadcast && !b.groupConfig(group).MayBroadcast {
 			return nil, fmt.Errorf("%w: group %s may not broadcast; set its consumeBroadcastEnable", ErrForbidden, group)
 		}
 		return s.Filter, s.Invalid
 	}
 	// The pull has outrun its heartbeat, which after a restart is up to 30 s away.
-	// Clients check tags again themselves, so sending everything is safe.
-	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
-	if err == nil && filter.Language(s.Language) != filter.Tags {
-		err = fmt.Errorf("%w: no heartbeat says what group %.127q wants of topic %.127q", ErrNoSubscription, group, topic)
+	s, known, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
+	switch stored := filter.Language(s.Language); {
+	case err != nil:
+		return nil, err
+	case !known:
+		return nil, fmt.Errorf("%w: no heartbeat says what group %.127q wants of topic %.127q", ErrNoSubscription, group, topic)
+	case stored == filter.Tags && language == filter.Tags:
+		return nil, nil // Clients check tags again themselves, so sending everything is safe.
+	case stored != filter.Tags && s.Version >= version:
+		return filter.Compile(filter.Expression{Language: stored, Text: s.Expression})
 	}
-	return nil, err
+	return nil, ErrHeartbeatDue
 }

@@ -1,35 +1,58 @@
 package broker
 
-import "github.com/apogeemq/apogee/internal/store"
+import (
+	"context"
+	"time"
 
-// trimAtOnce bounds how long one trim holds up other entries.
-const trimAtOnce = 4
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// catchUp is how many times faster than real time retention follows a clock that
+// jumps ahead. A wrong clock then takes over an hour to delete three days of messages.
+const catchUp = 60
+
+// steadyClock follows the wall clock, but forward only at a limited speed.
+type steadyClock struct {
+	now  int64
+	read time.Time
+}
+
+func (c *steadyClock) follow(wall int64) int64 {
+	if !c.read.IsZero() {
+		wall = min(wall, c.now+(catchUp*time.Since(c.read)).Milliseconds())
+	}
+	c.now, c.read = wall, time.Now()
+	return wall
+}
 
 // retain deletes the oldest segments once all their messages have expired, or
 // while the log is over its cap.
-func (b *Broker) retain() error {
-	for {
-		oldest, size := b.store.Oldest(trimAtOnce)
-		var keep uint64
-		commit, err := b.store.Change(func(d *store.Draft) error {
-			d.CloseOldSegment()
-			for _, segment := range oldest {
-				expired := d.Now()-segment.LastTime >= b.config.Retention.Milliseconds()
-				if overCap := b.config.MaxSize > 0 && size > b.config.MaxSize; !expired && !overCap {
-					break
-				}
-				keep, size = segment.Number+1, size-segment.Size
-			}
-			if keep != 0 {
-				d.Trim(keep)
-			}
-			return nil
-		})
-		if keep == 0 || err != nil {
-			return err
+func (b *Broker) retain(ctx context.Context) error {
+	horizon := b.retentionClock.follow(b.clock()) - b.config.Retention.Milliseconds()
+	_, err := b.store.Change(func(d *store.Draft) error {
+		d.CloseOldSegment()
+		return nil
+	})
+	for err == nil && ctx.Err() == nil {
+		oldest, found, size := b.store.Oldest()
+		if overCap := b.config.MaxSize > 0 && size > b.config.MaxSize; !found || oldest.LastTime > horizon && !overCap {
+			break
 		}
-		if err := commit.Wait(); err != nil {
-			return err
-		}
+		err = b.trim(oldest.Number + 1)
 	}
+	return err
+}
+
+func (b *Broker) trim(keep uint64) error {
+	if err := b.store.Rescue(keep); err != nil {
+		return err
+	}
+	commit, err := b.store.Change(func(d *store.Draft) error {
+		d.Trim(keep)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return commit.Wait()
 }

@@ -3,7 +3,7 @@ package broker
 import (
 	"fmt"
 	"math/rand/v2"
-	"strconv"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
@@ -12,33 +12,135 @@ import (
 // MaxBodySize bounds a message's body, and a whole batch.
 const MaxBodySize = 4 << 20
 
-// Receipt says where a send's messages are.
-type Receipt struct {
-	Queue       int32
-	FirstOffset int64
-	Positions   []int64
+// anyQueue lets the broker choose.
+const anyQueue = -1
+
+// Send asks to store messages one after another in a queue, all or none.
+type Send struct {
+	From  Producer
+	Group string // The producer's.
+	Topic string
+	// Queue is negative for any.
+	Queue    int32
+	Messages []message.Message
+	// MaxRetries is the consumer's limit, if it hands back a message through its retry topic.
+	MaxRetries int32
 }
 
-// Send stores messages one after another in a queue, all or none, and fills in
-// receipt. A negative queue means any. It keeps nothing of messages.
-func (b *Broker) Send(topic string, queue int32, messages []message.Message, receipt *Receipt) (*Commit, error) {
-	if err := checkMessages(messages); err != nil {
-		return nil, err
+// Receipt says where a send's messages are.
+type Receipt struct {
+	Queue int32
+	// FirstOffset is 0 for a message that is held back.
+	FirstOffset int64
+	Positions   []int64
+	// Due is when a timed message is delivered, and otherwise 0.
+	Due int64
+}
+
+// plan is what becomes of a send.
+type plan struct {
+	topic  string
+	queue  int32
+	reason store.Reason
+	due    int64 // 0 if it is not held back.
+}
+
+// Send stores messages and fills in receipt. It may change them, and keeps nothing of them.
+func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
+	if len(s.Messages) == 0 {
+		return nil, fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
 	}
+	if group, isRetry := strings.CutPrefix(s.Topic, retryPrefix); isRetry {
+		return b.sendToRetry(s, group, receipt)
+	}
+	p := plan{topic: s.Topic, queue: s.Queue}
+	for i := range s.Messages {
+		if err := b.planMessage(s, &s.Messages[i], &p); err != nil {
+			return nil, err
+		}
+		if p.due != 0 && len(s.Messages) > 1 {
+			return nil, errHeldInBatch
+		}
+	}
+	return b.changeMessages(func(d *store.Draft) error { return b.carryOut(d, p, s.Messages, receipt) })
+}
+
+func (b *Broker) planMessage(s *Send, m *message.Message, p *plan) (err error) {
+	// A dead letter still has the properties of its first life.
+	if err := checkSize(m); err != nil || isDeadLetterTopic(s.Topic) {
+		return err
+	}
+	var w wishes
+	w.read(m.Properties)
+	if w.requester != nil {
+		b.noteRequest(s.From, m, string(w.requester))
+	}
+	if p.due, err = b.due(&w); err != nil || !w.half {
+		return err
+	}
+	p.reason = store.HoldTransaction
+	p.due, err = b.beginTransaction(s, m, &w)
+	return err
+}
+
+var errHeldInBatch = fmt.Errorf("%w: a batch cannot hold timed or transactional messages; send them one by one", ErrIllegalMessage)
+
+// CheckBatch checks a batch that is still packed as one message.
+func (b *Broker) CheckBatch(m *message.Message) error {
+	var w wishes
+	w.read(m.Properties)
+	if due, err := b.due(&w); due != 0 || w.half || err != nil {
+		return errHeldInBatch
+	}
+	return checkSize(m)
+}
+
+func checkSize(m *message.Message) error {
+	if len(m.Body) > MaxBodySize {
+		return fmt.Errorf("%w: the body has %d bytes and the limit is %d (4 MiB); compress or split it", ErrIllegalMessage, len(m.Body), MaxBodySize)
+	}
+	if len(m.Properties) > message.MaxPropertiesSize {
+		return fmt.Errorf("%w: its properties have %d bytes and the limit is %d; move data to the body", ErrIllegalMessage, len(m.Properties), message.MaxPropertiesSize)
+	}
+	return nil
+}
+
+// changeMessages is a change that adds messages, for which the disk must have room.
+func (b *Broker) changeMessages(decide func(*store.Draft) error) (*Commit, error) {
 	if b.config.Disk.Full() {
 		return nil, ErrDiskFull
 	}
-	return b.store.Change(func(d *store.Draft) error {
-		t, err := b.sendTarget(d, topic, &queue)
-		if err != nil {
-			return err
+	return b.store.Change(decide)
+}
+
+func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
+	if p.due != 0 && !b.hasRoomToHold(d, &messages[0], p.topic) {
+		return fmt.Errorf("%w (%d bytes); wait until some are delivered, or raise --max-held", ErrQuotaFull, b.config.MaxHeld)
+	}
+	t, err := b.sendTarget(d, p.topic, &p.queue)
+	if err != nil {
+		return err
+	}
+	*receipt = Receipt{Queue: p.queue, Positions: receipt.Positions[:0]}
+	if p.due != 0 {
+		if p.reason == store.HoldTimer {
+			receipt.Due = p.due
 		}
-		*receipt = Receipt{Queue: queue, FirstOffset: t.End(queue), Positions: receipt.Positions[:0]}
-		for i := range messages {
-			receipt.Positions = append(receipt.Positions, d.Append(t, queue, &messages[i]))
-		}
+		receipt.Positions = append(receipt.Positions, d.Hold(t, p.queue, &messages[0], p.reason, p.due))
 		return nil
-	})
+	}
+	receipt.FirstOffset = t.End(p.queue)
+	if isDeadLetterTopic(t.Name) {
+		return b.appendDeadLetters(d, t, messages, receipt)
+	}
+	for i := range messages {
+		receipt.Positions = append(receipt.Positions, d.Append(t, p.queue, &messages[i]))
+	}
+	return nil
+}
+
+func (b *Broker) hasRoomToHold(d *store.Draft, m *message.Message, topic string) bool {
+	return d.HeldBytes()+int64(message.Size(m, topic)) <= b.config.MaxHeld
 }
 
 // sendTarget settles the queue, and creates the topic if the send is going to succeed.
@@ -69,48 +171,4 @@ func (b *Broker) draftShape(name string, topic *store.DraftTopic) (TopicConfig, 
 		return b.shape(name, nil)
 	}
 	return topic.TopicConfig, nil
-}
-
-func checkMessages(messages []message.Message) error {
-	if len(messages) == 0 {
-		return fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
-	}
-	for i := range messages {
-		if err := CheckEnvelope(&messages[i]); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// CheckEnvelope applies the rules for a message, which also hold for a batch as a whole.
-func CheckEnvelope(m *message.Message) error {
-	if len(m.Body) > MaxBodySize {
-		return fmt.Errorf("%w: the body has %d bytes and the limit is %d (4 MiB); compress or split it", ErrIllegalMessage, len(m.Body), MaxBodySize)
-	}
-	if len(m.Properties) > message.MaxPropertiesSize {
-		return fmt.Errorf("%w: its properties have %d bytes and the limit is %d; move data to the body", ErrIllegalMessage, len(m.Properties), message.MaxPropertiesSize)
-	}
-	return checkImmediate(m)
-}
-
-// checkImmediate refuses a message that asks to be held back, which must never be
-// delivered early.
-func checkImmediate(m *message.Message) error {
-	transactional := m.SysFlag&message.FlagTransaction != 0
-	for name, value := range m.Properties.All {
-		switch string(name) {
-		case "TRAN_MSG":
-			isHalf, _ := strconv.ParseBool(string(value))
-			transactional = transactional || isHalf
-		case "DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME":
-			if n, err := strconv.ParseInt(string(value), 10, 64); n > 0 || err != nil {
-				return fmt.Errorf("%w: this release does not hold timed messages; send it without %s when it is due", ErrIllegalMessage, name)
-			}
-		}
-	}
-	if transactional {
-		return fmt.Errorf("%w: this release does not support transactional messages", ErrForbidden)
-	}
-	return nil
 }

@@ -18,10 +18,14 @@ const (
 // defaultTopic returns the shape of a topic that is made on first use.
 func defaultTopic(name string) TopicConfig {
 	queues := int32(defaultQueues)
-	if strings.HasPrefix(name, retryPrefix) || strings.HasPrefix(name, deadLetterPrefix) {
+	if isGroupTopic(name) {
 		queues = 1
 	}
 	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Readable: true, Writable: true}
+}
+
+func isGroupTopic(name string) bool {
+	return strings.HasPrefix(name, retryPrefix) || isDeadLetterTopic(name)
 }
 
 // Route returns a topic as clients should see it. One that the first send would
@@ -37,7 +41,8 @@ func (b *Broker) shape(name string, topic *store.Topic) (TopicConfig, error) {
 	if err := checkTopicName(name); err != nil {
 		return TopicConfig{}, err
 	}
-	if !b.config.AutoCreate {
+	// Retries, dead letters and replies must work whatever the switch says.
+	if !b.config.AutoCreate && !isGroupTopic(name) && name != b.replyTopic() {
 		return TopicConfig{}, fmt.Errorf("%w: %s; create it first, since this broker runs with --no-auto-create", ErrNoTopic, name)
 	}
 	return defaultTopic(name), nil

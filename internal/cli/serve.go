@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -23,13 +24,15 @@ type serveCommand struct {
 	Listen         netip.Addr       `default:"${ip}" placeholder:"IP" help:"The address to listen on (${default})."`
 	NameserverPort uint16           `default:"${nameServerPort}" placeholder:"PORT" help:"The port that clients are given (${default}); 0 picks a free one."`
 	BrokerPort     uint16           `default:"${brokerPort}" placeholder:"PORT" help:"The port for messages (${default}); the VIP port is 2 lower."`
-	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz and /readyz (${default})."`
+	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz, /readyz and /api/ (${default})."`
 	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
 	Insecure       bool             `help:"Allow listening beyond loopback, where anyone can connect."`
 
-	AutoCreate bool          `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
-	Retention  time.Duration `default:"${retention}" placeholder:"TIME" help:"How long messages are kept, read or not (${default})."`
-	MaxSize    byteSize      `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
+	AutoCreate  bool               `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
+	Retention   time.Duration      `default:"${retention}" placeholder:"TIME" help:"How long messages are kept, read or not (${default})."`
+	MaxSize     byteSize           `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
+	MaxHeld     byteSize           `default:"${maxHeld}" placeholder:"SIZE" help:"The quota for timed, retried, transactional and dead messages (${default})."`
+	DelayLevels broker.DelayLevels `default:"${delayLevels}" placeholder:"'TIME ...'" help:"The delay of each level, which also times retries from the third on (${default})."`
 
 	LogFormat string     `enum:"text,json" default:"text" placeholder:"FORMAT" help:"text or json (${default})."`
 	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
@@ -40,11 +43,12 @@ func serveDefaults() kong.Vars {
 	c := server.DefaultConfig()
 	return kong.Vars{
 		"dataDir": c.DataDir, "ip": c.IP.String(), "retention": fmt.Sprintf("%gh", c.Retention.Hours()),
+		"maxHeld": humanize.IBytes(uint64(c.MaxHeld)), "delayLevels": c.DelayLevels.String(),
 		"nameServerPort": fmt.Sprint(c.NameServerPort), "brokerPort": fmt.Sprint(c.BrokerPort), "httpPort": fmt.Sprint(c.HTTPPort),
 	}
 }
 
-// byteSize is a cap on the log, such as 100GiB.
+// byteSize is a size such as 100GiB.
 type byteSize int64
 
 // minCap catches a forgotten unit, which would delete nearly everything.
@@ -65,6 +69,7 @@ func (c *serveCommand) Run(ctx context.Context, out *streams) error {
 	config.DataDir, config.IP, config.Advertise, config.Insecure = c.DataDir, c.Listen, c.Advertise, c.Insecure
 	config.NameServerPort, config.BrokerPort, config.HTTPPort = c.NameserverPort, c.BrokerPort, c.HTTPPort
 	config.AutoCreate, config.Retention, config.MaxSize = c.AutoCreate, c.Retention, int64(c.MaxSize)
+	config.MaxHeld, config.DelayLevels = int64(c.MaxHeld), c.DelayLevels
 	config.Profile, config.Log = c.Profile, c.logger(out.stderr)
 
 	s, err := server.Start(ctx, config)

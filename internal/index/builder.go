@@ -31,6 +31,9 @@ func NewBuilder() *Builder {
 // file, and distance past the segment's first position.
 func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 	labels, q := m.Properties().Labels(), QueueOf(topic, m.Queue())
+	if m.QueueOffset() == message.NotQueued {
+		q = QueueOf(topic, message.NotQueued) // No topic has that queue, so no pull finds it.
+	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	queue := b.queues[q]

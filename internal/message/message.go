@@ -19,7 +19,8 @@ const (
 // Bits of a message's SysFlag.
 const (
 	FlagCompressed  = 0x1
-	FlagTransaction = 0xC
+	FlagHalf        = 0x4
+	FlagCommitted   = 0x8
 	flagBornV6      = 0x10
 	flagStoreV6     = 0x20
 	FlagCompression = 0x700
@@ -39,6 +40,7 @@ const (
 	atStoreTime   = 56
 	atStoreHost   = 64
 	atReconsumes  = 72
+	atParent      = 76
 	atBodySize    = 84
 	atBody        = 88
 
@@ -52,7 +54,7 @@ var ErrMalformed = errors.New("malformed message")
 
 var be = binary.BigEndian
 
-// Message is what a producer supplies.
+// Message is what a producer supplies, or what the broker copies from a stored one.
 type Message struct {
 	Body       []byte
 	Properties Properties
@@ -61,7 +63,13 @@ type Message struct {
 	Reconsumes int32
 	BornTime   int64
 	BornHost   netip.AddrPort
+	// Parent is the position of the message that this is a copy of, or 0. It takes
+	// the place of RocketMQ's link from a committed message to its half.
+	Parent int64
 }
+
+// NotQueued is the queue offset of a message that is held back from its queue.
+const NotQueued = -1
 
 // Stamp is what the broker adds.
 type Stamp struct {
@@ -93,12 +101,21 @@ func Append(dst []byte, m *Message, stamp *Stamp) []byte {
 	dst = be.AppendUint64(dst, uint64(stamp.StoreTime))
 	dst = appendHost(dst, netip.AddrPort{})
 	dst = be.AppendUint32(dst, uint32(m.Reconsumes))
-	dst = be.AppendUint64(dst, 0) // The position of a transaction's half message.
+	dst = be.AppendUint64(dst, uint64(m.Parent))
 	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
 	dst = append(append(dst, byte(len(stamp.Topic))), stamp.Topic...)
 	dst = append(be.AppendUint16(dst, uint16(len(m.Properties))), m.Properties...)
 	be.PutUint32(dst[start:], uint32(len(dst)-start))
 	return dst
+}
+
+// Size returns how many bytes Append adds.
+func Size(m *Message, topic string) int {
+	size := atBody + len(m.Body) + 1 + len(topic) + 2 + len(m.Properties)
+	if isV6(m.BornHost) {
+		size += v6Extra
+	}
+	return size
 }
 
 func isV6(host netip.AddrPort) bool { return host.Addr().Is6() && !host.Addr().Is4In6() }
@@ -223,7 +240,15 @@ func (m Stored) Message() Message {
 		Reconsumes: int32(be.Uint32(m[m.afterHosts(atReconsumes):])),
 		BornTime:   int64(be.Uint64(m[atBornTime:])),
 		BornHost:   m.host(atBornHost, m.SysFlag()&flagBornV6 != 0),
+		Parent:     int64(be.Uint64(m[m.afterHosts(atParent):])),
 	}
+}
+
+// Copy returns the content of a new message that descends from m.
+func (m Stored) Copy() Message {
+	content := m.Message()
+	content.Parent = m.Position()
+	return content
 }
 
 // AppendID appends the "offset id" of the message at position, as readers of

@@ -11,6 +11,8 @@ const (
 	PropertyTag      = "TAGS"
 	PropertyKeys     = "KEYS"     // Separated by spaces.
 	PropertyUniqueID = "UNIQ_KEY" // What applications see as the message id.
+
+	PropertyProducerGroup = "PGROUP" // Of a transaction.
 )
 
 const (
@@ -22,12 +24,21 @@ const (
 // separator is optional, and nothing is escaped.
 type Properties []byte
 
-// With returns p with one more property.
+// With returns a copy of p with one more property.
 func (p Properties) With(name, value string) Properties {
+	p = append(make(Properties, 0, len(p)+len(name)+len(value)+3), p...)
 	if len(p) > 0 && p[len(p)-1] != valueEnd {
 		p = append(p, valueEnd)
 	}
 	return append(append(append(append(p, name...), nameEnd), value...), valueEnd)
+}
+
+// WithDefault is With, unless p has the property or no room for it.
+func (p Properties) WithDefault(name, value string) Properties {
+	if p.Get(name) != nil || len(p)+len(name)+len(value)+3 > MaxPropertiesSize {
+		return p
+	}
+	return p.With(name, value)
 }
 
 // All yields each property. Like the clients, it skips pairs that lack a name or a value.

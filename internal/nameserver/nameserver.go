@@ -43,7 +43,11 @@ type queueData struct {
 	WriteQueues int32  `json:"writeQueueNums"`
 }
 
-func (s *session) Handle(request *wire.Frame) { s.conn.Answer(request.Header, s.answer(request)) }
+func (s *session) Handle(request *wire.Frame) {
+	if !request.IsReply() {
+		s.conn.Answer(request.Header, s.answer(request))
+	}
+}
 
 func (s *session) Stop() {}
 

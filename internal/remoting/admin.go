@@ -25,21 +25,28 @@ func (s *session) deleteTopic(request *wire.Frame) error {
 	return s.acknowledge(request, commit, err)
 }
 
-// groupConfig is broker.GroupConfig under RocketMQ's names.
+// groupConfig is broker.GroupConfig as RocketMQ spells it.
 type groupConfig struct {
-	Name         string `json:"groupName"`
-	MayConsume   bool   `json:"consumeEnable"`
-	MayBroadcast bool   `json:"consumeBroadcastEnable"`
-	MaxRetries   int32  `json:"retryMaxTimes"`
-	Ordered      bool   `json:"consumeMessageOrderly"`
+	Name         string      `json:"groupName"`
+	MayConsume   bool        `json:"consumeEnable"`
+	MayBroadcast bool        `json:"consumeBroadcastEnable"`
+	MaxRetries   int32       `json:"retryMaxTimes"`
+	Retries      retryPolicy `json:"groupRetryPolicy,omitzero"`
+	Ordered      bool        `json:"consumeMessageOrderly"`
+}
+
+func spellGroup(g broker.GroupConfig) groupConfig {
+	return groupConfig{g.Name, g.MayConsume, g.MayBroadcast, g.MaxRetries, spellRetries(g.RetryDelays), g.Ordered}
 }
 
 func (s *session) putGroup(request *wire.Frame) error {
-	config := groupConfig(broker.DefaultGroup(""))
-	if err := decodeBody(request, &config); err != nil {
+	g := spellGroup(broker.DefaultGroup(""))
+	if err := decodeBody(request, &g); err != nil {
 		return err
 	}
-	commit, err := s.broker.PutGroup(broker.GroupConfig(config))
+	commit, err := s.broker.PutGroup(broker.GroupConfig{
+		Name: g.Name, MayConsume: g.MayConsume, MayBroadcast: g.MayBroadcast, MaxRetries: g.MaxRetries, RetryDelays: g.Retries.delays(), Ordered: g.Ordered,
+	})
 	return s.acknowledge(request, commit, err)
 }
 
@@ -50,7 +57,7 @@ func (s *session) listGroups(request *wire.Frame) error {
 		Version struct{}               `json:"dataVersion"`
 	}{Groups: map[string]groupConfig{}}
 	for _, g := range s.broker.Groups() {
-		body.Groups[g.Name] = groupConfig(g)
+		body.Groups[g.Name] = spellGroup(g)
 	}
 	s.conn.Answer(request.Header, transport.JSON(body))
 	return nil

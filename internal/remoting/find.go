@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -28,25 +29,32 @@ func (s *session) findByKey(request *wire.Frame) error {
 		return err
 	}
 
-	// A search may read a lot from the disk, and the client's other requests should not wait.
-	s.conn.AwaitRoom()
-	s.searches <- struct{}{}
-	s.searching.Go(func() {
-		defer func() { <-s.searches }()
-		answer := transport.Answer{Code: wire.QueryNotFound, Remark: fmt.Sprintf("no message of topic %.127q has the key %.100q in that time", topic, search.Key)}
+	s.search(header, func() result {
 		if err := s.broker.FindByKey(out, topic, search); err != nil {
-			answer = s.refusal(header, err)
-		} else if out.Count > 0 {
-			answer = transport.Answer{Body: out.Data}
+			return result{err: err}
+		}
+		if out.Count == 0 {
+			return result{Answer: transport.Answer{Code: wire.QueryNotFound, Remark: fmt.Sprintf("no message of topic %.127q has the key %.100q in that time", topic, search.Key)}}
 		}
 		// They say how far the index lags behind the log. Ours never does, and clients ignore them.
-		answer.Fields = func(e *wire.Encoder) {
+		return result{Answer: transport.Answer{Body: out.Data, Fields: func(e *wire.Encoder) {
 			e.Int("indexLastUpdateTimestamp", 0)
 			e.Int("indexLastUpdatePhyoffset", 0)
-		}
-		s.conn.Send(func(dst []byte) []byte { return answer.To(header, dst) })
+		}}}
 	})
 	return nil
+}
+
+// search answers a request on a goroutine of its own. It may read a lot from the
+// disk, and the client's other requests should not wait for that.
+func (s *session) search(request wire.Header, find func() result) {
+	s.conn.AwaitRoom()
+	s.searches <- struct{}{}
+	answer := s.answerLater(request)
+	go func() {
+		defer func() { <-s.searches }()
+		answer(find())
+	}()
 }
 
 func (s *session) findAtPosition(request *wire.Frame) error {
@@ -56,14 +64,9 @@ func (s *session) findAtPosition(request *wire.Frame) error {
 		return err
 	}
 	s.conn.AwaitRoom()
-	out := broker.Messages{Host: s.host, MaxCount: 1}
-	if err := s.broker.FindAt(&out, position); err != nil {
-		return err
+	m, err := s.broker.FindAt(position)
+	if err == nil {
+		s.conn.Answer(request.Header, transport.Answer{Body: message.SetStoreHost(m, 0, s.host)})
 	}
-	answer := transport.Answer{Body: out.Data}
-	if out.Count == 0 {
-		answer = transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no message is at position %d: it has expired, its topic is deleted, or the id is from another broker", position)}
-	}
-	s.conn.Answer(request.Header, answer)
-	return nil
+	return err
 }

@@ -66,9 +66,16 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	var body struct {
 		ClientID  string         `json:"clientID"`
 		Consumers []consumerData `json:"consumerDataSet"`
+		Producers []struct {
+			Group string `json:"groupName"`
+		} `json:"producerDataSet"`
 	}
 	if err := decodeBody(request, &body); err != nil {
 		return err
+	}
+	for _, p := range body.Producers {
+		s.broker.IdentifyProducer(s, body.ClientID)
+		s.broker.NoteProducer(s, p.Group, "")
 	}
 	// One client may hold many groups, and a bad one must not starve the rest.
 	var last *broker.Commit
@@ -82,19 +89,14 @@ func (s *session) heartbeat(request *wire.Frame) error {
 
 // GroupChanged implements broker.Client.
 func (s *session) GroupChanged(group string) {
-	// Clients also divide the queues every 20 s unasked.
-	if s.conn.Congested() {
-		return
-	}
-	s.conn.Send(func(dst []byte) []byte {
-		e := wire.Begin(dst, wire.Header{Code: wire.NotifyConsumersChanged, Version: wire.Version, Opaque: s.opaque.Add(1), Flags: wire.FlagOneWay})
-		e.Text("consumerGroup", group)
-		return e.End(nil)
-	})
+	// If this is not sent, clients still divide the queues every 20 s.
+	s.tell(wire.NotifyConsumersChanged, nil, func(e *wire.Encoder) { e.Text("consumerGroup", group) })
 }
 
 func (s *session) unregister(request *wire.Frame) error {
 	s.broker.Leave(string(request.Field("consumerGroup")), string(request.Field("clientID")))
+	s.broker.ProducerLeft(s, string(request.Field("producerGroup")))
+	s.sends.Topic = "" // So that the next send is noted again.
 	s.conn.Answer(request.Header, transport.Answer{})
 	return nil
 }

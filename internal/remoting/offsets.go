@@ -82,14 +82,13 @@ func (s *session) answerAbout(request *wire.Frame, field string, find func(broke
 
 func (s *session) minOffset(request *wire.Frame) error {
 	return s.answerAbout(request, "offset", func(q broker.QueueName, _ *wire.Args) (int64, error) {
-		first, _ := s.broker.Bounds(q.Topic, q.Queue)
-		return first, nil
+		return s.broker.MinOffset(q.Topic, q.Queue)
 	})
 }
 
 func (s *session) maxOffset(request *wire.Frame) error {
 	return s.answerAbout(request, "offset", func(q broker.QueueName, _ *wire.Args) (int64, error) {
-		_, end := s.broker.Bounds(q.Topic, q.Queue)
+		end := s.broker.MaxOffset(q.Topic, q.Queue)
 		if offer, made := s.lastOffer[q]; made && time.Since(offer.made) < offerLife {
 			end = offer.offset
 		}
@@ -108,8 +107,8 @@ func (s *session) offsetAtTime(request *wire.Frame) error {
 		}
 		// The last message at or before the time.
 		after, err := s.broker.OffsetAt(q.Topic, q.Queue, min(at, math.MaxInt64-1)+1)
-		first, _ := s.broker.Bounds(q.Topic, q.Queue)
-		return max(after-1, first), err
+		first, minErr := s.broker.MinOffset(q.Topic, q.Queue)
+		return max(after-1, first), errors.Join(err, minErr)
 	})
 }
 

@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -15,7 +16,8 @@ const (
 	maxPullCount = 1024
 	maxPullBytes = 256 << 10
 	// maxHold stays under the 30 s after which clients give up on a pull.
-	maxHold = 25 * time.Second
+	maxHold      = 25 * time.Second
+	heartbeatLag = 50 * time.Millisecond
 
 	maxHeldPerConnection = 1 << 16
 	maxHeld              = 1 << 18
@@ -67,7 +69,11 @@ func (s *session) pull(request *wire.Frame) (err error) {
 	if flags&wire.PullHasSubscription != 0 {
 		p.Filter, err = s.pulls.compile(request.Field("expressionType"), request.Field("subscription"))
 	} else {
-		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version)
+		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version, expression(string(request.Field("expressionType")), "").Language)
+	}
+	if errors.Is(err, broker.ErrHeartbeatDue) {
+		s.retrySoon(p)
+		return nil
 	}
 	if err != nil {
 		return err
@@ -126,18 +132,35 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	case seen.Next != p.Offset || p.skipped:
 		code, status = wire.PullRetryImmediately, "NO_MATCHED_MESSAGE"
 	}
-	if !p.request.IsOneWay() {
-		s.conn.Reply(func(dst []byte) []byte {
-			e := wire.Begin(dst, p.request.Reply(code, status))
-			e.Int("nextBeginOffset", seen.Next)
-			e.Int("minOffset", seen.Min)
-			e.Int("maxOffset", seen.Max)
-			e.Int("suggestWhichBrokerId", 0)
-			return e.End(out.Data)
-		})
-	}
+	s.conn.Reply(func(dst []byte) []byte { return p.appendReply(dst, code, status, seen, out.Data) })
 	return seen, true
 }
+
+func (p *pull) appendReply(dst []byte, code wire.Code, status string, seen broker.Pulled, messages []byte) []byte {
+	if p.request.IsOneWay() {
+		return dst
+	}
+	e := wire.Begin(dst, p.request.Reply(code, status))
+	e.Int("nextBeginOffset", seen.Next)
+	e.Int("minOffset", seen.Min)
+	e.Int("maxOffset", seen.Max)
+	e.Int("suggestWhichBrokerId", 0)
+	return e.End(messages)
+}
+
+// retrySoon has the client ask again once its heartbeat can have arrived. An error
+// would stop the queue for 3 s.
+func (s *session) retrySoon(p *pull) {
+	seen := broker.Pulled{Next: p.Offset, Max: s.broker.MaxOffset(p.Topic, p.Queue)}
+	s.conn.ReplyAfter(pause(heartbeatLag), func(dst []byte) []byte {
+		return p.appendReply(dst, wire.PullRetryImmediately, "SUBSCRIPTION_NOT_LATEST", seen, nil)
+	})
+}
+
+// pause is a transport.Commit that takes a while and cannot fail.
+type pause time.Duration
+
+func (p pause) Then(f func(error)) { time.AfterFunc(time.Duration(p), func() { f(nil) }) }
 
 // hold keeps a pull until a message comes or its time is up. It costs no goroutine.
 func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {

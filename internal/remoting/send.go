@@ -8,39 +8,53 @@ import (
 
 // sendFields names a send's fields, which have a long and a short spelling.
 type sendFields struct {
-	topic, queue, sysFlag, bornTime, flag, properties, reconsumes, batch string
+	group, topic, queue, sysFlag, bornTime, flag, properties, reconsumes, maxRetries, batch string
 }
 
 var (
-	longSendFields  = sendFields{"topic", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "batch"}
-	shortSendFields = sendFields{"b", "e", "f", "g", "h", "i", "j", "m"}
+	longSendFields = sendFields{
+		"producerGroup", "topic", "queueId", "sysFlag", "bornTimestamp", "flag", "properties", "reconsumeTimes", "maxReconsumeTimes", "batch",
+	}
+	shortSendFields = sendFields{"a", "b", "e", "f", "g", "h", "i", "j", "l", "m"}
 )
 
 // producerFlags are the bits of sysFlag that a producer may set.
-const producerFlags = message.FlagCompressed | message.FlagCompression | message.FlagTransaction
+const producerFlags = message.FlagCompressed | message.FlagCompression
 
 // keptBatch is the size of batch beyond which scratch memory is let go.
 const keptBatch = 256
 
 // sendScratch is reused from send to send, so that one allocates nothing.
 type sendScratch struct {
-	topic    string
-	messages []message.Message
-	receipt  broker.Receipt
-	ids      []byte
+	broker.Send
+	receipt broker.Receipt
+	ids     []byte
 }
 
 func (s *session) send(request *wire.Frame) error {
+	defer s.sends.reset()
+	if err := s.decodeSend(request); err != nil {
+		return err
+	}
+	commit, err := s.broker.Send(&s.sends.Send, &s.sends.receipt)
+	if err != nil {
+		return err
+	}
+	s.conn.ReplyAfter(commit, func(dst []byte) []byte { return s.appendReceipt(dst, &request.Header) })
+	return nil
+}
+
+func (s *session) decodeSend(request *wire.Frame) error {
 	names := &shortSendFields
-	if request.Code == wire.SendMessage {
+	if request.Code == wire.SendMessage || request.Code == wire.SendReply {
 		names = &longSendFields
 	}
-	args, scratch := request.Args(), &s.sends
-	defer scratch.reset()
-	if topic := args.Bytes(names.topic); string(topic) != scratch.topic {
-		scratch.topic = string(topic)
+	args, send := request.Args(), &s.sends.Send
+	if group, topic := request.Field(names.group), args.Bytes(names.topic); string(group) != send.Group || string(topic) != send.Topic {
+		send.From, send.Group, send.Topic = s, string(group), string(topic)
+		s.broker.NoteProducer(s, send.Group, send.Topic)
 	}
-	queue := args.Int32(names.queue)
+	send.Queue, send.MaxRetries = args.Int32(names.queue), statedRetries(request, &args, names.maxRetries)
 	m := message.Message{
 		Body:       request.Body,
 		Properties: request.Field(names.properties),
@@ -50,25 +64,25 @@ func (s *session) send(request *wire.Frame) error {
 		BornTime:   args.OptionalInt64(names.bornTime),
 		BornHost:   s.conn.Remote,
 	}
-	err := args.Err()
-	if err != nil {
+	if err := args.Err(); err != nil {
 		return err
 	}
 	if !args.Bool(names.batch) {
-		scratch.messages = append(scratch.messages, m)
-	} else if err = broker.CheckEnvelope(&m); err == nil {
-		scratch.messages, err = message.SplitBatch(scratch.messages, &m)
+		send.Messages = append(send.Messages, m)
+		return nil
 	}
-	if err != nil {
-		return err
+	err := s.broker.CheckBatch(&m)
+	if err == nil {
+		send.Messages, err = message.SplitBatch(send.Messages, &m)
 	}
+	return err
+}
 
-	commit, err := s.broker.Send(scratch.topic, queue, scratch.messages, &scratch.receipt)
-	if err != nil {
-		return err
+func statedRetries(request *wire.Frame, args *wire.Args, name string) int32 {
+	if request.Field(name) == nil {
+		return broker.UnstatedRetries
 	}
-	s.conn.ReplyAfter(commit, func(dst []byte) []byte { return s.appendReceipt(dst, &request.Header) })
-	return nil
+	return args.Int32(name)
 }
 
 // appendReceipt spells out what transport.Answer does, to spare the hottest
@@ -82,18 +96,38 @@ func (s *session) appendReceipt(dst []byte, request *wire.Header) []byte {
 		scratch.ids = append(message.AppendID(scratch.ids, s.host, position), ',')
 	}
 	e := wire.Begin(dst, request.Reply(wire.Success, ""))
-	e.Bytes("msgId", scratch.ids[:len(scratch.ids)-1])
-	e.Int("queueId", int64(scratch.receipt.Queue))
-	e.Int("queueOffset", scratch.receipt.FirstOffset)
-	e.Text("MSG_REGION", "DefaultRegion")
-	e.Text("TRACE_ON", "true")
+	addReceipt(&e, scratch.ids[:len(scratch.ids)-1], &scratch.receipt)
+	if m := &scratch.Messages[0]; scratch.receipt.Due != 0 || m.SysFlag&message.FlagHalf != 0 {
+		s.addHeldFields(&e, m.Properties.Get(message.PropertyUniqueID))
+	}
 	return e.End(nil)
 }
 
+func addReceipt(e *wire.Encoder, ids []byte, receipt *broker.Receipt) {
+	e.Bytes("msgId", ids)
+	e.Int("queueId", int64(receipt.Queue))
+	e.Int("queueOffset", receipt.FirstOffset)
+	e.Text("MSG_REGION", region)
+	e.Text("TRACE_ON", "true")
+}
+
+const region = "DefaultRegion"
+
+// addHeldFields gives the producer what it needs to recall or settle the message.
+func (s *session) addHeldFields(e *wire.Encoder, uniqueID []byte) {
+	switch due := s.sends.receipt.Due; {
+	case uniqueID == nil:
+	case due == 0:
+		e.Bytes("transactionId", uniqueID)
+	default:
+		e.Text("recallHandle", recallHandle{s.sends.Topic, s.broker.Name(), due, string(uniqueID)}.String())
+	}
+}
+
 func (s *sendScratch) reset() {
-	clear(s.messages) // They point into the read buffer.
-	s.messages, s.ids = s.messages[:0], s.ids[:0]
-	if cap(s.messages) > keptBatch || len(s.topic) > message.MaxTopicSize {
+	clear(s.Messages) // They point into the read buffer.
+	s.Messages, s.ids = s.Messages[:0], s.ids[:0]
+	if cap(s.Messages) > keptBatch || len(s.Topic)+len(s.Group) > 1<<10 {
 		*s = sendScratch{}
 	}
 }

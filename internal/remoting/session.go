@@ -31,6 +31,12 @@ var handlers = map[wire.Code]func(*session, *wire.Frame) error{
 	wire.SendMessageV2:    (*session).send,
 	wire.SendBatchMessage: (*session).send,
 
+	wire.SendBack:       (*session).sendBack,
+	wire.EndTransaction: (*session).endTransaction,
+	wire.RecallMessage:  (*session).recall,
+	wire.SendReply:      (*session).reply,
+	wire.SendReplyV2:    (*session).reply,
+
 	wire.PullMessage:     (*session).pull,
 	wire.LitePullMessage: (*session).pull,
 
@@ -58,6 +64,10 @@ var handlers = map[wire.Code]func(*session, *wire.Frame) error{
 	wire.DeleteGroup:         (*session).deleteGroup,
 }
 
+// servedWhileStopping are the requests that spare a client repeats or a check-back,
+// and the offset query, which may never be refused.
+var servedWhileStopping = map[wire.Code]bool{wire.UpdateConsumerOffset: true, wire.EndTransaction: true, wire.QueryConsumerOffset: true}
+
 // refusals gives each kind of error its code. The code steers producers: they
 // try again after 1, 14, 16 and 17.
 var refusals = []struct {
@@ -75,6 +85,10 @@ var refusals = []struct {
 	{broker.ErrNoQueue, wire.SystemError},
 	{broker.ErrNoSubscription, wire.SubscriptionNotExist},
 	{filter.ErrInvalid, wire.SubscriptionInvalid},
+	{broker.ErrNoMessage, wire.SystemError},
+	{broker.ErrOffline, wire.SystemError},
+	{broker.ErrTooLate, wire.IllegalOperation},
+	{broker.ErrQuotaFull, wire.ServiceNotAvailable},
 	{broker.ErrDiskFull, wire.ServiceNotAvailable},
 	{broker.ErrUnavailable, wire.ServiceNotAvailable},
 }
@@ -98,8 +112,9 @@ type session struct {
 	sends     sendScratch
 	pulls     pulls
 	lastOffer map[broker.QueueName]startOffer
-	searching sync.WaitGroup
-	opaque    atomic.Int32
+	calls     calls
+	// unfinished counts the requests that other goroutines will answer.
+	unfinished sync.WaitGroup
 }
 
 // Open returns the function that starts a session on each of the broker's connections.
@@ -113,10 +128,11 @@ func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transp
 func (s *session) Handle(request *wire.Frame) {
 	handle := handlers[request.Code]
 	switch {
+	case request.IsReply():
+		s.calls.finish(request.Opaque, replyError(request))
 	case handle == nil:
 		s.conn.Answer(request.Header, transport.Unsupported(request.Code, "this broker"))
-	// A consumer's last commits spare it repeats, and an offset query may never be refused.
-	case s.stopping && request.Code != wire.UpdateConsumerOffset && request.Code != wire.QueryConsumerOffset:
+	case s.stopping && !servedWhileStopping[request.Code]:
 		s.refuse(request.Header, broker.ErrUnavailable)
 	default:
 		if err := handle(s, request); err != nil {
@@ -140,8 +156,10 @@ func (s *session) refuse(request wire.Header, err error) {
 
 func (s *session) Close() {
 	s.broker.Disconnect(s)
+	s.broker.ProducerGone(s)
 	s.dropHeldPulls()
-	s.searching.Wait()
+	s.calls.close()
+	s.unfinished.Wait()
 }
 
 // refusal also logs what the client may not learn of, or cannot mend.
@@ -153,7 +171,7 @@ func (s *session) refusal(request wire.Header, err error) transport.Answer {
 			break
 		}
 	}
-	if !known || request.IsOneWay() {
+	if !known || request.IsOneWay() && !errors.Is(err, broker.ErrTooLate) {
 		s.failures.Do(func() {
 			s.log.Error("a request failed", "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
 		})
@@ -164,6 +182,32 @@ func (s *session) refusal(request wire.Header, err error) transport.Answer {
 // answerAfter replies once a change is durable.
 func (s *session) answerAfter(commit *broker.Commit, request *wire.Frame, a transport.Answer) {
 	s.conn.ReplyAfter(commit, func(dst []byte) []byte { return a.To(request.Header, dst) })
+}
+
+// result is what another goroutine makes of a request.
+type result struct {
+	transport.Answer
+	commit *broker.Commit
+	err    error
+}
+
+// answerLater returns the function that answers a request, once, from any
+// goroutine and without blocking. The session stays open until then.
+func (s *session) answerLater(request wire.Header) func(result) {
+	s.unfinished.Add(1)
+	return func(r result) {
+		if r.err != nil {
+			r.Answer = s.refusal(request, r.err)
+		}
+		r.commit.Then(func(unknown error) {
+			defer s.unfinished.Done()
+			if unknown != nil {
+				go s.conn.Close()
+				return
+			}
+			s.conn.Send(func(dst []byte) []byte { return r.To(request, dst) })
+		})
+	}
 }
 
 // acknowledge ends the handler of a change that has no result.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -30,6 +31,9 @@ type Config struct {
 	Retention  time.Duration
 	// MaxSize caps the log's bytes. 0 means no cap.
 	MaxSize int64
+	// MaxHeld is the quota for timed, retried, transactional and dead messages.
+	MaxHeld     int64
+	DelayLevels broker.DelayLevels
 
 	// SegmentSize is lowered to an eighth of MaxSize.
 	SegmentSize int64
@@ -52,6 +56,8 @@ func DefaultConfig() Config {
 		HTTPPort:       8080,
 		AutoCreate:     true,
 		Retention:      72 * time.Hour,
+		MaxHeld:        32 << 30,
+		DelayLevels:    broker.DefaultDelayLevels(),
 		SegmentSize:    store.MaxSegmentSize,
 		DiskReserve:    64 << 20,
 		FS:             env.OS{},

@@ -105,6 +105,7 @@ func FuzzRequests(f *testing.F) {
 	for _, q := range []request{
 		send("a", "KEYS", "k"), sendBatch(), longPoll(0), commit(1), putTopic(2), findKey("k"), findAt(0), consumer{tags: "A"}.heartbeat(),
 		locking(wire.LockQueues, "a", 0), about(wire.QueryConsumerOffset), about(wire.SearchOffset).with("timestamp", 1), about(wire.DeleteTopicInBroker),
+		half("a", "DELAY", "1"), sendBack(200), about(wire.RecallMessage).with("recallHandle", "djEgb3JkZXJzIGJyb2tlci1hIDUgaWQ="),
 	} {
 		f.Add(q.encode(1))
 	}

@@ -15,6 +15,7 @@ import (
 const (
 	maxHTTPConnections = 64
 	httpPatience       = 5 * time.Second
+	notReady           = "starting or stopping"
 )
 
 // serveHTTP runs from before recovery, so that a supervisor can tell slow from dead.
@@ -25,8 +26,9 @@ func (s *Server) serveHTTP(listener net.Listener, c *Config) (stop func() error)
 	})
 	// A full disk leaves the broker ready: consumers must still reach it.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		report(w, s.ready.Load() && s.failed.Err() == nil, "starting or stopping")
+		report(w, s.ready.Load() && s.failed.Err() == nil, notReady)
 	})
+	mux.Handle("/api/", &s.api)
 	if c.Profile {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
@@ -42,6 +44,35 @@ func (s *Server) serveHTTP(listener net.Listener, c *Config) (stop func() error)
 		defer serving.Wait()
 		return web.Close()
 	}
+}
+
+// gate passes requests to a handler only while the broker behind it runs.
+type gate struct {
+	mu      sync.RWMutex
+	handler http.Handler
+}
+
+func (g *gate) open(handler http.Handler) (closeGate func() error) {
+	set := func(h http.Handler) {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		g.handler = h
+	}
+	set(handler)
+	return func() error {
+		set(nil)
+		return nil
+	}
+}
+
+func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	g.mu.RLock()
+	defer g.mu.RUnlock()
+	if g.handler == nil {
+		report(w, false, notReady)
+		return
+	}
+	g.handler.ServeHTTP(w, r)
 }
 
 func report(w http.ResponseWriter, ok bool, otherwise string) {

@@ -83,6 +83,22 @@ func TestEachMemberPullsWithItsOwnSubscription(t *testing.T) {
 	})
 }
 
+func TestSQLFilterIsNeverLeftToTheClient(t *testing.T) {
+	run(t, func(r *rig) {
+		c, pushed := r.connect(), pull(0).with("sysFlag", 0).with("subVersion", 5)
+		c.do(send("small", "a", "1"))
+		c.do(send("large", "a", "1.5"))
+		equal(r, "stated", c.do(pull(0).with("expressionType", "SQL92").with("subscription", "a > 1")).bodies(), "large")
+		c.refuses(wire.SubscriptionInvalid, "invalid filter", request{code: wire.CheckClientConfig, body: fields{"subscriptionData": fields{"expressionType": "SQL92", "subString": "a >"}}})
+		c.do(consumer{language: "SQL92", tags: "a > 1"}.heartbeat())
+		equal(r, "from the heartbeat", c.do(pushed).bodies(), "large")
+		r.kill()
+		c = r.connect()
+		equal(r, "after a restart", c.do(pushed).bodies(), "large")
+		equal(r, "ahead of the heartbeat", c.expect(wire.PullRetryImmediately, pushed.with("subVersion", 6)).number("nextBeginOffset"), 0)
+	})
+}
+
 func TestWokenPullDoesNotCommitAgain(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()

@@ -1,6 +1,8 @@
 package server_test
 
 import (
+	"cmp"
+
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -61,12 +63,12 @@ func findKey(key string) request {
 func findAt(position int64) request { return about(wire.ViewMessage).with("offset", position) }
 
 // consumer is a push consumer that starts at "last", unless a field says otherwise.
-type consumer struct{ id, tags, from, kind, language string }
+type consumer struct{ id, topic, tags, from, kind, language string }
 
 func (c consumer) heartbeat() request {
 	return request{code: wire.Heartbeat, body: fields{"clientID": "client-" + c.id, "consumerDataSet": []fields{{
 		"groupName": group, "consumeType": c.kind, "messageModel": "CLUSTERING", "consumeFromWhere": c.from,
-		"subscriptionDataSet": []fields{{"topic": topic, "subString": c.tags, "expressionType": c.language, "subVersion": 5, "codeSet": []string{"1"}}},
+		"subscriptionDataSet": []fields{{"topic": cmp.Or(c.topic, topic), "subString": c.tags, "expressionType": c.language, "subVersion": 5, "codeSet": []string{"1"}}},
 	}}}}
 }
 

@@ -5,11 +5,14 @@ import (
 	"fmt"
 	"net"
 	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/server"
@@ -25,6 +28,7 @@ type rig struct {
 	disk    *disk.Disk
 	network network.Network
 	server  *server.Server
+	skew    atomic.Int64 // Of the wall clock.
 }
 
 // run gives test a running server. Time passes at once while everything waits.
@@ -32,7 +36,7 @@ func run(t *testing.T, test func(*rig), options ...func(*server.Config)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, config: server.DefaultConfig(), disk: disk.New()}
-		r.config.DataDir, r.config.Listen = "/data", r.network.Listen
+		r.config.DataDir, r.config.Listen, r.config.Clock = "/data", r.network.Listen, r.clock
 		for _, option := range options {
 			option(&r.config)
 		}
@@ -67,6 +71,22 @@ func (r *rig) kill() {
 	r.stop()
 	r.disk = left
 	r.start()
+}
+
+func (r *rig) clock() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }
+
+// sleepSwitchedOff lets a long time pass, which a running server would tick
+// through, and gives the server a few seconds to catch up.
+func (r *rig) sleepSwitchedOff(d time.Duration) {
+	r.Helper()
+	r.stop()
+	time.Sleep(d)
+	r.start()
+	time.Sleep(3 * time.Second)
+}
+
+func (r *rig) hasFirstSegment() bool {
+	return slices.Contains(r.disk.Files("/data/log"), "/data/log/0000000001.log")
 }
 
 func (r *rig) connect() *conn { return r.dial(r.server.Addresses().Broker) }

@@ -74,11 +74,11 @@ func TestRefusedSendsNameTheCauseAndChangeNothing(t *testing.T) {
 		c.refuses(wire.MessageIllegal, "32767", send("a", "big", strings.Repeat("x", 1<<15)))
 		c.refuses(wire.MessageIllegal, "empty", sendBatch())
 		c.refuses(wire.MessageIllegal, "entry 1", send("torn").with("m", true))
-		c.refuses(wire.MessageIllegal, "DELAY", sendBatch(good, message.Message{Properties: properties("DELAY", "1")}))
+		c.refuses(wire.MessageIllegal, "one by one", sendBatch(good, message.Message{Properties: properties("DELAY", "1")}))
 		for _, timer := range []string{"DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME"} {
-			c.refuses(wire.MessageIllegal, timer, send("a", timer, "3"))
+			c.refuses(wire.MessageIllegal, timer, send("a", timer, "3.5"))
 		}
-		c.refuses(wire.NoPermission, "transactional", send("a", "TRAN_MSG", "true"))
+		c.refuses(wire.MessageIllegal, "40 days", send("a", "TIMER_DELAY_SEC", "9223372036854775807"))
 		c.refuses(wire.NotSupported, "9999", request{code: 9999})
 		equal(r, "topics", string(r.nameServer().do(request{code: wire.GetAllTopics}).body), `{"topicList":[]}`)
 

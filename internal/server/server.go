@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/env"
@@ -33,6 +34,7 @@ const roomPatience = 3 * time.Second
 type Server struct {
 	addresses Addresses
 	ready     atomic.Bool
+	api       gate
 	failed    context.Context
 	fail      context.CancelCauseFunc
 
@@ -85,6 +87,8 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 		return err
 	}
 
+	s.atStop(s.api.open(admin.NewHandler(b, c.Insecure, c.Log)))
+
 	clients := transport.NewServer(connectionLimit(), c.Log)
 	sessions := remoting.Open(b, book, c.Log)
 	clients.Serve(ports.broker, sessions)
@@ -126,7 +130,8 @@ func (s *Server) startBroker(ctx context.Context, c *Config) (*broker.Broker, er
 
 	b := broker.New(data, broker.Config{
 		Cluster: clusterName, Name: brokerName, AutoCreate: c.AutoCreate,
-		Retention: c.Retention, MaxSize: c.MaxSize, Disk: disk, Log: c.Log,
+		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels,
+		Clock: c.Clock, Disk: disk, Log: c.Log,
 	})
 	s.background(b.Run)
 	s.background(data.Scrub)

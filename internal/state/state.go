@@ -103,7 +103,12 @@ func (d *DB) Scan(prefix, from Key, visit Visit) error {
 	if from == nil {
 		from = prefix
 	}
-	return d.iterate(from, prefix.end(), func(rows *pebble.Iterator) {
+	return d.ScanRange(from, prefix.end(), visit)
+}
+
+// ScanRange visits the rows from one key up to another, in order.
+func (d *DB) ScanRange(from, end Key, visit Visit) error {
+	return d.iterate(from, end, func(rows *pebble.Iterator) {
 		for ok := rows.First(); ok && visit(rows.Key(), rows.Value()); {
 			ok = rows.Next()
 		}

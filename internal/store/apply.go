@@ -5,16 +5,18 @@ import (
 
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
 // applier is what apply carries from entry to entry.
 type applier struct {
-	marks    marks
-	position int64 // Of the next record.
-	time     int64
-	builder  *index.Builder // Of the active segment.
-	steps    int            // Entries and row changes in the active segment.
+	marks     marks
+	position  int64 // Of the next record.
+	time      int64
+	heldBytes int64
+	builder   *index.Builder // Of the active segment.
+	steps     int            // Entries and row changes in the active segment.
 
 	batch *state.Batch // The current entry's changes to the state, if any.
 	woken []*Watch
@@ -29,14 +31,16 @@ func (s *Store) Apply(e log.Entry) error {
 	if err := context.Cause(s.failed); err != nil {
 		return err
 	}
-	if e.At.Segment != s.active.Number {
-		if err := s.seal(e.Index); err != nil {
-			return err
-		}
+	entry, err := parseEntry(e.Data)
+	if err != nil {
+		return err
+	}
+	if err := s.prepare(e, &entry); err != nil {
+		return err
 	}
 	a := &s.applying
 	s.mu.Lock()
-	err := s.applyLocked(e)
+	err = s.applyLocked(e, &entry)
 	s.mu.Unlock()
 	if err != nil {
 		return err
@@ -52,23 +56,34 @@ func (s *Store) Apply(e log.Entry) error {
 	return nil
 }
 
-func (s *Store) applyLocked(e log.Entry) error {
+// prepare does the slow work that an entry needs, while readers go on.
+func (s *Store) prepare(e log.Entry, entry *entry) error {
+	if e.At.Segment != s.active.Number {
+		if err := s.seal(e.Index, entry.position); err != nil {
+			return err
+		}
+	}
+	if !entry.trims {
+		return nil
+	}
+	return entry.each(func(r *record) error {
+		if r.kind != kindTrim {
+			return nil
+		}
+		return s.Rescue(r.keep)
+	})
+}
+
+func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 	a := &s.applying
 	a.steps++
 	s.active.Size = e.At.Offset + int64(len(e.Data))
 	if len(e.Data) == 0 {
 		return nil
 	}
-	entry, err := parseEntry(e.Data)
-	if err != nil {
-		return err
-	}
-	if entry.startsSegment {
-		s.active.FirstPosition = entry.position
-	}
 	a.time, a.position = entry.time, entry.position+int64(len(entry.records))
 
-	err = entry.each(func(r *record) error {
+	err := entry.each(func(r *record) error {
 		if r.kind == kindMessage {
 			addToIndex(a.builder, &s.active, e.At, r)
 			s.extendQueue(r)
@@ -96,7 +111,7 @@ func (s *Store) extendQueue(r *record) {
 		s.active.FirstTime = s.active.LastTime
 	}
 	// In a replay, the state may already know that the topic is deleted.
-	if q := s.queue(index.QueueOf(r.topic, r.message.Queue())); q != nil {
+	if q := s.queue(index.QueueOf(r.topic, r.message.Queue())); q != nil && r.message.QueueOffset() != message.NotQueued {
 		q.max = r.message.QueueOffset() + 1
 		s.wakeAll(&q.watchers)
 	}
@@ -117,7 +132,7 @@ func (s *Store) changeState(r *record) error {
 	return s.mirror(r)
 }
 
-// mirror keeps in memory the rows that every send or pull needs.
+// mirror follows the rows that have a counterpart in memory or in derived rows.
 func (s *Store) mirror(r *record) error {
 	switch deleted := r.kind == kindDelete; r.key[0] {
 	case byte(topics):
@@ -130,6 +145,13 @@ func (s *Store) mirror(r *record) error {
 			s.putTopic(t)
 		}
 		return err
+	case heldKey[0]:
+		if deleted {
+			return s.forgetRescued(int64(r.key.NumberAt(len(heldKey))))
+		}
+		s.noteArrival(decodeHeld(r.value))
+	case heldBytesKey[0]:
+		s.applying.heldBytes = int64(le.Uint64(r.value))
 	case byte(Groups):
 		if deleted {
 			delete(s.groups, r.key.FirstText())

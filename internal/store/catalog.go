@@ -33,6 +33,7 @@ type marks struct {
 	// The active segment's index is only in memory, so a replay starts with the
 	// segment, and up to Applied it only indexes.
 	ActiveSegment, ActiveFirstIndex uint64
+	ActiveFirstPosition             int64
 }
 
 // Segment describes one segment of the log.
@@ -137,7 +138,10 @@ func (s *Store) load() error {
 	for _, segment := range s.closed {
 		s.closedSize += segment.Size
 	}
-	s.startSegment(c.ActiveSegment)
+	s.startSegment()
+	if err := errors.Join(s.loadNumber(heldBytesKey, &s.applying.heldBytes), s.loadNumber(rescuedUpToKey, &s.rescuedUpTo)); err != nil {
+		return err
+	}
 
 	allTopics, err := topics.All(s)
 	if err != nil {
@@ -154,6 +158,14 @@ func (s *Store) load() error {
 		s.groups[g.Name] = g
 	}
 	return s.loadQueues()
+}
+
+func (s *Store) loadNumber(key state.Key, into *int64) error {
+	value, err := s.state.Get(key)
+	if value != nil {
+		*into = int64(le.Uint64(value))
+	}
+	return err
 }
 
 func (s *Store) loadQueues() error {

@@ -8,6 +8,7 @@ import (
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -28,7 +29,9 @@ func Check(fsys env.FS, dir string) (r Report, err error) {
 	found, logErr := log.Check(fsys, filepath.Join(dir, logDir), func(e log.Entry) error {
 		r.Entries, r.Bytes = r.Entries+1, r.Bytes+int64(len(e.Data))
 		return eachMessage(e, func(rec *record) error {
-			r.Messages++
+			if r.Messages++; rec.message.QueueOffset() == message.NotQueued {
+				return nil
+			}
 			q, offset := index.QueueOf(rec.topic, rec.message.Queue()), rec.message.QueueOffset()
 			// Across segments a gap is that of a damaged one, which is reported as such.
 			if want := next[q]; offset < want.offset || offset > want.offset && want.segment == e.At.Segment {

@@ -37,6 +37,8 @@ type Draft struct {
 	topics map[string]*DraftTopic
 	queues int
 	overlay
+
+	heldBytes, savedHeldBytes int64
 }
 
 // batch is an entry in the making.
@@ -102,7 +104,7 @@ func (d *Draft) CloseOldSegment() {
 // Trim deletes the closed segments before the given one.
 func (d *Draft) Trim(keep uint64) {
 	b, start := d.beginRecord(kindTrim, 0)
-	b.data = le.AppendUint64(b.data, keep)
+	b.data, b.trims = le.AppendUint64(b.data, keep), true
 	endRecord(b.data[start:])
 }
 
@@ -152,6 +154,7 @@ func (s *Store) Proposal(all bool) []byte {
 	if !all && !b.wanted.Load() {
 		return nil
 	}
+	d.saveHeldBytes()
 	b.wanted.Store(true) // Later waiters need not wake the replica.
 	b.time = d.now
 	b.putHeader(b.data)
@@ -172,6 +175,7 @@ func (s *Store) Lead() {
 	d.leading = true
 	d.epoch++
 	d.position, d.now, d.lastStamped = s.applying.position, s.applying.time, s.applying.time
+	d.heldBytes, d.savedHeldBytes = s.applying.heldBytes, s.applying.heldBytes
 	d.overlay = overlay{rows: map[string]proposedRow{}}
 	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
 	for name, t := range s.topics {

@@ -14,6 +14,14 @@ func (t *DraftTopic) End(queue int32) int64 { return t.ends[queue] }
 // Topic returns the named topic, or nil.
 func (d *Draft) Topic(name string) *DraftTopic { return d.topics[name] }
 
+// TopicOf returns the topic of a stored message, or nil if that has been deleted.
+func (d *Draft) TopicOf(found Found) *DraftTopic {
+	if t := d.topics[string(found.Message.Topic())]; t != nil && t.ID == found.Topic {
+		return t
+	}
+	return nil
+}
+
 // Counts returns how many topics and queues there are.
 func (d *Draft) Counts() (topics, queues int) { return len(d.topics), d.queues }
 
@@ -52,17 +60,15 @@ func (d *Draft) DeleteTopic(t *DraftTopic) {
 
 // Append adds a message to the end of a queue and returns its position.
 func (d *Draft) Append(t *DraftTopic, queue int32, m *message.Message) int64 {
+	t.ends[queue]++
+	return d.appendMessage(t, queue, t.ends[queue]-1, m)
+}
+
+func (d *Draft) appendMessage(t *DraftTopic, queue int32, offset int64, m *message.Message) int64 {
 	b, start := d.beginRecord(kindMessage, t.ID)
-	stamp := message.Stamp{
-		Topic:       t.Name,
-		Queue:       queue,
-		QueueOffset: t.ends[queue],
-		Position:    b.position + int64(start-entryHeaderSize),
-		StoreTime:   d.now,
-	}
+	stamp := message.Stamp{Topic: t.Name, Queue: queue, QueueOffset: offset, Position: b.position + int64(start-entryHeaderSize), StoreTime: d.now}
 	b.data = message.Append(b.data, m, &stamp)
 	endRecord(b.data[start:])
-	t.ends[queue]++
 	d.lastStamped = d.now
 	return stamp.Position
 }

@@ -20,37 +20,56 @@ const (
 // ErrSearchTooWide says that a search ran out of budget before it found anything.
 var ErrSearchTooWide = errors.New("the search covers too many messages; narrow its time range")
 
-// FindAt adds to out the message at a position, if one starts exactly there and
-// its topic still exists. Only the index is believed, as a body can imitate a record.
-func (s *Store) FindAt(out *Messages, position int64) error {
+// Found is a message that the caller owns.
+type Found struct {
+	// Message is nil if there is none.
+	Message message.Stored
+	Topic   uint32 // The id, which may be of a deleted topic.
+}
+
+// FindAt returns the message that starts exactly at a position. Only the index is
+// believed, since a body can imitate a record.
+func (s *Store) FindAt(position int64) (Found, error) {
+	found, err := s.fromLog(position)
+	if errors.Is(err, ErrExpired) {
+		return s.fromState(position)
+	}
+	return found, err
+}
+
+func (s *Store) fromLog(position int64) (found Found, err error) {
 	s.mu.RLock()
 	segment := s.active
 	if after := sort.Search(len(s.closed), func(i int) bool { return s.closed[i].FirstPosition > position }); position < segment.FirstPosition && after > 0 {
 		segment = s.closed[after-1]
 	}
 	s.mu.RUnlock()
-	if position < segment.FirstPosition || position-segment.FirstPosition > math.MaxUint32 {
-		return nil
+	if position < segment.FirstPosition {
+		return found, ErrExpired
+	}
+	distance := position - segment.FirstPosition
+	if distance > math.MaxUint32 {
+		return found, nil
 	}
 
-	var offsets []uint32
-	err := s.withIndex(segment.Number, func(ix index.Index) error {
-		offset, found, err := ix.AtPosition(uint32(position - segment.FirstPosition))
-		if found {
-			offsets = []uint32{offset}
-		}
+	var offset uint32
+	var exists bool
+	err = s.withIndex(segment.Number, func(ix index.Index) (err error) {
+		offset, exists, err = ix.AtPosition(uint32(distance))
 		return err
 	})
-	if err == nil {
-		err = s.collect(out, segment.Number, offsets, func(m message.Stored, topic uint32) bool {
-			t := s.Topic(string(m.Topic()))
-			return t != nil && t.ID == topic && m.Position() == position
-		})
+	if !exists || err != nil {
+		return found, err
 	}
-	if errors.Is(err, ErrExpired) {
-		return nil
+	r := s.newReader()
+	defer r.close()
+	if err := r.enter(segment.Number); err != nil {
+		return found, err
 	}
-	return err
+	if found.Message, found.Topic, err = r.load(&Messages{}, offset); err == nil && found.Message.Position() != position {
+		return Found{}, r.damaged(offset, misplaced)
+	}
+	return found, err
 }
 
 // KeySearch asks for a topic's messages with a key, stored from one time to another.
@@ -60,6 +79,8 @@ type KeySearch struct {
 	From, To int64
 	// UniqueID restricts the key to the messages' own ids.
 	UniqueID bool
+	// Accept has the last word on each match.
+	Accept func(message.Stored) bool
 }
 
 // FindByKey adds the matching messages to out, newest first.
@@ -68,9 +89,13 @@ func (s *Store) FindByKey(out *Messages, search KeySearch) error {
 	newest := s.active.Number
 	s.mu.RUnlock()
 	hash, segments, reads := message.Hash(search.Key), 0, 0
+	searchedFrom := int64(math.MaxInt64)
 	for number := newest; !out.Full(); number-- {
 		segment, kept := s.segment(number)
-		if !kept || segment.LastTime != 0 && segment.LastTime < max(search.From, search.Topic.Created) {
+		if !kept {
+			return s.findRescuedByKey(out, &search, searchedFrom)
+		}
+		if segment.LastTime != 0 && segment.LastTime < max(search.From, search.Topic.Created) {
 			return nil
 		}
 		if segment.LastTime == 0 || segment.FirstTime > search.To {
@@ -81,11 +106,12 @@ func (s *Store) FindByKey(out *Messages, search KeySearch) error {
 			err = s.collect(out, number, offsets, search.matches)
 		}
 		if errors.Is(err, ErrExpired) {
-			return nil
+			continue
 		}
 		if err != nil {
 			return err
 		}
+		searchedFrom = segment.FirstPosition
 		if segments, reads = segments+1, reads+len(offsets); segments == maxSearchSegments || reads >= maxSearchReads {
 			if out.Count == 0 {
 				return ErrSearchTooWide
@@ -121,7 +147,7 @@ func (search *KeySearch) matches(m message.Stored, topic uint32) bool {
 	if search.UniqueID {
 		labels.Keys = nil
 	}
-	return slices.ContainsFunc(slices.Collect(labels.SearchKeys), func(key []byte) bool { return bytes.Equal(key, search.Key) })
+	return slices.ContainsFunc(slices.Collect(labels.SearchKeys), func(key []byte) bool { return bytes.Equal(key, search.Key) }) && search.Accept(m)
 }
 
 // collect adds to out the accepted messages among those at some offsets of a segment.

@@ -86,9 +86,6 @@ func (s *Store) rebuildIndex(number uint64, cause error) error {
 }
 
 func eachMessage(e log.Entry, visit func(*record) error) error {
-	if len(e.Data) == 0 {
-		return nil
-	}
 	entry, err := parseEntry(e.Data)
 	if err != nil {
 		return err

@@ -72,9 +72,14 @@ func (s *Store) saveSealed(segment uint64) error {
 }
 
 func (s *Store) deleteTrimmed() error {
+	s.deleting.Lock()
+	defer s.deleting.Unlock()
 	s.mu.RLock()
 	keep := s.firstSegment()
 	s.mu.RUnlock()
+	if keep == s.log.FirstSegment() {
+		return nil
+	}
 	if err := s.state.Flush(); err != nil {
 		return err
 	}

@@ -8,8 +8,11 @@ import (
 	"github.com/apogeemq/apogee/internal/state"
 )
 
-// maxScan bounds how many messages one Read looks at for a filter.
-const maxScan = 16 << 10
+// One Read looks at no more than this for a filter.
+const (
+	maxScan      = 16 << 10
+	maxScanBytes = 16 << 20
+)
 
 // Read adds to out the messages of q, from an offset between q.Min and q.Max on,
 // that f selects. It returns the offset after the last one that it looked at,
@@ -18,7 +21,13 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 	r := s.newReader()
 	defer r.close()
 	end := min(q.Max, from+maxScan)
-	for next = from; next < end && !out.Full(); {
+	for next = from; next < min(end, q.logMin) && !out.Full(); next++ {
+		m, err := s.unread(q.queue.id, next)
+		if err != nil || (f == nil || f.Match(m.Properties())) && !out.Add(m) {
+			return next, err
+		}
+	}
+	for budget := maxScanBytes; next < end && !out.Full() && budget > 0; {
 		want := end - next
 		if f == nil {
 			want = min(want, int64(out.MaxCount-out.Count))
@@ -36,11 +45,11 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 				if index.QueueOf(topic, m.Queue()) != q.queue.id || m.QueueOffset() != next {
 					return next, r.damaged(row.Offset, misplaced)
 				}
-				if f == nil || f.Match(m.Properties()) {
+				if budget -= len(m); f == nil || f.Match(m.Properties()) {
 					out.take(m)
 				}
 			}
-			if next++; out.Full() {
+			if next++; out.Full() || budget <= 0 {
 				break
 			}
 		}
@@ -99,6 +108,13 @@ func (s *Store) firstRun(q Queue, offset int64, accept func(run) bool) (found *r
 
 // StoreTime returns the store time of the message at an offset from q.Min up to q.Max.
 func (s *Store) StoreTime(q Queue, offset int64) (int64, error) {
+	if offset < q.logMin {
+		m, err := s.unread(q.queue.id, offset)
+		if err != nil {
+			return 0, err
+		}
+		return m.StoreTime(), nil
+	}
 	r := s.newReader()
 	defer r.close()
 	rows, err := r.readRows(q, offset, 1)
@@ -121,6 +137,9 @@ func (s *Store) OffsetAt(q Queue, time int64) (int64, error) {
 	}
 	if within != nil && within.first < q.closedEnd {
 		low, high = within.first, within.end
+	}
+	if low == q.logMin {
+		low = q.Min
 	}
 	for low < high {
 		middle := low + (high-low)/2

@@ -31,6 +31,33 @@ type Messages struct {
 // Full reports whether a limit has been reached.
 func (m *Messages) Full() bool { return m.full || m.Count >= m.MaxCount }
 
+// Add copies a message in, and reports whether there was room.
+func (m *Messages) Add(stored message.Stored) bool {
+	room := m.room(len(stored))
+	if room != nil {
+		copy(room, stored)
+		m.take(room)
+	}
+	return room != nil
+}
+
+// room returns the place of the next message, or nil if it does not fit.
+func (m *Messages) room(size int) []byte {
+	start := len(m.Data)
+	if m.full = m.Count > 0 && start+size > m.MaxBytes; m.full {
+		return nil
+	}
+	m.Data = slices.Grow(m.Data, size)
+	return m.Data[start : start+size]
+}
+
+// All yields the messages.
+func (m *Messages) All(yield func(message.Stored) bool) {
+	for stored, rest, err := message.Cut(m.Data); err == nil && yield(stored); {
+		stored, rest, err = message.Cut(rest)
+	}
+}
+
 // reader copies verified messages out of segments.
 type reader struct {
 	store   *Store
@@ -79,16 +106,13 @@ func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uin
 		return nil, 0, r.damaged(offset, err.Error())
 	}
 	size := int(le.Uint32(r.header[:])) - recordHeaderSize
-	if size < 0 || size > maxRecordSize {
+	if size <= 0 || size > maxRecordSize {
 		return nil, 0, r.damaged(offset, "a message has an impossible size")
 	}
-	start := len(out.Data)
-	if out.Count > 0 && start+size > out.MaxBytes {
-		out.full = true
+	payload := out.room(size)
+	if payload == nil {
 		return nil, 0, nil
 	}
-	out.Data = slices.Grow(out.Data, size)
-	payload := out.Data[start : start+size]
 	if _, err := r.file.File.ReadAt(payload, int64(offset)+recordHeaderSize); err != nil {
 		return nil, 0, r.damaged(offset, err.Error())
 	}

@@ -23,6 +23,7 @@ const (
 	entryVersion      = 1
 	entryHeaderSize   = 18
 	flagStartsSegment = 1
+	flagTrims         = 2
 
 	recordHeaderSize = 13
 	recordChecked    = 8 // Where the checksummed part starts.
@@ -46,6 +47,7 @@ var errBadRecord = errors.New("a record is malformed")
 
 type entry struct {
 	startsSegment bool
+	trims         bool
 	time          int64
 	position      int64
 	records       []byte
@@ -54,17 +56,27 @@ type entry struct {
 func (e *entry) putHeader(data []byte) {
 	data[0], data[1] = entryVersion, 0
 	if e.startsSegment {
-		data[1] = flagStartsSegment
+		data[1] |= flagStartsSegment
+	}
+	if e.trims {
+		data[1] |= flagTrims
 	}
 	le.PutUint64(data[2:], uint64(e.time))
 	le.PutUint64(data[10:], uint64(e.position))
 }
 
+// parseEntry reads Raft's own empty entries as having no records.
 func parseEntry(data []byte) (entry, error) {
+	if len(data) == 0 {
+		return entry{}, nil
+	}
 	if len(data) < entryHeaderSize || data[0] != entryVersion {
 		return entry{}, fmt.Errorf("an entry is not of format version %d; run the release that wrote it, or a later one", entryVersion)
 	}
-	return entry{data[1]&flagStartsSegment != 0, int64(le.Uint64(data[2:])), int64(le.Uint64(data[10:])), data[entryHeaderSize:]}, nil
+	return entry{
+		startsSegment: data[1]&flagStartsSegment != 0, trims: data[1]&flagTrims != 0,
+		time: int64(le.Uint64(data[2:])), position: int64(le.Uint64(data[10:])), records: data[entryHeaderSize:],
+	}, nil
 }
 
 // record is a parsed record.

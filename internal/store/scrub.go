@@ -26,7 +26,9 @@ func (s *Store) Scrub(ctx context.Context) {
 		return ctx.Err()
 	}
 	for wait := scrubDelay; pause(wait) == nil; wait = scrubEvery {
-		segments, _ := s.Oldest(1 << 30)
+		s.mu.RLock()
+		segments := s.closed // Its elements never change.
+		s.mu.RUnlock()
 		unpaused := 0
 		for _, segment := range segments {
 			err := s.log.Scan(segment.Number, func(e log.Entry) error {

@@ -29,11 +29,14 @@ func (u usage) isDue(now int64, config *Config) bool {
 		u.firstTime != 0 && now-u.firstTime >= config.SegmentAge.Milliseconds()
 }
 
-// Oldest returns up to limit closed segments, oldest first, and the size of the whole log.
-func (s *Store) Oldest(limit int) (segments []Segment, logSize int64) {
+// Oldest returns the oldest closed segment, if there is one, and the size of the whole log.
+func (s *Store) Oldest() (segment Segment, found bool, logSize int64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return slices.Clone(s.closed[:min(limit, len(s.closed))]), s.closedSize + s.active.Size
+	if len(s.closed) > 0 {
+		segment, found = s.closed[0], true
+	}
+	return segment, found, s.closedSize + s.active.Size
 }
 
 // Sealed signals that a segment has been closed.
@@ -54,14 +57,15 @@ func (s *Store) segment(number uint64) (segment Segment, kept bool) {
 	return Segment{}, false
 }
 
-func (s *Store) startSegment(number uint64) {
-	s.active, s.applying.steps, s.applying.builder = Segment{Number: number}, 0, index.NewBuilder()
+func (s *Store) startSegment() {
+	number := s.applying.marks.ActiveSegment
+	s.active, s.applying.steps, s.applying.builder = Segment{Number: number, FirstPosition: s.applying.marks.ActiveFirstPosition}, 0, index.NewBuilder()
 	s.builders[number] = s.applying.builder
 }
 
 // seal closes the active segment, since the next entry starts another. Readers
 // go on meanwhile: only this goroutine changes what it reads here.
-func (s *Store) seal(nextIndex uint64) error {
+func (s *Store) seal(nextIndex uint64, nextPosition int64) error {
 	closing, batch := s.active, s.stateBatch()
 	runs := slices.DeleteFunc(s.applying.builder.Runs(), func(r index.Run) bool { return s.queue(r.Queue) == nil })
 	ends := make([]byte, 0, 16*len(runs))
@@ -71,7 +75,8 @@ func (s *Store) seal(nextIndex uint64) error {
 	}
 	batch.Put(runEndsKey.Number(closing.Number), ends)
 	batch.Put(segmentsKey.Number(closing.Number), pack(closing))
-	s.applying.marks.ActiveSegment, s.applying.marks.ActiveFirstIndex = closing.Number+1, nextIndex
+	m := &s.applying.marks
+	m.ActiveSegment, m.ActiveFirstIndex, m.ActiveFirstPosition = closing.Number+1, nextIndex, nextPosition
 	if err := s.commitState(nextIndex - 1); err != nil {
 		return err
 	}
@@ -81,7 +86,7 @@ func (s *Store) seal(nextIndex uint64) error {
 		s.queue(r.Queue).closedEnd = r.End
 	}
 	s.closed, s.closedSize = append(s.closed, closing), s.closedSize+closing.Size
-	s.startSegment(closing.Number + 1)
+	s.startSegment()
 	s.mu.Unlock()
 	s.keeper.saveIndex(closing.Number)
 	return nil

@@ -62,6 +62,8 @@ type Store struct {
 	rebuilding sync.Mutex
 	unindexed  map[uint64]error // Segments that are too damaged to index, and why.
 
+	rescuing, deleting sync.Mutex
+
 	failed context.Context
 	fail   context.CancelCauseFunc
 
@@ -69,15 +71,17 @@ type Store struct {
 	applying applier
 
 	// mu guards what apply shows to readers. It is taken after the draft's lock.
-	mu         sync.RWMutex
-	topics     map[string]*topic
-	topicsByID map[uint32]*topic
-	groups     map[string]Group
-	awaited    map[string]*watchers // Topics that do not exist yet.
-	closed     []Segment            // Oldest first, with consecutive numbers.
-	closedSize int64
-	active     Segment
-	builders   map[uint64]*index.Builder // The active segment's, and those not yet written.
+	mu          sync.RWMutex
+	topics      map[string]*topic
+	topicsByID  map[uint32]*topic
+	groups      map[string]Group
+	awaited     map[string]*watchers // Topics that do not exist yet.
+	closed      []Segment            // Oldest first, with consecutive numbers.
+	closedSize  int64
+	active      Segment
+	builders    map[uint64]*index.Builder // The active segment's, and those not yet written.
+	arrivals    [reasons]arrivals
+	rescuedUpTo int64 // Written with rescuing held too.
 }
 
 // Open opens or creates a store. It shows the state as it was last flushed, until
@@ -93,6 +97,9 @@ func Open(config Config) (*Store, error) {
 		unindexed:  map[uint64]error{},
 	}
 	s.draft.init(s)
+	for i := range s.arrivals {
+		s.arrivals[i].soon = make(chan struct{}, 1)
+	}
 	s.indexFiles = filecache.New(openIndexes, func(segment uint64) (*index.File, error) {
 		return index.Open(config.FS, indexPath(config.Dir, segment), index.Identity{Group: s.log.Group(), Segment: segment})
 	})

@@ -11,7 +11,8 @@ import (
 // are JSON, so a later release can add fields.
 type Table[V any] byte
 
-// The tables. Upper-case letters are taken by what apply derives: see catalog.go.
+// The tables. Other letters are taken in held.go, and upper-case ones by the rows
+// that each replica derives.
 const (
 	topics     Table[Topic]  = 't' // By name.
 	topicCount Table[uint32] = 'n' // One row: how many ids have been given out.
@@ -48,16 +49,22 @@ type Group struct {
 	MayConsume   bool   `json:"mayConsume"`
 	MayBroadcast bool   `json:"mayBroadcast"`
 	MaxRetries   int32  `json:"maxRetries"`
-	Ordered      bool   `json:"ordered,omitempty"`
+	// RetryDelays are the milliseconds before each retry, the last for all further
+	// ones. Without them the broker's delay levels apply.
+	RetryDelays []int64 `json:"retryDelays,omitempty"`
+	Ordered     bool    `json:"ordered,omitempty"`
 }
 
 // Subscription remembers that a group reads a topic.
 type Subscription struct {
 	// Since is the store time of the first messages that were new to the group.
 	Since int64 `json:"since"`
-	// Start and Language are as a member last stated them.
+	// The rest is as a member last stated it.
 	Start    string `json:"start"`
 	Language string `json:"language"`
+	// Expression and Version are kept only where clients do not filter again.
+	Expression string `json:"expression,omitempty"`
+	Version    int64  `json:"version,omitempty"`
 }
 
 // Lock says which client of a group owns a queue.

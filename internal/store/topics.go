@@ -34,6 +34,7 @@ type Queue struct {
 
 	name      string
 	queue     *queue
+	logMin    int64 // Offsets before it are kept by holds.
 	closedEnd int64
 	active    uint64
 }
@@ -46,7 +47,7 @@ func (s *Store) Queue(topic string, number int32) Queue {
 	if t := s.topics[topic]; t != nil {
 		view.Topic = t.Topic
 		if q := t.queue(number); q != nil {
-			view.queue, view.Min, view.Max, view.closedEnd = q, q.min, q.max, q.closedEnd
+			view.queue, view.Min, view.Max, view.logMin, view.closedEnd = q, q.min, q.max, q.min, q.closedEnd
 		}
 	}
 	return view

@@ -84,10 +84,7 @@ func (c *Conn) readLoop(session Session) error {
 			return err
 		case need == 0:
 			c.frameStart = 0
-			// Nothing that the server asks of a client has an answer yet.
-			if !frame.IsReply() {
-				session.Handle(&frame)
-			}
+			session.Handle(&frame)
 			if c.backlog.Load() >= writeAt {
 				c.settle()
 				c.waitUntil(func() bool { return c.backlog.Load() < maxBacklog })

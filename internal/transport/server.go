@@ -27,8 +27,9 @@ const (
 
 // Session handles the requests of one connection, on its reading goroutine.
 type Session interface {
-	// Handle may not keep the frame or its bytes.
-	Handle(request *wire.Frame)
+	// Handle takes a request, or the reply to one of the server's own. It may not
+	// keep the frame or its bytes.
+	Handle(frame *wire.Frame)
 	// Stop says that the server is stopping. Requests come for a moment longer, so
 	// that none is left without an answer.
 	Stop()

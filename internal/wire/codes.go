@@ -22,6 +22,8 @@ const (
 	ViewMessage          Code = 33
 	Heartbeat            Code = 34
 	UnregisterClient     Code = 35
+	SendBack             Code = 36
+	EndTransaction       Code = 37
 	GetConsumerList      Code = 38
 	LockQueues           Code = 41
 	UnlockQueues         Code = 42
@@ -32,7 +34,10 @@ const (
 	DeleteTopicInBroker  Code = 215
 	SendMessageV2        Code = 310
 	SendBatchMessage     Code = 320
+	SendReply            Code = 324
+	SendReplyV2          Code = 325
 	LitePullMessage      Code = 361
+	RecallMessage        Code = 370
 )
 
 // Requests to a name server.
@@ -45,7 +50,9 @@ const (
 
 // Requests to a client.
 const (
+	CheckTransaction       Code = 39
 	NotifyConsumersChanged Code = 40
+	PushReply              Code = 326
 )
 
 // Replies.
@@ -65,6 +72,7 @@ const (
 	SubscriptionInvalid  Code = 23
 	SubscriptionNotExist Code = 24
 	InvalidParameter     Code = 29
+	IllegalOperation     Code = 604
 )
 
 // Bits of a pull's sysFlag field.
@@ -72,6 +80,12 @@ const (
 	PullCommitsOffset   = 1
 	PullMayWait         = 2
 	PullHasSubscription = 4
+)
+
+// Values of an end-transaction's commitOrRollback field. 0 means unknown.
+const (
+	TransactionCommit   = 8
+	TransactionRollback = 12
 )
 
 // Bits of a topic's perm field.

@@ -1,0 +1,107 @@
+package broker
+
+import (
+	"context"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// One round is short, so that a million holds that fall due together take turns with sends.
+	roundCount = 256
+	roundBytes = 1 << 20
+	// lookAhead is also how soon a jump of the clock is noticed.
+	lookAhead = store.DueSoon / 2
+
+	unreadableRetry = time.Minute
+)
+
+// dueAction acts on a hold that is due. It must end the hold or move its due time.
+type dueAction func(d *store.Draft, h store.Held, found store.Found)
+
+// runSchedule passes the holds for a reason to act as they fall due, in order.
+func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, act dueAction) {
+	timer := time.NewTimer(0)
+	defer timer.Stop()
+	// All before the cursor are done. Scans start there, clear of the deleted rows behind.
+	var cursor store.Cursor
+	for ctx.Err() == nil {
+		var arrived <-chan struct{}
+		cursor, arrived = b.store.Arrivals(reason, cursor)
+		now := b.clock()
+		due, next, err := b.findDue(reason, cursor, now)
+		if err == nil && len(due) > 0 {
+			err = b.actOn(due, act)
+		}
+		switch {
+		case err != nil:
+			b.complain(ctx, err)
+			next = now + lookAhead
+		case len(due) > 0:
+			cursor = due[len(due)-1].Next()
+		default:
+			cursor = store.Cursor{Due: now + 1}
+		}
+		timer.Reset(min(time.UnixMilli(next).Sub(b.config.Clock()), lookAhead*time.Millisecond))
+		select {
+		case <-timer.C:
+		case <-arrived:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// findDue returns a round of holds that are due, and when to look again.
+func (b *Broker) findDue(reason store.Reason, from store.Cursor, now int64) (due []store.Held, next int64, err error) {
+	size, next := 0, now+lookAhead
+	err = b.store.ScanDue(reason, from, next, func(h store.Held) bool {
+		if h.Due > now || len(due) == roundCount || size >= roundBytes {
+			next = h.Due
+			return false
+		}
+		due, size = append(due, h), size+int(h.Size)
+		return true
+	})
+	return due, next, err
+}
+
+// actOn reads the messages first, so that the draft is not held while the disk is.
+func (b *Broker) actOn(due []store.Held, act dueAction) error {
+	found, unreadable := make([]store.Found, len(due)), make([]error, len(due))
+	for i, h := range due {
+		if h.Reason != store.HoldUnread {
+			found[i], unreadable[i] = b.store.FindAt(h.Position)
+		}
+	}
+	decide := func(d *store.Draft) error {
+		for i, h := range due {
+			// A recall or an outcome may have come since the scan.
+			switch current, _, err := store.HeldAt(d, h.Position); {
+			case err != nil:
+				return err
+			case current != h:
+			case h.Reason == store.HoldUnread:
+				act(d, h, found[i])
+			case unreadable[i] != nil:
+				b.config.Log.Error("a held message cannot be read, and stays held", "position", h.Position, "error", unreadable[i])
+				current.Due = b.after(unreadableRetry)
+				d.Rehold(h, current)
+			case found[i].Message == nil || d.TopicOf(found[i]) == nil:
+				d.Release(h) // It went with its topic, or with a damaged segment.
+			default:
+				act(d, h, found[i])
+			}
+		}
+		return nil
+	}
+	change := b.changeMessages
+	if due[0].Reason != store.HoldTimer {
+		change = b.store.Change
+	}
+	commit, err := change(decide)
+	if err != nil {
+		return err
+	}
+	return commit.Wait()
+}

@@ -1,0 +1,78 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// deliver ends a hold by putting a copy at the end of the message's queue, in one entry.
+func deliver(d *store.Draft, h store.Held, found store.Found) {
+	t, queue, m := d.TopicOf(found), found.Message.Queue(), found.Message.Copy()
+	if queue >= t.ReadQueues && t.ReadQueues > 0 {
+		queue %= t.ReadQueues // Nobody reads the queue that it was sent to any more.
+	}
+	if m.SysFlag&message.FlagHalf != 0 {
+		m.SysFlag = m.SysFlag&^message.FlagHalf | message.FlagCommitted
+	}
+	d.Append(t, queue, &m)
+	d.Release(h)
+}
+
+// Recall withdraws a timed message by its unique id and due time. It succeeds only
+// if the message will now never be delivered.
+func (b *Broker) Recall(topic, uniqueID string, due int64) (*Commit, error) {
+	search := KeySearch{Topic: b.store.Topic(topic), Key: []byte(uniqueID), UniqueID: true, From: due - MaxDelay.Milliseconds() - 1, To: math.MaxInt64}
+	if search.Topic == nil {
+		return nil, fmt.Errorf("%w: %.127q", ErrNoTopic, topic)
+	}
+	var stateErr error
+	search.Accept = func(m message.Stored) bool {
+		h, held, err := store.HeldAt(b.store, m.Position())
+		stateErr = errors.Join(stateErr, err)
+		return held && h.Reason == store.HoldTimer && h.Due == due
+	}
+	newest, all := Messages{MaxCount: 1}, Messages{MaxCount: maxResends, MaxBytes: math.MaxInt}
+	err := b.store.FindByKey(&newest, search)
+	if err == nil && newest.Count > 0 {
+		// A producer that timed out may have stored the message more than once.
+		search.From = message.Stored(newest.Data).StoreTime() - resendWindow.Milliseconds()
+		err = b.store.FindByKey(&all, search)
+	}
+	if err := errors.Join(err, stateErr); err != nil {
+		return nil, err
+	}
+	var positions []int64
+	for m := range all.All {
+		positions = append(positions, m.Position())
+	}
+	return b.RecallAt(positions...)
+}
+
+// No client repeats a send more often, or for longer.
+const (
+	maxResends   = 8
+	resendWindow = time.Minute
+)
+
+// RecallAt is Recall by position.
+func (b *Broker) RecallAt(positions ...int64) (*Commit, error) {
+	return b.store.Change(func(d *store.Draft) error {
+		outcome := fmt.Errorf("%w: no such message is pending; it has been delivered or recalled already", ErrTooLate)
+		for _, position := range positions {
+			h, held, err := store.HeldAt(d, position)
+			if err != nil {
+				return err
+			}
+			if held && h.Reason == store.HoldTimer {
+				d.Release(h)
+				outcome = nil
+			}
+		}
+		return outcome
+	})
+}

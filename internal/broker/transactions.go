@@ -1,0 +1,131 @@
+package broker
+
+import (
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	firstCheck = 6 * time.Second
+	checkEvery = 30 * time.Second
+	maxChecks  = 15
+)
+
+// beginTransaction makes m a half message, and returns the time of its first check.
+func (b *Broker) beginTransaction(s *Send, m *message.Message, w *wishes) (due int64, err error) {
+	m.SysFlag |= message.FlagHalf
+	// The client picks the checker by this property.
+	m.Properties = m.Properties.WithDefault(message.PropertyProducerGroup, s.Group)
+	group := string(m.Properties.Get(message.PropertyProducerGroup))
+	if group == "" || len(group) > maxClientIDSize {
+		return 0, fmt.Errorf("%w: a transactional message needs a producer group of 1 to %d bytes", ErrIllegalMessage, maxClientIDSize)
+	}
+	b.NoteProducer(s.From, group, s.Topic)
+
+	wait := firstCheck
+	if w.immunity != nil {
+		seconds, err := wholeNumber("CHECK_IMMUNITY_TIME_IN_SECONDS", w.immunity)
+		if err != nil {
+			return 0, err
+		}
+		if seconds > int64(MaxDelay/time.Second) {
+			return 0, fmt.Errorf("%w: its immunity time of %d seconds is more than 40 days, which is the limit", ErrIllegalMessage, seconds)
+		}
+		if seconds >= 0 {
+			wait = time.Duration(seconds) * time.Second
+		}
+	}
+	return b.after(wait), nil
+}
+
+// Outcome is what a producer or an operator says of a transaction.
+type Outcome int
+
+// The outcomes.
+const (
+	Undecided Outcome = iota
+	Committed
+	RolledBack
+)
+
+// AnyGroup settles a transaction for an operator, whoever sent it.
+const AnyGroup = ""
+
+// Settle ends the transaction of the half message at a position. The first
+// outcome wins; later ones get ErrTooLate and change nothing.
+func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit, error) {
+	found, err := b.store.FindAt(position)
+	if err != nil {
+		return nil, err
+	}
+	half := found.Message
+	if half == nil || half.QueueOffset() != message.NotQueued || half.SysFlag()&message.FlagHalf == 0 {
+		return nil, fmt.Errorf("%w: no open transaction is at position %d", ErrNoMessage, position)
+	}
+	if owner := half.Properties().Get(message.PropertyProducerGroup); group != AnyGroup && group != string(owner) {
+		return nil, fmt.Errorf("%w: the transaction at position %d is not of producer group %.127q", ErrNoMessage, position, group)
+	}
+	if outcome == Undecided {
+		return nil, nil
+	}
+	// A delay counts from the commit. Its value was accepted at the send, and can
+	// only be too far ahead now if the clock has gone back.
+	var w wishes
+	w.read(half.Properties())
+	due, err := b.due(&w)
+	if err != nil && outcome == Committed {
+		return nil, err
+	}
+
+	return b.store.Change(func(d *store.Draft) error {
+		h, held, err := store.HeldAt(d, position)
+		switch {
+		case err != nil:
+			return err
+		case !held || h.Reason == store.HoldTimer:
+			return fmt.Errorf("%w: the transaction at position %d is settled already", ErrTooLate, position)
+		case outcome == RolledBack || d.TopicOf(found) == nil:
+			d.Release(h)
+		case due != 0 || b.config.Disk.Full():
+			// The outcome is kept even when there is no room for the copy yet.
+			timer := h
+			timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
+			d.Rehold(h, timer)
+		default:
+			deliver(d, h, found)
+		}
+		return nil
+	})
+}
+
+// check asks a producer about an open transaction. It does so inside the draft, so
+// no question follows an outcome.
+func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
+	next, m := h, found.Message.Message()
+	topic, group := string(found.Message.Topic()), string(m.Properties.Get(message.PropertyProducerGroup))
+	if h.Checks >= maxChecks {
+		b.config.Log.Warn("a transaction is unresolved; settle it through /api/v1/transactions",
+			"position", h.Position, "topic", topic, "group", group, "id", string(m.Properties.Get(message.PropertyUniqueID)))
+		next.Reason = store.HoldUnresolved
+		d.Rehold(h, next)
+		return
+	}
+
+	producers := b.producers.ToAsk(group, topic, m.BornHost)
+	if len(producers) > 0 {
+		m.Properties = m.Properties.WithDefault("TRANSACTION_CHECK_TIMES", strconv.Itoa(int(h.Checks)+1))
+		half := message.Append(nil, &m, &message.Stamp{Topic: topic, Queue: found.Message.Queue(), Position: h.Position, StoreTime: found.Message.StoreTime()})
+		for i := range producers {
+			if producers[(int(h.Checks)+i)%len(producers)].CheckTransaction(half) {
+				next.Checks++
+				break
+			}
+		}
+	}
+	next.Due = b.after(checkEvery)
+	d.Rehold(h, next)
+}

@@ -1,0 +1,63 @@
+package server_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+)
+
+type httpReply struct {
+	StatusCode int
+	body       []byte
+}
+
+// http calls the API, with headers given as names and values.
+func (r *rig) http(method, path string, headers ...string) httpReply {
+	r.Helper()
+	address := r.server.Addresses().HTTP
+	q, err := http.NewRequest(method, "http://"+address.String()+"/api/v1/"+path, nil)
+	if err != nil {
+		r.Fatal(err)
+	}
+	for i := 0; i < len(headers); i += 2 {
+		q.Header.Set(headers[i], headers[i+1])
+	}
+	q.Host = q.Header.Get("Host")
+	dial := func(context.Context, string, string) (net.Conn, error) { return r.network.Dial(address) }
+	reply, err := (&http.Transport{DialContext: dial, DisableKeepAlives: true}).RoundTrip(q)
+	if err != nil {
+		r.Fatal(err)
+	}
+	defer reply.Body.Close()
+	body, _ := io.ReadAll(reply.Body)
+	return httpReply{reply.StatusCode, body}
+}
+
+type listing struct {
+	Next     string
+	Messages []struct {
+		ID  string
+		Due time.Time
+	}
+}
+
+func (r *rig) list(path string) (l listing) {
+	r.Helper()
+	reply := r.http(http.MethodGet, path)
+	if err := json.Unmarshal(reply.body, &l); err != nil || reply.StatusCode != http.StatusOK {
+		r.Fatalf("%d %s: %v", reply.StatusCode, reply.body, err)
+	}
+	return l
+}
+
+func (l listing) ids() string {
+	var ids []string
+	for _, m := range l.Messages {
+		ids = append(ids, m.ID)
+	}
+	return strings.Join(ids, " ")
+}

@@ -1,0 +1,207 @@
+package store
+
+import (
+	"math"
+
+	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/state"
+)
+
+// A held message is an ordinary record in the log, and two rows that say why it is
+// held and until when. Whatever ends the hold deletes the rows in the same entry
+// as it acts, so nothing happens twice.
+var (
+	heldKey      = state.NewKey('h') // By position: Held.
+	dueKey       = state.NewKey('d') // By reason, due time and position: the same.
+	keptKey      = state.NewKey('k') // By queue and offset: the same, for HoldUnread.
+	heldBytesKey = state.NewKey('b') // One row: the sum of their sizes.
+)
+
+// Reason says why a message is held.
+type Reason uint8
+
+// The reasons. They are stored.
+const (
+	// HoldTimer is in no queue until it is due.
+	HoldTimer Reason = iota
+	// HoldTransaction is in no queue until it is committed. Its producer is asked when it is due.
+	HoldTransaction
+	// HoldUnresolved is a transaction about which nobody is asked any more.
+	HoldUnresolved
+	// HoldUnread is in its queue, and stays readable past retention until it is due.
+	// A queue's holds must be consecutive, and end oldest first.
+	HoldUnread
+	reasons
+)
+
+// Held is the hold on one message.
+type Held struct {
+	Position int64
+	Due      int64
+	Size     int32
+	Reason   Reason
+	Checks   uint8 // How often a transaction's producer has been asked.
+
+	queue  index.Queue
+	offset int64
+}
+
+func (h *Held) encode() []byte {
+	b := le.AppendUint64(le.AppendUint64(make([]byte, 0, 38), uint64(h.Position)), uint64(h.Due))
+	b = append(le.AppendUint32(b, uint32(h.Size)), byte(h.Reason), h.Checks)
+	if h.Reason == HoldUnread {
+		b = le.AppendUint64(le.AppendUint64(b, uint64(h.queue)), uint64(h.offset))
+	}
+	return b
+}
+
+func decodeHeld(b []byte) Held {
+	h := Held{Position: int64(le.Uint64(b)), Due: int64(le.Uint64(b[8:])), Size: int32(le.Uint32(b[16:])), Reason: Reason(b[20]), Checks: b[21]}
+	if h.Reason == HoldUnread {
+		h.queue, h.offset = index.Queue(le.Uint64(b[22:])), int64(le.Uint64(b[30:]))
+	}
+	return h
+}
+
+// Offset returns the queue offset of a HoldUnread.
+func (h *Held) Offset() int64 { return h.offset }
+
+// Cursor is a place in the order in which holds fall due.
+type Cursor struct{ Due, Position int64 }
+
+// Next returns the cursor just after h.
+func (h *Held) Next() Cursor { return Cursor{h.Due, h.Position + 1} }
+
+func dueRow(reason Reason, at Cursor) state.Key {
+	return state.Key{dueKey[0], byte(reason)}.Number(uint64(at.Due)).Number(uint64(at.Position))
+}
+
+func keptRow(q index.Queue, offset int64) state.Key {
+	return keptKey.Number(uint64(q)).Number(uint64(offset))
+}
+
+func (h *Held) eachRow(visit func(state.Key)) {
+	visit(heldKey.Number(uint64(h.Position)))
+	visit(dueRow(h.Reason, Cursor{h.Due, h.Position}))
+	if h.Reason == HoldUnread {
+		visit(keptRow(h.queue, h.offset))
+	}
+}
+
+// HeldAt returns the hold on the message at a position.
+func HeldAt(from Rows, position int64) (h Held, found bool, err error) {
+	value, err := from.row(heldKey.Number(uint64(position)))
+	if value == nil {
+		return h, false, err
+	}
+	return decodeHeld(value), true, nil
+}
+
+// Hold stores a message for a queue and holds it. Only with HoldUnread does it
+// enter the queue now. It returns the message's position.
+func (d *Draft) Hold(t *DraftTopic, queue int32, m *message.Message, reason Reason, due int64) int64 {
+	h := Held{Due: due, Reason: reason, Size: int32(message.Size(m, t.Name))}
+	if reason == HoldUnread {
+		h.queue, h.offset = index.QueueOf(t.ID, queue), t.ends[queue]
+		h.Position = d.Append(t, queue, m)
+	} else {
+		h.Position = d.appendMessage(t, queue, message.NotQueued, m)
+	}
+	d.putHeld(&h)
+	d.heldBytes += int64(h.Size)
+	return h.Position
+}
+
+func (d *Draft) putHeld(h *Held) {
+	value := h.encode()
+	h.eachRow(func(key state.Key) { d.changeRow(kindPut, key, value) })
+}
+
+// Rehold gives a hold another reason, due time or count of checks.
+func (d *Draft) Rehold(old, changed Held) {
+	d.Delete(dueRow(old.Reason, Cursor{old.Due, old.Position}))
+	d.putHeld(&changed)
+}
+
+// Release ends a hold, which must be the current one.
+func (d *Draft) Release(h Held) {
+	h.eachRow(d.Delete)
+	d.heldBytes -= int64(h.Size)
+}
+
+// HeldBytes returns the size of all held messages.
+func (d *Draft) HeldBytes() int64 { return d.heldBytes }
+
+// saveHeldBytes runs once for each entry, as it closes.
+func (d *Draft) saveHeldBytes() {
+	if d.heldBytes != d.savedHeldBytes {
+		d.savedHeldBytes = d.heldBytes
+		d.changeRow(kindPut, heldBytesKey, le.AppendUint64(nil, uint64(d.heldBytes)))
+	}
+}
+
+// Unread returns up to limit of a queue's oldest holds that are applied and not ended.
+func (d *Draft) Unread(t *DraftTopic, queue int32, limit int) (holds []Held, err error) {
+	err = d.store.state.Scan(keptKey.Number(uint64(index.QueueOf(t.ID, queue))), nil, func(key state.Key, value []byte) bool {
+		if row, changed := d.rows[string(key)]; !changed || row.value != nil {
+			holds = append(holds, decodeHeld(value))
+		}
+		return len(holds) < limit
+	})
+	return holds, err
+}
+
+// HasUnread reports whether the queue's last message is held, and so whether any is.
+func (d *Draft) HasUnread(t *DraftTopic, queue int32) (bool, error) {
+	value, err := d.row(keptRow(index.QueueOf(t.ID, queue), t.ends[queue]-1))
+	return value != nil, err
+}
+
+// ScanDue visits the holds for a reason in the order in which they fall due, from
+// a cursor up to and including a time.
+func (s *Store) ScanDue(reason Reason, from Cursor, until int64, visit func(Held) (more bool)) error {
+	if from.Due > until {
+		return nil
+	}
+	return s.state.ScanRange(dueRow(reason, from), dueRow(reason, Cursor{until, math.MaxInt64}), func(_ state.Key, value []byte) bool {
+		return visit(decodeHeld(value))
+	})
+}
+
+// DueSoon is how near a new hold's due time must be for Arrivals to signal.
+const DueSoon = 2000
+
+// arrivals lets one reader follow the holds for a reason with a cursor.
+type arrivals struct {
+	earliest Cursor
+	any      bool
+	soon     chan struct{}
+}
+
+// Arrivals moves a cursor back to the earliest hold that was applied since the
+// last call, if that lies before it. The channel signals one that is due soon.
+func (s *Store) Arrivals(reason Reason, cursor Cursor) (Cursor, <-chan struct{}) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	a := &s.arrivals[reason]
+	if a.any && a.earliest.before(cursor) {
+		cursor = a.earliest
+	}
+	a.any = false
+	return cursor, a.soon
+}
+
+func (c Cursor) before(other Cursor) bool {
+	return c.Due < other.Due || c.Due == other.Due && c.Position < other.Position
+}
+
+func (s *Store) noteArrival(h Held) {
+	a, at := &s.arrivals[h.Reason], Cursor{h.Due, h.Position}
+	if !a.any || at.before(a.earliest) {
+		a.any, a.earliest = true, at
+	}
+	if h.Due < s.applying.time+DueSoon {
+		signal(a.soon)
+	}
+}
