@@ -3,8 +3,9 @@ package cli
 import "runtime"
 
 const (
-	// minThreads keeps clients served while a thread waits for the disk, also on one CPU.
-	minThreads = 2
+	// minThreads keeps clients served, and entries applied, while a thread waits
+	// for the disk, also on one CPU.
+	minThreads = 3
 	// heapFloor spaces collections out. Raft copies each entry, and with so little
 	// live data the collector would run every few megabytes of messages.
 	heapFloor = 32 << 20

@@ -3,6 +3,7 @@ package index
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"sync"
 
 	"github.com/apogeemq/apogee/internal/message"
@@ -13,13 +14,13 @@ type Builder struct {
 	mu        sync.Mutex
 	queues    map[Queue]*queueRows
 	topics    map[uint32]bool
-	positions []pair
-	keys      []pair // In log order: appending is ten times cheaper than hashing.
+	positions list[pair]
+	keys      list[pair] // In log order: appending is ten times cheaper than hashing.
 }
 
 type queueRows struct {
 	first int64
-	rows  []Row
+	rows  list[Row]
 }
 
 // NewBuilder returns an empty index.
@@ -38,29 +39,21 @@ func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 	defer b.mu.Unlock()
 	queue := b.queues[q]
 	if queue == nil {
-		queue = &queueRows{first: m.QueueOffset(), rows: make([]Row, 0, 16)}
+		queue = &queueRows{first: m.QueueOffset()}
 		b.queues[q], b.topics[topic] = queue, true
 	}
-	queue.rows = appendDoubling(queue.rows, Row{Time: m.StoreTime(), Offset: offset, TagHash: message.Hash(labels.Tag)})
-	b.positions = appendDoubling(b.positions, pairOf(distance, offset))
+	queue.rows.add(Row{Time: m.StoreTime(), Offset: offset, TagHash: message.Hash(labels.Tag)})
+	b.positions.add(pairOf(distance, offset))
 	for key := range labels.SearchKeys {
-		b.keys = appendDoubling(b.keys, pairOf(message.Hash(key), offset))
+		b.keys.add(pairOf(message.Hash(key), offset))
 	}
-}
-
-// appendDoubling copies a large slice less often than append, which grows it by a quarter.
-func appendDoubling[T any](s []T, value T) []T {
-	if len(s) == cap(s) {
-		s = slices.Grow(s, len(s))
-	}
-	return append(s, value)
 }
 
 // Size returns the number of rows and keys, to which the builder's memory is proportional.
 func (b *Builder) Size() int {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	return len(b.positions) + len(b.keys)
+	return b.positions.len + b.keys.len
 }
 
 // Runs returns each queue's run, in order of queue.
@@ -69,7 +62,7 @@ func (b *Builder) Runs() []Run {
 	defer b.mu.Unlock()
 	runs := make([]Run, 0, len(b.queues))
 	for q, queue := range b.queues {
-		runs = append(runs, Run{q, queue.first, queue.first + int64(len(queue.rows)), queue.rows[len(queue.rows)-1].Time})
+		runs = append(runs, Run{q, queue.first, queue.first + int64(queue.rows.len), queue.rows.from(queue.rows.len - 1)[0].Time})
 	}
 	slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(a.Queue, b.Queue) })
 	return runs
@@ -80,10 +73,10 @@ func (b *Builder) Rows(q Queue, from int64, dst []Row) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	queue := b.queues[q]
-	if queue == nil || from < queue.first || from-queue.first >= int64(len(queue.rows)) {
+	if queue == nil || from < queue.first || from-queue.first >= int64(queue.rows.len) {
 		return 0, nil
 	}
-	return copy(dst, queue.rows[from-queue.first:]), nil
+	return copy(dst, queue.rows.from(int(from-queue.first))), nil
 }
 
 // HasTopic implements Index.
@@ -97,21 +90,23 @@ func (b *Builder) HasTopic(topic uint32) (bool, error) {
 func (b *Builder) AtPosition(distance uint32) (offset uint32, found bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	i, found := slices.BinarySearchFunc(b.positions, distance, func(p pair, distance uint32) int { return cmp.Compare(p.key(), distance) })
+	i, found := sort.Find(b.positions.len, func(i int) int { return cmp.Compare(distance, b.positions.from(i)[0].key()) })
 	if !found {
 		return 0, false, nil
 	}
-	return b.positions[i].offset(), true, nil
+	return b.positions.from(i)[0].offset(), true, nil
 }
 
 // WithKey implements Index.
 func (b *Builder) WithKey(hash uint32, yield func(offset uint32) bool) error {
 	b.mu.Lock()
-	keys := b.keys // Only ever appended to, so the search needs no lock.
+	chunks := slices.Clone(b.keys.chunks) // Only ever appended to, so the search needs no lock.
 	b.mu.Unlock()
-	for _, p := range slices.Backward(keys) {
-		if p.key() == hash && !yield(p.offset()) {
-			break
+	for _, chunk := range slices.Backward(chunks) {
+		for _, p := range slices.Backward(chunk) {
+			if p.key() == hash && !yield(p.offset()) {
+				return nil
+			}
 		}
 	}
 	return nil

@@ -95,13 +95,6 @@ func (f *File) descend(t table, low, high uint64, yield func(entry []byte) bool)
 	return nil
 }
 
-// withPrefix is descend over the entries whose sort key has these upper 32 bits.
-func (f *File) withPrefix(t table, prefix uint32, yield func(lower uint32) bool) error {
-	return f.descend(t, uint64(pairOf(prefix, 0)), uint64(pairOf(prefix, math.MaxUint32)), func(entry []byte) bool {
-		return yield(pair(le.Uint64(entry)).offset())
-	})
-}
-
 // Rows implements Index.
 func (f *File) Rows(q Queue, from int64, dst []Row) (int, error) {
 	var row, count int64
@@ -137,9 +130,10 @@ func (f *File) AtPosition(distance uint32) (offset uint32, found bool, err error
 	return f.last(f.positions, distance)
 }
 
+// last finds the last entry whose sort key has these upper 32 bits.
 func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error) {
-	err = f.withPrefix(t, prefix, func(value uint32) bool {
-		lower, found = value, true
+	err = f.descend(t, uint64(pairOf(prefix, 0)), uint64(pairOf(prefix, math.MaxUint32)), func(entry []byte) bool {
+		lower, found = pair(le.Uint64(entry)).offset(), true
 		return false
 	})
 	return lower, found, err
@@ -147,5 +141,10 @@ func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error
 
 // WithKey implements Index.
 func (f *File) WithKey(hash uint32, yield func(offset uint32) bool) error {
-	return f.withPrefix(f.keys, hash, yield)
+	const within = 1<<bucketShift - 1
+	bucket := uint64(pairOf(hash, 0)) &^ within
+	return f.descend(f.keys, bucket, bucket|within, func(entry []byte) bool {
+		p := pair(le.Uint64(entry))
+		return p.key() != hash || yield(p.offset())
+	})
 }

@@ -3,6 +3,7 @@ package index
 import (
 	"errors"
 	"hash/crc32"
+	"slices"
 
 	"github.com/apogeemq/apogee/internal/env"
 )
@@ -13,7 +14,7 @@ import (
 //	runs       queue (8), first queue offset (8), first row (4), rows (4); by queue
 //	rows       time (8), file offset (4), tag hash (4); by queue, then queue offset
 //	positions  one pair per row; by distance
-//	keys       one pair per key; by hash, then file offset
+//	keys       one pair per key; by the top bits of the hash, then file offset
 const (
 	magic         = "APOGEEIX"
 	formatVersion = 1
@@ -42,7 +43,7 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 	runs := b.Runs()
 
 	w.pending = append(make([]byte, 0, (pagesAtOnce+1)*pageContent), magic...)
-	for _, n := range []int{formatVersion, len(runs), len(b.positions), len(b.keys)} {
+	for _, n := range []int{formatVersion, len(runs), b.positions.len, b.keys.len} {
 		w.pending = le.AppendUint32(w.pending, uint32(n))
 	}
 	var firstRow uint32
@@ -54,12 +55,12 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 		firstRow += count
 	}
 	for _, run := range runs {
-		for _, row := range b.queues[run.Queue].rows {
+		for row := range b.queues[run.Queue].rows.all {
 			w.pending = le.AppendUint32(le.AppendUint32(le.AppendUint64(w.pending, uint64(row.Time)), row.Offset), row.TagHash)
 			w.spill()
 		}
 	}
-	for _, table := range [][]pair{b.positions, sortedByKey(b.keys)} {
+	for _, table := range slices.Concat(b.positions.chunks, [][]pair{byBucket(&b.keys)}) {
 		for _, p := range table {
 			w.pending = le.AppendUint64(w.pending, uint64(p))
 			w.spill()
@@ -72,27 +73,24 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 	return errors.Join(err, file.Close())
 }
 
-// sortedByKey returns a stably sorted copy. It is a radix sort, which takes a
-// fifth of the time of a comparison sort on a segment's keys.
-func sortedByKey(pairs []pair) []pair {
-	const bits = 11
-	buffers := [2][]pair{make([]pair, len(pairs)), make([]pair, len(pairs))}
-	for pass, shift := 0, 32; shift < 64; pass, shift = pass+1, shift+bits {
-		var next [1 << bits]uint32
-		for _, p := range pairs {
-			next[p>>shift%(1<<bits)]++
-		}
-		var total uint32
-		for digit, count := range next {
-			next[digit], total = total, total+count
-		}
-		sorted := buffers[pass%2]
-		for _, p := range pairs {
-			digit := p >> shift % (1 << bits)
-			sorted[next[digit]] = p
-			next[digit]++
-		}
-		pairs = sorted
+// bucketShift leaves the top 12 bits of a pair. A full segment has under 200 keys in a
+// bucket, which a lookup scans; a complete sort would cost every send more than that saves.
+const bucketShift = 64 - 12
+
+// byBucket is one stable pass of a radix sort.
+func byBucket(pairs *list[pair]) []pair {
+	var next [1 << (64 - bucketShift)]uint32
+	for p := range pairs.all {
+		next[p>>bucketShift]++
 	}
-	return pairs
+	var total uint32
+	for bucket, count := range next {
+		next[bucket], total = total, total+count
+	}
+	sorted := make([]pair, total)
+	for p := range pairs.all {
+		sorted[next[p>>bucketShift]] = p
+		next[p>>bucketShift]++
+	}
+	return sorted
 }

@@ -8,13 +8,13 @@ import (
 )
 
 // A sync is cheapest when it changes none of the file system's own records. So
-// the file is allocated ahead of its end, and ahead of small writes it is filled
-// with zeros, which halves their time. Large writes gain less than the zeros cost.
+// the file is allocated ahead of its end, and while syncs are small it is filled
+// with zeros, which halves their time. Large ones gain less than the zeros cost.
 const (
 	minAhead       = 4 << 10
 	allocateAhead  = 16 << 20
 	zeroAhead      = 512 << 10
-	smallWrite     = 64 << 10
+	smallSync      = 48 << 10
 	keptBufferSize = 8 << 20
 )
 
@@ -26,16 +26,15 @@ type tail struct {
 	unwritten         []byte // The frames that end at segment.end.
 }
 
-// Append makes entries durable, with one sync per segment that they touch. They
-// replace any entries from the same index on.
-func (l *Log) Append(entries []Entry) error {
+// Write adds entries, which are durable after the next Sync. They replace any
+// entries from the same index on.
+func (l *Log) Write(entries []Entry) error {
 	if len(entries) == 0 {
 		return nil
 	}
 	if err := l.discardFrom(entries[0].Index); err != nil {
 		return err
 	}
-	synced := l.LastIndex()
 	for i := range entries {
 		e, t := &entries[i], &l.tail
 		if e.Index != t.nextIndex() {
@@ -45,21 +44,50 @@ func (l *Log) Append(entries []Entry) error {
 			if err := l.roll(); err != nil {
 				return err
 			}
-			synced = l.LastIndex()
 		}
 		if t.end+frameHeaderSize+int64(len(e.Data)) > MaxSegmentSize {
 			return fmt.Errorf("entry %d of %d bytes does not fit in segment %d", e.Index, len(e.Data), t.Number)
 		}
-		t.unwritten = appendFrame(t.unwritten, e, synced, t.Salt, t.end)
+		t.unwritten = appendFrame(t.unwritten, e, l.synced.Load(), t.Salt, t.end)
 		t.add(e)
 	}
-	if err := l.tail.write(); err != nil {
-		return err
-	}
-	return l.tail.file.Sync()
+	return l.writeOut()
 }
 
-func (t *tail) write() error {
+// Sync makes all that has been written durable. It may run beside the writer.
+func (l *Log) Sync() error {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	return l.syncLocked()
+}
+
+func (l *Log) syncLocked() error {
+	index, size := l.written.Load(), l.unsynced.Load()
+	if l.syncErr == nil {
+		l.syncErr = l.tail.file.Sync()
+	}
+	if l.syncErr == nil {
+		l.synced.Store(index)
+		l.unsynced.Add(-size)
+		l.usualSync.Add((size - l.usualSync.Load()) / 8)
+	}
+	return l.syncErr
+}
+
+// Unsynced returns how many bytes wait for a sync.
+func (l *Log) Unsynced() int64 { return l.unsynced.Load() }
+
+func (l *Log) writeOut() error {
+	size := int64(len(l.tail.unwritten))
+	if err := l.tail.write(l.usualSync.Load() < smallSync); err != nil {
+		return err
+	}
+	l.written.Store(l.LastIndex())
+	l.unsynced.Add(size)
+	return nil
+}
+
+func (t *tail) write(zeroFill bool) error {
 	frames := t.unwritten
 	if t.unwritten = frames[:0]; cap(frames) > keptBufferSize {
 		t.unwritten = nil
@@ -78,7 +106,7 @@ func (t *tail) write() error {
 	if _, err := t.file.WriteAt(frames, t.end-int64(len(frames))); err != nil {
 		return err
 	}
-	if t.end <= t.zeroed || len(frames) >= smallWrite {
+	if t.end <= t.zeroed || !zeroFill {
 		return nil
 	}
 	t.zeroed = min(t.end+zeroAhead, t.allocated)
@@ -86,20 +114,24 @@ func (t *tail) write() error {
 }
 
 // shrink durably ends the file after its last frame.
-func (t *tail) shrink() error {
+func (l *Log) shrink() error {
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
+	t := &l.tail
 	t.allocated, t.zeroed = t.end, t.end
 	if err := t.file.Truncate(t.end); err != nil {
 		return err
 	}
-	return t.file.Sync()
+	l.written.Store(l.LastIndex())
+	return l.syncLocked()
 }
 
 func (l *Log) roll() error {
 	t := &l.tail
-	if err := t.write(); err != nil {
+	if err := l.writeOut(); err != nil {
 		return err
 	}
-	if err := t.shrink(); err != nil {
+	if err := l.shrink(); err != nil {
 		return err
 	}
 	last := l.LastIndex()
@@ -126,6 +158,8 @@ func (l *Log) setTail(s *segment) error {
 	if err != nil {
 		return err
 	}
+	l.syncMu.Lock()
+	defer l.syncMu.Unlock()
 	old := l.tail.file
 	l.tail = tail{segment: s, file: file, allocated: s.end, zeroed: s.end, unwritten: l.tail.unwritten}
 	if old != nil {
@@ -147,7 +181,7 @@ func (l *Log) discardFrom(index uint64) error {
 	for {
 		t := &l.tail
 		t.cut(max(index, t.FirstIndex))
-		if err := t.shrink(); err != nil {
+		if err := l.shrink(); err != nil {
 			return err
 		}
 		if index > t.FirstIndex || t.Number == l.FirstSegment() {

@@ -2,7 +2,7 @@
 // the only place where a message's bytes are written.
 //
 // One goroutine, the writer, calls the methods that deal in entries and votes.
-// Any goroutine may call those that deal in whole segments.
+// Any goroutine may call Sync, and those that deal in whole segments.
 //
 // After an error from a method that writes, the log must be closed: the kernel
 // may have dropped the bytes, and only Open makes the tail trustworthy again.
@@ -21,7 +21,7 @@ import (
 const (
 	// MaxSegmentSize bounds a segment file. Whoever makes entries starts a new
 	// segment well before it.
-	MaxSegmentSize = 256 << 20
+	MaxSegmentSize = 512 << 20
 	// FirstSegment is the number of a new log's segment, and FirstIndex that of its first entry.
 	FirstSegment, FirstIndex = 1, 1
 
@@ -36,7 +36,7 @@ type Entry struct {
 	Index, Term uint64
 	Type        uint8
 	Data        []byte
-	// StartsSegment asks Append for a new segment. The leader decides it, so all
+	// StartsSegment asks Write for a new segment. The leader decides it, so all
 	// replicas hold an entry at the same Location.
 	StartsSegment bool
 	// At is filled in by the log.
@@ -59,6 +59,12 @@ type Log struct {
 	tail   tail
 	cold   *segment // The closed segment that was last read by index.
 	marked uint64
+
+	// syncMu is held for a sync, and to change the tail's file.
+	syncMu              sync.Mutex
+	syncErr             error
+	written, synced     atomic.Uint64 // Indexes.
+	unsynced, usualSync atomic.Int64  // Bytes; the second is a moving average.
 
 	first  atomic.Pointer[segmentHeader]
 	mapped *filecache.Cache[env.Reader]

@@ -64,7 +64,7 @@ func (m *model) appendFrom(t *rapid.T, index uint64) {
 		}
 		return nil
 	})
-	if err := m.log.Append(batch); err != nil {
+	if err := errors.Join(m.log.Write(batch), m.log.Sync()); err != nil {
 		t.Fatal(err)
 	}
 	stop()
@@ -143,7 +143,7 @@ func FuzzRecovery(f *testing.F) {
 			t.Fatal(err)
 		}
 		written := []log.Entry{{Index: 1, Term: 1, Data: []byte("first")}, {Index: 2, Term: 1, Data: []byte("second")}}
-		if err := errors.Join(l.Append(written), l.MarkSynced(), l.Close()); err != nil {
+		if err := errors.Join(l.Write(written), l.Sync(), l.MarkSynced(), l.Close()); err != nil {
 			t.Fatal(err)
 		}
 		if d.Overwrite(l.Path(1), int64(offset), garbage) != nil {

@@ -93,10 +93,10 @@ func (l *Log) SaveVote(v Vote) error {
 	return l.updateMeta(func(m *meta) { m.Vote = v })
 }
 
-// MarkSynced records that every entry so far is durable, so that damage to the
+// MarkSynced records how far the entries are durable, so that damage to the
 // newest cannot be taken for a torn write.
 func (l *Log) MarkSynced() error {
-	last := l.LastIndex()
+	last := l.synced.Load()
 	if l.marked == last {
 		return nil
 	}

@@ -215,5 +215,5 @@ func (l *Log) recoverTail() error {
 	if _, err := io.Copy(io.NewOffsetWriter(l.tail.file, from), unproven); err != nil {
 		return err
 	}
-	return l.tail.shrink()
+	return l.shrink()
 }

@@ -30,6 +30,8 @@ const (
 // follows it by v6Extra.
 const (
 	atSize        = 0
+	atMagic       = 4
+	atBodyCRC     = 8
 	atQueue       = 12
 	atFlag        = 16
 	atQueueOffset = 20
@@ -88,25 +90,26 @@ func Append(dst []byte, m *Message, stamp *Stamp) []byte {
 	if isV6(m.BornHost) {
 		sysFlag |= flagBornV6
 	}
-	dst = be.AppendUint32(dst, 0)
-	dst = be.AppendUint32(dst, magic)
-	dst = be.AppendUint32(dst, crc32.ChecksumIEEE(m.Body)&0x7FFFFFFF)
-	dst = be.AppendUint32(dst, uint32(stamp.Queue))
-	dst = be.AppendUint32(dst, uint32(m.Flag))
-	dst = be.AppendUint64(dst, uint64(stamp.QueueOffset))
-	dst = be.AppendUint64(dst, uint64(stamp.Position))
-	dst = be.AppendUint32(dst, uint32(sysFlag))
-	dst = be.AppendUint64(dst, uint64(m.BornTime))
+	size := Size(m, stamp.Topic)
+	dst = slices.Grow(dst, size)[:start+atBornHost]
+	head := (*[atBornHost]byte)(dst[start:])
+	be.PutUint32(head[atSize:], uint32(size))
+	be.PutUint32(head[atMagic:], magic)
+	be.PutUint32(head[atBodyCRC:], crc32.ChecksumIEEE(m.Body)&0x7FFFFFFF)
+	be.PutUint32(head[atQueue:], uint32(stamp.Queue))
+	be.PutUint32(head[atFlag:], uint32(m.Flag))
+	be.PutUint64(head[atQueueOffset:], uint64(stamp.QueueOffset))
+	be.PutUint64(head[atPosition:], uint64(stamp.Position))
+	be.PutUint32(head[atSysFlag:], uint32(sysFlag))
+	be.PutUint64(head[atBornTime:], uint64(m.BornTime))
 	dst = appendHost(dst, m.BornHost)
 	dst = be.AppendUint64(dst, uint64(stamp.StoreTime))
-	dst = appendHost(dst, netip.AddrPort{})
+	dst = be.AppendUint64(dst, 0)
 	dst = be.AppendUint32(dst, uint32(m.Reconsumes))
 	dst = be.AppendUint64(dst, uint64(m.Parent))
 	dst = append(be.AppendUint32(dst, uint32(len(m.Body))), m.Body...)
 	dst = append(append(dst, byte(len(stamp.Topic))), stamp.Topic...)
-	dst = append(be.AppendUint16(dst, uint16(len(m.Properties))), m.Properties...)
-	be.PutUint32(dst[start:], uint32(len(dst)-start))
-	return dst
+	return append(be.AppendUint16(dst, uint16(len(m.Properties))), m.Properties...)
 }
 
 // Size returns how many bytes Append adds.
@@ -121,11 +124,14 @@ func Size(m *Message, topic string) int {
 func isV6(host netip.AddrPort) bool { return host.Addr().Is6() && !host.Addr().Is4In6() }
 
 func appendHost(dst []byte, host netip.AddrPort) []byte {
-	ip := host.Addr().As16()
-	if isV6(host) {
-		dst = append(dst, ip[:]...)
-	} else {
-		dst = append(dst, ip[v6Extra:]...)
+	switch ip := host.Addr().Unmap(); {
+	case ip.Is4():
+		four := ip.As4()
+		dst = append(dst, four[:]...)
+	case ip.Is6():
+		dst = append(dst, ip.AsSlice()...)
+	default:
+		dst = be.AppendUint32(dst, 0)
 	}
 	return be.AppendUint32(dst, uint32(host.Port()))
 }
@@ -254,10 +260,20 @@ func (m Stored) Copy() Message {
 // AppendID appends the "offset id" of the message at position, as readers of
 // host know it: the address and the position in upper-case hex.
 func AppendID(dst []byte, host netip.AddrPort, position int64) []byte {
-	const hex = "0123456789ABCDEF"
 	var raw [hostSize + v6Extra + 8]byte
-	for _, b := range be.AppendUint64(appendHost(raw[:0], host), uint64(position)) {
-		dst = append(dst, hex[b>>4], hex[b&15])
+	for rest := be.AppendUint64(appendHost(raw[:0], host), uint64(position)); len(rest) > 0; rest = rest[4:] {
+		dst = be.AppendUint64(dst, upperHex(be.Uint32(rest)))
 	}
 	return dst
+}
+
+// upperHex spells eight digits at once, since a batch's reply has an id for each message.
+func upperHex(n uint32) uint64 {
+	const ones = 0x0101010101010101
+	x := uint64(n)
+	x = (x | x<<16) & 0x0000FFFF0000FFFF
+	x = (x | x<<8) & 0x00FF00FF00FF00FF
+	x = (x | x<<4) & 0x0F0F0F0F0F0F0F0F
+	isLetter := (x + 6*ones) >> 4 & ones
+	return x + '0'*ones + ('A'-'9'-1)*isLetter
 }

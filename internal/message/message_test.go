@@ -3,6 +3,7 @@ package message_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"net/netip"
 	"reflect"
 	"slices"
@@ -49,6 +50,42 @@ func TestIDsSpellAddressAndPosition(t *testing.T) {
 			t.Errorf("%s: got %s", host, got)
 		}
 	}
+}
+
+func TestIDsAgreeWithPrintf(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		position := rapid.Int64Min(0).Draw(t, "position")
+		if got := message.AppendID(nil, netip.AddrPort{}, position); string(got) != fmt.Sprintf("%032X", position) {
+			t.Fatalf("got %s", got)
+		}
+	})
+}
+
+func TestPropertiesAgreeWithSplitting(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		p := rapid.SliceOfN(rapid.SampledFrom([]byte("\x00\x01\x02\x03\x81aaaaaaaa")), 0, 60).Draw(t, "properties")
+		var want, got []string
+		for pair := range bytes.SplitSeq(p, []byte{2}) {
+			if name, value, _ := bytes.Cut(pair, []byte{1}); len(name) > 0 && len(value) > 0 {
+				want = append(want, string(name), string(value))
+			}
+		}
+		for name, value := range message.Properties(p).All {
+			got = append(got, string(name), string(value))
+		}
+		if !slices.Equal(got, want) {
+			t.Fatalf("got %q, want %q", got, want)
+		}
+		last := map[string]string{"a": "", "aa": ""}
+		for pair := range slices.Chunk(want, 2) {
+			last[pair[0]] = pair[1]
+		}
+		for name, value := range last {
+			if got := message.Properties(p).Get(name); string(got) != value {
+				t.Fatalf("%q is %q, want %q", name, got, value)
+			}
+		}
+	})
 }
 
 func TestLabelsFollowTheClientsReading(t *testing.T) {

@@ -59,9 +59,16 @@ func (p Properties) All(yield func(name, value []byte) bool) {
 // Get returns the named value, or nil. Of repeated names the last counts, as
 // clients read properties into a map.
 func (p Properties) Get(name string) (found []byte) {
-	for candidate, value := range p.All {
-		if string(candidate) == name {
-			found = value
+	// A search for the name is faster than a walk through every pair.
+	for from := 0; from < len(p); {
+		at := bytes.Index(p[from:], []byte(name))
+		if at < 0 {
+			break
+		}
+		at, from = from+at, from+at+1
+		if rest := p[at+len(name):]; (at == 0 || p[at-1] == valueEnd) && len(rest) > 1 && rest[0] == nameEnd && rest[1] != valueEnd {
+			found, _, _ = bytes.Cut(rest[1:], []byte{valueEnd})
+			from = at + len(name) + len(found) + 2
 		}
 	}
 	return found

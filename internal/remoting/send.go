@@ -104,7 +104,7 @@ func (s *session) appendReceipt(dst []byte, request *wire.Header) []byte {
 }
 
 func addReceipt(e *wire.Encoder, ids []byte, receipt *broker.Receipt) {
-	e.Bytes("msgId", ids)
+	e.Plain("msgId", ids)
 	e.Int("queueId", int64(receipt.Queue))
 	e.Int("queueOffset", receipt.FirstOffset)
 	e.Text("MSG_REGION", region)

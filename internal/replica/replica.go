@@ -1,9 +1,9 @@
 // Package replica runs etcd's Raft over the log, for a state machine that knows
 // nothing of either. A single broker is a group of one voter.
 //
-// One goroutine does everything in turn: it takes all that the machine has
-// gathered as one entry, syncs it and applies it. The next entry fills meanwhile,
-// so a busier broker makes larger entries, and nothing waits in order to batch.
+// One goroutine steps Raft, writes entries and applies them, and another syncs. A
+// sync covers all that was written during the last, so a busier broker syncs more
+// at once, and nothing waits in order to batch.
 package replica
 
 import (
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"time"
 
 	"go.etcd.io/raft/v3"
@@ -25,6 +26,12 @@ const (
 	// markTicks bounds how long a busy log goes without recording how far it is synced.
 	markTicks   = 10
 	applyBudget = 4 << 20
+
+	// While a sync runs, changes gather until they are worth an entry of their own.
+	// Writing that one early lets the next sync start the moment this one ends.
+	earlyEntry = 32 << 10
+	// maxUnsynced stops proposals, and so in the end the senders, when the disk is slow.
+	maxUnsynced = 2 << 20
 )
 
 // ErrNotLeader says that this replica cannot take changes, or cannot tell what
@@ -48,9 +55,9 @@ type Machine interface {
 	Follow(reason error)
 	// Wake signals that somebody waits for a proposal.
 	Wake() <-chan struct{}
-	// Proposal returns the next entry's data, valid until the next call, or nil.
-	// Unless all is set, it may hold back changes that nobody waits for.
-	Proposal(all bool) []byte
+	// Proposal returns the next entry's data, valid until the next call. It returns nil
+	// if that has less than minSize bytes or, unless all is set, nobody waits for it.
+	Proposal(minSize int, all bool) []byte
 }
 
 // Replica is one member of a Raft group.
@@ -60,6 +67,9 @@ type Replica struct {
 	node    *raft.RawNode
 	leading bool
 	entries []log.Entry
+
+	syncer *syncer
+	held   int // Responses that the syncer has.
 
 	ticks    int
 	lastSeen uint64 // The log's last index at the previous tick.
@@ -78,6 +88,7 @@ func New(l *log.Log, machine Machine, logger *slog.Logger) (*Replica, error) {
 		HeartbeatTick:             1,
 		MaxSizePerMsg:             applyBudget,
 		MaxInflightMsgs:           64,
+		AsyncStorageWrites:        true,
 		PreVote:                   true,
 		CheckQuorum:               true,
 		StepDownOnRemoval:         true,
@@ -87,20 +98,26 @@ func New(l *log.Log, machine Machine, logger *slog.Logger) (*Replica, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.syncer = startSyncer(l)
 	err = catchReadFailure(func() error {
 		// A lone voter need not wait for an election timeout.
 		if err := r.node.Campaign(); err != nil {
 			return err
 		}
-		return r.drain()
+		return r.settle()
 	})
-	return r, err
+	if err != nil {
+		r.syncer.stop()
+		return nil, err
+	}
+	return r, nil
 }
 
 // Run commits the machine's proposals until ctx ends, and then those that remain.
 // After an error nothing more is acknowledged, and the process should exit.
 func (r *Replica) Run(ctx context.Context) error {
 	err := catchReadFailure(func() error { return r.loop(ctx) })
+	r.syncer.stop()
 	r.machine.Follow(errors.Join(ErrNotLeader, err))
 	return err
 }
@@ -110,18 +127,48 @@ func (r *Replica) loop(ctx context.Context) (err error) {
 	defer ticker.Stop()
 	for err == nil {
 		select {
+		case <-r.syncer.synced:
+			err = r.afterSync()
 		case <-r.machine.Wake():
 			err = r.propose(false)
 		case <-ticker.C:
 			err = r.tick()
 		case <-ctx.Done():
-			if err := r.propose(true); err != nil {
-				return err
-			}
-			return r.storage.log.MarkSynced()
+			return r.finish()
 		}
 	}
 	return err
+}
+
+func (r *Replica) finish() error {
+	for _, step := range []func() error{r.settle, func() error { return r.propose(true) }, r.settle, r.storage.log.MarkSynced} {
+		if err := step(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// settle returns when all that is proposed has been applied.
+func (r *Replica) settle() error {
+	err := r.drain()
+	for err == nil && r.held > 0 {
+		<-r.syncer.synced
+		err = r.afterSync()
+	}
+	return err
+}
+
+func (r *Replica) afterSync() error {
+	responses, err := r.syncer.take()
+	if err != nil {
+		return fmt.Errorf("syncing the log: %w", err)
+	}
+	r.held -= len(responses)
+	if err := r.step(responses); err != nil {
+		return err
+	}
+	return r.propose(false)
 }
 
 func (r *Replica) tick() error {
@@ -139,7 +186,13 @@ func (r *Replica) tick() error {
 }
 
 func (r *Replica) propose(all bool) error {
-	if data := r.machine.Proposal(all); data != nil {
+	minSize := 0
+	if r.storage.log.Unsynced() >= maxUnsynced {
+		minSize = math.MaxInt
+	} else if r.held > 0 && !all {
+		minSize = earlyEntry
+	}
+	if data := r.machine.Proposal(minSize, all); data != nil {
 		// Raft copies the data.
 		if err := r.node.Propose(data); err != nil {
 			r.follow()
@@ -160,34 +213,63 @@ func (r *Replica) drain() error {
 		if ready.SoftState != nil && r.leading {
 			r.follow()
 		}
-		if err := r.persist(&ready); err != nil {
-			return fmt.Errorf("writing the log: %w", err)
-		}
-		for _, e := range ready.CommittedEntries {
-			if err := r.apply(e); err != nil {
-				return fmt.Errorf("applying entry %d: %w", e.GetIndex(), err)
+		// An append comes before an apply, so the disk works while the machine does.
+		for _, m := range ready.Messages {
+			if err := r.handle(m); err != nil {
+				return err
 			}
 		}
-		r.node.Advance(ready)
 	}
 	return nil
 }
 
-func (r *Replica) persist(ready *raft.Ready) error {
+func (r *Replica) handle(m *pb.Message) error {
+	switch m.GetType() {
+	case pb.MsgStorageAppend:
+		if err := r.write(m); err != nil {
+			return fmt.Errorf("writing the log: %w", err)
+		}
+		if len(m.GetResponses()) > 0 {
+			r.held += len(m.GetResponses())
+			r.syncer.hold(m.GetResponses())
+		}
+		return nil
+	case pb.MsgStorageApply:
+		for _, e := range m.GetEntries() {
+			if err := r.apply(e); err != nil {
+				return fmt.Errorf("applying entry %d: %w", e.GetIndex(), err)
+			}
+		}
+		return r.step(m.GetResponses())
+	default:
+		return fmt.Errorf("a lone voter has a %v for node %d", m.GetType(), m.GetTo())
+	}
+}
+
+func (r *Replica) step(messages []*pb.Message) error {
+	for _, m := range messages {
+		if err := r.node.Step(m); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *Replica) write(m *pb.Message) error {
 	// The vote goes first, so the log never holds an entry of a term that it does not know.
-	if err := r.storage.saveVote(ready.HardState); err != nil {
+	if err := r.storage.saveVote(m.GetTerm(), m.GetVote()); err != nil {
 		return err
 	}
-	for _, e := range ready.Entries {
+	for _, e := range m.GetEntries() {
 		r.entries = append(r.entries, log.Entry{
 			Index: e.GetIndex(), Term: e.GetTerm(), Type: uint8(e.GetType()), Data: e.GetData(),
 			StartsSegment: e.GetType() == pb.EntryNormal && r.machine.StartsSegment(e.GetData()),
 		})
 	}
-	err := r.storage.log.Append(r.entries)
+	err := r.storage.log.Write(r.entries)
 	clear(r.entries)
 	r.entries = r.entries[:0]
-	r.storage.remember(ready.Entries)
+	r.storage.remember(m.GetEntries())
 	return err
 }
 

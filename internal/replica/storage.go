@@ -27,15 +27,13 @@ func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
 	return state, &pb.ConfState{Voters: []uint64{s.log.Node()}}, nil
 }
 
-func (s *storage) saveVote(state *pb.HardState) error {
-	if raft.IsEmptyHardState(state) {
-		return nil
-	}
-	if saved := s.log.Vote(); saved.Term == state.GetTerm() && saved.For == state.GetVote() {
+// saveVote takes a term of 0 for no change.
+func (s *storage) saveVote(term, votedFor uint64) error {
+	if saved := s.log.Vote(); term == 0 || saved.Term == term && saved.For == votedFor {
 		return nil
 	}
 	// Only what is applied is sure to be in the log already.
-	return s.log.SaveVote(log.Vote{Term: state.GetTerm(), For: state.GetVote(), Commit: s.applied})
+	return s.log.SaveVote(log.Vote{Term: term, For: votedFor, Commit: s.applied})
 }
 
 func (s *storage) remember(entries []*pb.Entry) {

@@ -172,7 +172,7 @@ func TestFullQuotaRefusesHoldsUntilOneEnds(t *testing.T) {
 		equal(r, "topics", topics(r), `{"topicList":["orders"]}`)
 		time.Sleep(11 * time.Second)
 		c.do(half(body))
-	}, func(c *server.Config) { c.MaxHeld = 1000 })
+	}, func(c *server.Config) { c.MaxHeld = 1400 })
 }
 
 func TestTimerDoesNotOutliveItsTopic(t *testing.T) {

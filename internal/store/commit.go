@@ -12,6 +12,8 @@ import (
 type Commit struct {
 	wake   chan<- struct{}
 	wanted atomic.Bool
+	// signalled spares the replica a wake-up for each waiter.
+	signalled atomic.Bool
 
 	mu      sync.Mutex
 	done    bool
@@ -45,7 +47,7 @@ func (c *Commit) Wait() error {
 }
 
 func (c *Commit) hurry() {
-	if !c.wanted.Swap(true) {
+	if c.wanted.Store(true); !c.signalled.Swap(true) {
 		signal(c.wake)
 	}
 }

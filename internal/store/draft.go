@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"math"
 	"slices"
 	"sync"
 )
@@ -45,8 +46,9 @@ type Draft struct {
 type batch struct {
 	Commit
 	entry
-	data []byte
-	keys []string // Of the rows that it changes.
+	data          []byte
+	keys          []string // Of the rows that it changes.
+	declinedBelow int
 }
 
 func (d *Draft) init(s *Store) {
@@ -72,6 +74,10 @@ func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
 	}
 	switch {
 	case d.open != nil:
+		if len(d.open.data) >= d.open.declinedBelow {
+			d.open.signalled.Store(false) // The replica would take it now.
+			d.open.declinedBelow = math.MaxInt
+		}
 		return &d.open.Commit, nil
 	case len(d.proposed) > 0:
 		return &d.proposed[len(d.proposed)-1].Commit, nil
@@ -140,7 +146,7 @@ func (s *Store) StartsSegment(data []byte) bool {
 }
 
 // Proposal implements replica.Machine.
-func (s *Store) Proposal(all bool) []byte {
+func (s *Store) Proposal(minSize int, all bool) []byte {
 	d := &s.draft
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -151,11 +157,11 @@ func (s *Store) Proposal(all bool) []byte {
 		}
 		return nil
 	}
-	if !all && !b.wanted.Load() {
+	if len(b.data) < minSize || !all && !b.wanted.Load() {
+		b.declinedBelow = minSize
 		return nil
 	}
 	d.saveHeldBytes()
-	b.wanted.Store(true) // Later waiters need not wake the replica.
 	b.time = d.now
 	b.putHeader(b.data)
 	d.position += int64(len(b.data) - entryHeaderSize)

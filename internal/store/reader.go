@@ -1,7 +1,6 @@
 package store
 
 import (
-	"hash/crc32"
 	"net/netip"
 	"slices"
 	"sync"
@@ -116,7 +115,7 @@ func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uin
 	if _, err := r.file.File.ReadAt(payload, int64(offset)+recordHeaderSize); err != nil {
 		return nil, 0, r.damaged(offset, err.Error())
 	}
-	checksum := crc32.Update(crc32.Checksum(r.header[recordChecked:], castagnoli), castagnoli, payload)
+	checksum := recordChecksum(r.header[:], payload)
 	if m, _, err = message.Cut(payload); err != nil || checksum != le.Uint32(r.header[4:]) || recordKind(r.header[recordChecked]) != kindMessage {
 		return nil, 0, r.damaged(offset, "a message fails its checksum")
 	}

@@ -4,16 +4,14 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"hash/crc32"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
-var (
-	le         = binary.LittleEndian
-	castagnoli = crc32.MakeTable(crc32.Castagnoli)
-)
+var le = binary.LittleEndian
 
 // An entry's data is a header and then records, which take effect together.
 //
@@ -143,5 +141,11 @@ func beginRecord(dst []byte, kind recordKind, argument uint32) []byte {
 
 func endRecord(record []byte) {
 	le.PutUint32(record, uint32(len(record)))
-	le.PutUint32(record[4:], crc32.Checksum(record[recordChecked:], castagnoli))
+	le.PutUint32(record[4:], recordChecksum(record, record[recordHeaderSize:]))
+}
+
+// recordChecksum is checked at every delivery. At the size of a message, XXH3 takes
+// half the time of CRC-32C.
+func recordChecksum(header, payload []byte) uint32 {
+	return uint32(xxh3.Hash(payload)) + uint32(header[recordChecked]) + le.Uint32(header[recordChecked+1:])*0x9E3779B1
 }

@@ -34,7 +34,7 @@ const (
 
 const (
 	// MaxSegmentSize leaves room for the entries in flight when a segment fills.
-	MaxSegmentSize = log.MaxSegmentSize / 2
+	MaxSegmentSize = log.MaxSegmentSize / 4
 	openIndexes    = 128
 )
 

@@ -31,14 +31,19 @@ func (e *Encoder) Text(name, value string) { addField(e, name, value) }
 // Bytes adds a field.
 func (e *Encoder) Bytes(name string, value []byte) { addField(e, name, value) }
 
+// Plain adds a field that needs no escaping, such as hex digits.
+func (e *Encoder) Plain(name string, value []byte) {
+	if e.encoding == Binary {
+		e.b = appendBinaryField(e.b, name, value)
+	} else {
+		e.b = append(append(append(appendJSONName(e.b, name), '"'), value...), '"')
+	}
+}
+
 // Int adds a field with a number, which travels as decimal text.
 func (e *Encoder) Int(name string, value int64) {
-	if e.encoding == JSON {
-		e.b = append(strconv.AppendInt(append(appendJSONName(e.b, name), '"'), value, 10), '"')
-		return
-	}
 	var digits [20]byte
-	addField(e, name, strconv.AppendInt(digits[:0], value, 10))
+	e.Plain(name, strconv.AppendInt(digits[:0], value, 10))
 }
 
 func addField[T string | []byte](e *Encoder, name string, value T) {
