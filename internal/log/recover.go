@@ -60,6 +60,13 @@ func (l *Log) open() error {
 	if err := l.openMetaFiles(); err != nil {
 		return err
 	}
+	// One copy must be durable while the other is written, so a damaged one goes first.
+	if err := errors.Join(l.metaFiles[0].Sync(), l.metaFiles[1].Sync(), l.fs.SyncDir(l.dir)); err != nil {
+		return err
+	}
+	if problems[1] != nil {
+		slices.Reverse(l.metaFiles)
+	}
 	l.marked = l.LastIndex()
 	if err := l.updateMeta(func(m *meta) { m.Synced, m.Discarding = l.marked, 0 }); err != nil {
 		return err
