@@ -50,6 +50,11 @@ type FS interface {
 	Free(dir string) (int64, error)
 }
 
+// Sized is an FS whose disks have a fixed size.
+type Sized interface {
+	Capacity(dir string) (int64, error)
+}
+
 // Reader is a file open for reading, by any number of goroutines.
 type Reader interface {
 	io.ReaderAt

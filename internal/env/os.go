@@ -89,3 +89,9 @@ func (OS) Free(dir string) (int64, error) {
 	usage, err := vfs.Default.GetDiskUsage(dir)
 	return int64(usage.AvailBytes), err
 }
+
+// Capacity implements Sized.
+func (OS) Capacity(dir string) (int64, error) {
+	usage, err := vfs.Default.GetDiskUsage(dir)
+	return int64(usage.TotalBytes), err
+}

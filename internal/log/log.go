@@ -11,7 +11,6 @@ package log
 import (
 	"errors"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -61,7 +60,7 @@ type Log struct {
 	marked uint64
 
 	// syncMu is held for a sync, and to change the tail's file.
-	syncMu              sync.Mutex
+	syncMu              env.SlowMutex
 	syncErr             error
 	written, synced     atomic.Uint64 // Indexes.
 	unsynced, usualSync atomic.Int64  // Bytes; the second is a moving average.
@@ -69,7 +68,7 @@ type Log struct {
 	first  atomic.Pointer[segmentHeader]
 	mapped *filecache.Cache[env.Reader]
 
-	metaMu    sync.Mutex
+	metaMu    env.SlowMutex
 	meta      meta
 	metaFiles []env.File
 }

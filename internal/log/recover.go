@@ -18,7 +18,7 @@ import (
 // Open opens the log in dir, or starts one if there is none. It drops a torn
 // write, and fails with an *env.Damage if entries that were synced are not whole.
 func Open(fsys env.FS, dir string, logger *slog.Logger) (*Log, error) {
-	l := &Log{Files: Files{fs: fsys, dir: dir}, logger: logger}
+	l := &Log{Files: Files{fs: fsys, dir: dir}, logger: logger, syncMu: env.NewSlowMutex(), metaMu: env.NewSlowMutex()}
 	l.mapped = filecache.New(openSegments, func(number uint64) (env.Reader, error) {
 		return fsys.Map(l.Path(number), MaxSegmentSize)
 	})

@@ -78,7 +78,7 @@ type Replica struct {
 // New replays the log into the machine and takes the lead. Run keeps it going.
 func New(l *log.Log, machine Machine, logger *slog.Logger) (*Replica, error) {
 	applied := machine.ReplayFrom() - 1
-	r := &Replica{machine: machine, storage: &storage{log: l, applied: applied}}
+	r := &Replica{machine: machine, storage: &storage{log: l, applied: applied, vote: l.Vote()}}
 	var err error
 	r.node, err = raft.NewRawNode(&raft.Config{
 		ID:                        l.Node(),

@@ -15,13 +15,14 @@ import (
 type storage struct {
 	log     *log.Log
 	applied uint64
+	vote    log.Vote
 	// recent holds the entries that are written and not yet applied, which Raft
 	// asks for again at once.
 	recent []*pb.Entry
 }
 
 func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	vote := s.log.Vote()
+	vote := s.vote
 	// The saved commit index lags: it is written only with a vote.
 	state := &pb.HardState{Term: new(vote.Term), Vote: new(vote.For), Commit: new(max(vote.Commit, s.applied, s.log.FirstIndex()-1))}
 	return state, &pb.ConfState{Voters: []uint64{s.log.Node()}}, nil
@@ -29,11 +30,12 @@ func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
 
 // saveVote takes a term of 0 for no change.
 func (s *storage) saveVote(term, votedFor uint64) error {
-	if saved := s.log.Vote(); term == 0 || saved.Term == term && saved.For == votedFor {
+	if term == 0 || s.vote.Term == term && s.vote.For == votedFor {
 		return nil
 	}
 	// Only what is applied is sure to be in the log already.
-	return s.log.SaveVote(log.Vote{Term: term, For: votedFor, Commit: s.applied})
+	s.vote = log.Vote{Term: term, For: votedFor, Commit: s.applied}
+	return s.log.SaveVote(s.vote)
 }
 
 func (s *storage) remember(entries []*pb.Entry) {

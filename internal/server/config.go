@@ -35,9 +35,10 @@ type Config struct {
 	MaxHeld     int64
 	DelayLevels broker.DelayLevels
 
-	// SegmentSize is lowered to an eighth of MaxSize.
+	// SegmentSize and DiskReserve are lowered to fit MaxSize and a small disk.
 	SegmentSize int64
 	// DiskReserve is held back for a full disk, and as much again must be free for sends.
+	// It must cover a copy of one segment's held messages.
 	DiskReserve int64
 
 	FS     env.FS
@@ -59,7 +60,7 @@ func DefaultConfig() Config {
 		MaxHeld:        32 << 30,
 		DelayLevels:    broker.DefaultDelayLevels(),
 		SegmentSize:    store.MaxSegmentSize,
-		DiskReserve:    64 << 20,
+		DiskReserve:    store.MaxSegmentSize / 4 * 5,
 		FS:             env.OS{},
 		Clock:          time.Now,
 		Listen:         net.Listen,
@@ -81,11 +82,19 @@ func (c *Config) validate() error {
 	return nil
 }
 
-// segmentLimits keeps segments small against retention, which deletes whole ones.
-func (c *Config) segmentLimits() (size int64, age time.Duration) {
-	size = min(c.SegmentSize, store.MaxSegmentSize)
+// fit keeps segments small against the room that there is, since retention deletes whole ones.
+func (c *Config) fit() error {
+	c.SegmentSize = min(c.SegmentSize, store.MaxSegmentSize)
 	if c.MaxSize > 0 {
-		size = min(size, c.MaxSize/8)
+		c.SegmentSize = min(c.SegmentSize, c.MaxSize/8)
 	}
-	return size, min(time.Hour, c.Retention/8)
+	disk, sized := c.FS.(env.Sized)
+	if !sized {
+		return nil
+	}
+	capacity, err := disk.Capacity(c.DataDir)
+	c.SegmentSize, c.DiskReserve = min(c.SegmentSize, capacity/20), min(c.DiskReserve, capacity/16)
+	return err
 }
+
+func (c *Config) segmentAge() time.Duration { return min(time.Hour, c.Retention/8) }

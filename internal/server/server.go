@@ -102,6 +102,9 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 }
 
 func (s *Server) startBroker(ctx context.Context, c *Config) (*broker.Broker, error) {
+	if err := c.fit(); err != nil {
+		return nil, err
+	}
 	var waiting context.Context
 	waiting, s.stopWaiting = context.WithCancel(context.Background())
 	defer context.AfterFunc(ctx, s.stopWaiting)()
@@ -110,8 +113,7 @@ func (s *Server) startBroker(ctx context.Context, c *Config) (*broker.Broker, er
 		return nil, err
 	}
 
-	segmentSize, segmentAge := c.segmentLimits()
-	data, err := store.Open(store.Config{FS: disk, Dir: c.DataDir, Clock: c.Clock, Log: c.Log, SegmentSize: segmentSize, SegmentAge: segmentAge})
+	data, err := store.Open(store.Config{FS: disk, Dir: c.DataDir, Clock: c.Clock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge()})
 	if err != nil {
 		return nil, err
 	}

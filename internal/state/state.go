@@ -48,21 +48,27 @@ func open(fsys env.FS, dir string, logger *slog.Logger, readOnly bool) (d *DB, e
 			d, err = nil, d.describe(fmt.Errorf("%v", cause))
 		}
 	}()
-	d.db, err = pebble.Open(dir, &pebble.Options{
+	options := &pebble.Options{
 		FS:                 pebbleFS{fsys, d},
 		FormatMajorVersion: pebble.FormatValueSeparation, // Named, so that no upgrade of the library changes it.
 		ReadOnly:           readOnly,
 		DisableWAL:         true,
 		CacheSize:          16 << 20,
 		MaxOpenFiles:       96,
-		Logger:             pebbleLogger{logger},
+		// A stalled write would stop the whole broker, so a burst of timers gets slack.
+		MemTableSize:                16 << 20,
+		MemTableStopWritesThreshold: 3,
+		L0StopWritesThreshold:       100,
+		Logger:                      pebbleLogger{logger},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { d.fail(d.describe(err)) },
 			DataCorruption: func(info pebble.DataCorruptionInfo) {
 				d.fail(env.Damaged(info.Path, 0, "%v", info.Details))
 			},
 		},
-	})
+	}
+	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
+	d.db, err = pebble.Open(dir, options)
 	if err != nil {
 		return nil, cmp.Or(context.Cause(d.failed), d.describe(err))
 	}

@@ -33,7 +33,7 @@ const (
 )
 
 const (
-	// MaxSegmentSize leaves room for the entries in flight when a segment fills.
+	// MaxSegmentSize leaves the log room for the entries in flight when a segment fills.
 	MaxSegmentSize = log.MaxSegmentSize / 4
 	openIndexes    = 128
 )
@@ -59,10 +59,10 @@ type Store struct {
 	keeper keeper
 
 	indexFiles *filecache.Cache[*index.File]
-	rebuilding sync.Mutex
+	rebuilding env.SlowMutex
 	unindexed  map[uint64]error // Segments that are too damaged to index, and why.
 
-	rescuing, deleting sync.Mutex
+	rescuing, deleting env.SlowMutex
 
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -94,6 +94,9 @@ func Open(config Config) (*Store, error) {
 		groups:     map[string]Group{},
 		awaited:    map[string]*watchers{},
 		builders:   map[uint64]*index.Builder{},
+		rebuilding: env.NewSlowMutex(),
+		rescuing:   env.NewSlowMutex(),
+		deleting:   env.NewSlowMutex(),
 		unindexed:  map[uint64]error{},
 	}
 	s.draft.init(s)
