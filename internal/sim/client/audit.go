@@ -82,9 +82,13 @@ func (t Target) MustAccept(call Call) error {
 	defer c.Close()
 	result, err := c.Do(call)
 	if err == nil && result.Outcome != history.OK {
-		err = fmt.Errorf("request %d was refused with code %d: %s", call.code, result.Code, result.Remark)
+		err = fmt.Errorf("request %d: %w", call.code, refusal(result))
 	}
 	return err
+}
+
+func refusal(result Result) error {
+	return fmt.Errorf("refused with code %d: %s", result.Code, result.Remark)
 }
 
 // Verify shows that the broker takes a new message, audits it and checks the history.

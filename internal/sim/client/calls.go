@@ -16,6 +16,8 @@ import (
 // Group is the consumer group of all pulls and commits.
 const Group = "readers"
 
+const producerGroup = "writers"
+
 // Queue names one queue of a topic.
 type Queue struct {
 	Topic  string
@@ -45,24 +47,32 @@ func (t Target) Send(q Queue, bodySizes ...int) Call {
 			outer = m
 		}
 	}
+	return sendCall(q, outer, request)
+}
+
+func sendCall(q Queue, outer message.Message, request history.Request) Call {
+	isBatch := len(request.Payloads) > 1
 	call := Call{code: wire.SendMessageV2, body: outer.Body, requests: []history.Request{request}}
 	if isBatch {
 		call.code = wire.SendBatchMessage
 	}
 	call.fields = func(e *wire.Encoder) {
-		e.Text("a", "writers")
+		e.Text("a", producerGroup)
 		e.Text("b", q.Topic)
 		e.Text("c", "TBW102")
 		e.Int("d", 4)
 		e.Int("e", int64(q.Number))
-		e.Int("f", 0)
+		e.Int("f", int64(outer.SysFlag))
 		e.Int("g", time.Now().UnixMilli())
 		e.Int("h", int64(outer.Flag))
 		e.Bytes("i", outer.Properties)
+		e.Int("j", int64(outer.Reconsumes))
+		e.Int("l", maxRetries)
 		e.Text("m", strconv.FormatBool(isBatch))
 	}
 	call.parse = func(frame *wire.Frame, reply *history.Reply) (err error) {
 		if frame.Code == wire.Success {
+			reply.Handle = string(frame.Field("recallHandle"))
 			reply.Messages, err = parsePlaces(frame, request)
 		}
 		return err
@@ -122,14 +132,13 @@ func Pull(q Queue, offset int64, options PullOptions) Call {
 	}}
 }
 
-func parsePull(frame *wire.Frame, reply *history.Reply) (err error) {
+func parsePull(frame *wire.Frame, reply *history.Reply) error {
 	switch frame.Code {
 	case wire.Success, wire.PullNotFound, wire.PullRetryImmediately, wire.PullOffsetMoved:
 		args := frame.Args()
 		reply.Outcome, reply.Moved = history.OK, frame.Code == wire.PullOffsetMoved
 		reply.Value, reply.Min, reply.Max = args.Int64("nextBeginOffset"), args.Int64("minOffset"), args.Int64("maxOffset")
-		reply.Messages, err = parseMessages(frame.Body)
-		return errors.Join(err, args.Err())
+		return errors.Join(parseMessages(frame.Body, reply), args.Err())
 	}
 	return nil
 }
@@ -186,12 +195,11 @@ func Lookups(m history.Message, knowsPosition bool) []Call {
 
 func lookup(code wire.Code, m history.Message, fields func(*wire.Encoder)) Call {
 	request := history.Request{Kind: history.Lookup, Topic: m.Topic, Payloads: []history.Payload{m.Payload}}
-	return Call{code: code, requests: []history.Request{request}, fields: fields, parse: func(frame *wire.Frame, reply *history.Reply) (err error) {
+	return Call{code: code, requests: []history.Request{request}, fields: fields, parse: func(frame *wire.Frame, reply *history.Reply) error {
 		// A missing position has no code of its own, so it stays a refusal.
 		if frame.Code == wire.QueryNotFound {
 			reply.Outcome = history.OK
 		}
-		reply.Messages, err = parseMessages(frame.Body)
-		return err
+		return parseMessages(frame.Body, reply)
 	}}
 }

@@ -33,6 +33,7 @@ type Client struct {
 	conn   net.Conn
 	stream wire.Stream
 	opaque int32
+	asked  []history.Message // The half messages of check-backs that came among the replies.
 }
 
 // Connect opens a connection to the broker.
@@ -124,6 +125,9 @@ func (c *Client) Pipeline(calls ...Call) ([]Result, error) {
 			return results, describeReadError(err)
 		}
 		if !frame.IsReply() {
+			if err := c.notePush(&frame); err != nil {
+				return results, err
+			}
 			continue
 		}
 		end := ends[frame.Opaque]
@@ -140,6 +144,16 @@ func (c *Client) Pipeline(calls ...Call) ([]Result, error) {
 		results[i] = Result{reply, frame.Code}
 	}
 	return results, nil
+}
+
+func (c *Client) notePush(frame *wire.Frame) error {
+	if frame.Code != wire.CheckTransaction {
+		return nil
+	}
+	var half history.Reply
+	err := parseMessages(frame.Body, &half)
+	c.asked = append(c.asked, half.Messages...)
+	return err
 }
 
 func (c *Client) record(requests []history.Request) (endFirst func(history.Reply)) {

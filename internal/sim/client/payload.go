@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"math/rand/v2"
 	"strconv"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/sim/history"
@@ -43,16 +44,22 @@ func payloadOf(m *message.Message) history.Payload {
 	return history.Payload{ID: id, Tag: string(labels.Tag), Digest: digest.Sum32()}
 }
 
-func parseMessages(body []byte) (messages []history.Message, err error) {
+// parseMessages fills in the reply's messages and copies.
+func parseMessages(body []byte, reply *history.Reply) (err error) {
 	for len(body) > 0 {
 		var stored message.Stored
 		if stored, body, err = message.Cut(body); err != nil {
-			return nil, err
+			return err
 		}
-		messages = append(messages, history.Message{
-			Payload: payloadOf(new(stored.Message())),
+		content := stored.Message()
+		m := history.Message{
+			Payload: payloadOf(&content),
 			Topic:   string(stored.Topic()), Queue: stored.Queue(), Offset: stored.QueueOffset(), Position: stored.Position(),
+		}
+		reply.Messages = append(reply.Messages, m)
+		reply.Copies = append(reply.Copies, history.Copy{
+			Message: m, BodySize: len(content.Body), Retries: int64(content.Reconsumes), Stored: time.UnixMilli(stored.StoreTime()),
 		})
 	}
-	return messages, nil
+	return nil
 }

@@ -96,7 +96,7 @@ func (h *History) Check(floor Floor) Violations {
 type checker struct {
 	retention time.Duration
 	finalRead Tick
-	found     Violations
+	verdict
 
 	ops    []placedOp
 	lives  map[string]int // The last life of each topic.
@@ -105,8 +105,10 @@ type checker struct {
 	byKey  map[queueKey]*queue
 }
 
-func (c *checker) report(flaw Flaw, format string, args ...any) {
-	c.found = append(c.found, Violation{flaw, fmt.Sprintf(format, args...)})
+type verdict struct{ found Violations }
+
+func (v *verdict) report(flaw Flaw, format string, args ...any) {
+	v.found = append(v.found, Violation{flaw, fmt.Sprintf(format, args...)})
 }
 
 // A placedOp knows which life of its topic it belongs to. Each deletion ends one.

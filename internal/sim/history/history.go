@@ -28,6 +28,18 @@ const (
 	SetTopic                  // Value (queues).
 	DeleteTopic               //
 	DescribeTopic             // → Value (queues, 0 if there is no such topic).
+
+	// Each of these asks for one copy of its payload in Topic and Queue. CheckHeld judges them.
+	Timer      // Payloads, Delay → Messages, Handle.
+	Half       // Payloads, Delay (from the commit) → Messages.
+	Retry      // Payloads, Value (the copy's count of retries), Delay.
+	DeadLetter // Payloads, Value (the same).
+
+	// Each of these is about the timer or half message with its payload.
+	Recall
+	Confirm // The commit of a transaction.
+	Rollback
+	Asked // The broker's check-back. Value is a tick from before it was sent.
 )
 
 // Outcome is what a client knows about an operation's effect.
@@ -55,6 +67,14 @@ type Message struct {
 	Offset, Position int64
 }
 
+// Copy is a message as a reader of held messages finds it.
+type Copy struct {
+	Message
+	BodySize int
+	Retries  int64
+	Stored   time.Time
+}
+
 // Request is what a client asked.
 type Request struct {
 	Kind              Kind
@@ -62,6 +82,7 @@ type Request struct {
 	Queue             int32
 	Value             int64
 	Payloads          []Payload
+	Delay             time.Duration
 }
 
 // Reply is what a client was told.
@@ -71,6 +92,8 @@ type Reply struct {
 	Messages        []Message
 	Value, Min, Max int64
 	Moved           bool
+	Copies          []Copy // Of a pull.
+	Handle          string // What recalls a timer.
 }
 
 // Tick orders the events of a history.
@@ -110,6 +133,9 @@ func (h *History) tick(event func(now Tick)) Tick {
 	event(h.now)
 	return h.now
 }
+
+// Now returns the time on the broker's clock.
+func (h *History) Now() time.Time { return h.clock() }
 
 // NewID returns a number above all that it returned before.
 func (h *History) NewID() int64 { return int64(h.tick(func(Tick) {})) }
