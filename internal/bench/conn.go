@@ -12,6 +12,9 @@ import (
 // patience is how long a server may stay silent before a run gives up.
 const patience = 20 * time.Second
 
+// pollInterval spaces out the questions about what a server does after its reply.
+const pollInterval = 20 * time.Millisecond
+
 // fields are the header fields of a request that is off the measured path.
 type fields map[string]string
 
@@ -124,10 +127,17 @@ func retry(ctx context.Context, attempt func() error) error {
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
-			return ctx.Err()
-		case <-time.After(20 * time.Millisecond):
+		if err := sleep(ctx, pollInterval); err != nil {
+			return err
 		}
+	}
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-time.After(d):
+		return nil
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
@@ -30,8 +29,11 @@ type consumer struct {
 	conn   *conn
 	topic  *Topic
 	broker broker
+	filter Filter
 	queues []cursor
 	out    []byte // Requests for the next write.
+
+	inspect func(message.Stored) error // If set, it sees each message.
 
 	version     int64 // Of the subscription.
 	heartbeat   []byte
@@ -47,19 +49,20 @@ type cursor struct {
 type delivery struct {
 	queue     int
 	messages  int
+	passed    int // Messages that the cursor moved over, whether or not they came.
 	bodyBytes int
 	pulledAt  time.Duration
 	arrivedAt time.Duration
 }
 
 // subscribe joins the topic's group on b, to read each queue from its offset.
-func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64) (*consumer, error) {
-	c := &consumer{topic: t, broker: b, version: time.Now().UnixMilli(), heartbeatAt: time.Now()}
+func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter Filter) (*consumer, error) {
+	c := &consumer{topic: t, broker: b, filter: filter, version: time.Now().UnixMilli(), heartbeatAt: time.Now()}
 	for _, offset := range offsets {
 		c.queues = append(c.queues, cursor{next: offset})
 	}
 	var err error
-	if c.heartbeat, err = t.encodeHeartbeat(c.version); err != nil {
+	if c.heartbeat, err = t.encodeHeartbeat(c.version, filter); err != nil {
 		return nil, err
 	}
 	if c.conn, err = dial(ctx, b.address); err != nil {
@@ -74,10 +77,14 @@ func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64) (*cons
 	return c, nil
 }
 
-func (t *Topic) encodeHeartbeat(version int64) ([]byte, error) {
+func (t *Topic) encodeHeartbeat(version int64, filter Filter) ([]byte, error) {
 	var javaHash int32
 	for _, c := range tag {
 		javaHash = 31*javaHash + c
+	}
+	expression, tags, hashes := tag, []string{tag}, []int32{javaHash}
+	if filter == BySQL {
+		expression, tags, hashes = sqlCondition, tags[:0], hashes[:0]
 	}
 	type object = map[string]any
 	return json.Marshal(object{
@@ -87,8 +94,8 @@ func (t *Topic) encodeHeartbeat(version int64) ([]byte, error) {
 			"groupName": t.group, "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING",
 			"consumeFromWhere": "CONSUME_FROM_FIRST_OFFSET", "unitMode": false,
 			"subscriptionDataSet": []object{{
-				"topic": t.name, "subString": tag, "expressionType": "TAG", "tagsSet": []string{tag},
-				"codeSet": []int32{javaHash}, "subVersion": version, "classFilterMode": false,
+				"topic": t.name, "subString": expression, "expressionType": filter.expressionType(), "tagsSet": tags,
+				"codeSet": hashes, "subVersion": version, "classFilterMode": false,
 			}},
 		}},
 	})
@@ -98,7 +105,10 @@ func (t *Topic) encodeHeartbeat(version int64) ([]byte, error) {
 func (c *consumer) pull(queue int, now time.Duration) {
 	cursor := &c.queues[queue]
 	cursor.pulledAt = now
-	flags := int64(wire.PullMayWait)
+	var flags int64
+	if c.filter == everything { // Or a backlog that ends without a match could hold its last pull.
+		flags = wire.PullMayWait
+	}
 	if cursor.next > 0 {
 		flags |= wire.PullCommitsOffset
 	}
@@ -113,7 +123,7 @@ func (c *consumer) pull(queue int, now time.Duration) {
 	request.Int("commitOffset", cursor.next)
 	request.Int("suspendTimeoutMillis", pullHold.Milliseconds())
 	request.Int("subVersion", c.version)
-	request.Text("expressionType", "TAG")
+	request.Text("expressionType", c.filter.expressionType())
 	c.out = request.End(nil)
 }
 
@@ -155,53 +165,74 @@ func (c *consumer) advance(reply *wire.Frame, d *delivery) error {
 		return err
 	}
 	cursor := &c.queues[d.queue]
-	for rest := reply.Body; len(rest) > 0; cursor.next++ {
+	from := cursor.next
+	for rest := reply.Body; len(rest) > 0; {
 		stored, after, err := message.Cut(rest)
 		if err != nil {
 			return err
 		}
-		if int(stored.Queue()) != d.queue || stored.QueueOffset() != cursor.next {
+		if int(stored.Queue()) != d.queue || !c.mayGoOn(cursor.next, stored.QueueOffset()) {
 			return fmt.Errorf("offset %d of queue %d came in place of offset %d", stored.QueueOffset(), stored.Queue(), cursor.next)
 		}
+		if c.inspect != nil {
+			if err := c.inspect(stored); err != nil {
+				return err
+			}
+		}
+		cursor.next = stored.QueueOffset() + 1
 		d.messages++
 		d.bodyBytes += len(stored.Body())
 		rest = after
 	}
 	args := reply.Args()
-	if next := args.Int64("nextBeginOffset"); args.Err() == nil && next != cursor.next {
+	next := args.Int64("nextBeginOffset")
+	if err := args.Err(); err != nil {
+		return err
+	}
+	if !c.mayGoOn(cursor.next, next) {
 		return fmt.Errorf("the broker went on to offset %d, and offset %d has not come", next, cursor.next)
 	}
-	return args.Err()
+	cursor.next, d.passed = next, int(next-from)
+	return nil
 }
 
-// ends returns the next offset to be written, by broker and queue.
-func (t *Topic) ends(ctx context.Context) ([][]int64, error) {
-	ends := make([][]int64, len(t.brokers))
-	for i, b := range t.brokers {
-		var err error
-		if ends[i], err = t.endsOn(ctx, b); err != nil {
-			return nil, err
+// mayGoOn allows a gap only where a filter explains it.
+func (c *consumer) mayGoOn(expected, offset int64) bool {
+	return offset == expected || offset > expected && c.filter != everything
+}
+
+// follow keeps a pull waiting on every queue, until the connection fails or is closed.
+func (c *consumer) follow(m *meter, handle func(delivery)) error {
+	pullAgain := func(d delivery) {
+		c.pull(d.queue, d.arrivedAt)
+		handle(d)
+	}
+	for {
+		if err := c.receive(m, pullAgain); err != nil {
+			return err
+		}
+		if err := c.flush(); err != nil {
+			return err
 		}
 	}
-	return ends, nil
 }
 
-func (t *Topic) endsOn(ctx context.Context, b broker) ([]int64, error) {
-	c, err := dial(ctx, b.address)
+// waitAtEnds returns a consumer that has a pull waiting at the end of each of b's queues.
+func (t *Topic) waitAtEnds(ctx context.Context, b broker) (*consumer, error) {
+	ends, err := t.endsOn(ctx, b)
 	if err != nil {
 		return nil, err
 	}
-	defer c.close()
-	ends := make([]int64, b.queues)
-	for queue := range ends {
-		reply, err := c.call(wire.GetMaxOffset, fields{"topic": t.name, "queueId": strconv.Itoa(queue)}, nil)
-		if err != nil {
-			return nil, err
-		}
-		args := reply.Args()
-		if ends[queue] = args.Int64("offset"); args.Err() != nil {
-			return nil, args.Err()
-		}
+	c, err := t.subscribe(ctx, b, ends, everything)
+	if err != nil {
+		return nil, err
 	}
-	return ends, nil
+	for queue := range ends {
+		c.pull(queue, 0)
+	}
+	if err := c.flush(); err != nil {
+		c.conn.close()
+		return nil, err
+	}
+	return c, nil
 }

@@ -3,6 +3,8 @@ package bench
 import (
 	"context"
 	"fmt"
+
+	"github.com/apogeemq/apogee/internal/message"
 )
 
 // maxPulls bounds a drain's requests in flight, so that they fit the socket's
@@ -11,49 +13,51 @@ const maxPulls = 64
 
 // Backlog is a stretch of each queue, which can be drained any number of times.
 type Backlog struct {
-	from, to [][]int64 // By broker and queue.
+	from, to Ends
+	// Bounds on the messages that filters match. They differ only if sends were refused.
+	leastMatches, mostMatches int64
 }
 
 // Fill is Send, and also checks that the queues grew by exactly the messages
 // that were acknowledged. Nobody else may be sending to the topic.
-func (t *Topic) Fill(ctx context.Context, config SendConfig) (backlog Backlog, sent Result, err error) {
-	if backlog.from, err = t.ends(ctx); err != nil {
+func (t *Topic) Fill(ctx context.Context, config SendConfig) (Backlog, Result, error) {
+	return t.fill(ctx, func() (Result, error) { return t.Send(ctx, config) })
+}
+
+func (t *Topic) fill(ctx context.Context, send func() (Result, error)) (backlog Backlog, sent Result, err error) {
+	if backlog.from, err = t.Ends(ctx); err != nil {
 		return backlog, sent, err
 	}
-	if sent, err = t.Send(ctx, config); err != nil {
+	if sent, err = send(); err != nil {
 		return backlog, sent, err
 	}
 	// RocketMQ adds a message to its queue after the reply.
-	return backlog, sent, retry(ctx, func() (err error) {
-		if backlog.to, err = t.ends(ctx); err != nil {
-			return err
-		}
-		if size := backlog.size(); size != sent.Messages {
-			return fmt.Errorf("%d messages were acknowledged, and the queues grew by %d", sent.Messages, size)
-		}
-		return nil
-	})
-}
-
-func (b Backlog) size() (messages int64) {
-	for i, ends := range b.to {
-		for queue, end := range ends {
-			messages += end - b.from[i][queue]
-		}
+	growth, err := t.AwaitGrowth(ctx, backlog.from, sent.Messages, patience)
+	if err != nil {
+		return backlog, sent, err
 	}
-	return messages
+	if growth.Messages < sent.Messages {
+		return backlog, sent, fmt.Errorf("of %d acknowledged messages, only %d reached the queues", sent.Messages, growth.Messages)
+	}
+	backlog.to, err = t.Ends(ctx)
+	return backlog, sent, err
 }
 
 // Drain reads all of a backlog that Fill made, with one consumer for each
 // broker. Its latency is that of a pull.
 func (t *Topic) Drain(ctx context.Context, backlog Backlog) (Result, error) {
+	return t.drain(ctx, backlog, everything, nil)
+}
+
+func (t *Topic) drain(ctx context.Context, backlog Backlog, filter Filter, inspect func(message.Stored) error) (Result, error) {
 	var tasks []task
 	for i, ends := range backlog.to {
-		c, err := t.subscribe(ctx, t.brokers[i], backlog.from[i])
+		c, err := t.subscribe(ctx, t.brokers[i], backlog.from[i], filter)
 		if err != nil {
 			return Result{}, err
 		}
 		defer c.conn.close()
+		c.inspect = inspect
 		tasks = append(tasks, func(ctx context.Context, m *meter) error {
 			defer context.AfterFunc(ctx, c.conn.close)()
 			return c.drain(m, ends)
@@ -74,7 +78,7 @@ func (c *consumer) drain(m *meter, ends []int64) error {
 	}
 	inFlight := 0
 	record := func(d delivery) {
-		m.succeed(d.messages, d.bodyBytes, d.arrivedAt-d.pulledAt)
+		m.succeed(d.passed, d.bodyBytes, d.arrivedAt-d.pulledAt)
 		inFlight--
 		enqueue(d.queue)
 	}

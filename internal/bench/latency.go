@@ -29,11 +29,7 @@ type LatencyConfig struct {
 
 // Validate names what is wrong with c.
 func (c LatencyConfig) Validate() error {
-	err := errors.Join(c.validate(), checkRange("the body size", c.BodySize, maxRequestBodies))
-	if c.Pause < 0 || c.Pause > maxPause {
-		err = errors.Join(err, fmt.Errorf("the pause must be from 0 to %v, not %v", maxPause, c.Pause))
-	}
-	return err
+	return errors.Join(c.validate(), checkRange("the body size", c.BodySize, maxRequestBodies), checkSpan("the pause", c.Pause, maxPause))
 }
 
 // Latency sends one message at a time to the topic's first broker, where a
@@ -44,11 +40,7 @@ func (t *Topic) Latency(ctx context.Context, config LatencyConfig) (Result, erro
 		return Result{}, err
 	}
 	b := t.brokers[0]
-	ends, err := t.endsOn(ctx, b)
-	if err != nil {
-		return Result{}, err
-	}
-	consumer, err := t.subscribe(ctx, b, ends)
+	consumer, err := t.waitAtEnds(ctx, b)
 	if err != nil {
 		return Result{}, err
 	}
@@ -65,12 +57,6 @@ func (t *Topic) Latency(ctx context.Context, config LatencyConfig) (Result, erro
 		consumer: consumer,
 		receipts: make(chan delivery, 1),
 		done:     make(chan struct{}),
-	}
-	for queue := range ends {
-		consumer.pull(queue, 0)
-	}
-	if err := consumer.flush(); err != nil {
-		return Result{}, err
 	}
 	return t.measure(ctx, p.send, p.receive)
 }
@@ -126,21 +112,14 @@ func (p *probe) timeOne(ctx context.Context, m *meter, number int64) error {
 }
 
 func (p *probe) receive(_ context.Context, m *meter) error {
-	report := func(d delivery) {
-		p.consumer.pull(d.queue, d.arrivedAt)
+	err := p.consumer.follow(m, func(d delivery) {
 		if d.messages > 0 {
 			select {
 			case p.receipts <- d:
 			case <-p.done:
 			}
 		}
-	}
-	var err error
-	for err == nil {
-		if err = p.consumer.receive(m, report); err == nil {
-			err = p.consumer.flush()
-		}
-	}
+	})
 	select {
 	case <-p.done:
 		return nil

@@ -12,10 +12,12 @@ import (
 type Limit struct {
 	Duration time.Duration
 	Messages int64 // Tried, not stored. It is rounded up to whole batches.
+	// Stop, if set, ends the workload sooner when it is closed.
+	Stop <-chan struct{}
 }
 
 func (l Limit) validate() error {
-	if l.Duration < 0 || l.Messages < 0 || l == (Limit{}) {
+	if l.Duration < 0 || l.Messages < 0 || l.Duration == 0 && l.Messages == 0 {
 		return errors.New("a run needs a duration or a count of messages above 0, and neither may be negative")
 	}
 	return nil
@@ -25,11 +27,12 @@ func (l Limit) validate() error {
 type budget struct {
 	until    time.Duration
 	requests int64
+	stop     <-chan struct{}
 	taken    atomic.Int64
 }
 
 func (l Limit) budget(batchSize int) *budget {
-	b := &budget{until: math.MaxInt64, requests: math.MaxInt64}
+	b := &budget{until: math.MaxInt64, requests: math.MaxInt64, stop: l.Stop}
 	if l.Duration > 0 {
 		b.until = l.Duration
 	}
@@ -41,6 +44,11 @@ func (l Limit) budget(batchSize int) *budget {
 
 // take grants up to want requests, numbered from first. None means that the run is over.
 func (b *budget) take(want int, now time.Duration) (first int64, granted int) {
+	select {
+	case <-b.stop:
+		return 0, 0
+	default:
+	}
 	if now >= b.until {
 		return 0, 0
 	}

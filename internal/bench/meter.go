@@ -24,6 +24,8 @@ type meter struct {
 	messages  int64
 	bodyBytes int64
 	failed    int64
+	early     int64
+	earliest  time.Duration
 	failures  map[wire.Code]Failure
 	latencies *hdrhistogram.Histogram
 	rates     []float64 // Of each whole second.
@@ -65,6 +67,9 @@ func (m *meter) succeed(messages, bodyBytes int, latency time.Duration) {
 	defer m.mu.Unlock()
 	m.messages += int64(messages)
 	m.bodyBytes += int64(bodyBytes)
+	if latency < 0 { // Only a timer's can be.
+		m.early, m.earliest = m.early+int64(messages), max(m.earliest, -latency)
+	}
 	_ = m.latencies.RecordValue(int64(min(max(latency, 0), longestLatency))) // Fails only out of range.
 }
 
@@ -121,6 +126,8 @@ func (m *meter) result() Result {
 	result := Result{
 		Messages: m.messages,
 		Elapsed:  elapsed,
+		Early:    m.early,
+		Earliest: m.earliest,
 		Rate:     perSecond(m.messages, elapsed),
 		BodyRate: perSecond(m.bodyBytes, elapsed),
 		Latency:  Percentiles{P50: percentile(50), P99: percentile(99), P999: percentile(99.9), Max: percentile(100)},

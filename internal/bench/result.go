@@ -15,6 +15,11 @@ type Result struct {
 	WorstRate float64       `json:"slowest_second_messages,omitzero"` // Needs a whole second to have passed.
 	Latency   Percentiles   `json:"latency"`
 	Failures  []Failure     `json:"failures,omitempty"` // In order of code.
+
+	Early       int64         `json:"early,omitzero"`       // Timers that came before they were due.
+	Earliest    time.Duration `json:"earliest_ns,omitzero"` // By how much, at worst.
+	Uncommitted int64         `json:"uncommitted,omitzero"` // Transactions whose commit had no effect.
+	Matches     int64         `json:"matches,omitzero"`     // Messages that a filter let through.
 }
 
 // Percentiles describe a set of latencies, to three significant digits.

@@ -41,6 +41,14 @@ func (c SendConfig) Validate() error {
 	)
 }
 
+// ValidateSingly is Validate for the workloads whose messages cannot go in batches.
+func (c SendConfig) ValidateSingly() error {
+	if c.BatchSize > 1 {
+		return errors.Join(c.Validate(), fmt.Errorf("this workload sends messages singly, not in batches of %d", c.BatchSize))
+	}
+	return c.Validate()
+}
+
 func checkRange(name string, value, most int) error {
 	if value < 1 || value > most {
 		return fmt.Errorf("%s must be from 1 to %d, not %d", name, most, value)
@@ -55,7 +63,12 @@ func (t *Topic) Send(ctx context.Context, config SendConfig) (Result, error) {
 	if err := config.Validate(); err != nil {
 		return Result{}, err
 	}
-	content, budget := newContent(config.BodySize, config.BatchSize), config.budget(config.BatchSize)
+	return t.send(ctx, config, newContent(config.BodySize, config.BatchSize), nil)
+}
+
+// send is as fast as the broker allows, unless it has a pace.
+func (t *Topic) send(ctx context.Context, config SendConfig, content *content, pace *pace) (Result, error) {
+	budget := config.budget(config.BatchSize)
 	var tasks []task
 	for _, b := range t.brokers {
 		template := t.newTemplate(b, content)
@@ -66,6 +79,10 @@ func (t *Topic) Send(ctx context.Context, config SendConfig) (Result, error) {
 			}
 			defer c.close()
 			p := newPipeline(c, template, budget, config.InFlight)
+			p.pace = pace
+			if content.transactional {
+				p.commits = &commits{topic: t, broker: b}
+			}
 			tasks = append(tasks, p.writeRequests, p.readReplies)
 		}
 	}
@@ -82,6 +99,8 @@ type pipeline struct {
 	budget   *budget
 	frames   []byte // Copies of the template's frame, for one write.
 	window   *window
+	pace     *pace    // May be nil.
+	commits  *commits // Nil unless sends are transactional.
 }
 
 func newPipeline(c *conn, t *template, b *budget, inFlight int) *pipeline {
@@ -99,8 +118,15 @@ func (p *pipeline) writeRequests(ctx context.Context, m *meter) error {
 		if err != nil {
 			return err
 		}
+		if err := p.commits.flush(p.conn); err != nil {
+			return err
+		}
+		want, err := p.pace.await(ctx, min(free, len(slots)))
+		if err != nil {
+			return err
+		}
 		now := m.now()
-		first, count := p.budget.take(min(free, len(slots)), now)
+		first, count := p.budget.take(want, now)
 		if count == 0 {
 			break
 		}
@@ -113,7 +139,10 @@ func (p *pipeline) writeRequests(ctx context.Context, m *meter) error {
 			return err
 		}
 	}
-	return p.window.finish(ctx)
+	if err := p.window.finish(ctx); err != nil {
+		return err
+	}
+	return p.commits.flush(p.conn)
 }
 
 func (p *pipeline) readReplies(_ context.Context, m *meter) error {
@@ -122,6 +151,10 @@ func (p *pipeline) readReplies(_ context.Context, m *meter) error {
 	record := func(reply *wire.Frame) error {
 		if now == 0 {
 			now = m.now()
+		}
+		// Ahead of the release, after which the writer may finish.
+		if err := p.commits.add(reply); err != nil {
+			return err
 		}
 		sentAt, ok := p.window.release(int(reply.Opaque) - firstOpaque)
 		switch {

@@ -16,13 +16,16 @@ const (
 
 	// A serial is the 16 hex digits that make an id or a key unique. No name can hold its mark.
 	serialMark = "################"
+	// These keep the places of a due time and a grade.
+	dueMark   = "@@@@@@@@@@@@@"
+	gradeMark = "*"
 	// idPrefix stands for the address and process that start a Java client's ids.
 	idPrefix = "7F0000010001BE7C"
 
 	// firstOpaque keeps every opaque at the same number of digits.
-	firstOpaque    = 1_000_000
-	opaqueDigits   = 7
-	bornTimeDigits = 13
+	firstOpaque  = 1_000_000
+	opaqueDigits = 7
+	timeDigits   = 13
 )
 
 // content is the randomness behind the messages of one run.
@@ -31,6 +34,10 @@ type content struct {
 	batchSize   int
 	noise       []byte // Bodies are windows on it, since fresh random bytes cost as much as a send.
 	firstSerial uint64
+
+	due           func(number, bornTime int64) int64 // In Unix milliseconds; nil unless messages are timed.
+	transactional bool
+	oneIn         int64 // Above 0, how many messages there are to each that filters match.
 }
 
 const noiseWindows = 1 << 17
@@ -38,7 +45,7 @@ const noiseWindows = 1 << 17
 func newContent(bodySize, batchSize int) *content {
 	noise := make([]byte, noiseWindows+bodySize)
 	_, _ = rand.Read(noise) // It never fails.
-	return &content{bodySize, batchSize, noise, binary.BigEndian.Uint64(noise)}
+	return &content{bodySize: bodySize, batchSize: batchSize, noise: noise, firstSerial: binary.BigEndian.Uint64(noise)}
 }
 
 // template is an encoded send, as the Java client makes it, and the places
@@ -54,12 +61,26 @@ type template struct {
 	bornTimeAt  int
 	bodiesAt    []int
 	serialsAt   []int
+	dueAt       int
+	tagEndAt    int
+	gradeAt     int
 }
 
 func (t *Topic) newTemplate(b broker, c *content) *template {
 	p := &template{content: c, queues: int64(b.queues), queueDigits: len(strconv.Itoa(b.queues - 1))}
 	identity := message.Properties{}.With(message.PropertyUniqueID, idPrefix+serialMark).With("WAIT", "true")
 	labelled := message.Properties(bytes.Clone(identity)).With(message.PropertyKeys, serialMark).With(message.PropertyTag, tag)
+
+	var sysFlag int64
+	if c.due != nil {
+		labelled = labelled.With(propertyDue, dueMark)
+	}
+	if c.transactional {
+		labelled, sysFlag = labelled.With("TRAN_MSG", "true").With(message.PropertyProducerGroup, t.group), message.FlagHalf
+	}
+	if c.oneIn > 0 {
+		labelled = labelled.With(propertyGrade, gradeMark)
+	}
 
 	code, properties, body := wire.SendMessageV2, labelled, make([]byte, c.bodySize)
 	p.bodiesAt = []int{0}
@@ -74,8 +95,8 @@ func (t *Topic) newTemplate(b broker, c *content) *template {
 	request.Text("c", templateTopic)
 	request.Int("d", 4) // Queues of a topic that the send would create.
 	request.Text("e", strings.Repeat("0", p.queueDigits))
-	request.Int("f", 0) // System flags.
-	request.Text("g", strings.Repeat("0", bornTimeDigits))
+	request.Int("f", sysFlag)
+	request.Text("g", strings.Repeat("0", timeDigits))
 	request.Int("h", 0) // The application's flag.
 	request.Bytes("i", properties)
 	request.Int("j", 0)        // Times consumed.
@@ -86,6 +107,8 @@ func (t *Topic) newTemplate(b broker, c *content) *template {
 
 	after := func(text string) int { return bytes.Index(p.frame, []byte(text)) + len(text) }
 	p.opaqueAt, p.queueAt, p.bornTimeAt = after(`"opaque":`), after(`"e":"`), after(`"g":"`)
+	p.dueAt, p.gradeAt = bytes.Index(p.frame, []byte(dueMark)), bytes.Index(p.frame, []byte(gradeMark))
+	p.tagEndAt = bytes.LastIndex(p.frame, []byte(tag)) + len(tag) - 1 // The topic's name comes first, and may hold it.
 	p.serialsAt = indexAll(p.frame, []byte(serialMark))
 	for i := range p.bodiesAt {
 		p.bodiesAt[i] += len(p.frame) - len(body)
@@ -118,7 +141,13 @@ func indexAll(b, mark []byte) (places []int) {
 func (p *template) patch(frame []byte, number int64, slot int, bornTime int64) {
 	putDecimal(frame[p.opaqueAt:][:opaqueDigits], uint64(firstOpaque+slot))
 	putDecimal(frame[p.queueAt:][:p.queueDigits], uint64(number%p.queues))
-	putDecimal(frame[p.bornTimeAt:][:bornTimeDigits], uint64(bornTime))
+	putDecimal(frame[p.bornTimeAt:][:timeDigits], uint64(bornTime))
+	if p.due != nil {
+		putDecimal(frame[p.dueAt:][:timeDigits], uint64(p.due(number, bornTime)))
+	}
+	if p.oneIn > 0 {
+		frame[p.tagEndAt], frame[p.gradeAt] = labelsOf(number, p.oneIn)
+	}
 	serial := p.firstSerial + uint64(number)*uint64(len(p.serialsAt))
 	for i, at := range p.serialsAt {
 		putHex(frame[at:], serial+uint64(i))

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -18,27 +19,36 @@ import (
 const (
 	defaultBenchDuration = 10 * time.Second
 	defaultBenchBacklog  = 500_000
+	defaultBenchAhead    = time.Hour
 )
 
 // benchCommand loads a broker and prints what it measured.
 type benchCommand struct {
-	Workload string `arg:"" optional:"" enum:"send,drain,latency" default:"send" help:"What to measure: send (producers' rate), drain (fill a backlog, then time its reading) or latency (from a send to its receipt by a waiting consumer)."`
+	Workload string `arg:"" optional:"" enum:"send,drain,latency,timed,transactions,lateness,tag-filter,sql-filter" default:"send" help:"What to measure: send (producers' rate), drain (fill a backlog, then time its reading), latency (from a send to its receipt by a waiting consumer), timed (rate of timed sends, which stay pending), transactions (rate of commits that reach their queues), lateness (from a timer's due time to its receipt), tag-filter or sql-filter (drain a backlog in which few messages match)."`
 
 	NameServer string `name:"nameserver" short:"n" default:"127.0.0.1:9876" placeholder:"HOST:PORT" help:"Name server of Apogee or RocketMQ (default: ${default})."`
 	Topic      string `placeholder:"NAME" help:"Topic to load and keep. By default a fresh one is made and deleted."`
 	Queues     int    `default:"16" help:"Queues on each broker, if the topic is new."`
 
-	Duration time.Duration `short:"d" help:"Stop sending after this long. Without --count, 10s for send and latency."`
-	Count    int64         `placeholder:"N" help:"Stop sending after this many messages. Without --duration, 500000 for drain."`
+	Duration time.Duration `short:"d" help:"Stop sending after this long. Without --count, 10s, unless a backlog is filled."`
+	Count    int64         `placeholder:"N" help:"Stop sending after this many messages. Without --duration, 500000 for a backlog."`
 
 	Size        string        `default:"1KiB" help:"Size of a message's body."`
-	Connections int           `short:"c" default:"4" help:"Producers' connections to each broker (send, drain)."`
-	InFlight    int           `default:"64" help:"Unanswered requests on each connection (send, drain)."`
+	Connections int           `short:"c" default:"4" help:"Producers' connections to each broker (all but latency)."`
+	InFlight    int           `default:"64" help:"Unanswered requests on each connection (all but latency)."`
 	Batch       int           `default:"1" help:"Messages in a request (send, drain)."`
 	Pause       time.Duration `default:"2ms" help:"Longest random wait before each send (latency)."`
 
+	Ahead   time.Duration `help:"How long after its send a timer is due: by default 1h (timed) or 2s (lateness)."`
+	Spread  time.Duration `default:"23h" help:"Longest random addition to --ahead (timed)."`
+	Instant bool          `help:"Make all timers due at one instant, --ahead of the start (timed)."`
+	Rate    int           `default:"10000" help:"Timers a second (lateness)."`
+	OneIn   int           `default:"1000" help:"Messages to each one that matches (tag-filter, sql-filter)."`
+
 	JSON bool `help:"Print the result as JSON."`
 }
+
+var benchFilters = map[string]bench.Filter{"tag-filter": bench.ByTag, "sql-filter": bench.BySQL}
 
 // benchWorkload is a workload whose settings have been checked.
 type benchWorkload func(ctx context.Context, topic *bench.Topic) (bench.Result, error)
@@ -72,6 +82,9 @@ func (c *benchCommand) Run(ctx context.Context, out *streams) (err error) {
 	if failed := result.Failed(); failed > 0 {
 		err = errors.Join(err, fmt.Errorf("the broker refused %d of %d messages", failed, failed+result.Messages))
 	}
+	if result.Uncommitted > 0 {
+		err = errors.Join(err, fmt.Errorf("%d commits had no effect", result.Uncommitted))
+	}
 	return err
 }
 
@@ -80,35 +93,68 @@ func (c *benchCommand) workload(progress io.Writer) (benchWorkload, error) {
 	if err != nil || size > math.MaxInt32 {
 		return nil, fmt.Errorf("--size is %q, and must be a body's size, such as 128 or 4KiB", c.Size)
 	}
-	if c.Workload == "latency" {
-		config := bench.LatencyConfig{Limit: c.limit(), BodySize: int(size), Pause: c.Pause}
-		return func(ctx context.Context, topic *bench.Topic) (bench.Result, error) {
-			return topic.Latency(ctx, config)
-		}, config.Validate()
-	}
-	config := bench.SendConfig{
+	send := bench.SendConfig{
 		Limit: c.limit(), Connections: c.Connections, InFlight: c.InFlight, BodySize: int(size), BatchSize: c.Batch,
 	}
-	return func(ctx context.Context, topic *bench.Topic) (bench.Result, error) {
-		if c.Workload == "send" {
-			return topic.Send(ctx, config)
+	switch c.Workload {
+	case "send":
+		return benchWith((*bench.Topic).Send, send), send.Validate()
+	case "transactions":
+		return benchWith((*bench.Topic).Transact, send), send.ValidateSingly()
+	case "latency":
+		config := bench.LatencyConfig{Limit: send.Limit, BodySize: send.BodySize, Pause: c.Pause}
+		return benchWith((*bench.Topic).Latency, config), config.Validate()
+	case "timed":
+		config := bench.TimedConfig{SendConfig: send, Ahead: cmp.Or(c.Ahead, defaultBenchAhead), Spread: c.Spread}
+		if c.Instant {
+			config.From, config.Spread = time.Now(), 0
 		}
-		backlog, sent, err := topic.Fill(ctx, config)
+		return benchWith((*bench.Topic).SendTimed, config), config.Validate()
+	case "lateness":
+		config := bench.LatenessConfig{SendConfig: send, Rate: c.Rate, Ahead: cmp.Or(c.Ahead, bench.DefaultAhead)}
+		return benchWith((*bench.Topic).Lateness, config), config.Validate()
+	case "drain":
+		return benchBacklog(progress, (*bench.Topic).Fill, send, (*bench.Topic).Drain), send.Validate()
+	default:
+		config := bench.SparseConfig{SendConfig: send, OneIn: c.OneIn}
+		sift := func(topic *bench.Topic, ctx context.Context, backlog bench.Backlog) (bench.Result, error) { //nolint:revive // It stands in for a method.
+			return topic.Sift(ctx, backlog, benchFilters[c.Workload])
+		}
+		return benchBacklog(progress, (*bench.Topic).FillSparse, config, sift), config.Validate()
+	}
+}
+
+// benchMethod is a method of a topic that measures something.
+type benchMethod[Input any] func(*bench.Topic, context.Context, Input) (bench.Result, error)
+
+func benchWith[Config any](run benchMethod[Config], config Config) benchWorkload {
+	return func(ctx context.Context, topic *bench.Topic) (bench.Result, error) { return run(topic, ctx, config) }
+}
+
+// benchBacklog measures the reading of a backlog, not its filling.
+func benchBacklog[Config any](
+	progress io.Writer,
+	fill func(*bench.Topic, context.Context, Config) (bench.Backlog, bench.Result, error),
+	config Config,
+	read benchMethod[bench.Backlog],
+) benchWorkload {
+	return func(ctx context.Context, topic *bench.Topic) (bench.Result, error) {
+		backlog, sent, err := fill(topic, ctx, config)
 		if err != nil {
 			return bench.Result{}, fmt.Errorf("fill the backlog: %w", err)
 		}
 		fmt.Fprintf(progress, "draining %s messages\n", humanize.Comma(sent.Messages))
-		drained, err := topic.Drain(ctx, backlog)
+		drained, err := read(topic, ctx, backlog)
 		drained.Failures = sent.Failures
 		return drained, err
-	}, config.Validate()
+	}
 }
 
 func (c *benchCommand) limit() bench.Limit {
 	switch {
 	case c.Duration != 0 || c.Count != 0:
 		return bench.Limit{Duration: c.Duration, Messages: c.Count}
-	case c.Workload == "drain":
+	case c.Workload == "drain" || benchFilters[c.Workload] != "":
 		return bench.Limit{Messages: defaultBenchBacklog}
 	default:
 		return bench.Limit{Duration: defaultBenchDuration}
@@ -125,6 +171,12 @@ func (c *benchCommand) print(w io.Writer, r bench.Result) error {
 		humanize.Comma(r.Messages), r.Elapsed.Round(time.Millisecond),
 		wholeNumber(r.Rate), humanize.Bytes(uint64(r.BodyRate)),
 		short(r.Latency.P50), short(r.Latency.P99), short(r.Latency.P999), short(r.Latency.Max))
+	switch {
+	case c.Workload == "lateness":
+		fmt.Fprintf(&text, "early     %s, by at most %v\n", humanize.Comma(r.Early), short(r.Earliest))
+	case benchFilters[c.Workload] != "":
+		fmt.Fprintf(&text, "matches   %s\n", humanize.Comma(r.Matches))
+	}
 	for _, failure := range r.Failures {
 		fmt.Fprintf(&text, "failed    %s with code %d: %s\n", humanize.Comma(failure.Messages), failure.Code, failure.Remark)
 	}

@@ -1,0 +1,85 @@
+package bench
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// Ends are the next offsets to be written, by broker and queue.
+type Ends [][]int64
+
+// since counts the messages that were added after from.
+func (e Ends) since(from Ends) (messages int64) {
+	for i, ends := range e {
+		for queue, end := range ends {
+			messages += end - from[i][queue]
+		}
+	}
+	return messages
+}
+
+// Growth is how many messages have reached a topic's queues, and by when.
+type Growth struct {
+	Messages int64
+	By       time.Time
+}
+
+// AwaitGrowth polls until the queues hold want messages beyond from, or have
+// not grown for as long as quiet. Nobody else may be sending to the topic.
+func (t *Topic) AwaitGrowth(ctx context.Context, from Ends, want int64, quiet time.Duration) (Growth, error) {
+	growth := Growth{By: time.Now()}
+	for {
+		ends, err := t.Ends(ctx)
+		if err != nil {
+			return growth, err
+		}
+		if messages := ends.since(from); messages > growth.Messages {
+			growth = Growth{messages, time.Now()}
+		}
+		if growth.Messages > want {
+			return growth, fmt.Errorf("%d messages were acknowledged, and the queues grew by %d", want, growth.Messages)
+		}
+		if growth.Messages == want || time.Since(growth.By) >= quiet {
+			return growth, nil
+		}
+		if err := sleep(ctx, pollInterval); err != nil {
+			return growth, err
+		}
+	}
+}
+
+// Ends asks the brokers where the topic's queues end.
+func (t *Topic) Ends(ctx context.Context) (Ends, error) {
+	ends := make(Ends, len(t.brokers))
+	for i, b := range t.brokers {
+		var err error
+		if ends[i], err = t.endsOn(ctx, b); err != nil {
+			return nil, err
+		}
+	}
+	return ends, nil
+}
+
+func (t *Topic) endsOn(ctx context.Context, b broker) ([]int64, error) {
+	c, err := dial(ctx, b.address)
+	if err != nil {
+		return nil, err
+	}
+	defer c.close()
+	ends := make([]int64, b.queues)
+	for queue := range ends {
+		reply, err := c.call(wire.GetMaxOffset, fields{"topic": t.name, "queueId": strconv.Itoa(queue)}, nil)
+		if err != nil {
+			return nil, err
+		}
+		args := reply.Args()
+		if ends[queue] = args.Int64("offset"); args.Err() != nil {
+			return nil, args.Err()
+		}
+	}
+	return ends, nil
+}
