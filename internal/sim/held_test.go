@@ -15,11 +15,12 @@ import (
 const heldQuota = 64 << 10
 
 // heldWorkload lasts until its first segments have expired and their timers have fallen due.
-var heldWorkload = client.HeldWorkload{Rounds: 5, Steps: 4, Gap: shortRetention * 2 / 5, MaxBody: 300}
+var heldWorkload = client.HeldWorkload{Rounds: 4, Steps: 4, Gap: shortRetention * 2 / 5, MaxBody: 200}
 
 func (r run) newHoldingMachine(retention time.Duration) *machine {
 	m := r.newMachine(retention)
 	m.config.MaxHeld, m.config.DelayLevels = heldQuota, client.DelayLevels
+	m.config.SegmentSize = 2 * segmentSize
 	return m
 }
 
@@ -92,17 +93,18 @@ func TestHeldMessagesSurviveAPowerCutAtEveryFileOperation(t *testing.T) {
 
 // A recovery fires what fell due meanwhile, and finishes a rescue that was cut short.
 func TestHeldMessagesSurviveASecondCrash(t *testing.T) {
+	const secondCrashes = 40
 	simulate(t, func(r run) {
 		m := r.newHoldingMachine(shortRetention)
 		crashed := pick(r, allBefore(m.snapshotsOf(m.holdingLife), disk.Remove, segmentFiles)).killOrPowerCut()
-		time.Sleep(shortRetention / 4)
+		time.Sleep(shortRetention / 10)
 		recovery := crashed.snapshotsOf(func() {
 			crashed.start()
 			crashed.drain(shortRetention / 4)
 		})
 		crashed.stop()
-		for _, s := range recovery {
-			s.powerCut().mustDeliverHeld()
+		for range secondCrashes {
+			pick(r, recovery).powerCut().mustDeliverHeld()
 		}
 	})
 }

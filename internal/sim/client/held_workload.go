@@ -11,7 +11,7 @@ import (
 )
 
 // LongestDelay is how far ahead the held workload times a message.
-const LongestDelay = 30 * time.Second
+const LongestDelay = 25 * time.Second
 
 // HeldWorkload is a sender of timers, two producers of transactions and a consumer
 // that fails. They act at the same time, in rounds.
