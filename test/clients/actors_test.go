@@ -18,12 +18,20 @@ type actor struct {
 // open starts a client that is closed when the scenario ends.
 func (s *stage) open(kind string, config driver.Config) *actor {
 	s.Helper()
+	a, err := s.tryOpen(kind, config)
+	require.NoError(s, err, "open a %s", kind)
+	return a
+}
+
+func (s *stage) tryOpen(kind string, config driver.Config) (*actor, error) {
 	config.Name, config.NameServer, config.Broker = unique(kind), s.nameServer, s.broker.Broker
 	config.Group = cmp.Or(config.Group, s.group)
-	require.NoError(s, s.driver.call("Driver.Open"+kind, config, &driver.None{}), "open a %s", kind)
+	if err := s.driver.call("Driver.Open"+kind, config, &driver.None{}); err != nil {
+		return nil, err
+	}
 	a := &actor{stage: s, name: config.Name}
 	s.Cleanup(a.close)
-	return a
+	return a, nil
 }
 
 func ask[Result any](a *actor, method string, argument any) Result {
@@ -70,6 +78,19 @@ func (p *producer) sendBodies(bodies ...string) []driver.Receipt {
 
 func (p *producer) trySend(mode driver.Mode, messages ...driver.Message) error {
 	return p.try("Send", driver.Send{Mode: mode, Messages: messages}, new([]driver.Receipt))
+}
+
+func (p *producer) transact(outcome driver.Outcome, messages ...driver.Message) []driver.Receipt {
+	p.Helper()
+	return ask[[]driver.Receipt](p.actor, "Send", driver.Send{Mode: driver.Transaction, Messages: messages, Outcome: outcome})
+}
+
+// checkBacks delivers the messages that the broker asks the producer about.
+func (p *producer) checkBacks() *consumer { return &consumer{p.actor} }
+
+func (p *producer) recall(sent driver.Receipt) (id string, err error) {
+	err = p.try("Recall", driver.Recall{Topic: p.topic, Handle: sent.RecallHandle}, &id)
+	return id, err
 }
 
 // consumer is a push or lite-pull consumer.

@@ -9,8 +9,9 @@ import (
 )
 
 var goClient = stockClient{
-	name:     "go",
-	features: batches | delayLevels | receipts | startPositions | pullConsumer | litePullSubscriptions | topicAdmin,
+	name: "go",
+	features: batches | delayLevels | receipts | startPositions | pullConsumer | litePullSubscriptions |
+		topicAdmin | requests | timedTransactions,
 	command: func(t *testing.T) *exec.Cmd {
 		dir := t.TempDir()
 		output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "./godriver").CombinedOutput()

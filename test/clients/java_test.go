@@ -15,15 +15,18 @@ import (
 const (
 	gson = "com.google.code.gson:gson:2.11.0"
 
-	onsFeatures    = vipChannel | binaryHeaders
-	apacheFeatures = onsFeatures | batches | delayLevels | receipts | startPositions |
-		pullConsumer | litePullSubscriptions | topicAdmin | groupAdmin | messageQueries
+	javaFeatures   = vipChannel | binaryHeaders | checksFilters
+	onsFeatures    = javaFeatures | timedTransactions
+	apacheFeatures = javaFeatures | batches | delayLevels | receipts | startPositions | pullConsumer |
+		litePullSubscriptions | litePullSQL | topicAdmin | groupAdmin | messageQueries | requests
+	java4Features = apacheFeatures | timedTransactions
+	java5Features = apacheFeatures | noticesDisconnects | recalls | retrySchedules
 )
 
 // rocketmq-tools brings the rocketmq-client of its version.
 var (
-	java4Client = javaClient("java4", apacheFeatures, "org.apache.rocketmq:rocketmq-tools:4.9.8", "apache", "apache4")
-	java5Client = javaClient("java5", apacheFeatures|noticesDisconnects, "org.apache.rocketmq:rocketmq-tools:5.5.1", "apache", "apache5")
+	java4Client = javaClient("java4", java4Features, "org.apache.rocketmq:rocketmq-tools:4.9.8", "apache", "apache4")
+	java5Client = javaClient("java5", java5Features, "org.apache.rocketmq:rocketmq-tools:5.5.1", "apache", "apache5")
 	onsClient   = javaClient("ons", onsFeatures, "com.aliyun.openservices:ons-client:1.8.8.8.Final", "ons")
 )
 

@@ -3,6 +3,7 @@ package clients
 import (
 	"context"
 	"encoding/json"
+	"net/http"
 
 	"github.com/stretchr/testify/require"
 
@@ -59,4 +60,21 @@ func (s *stage) sumOffsets(code wire.Code, queues int) (sum int) {
 		sum += int(args.OptionalInt64("offset"))
 	}
 	return sum
+}
+
+func (s *stage) openTransactions() int {
+	s.Helper()
+	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	defer cancel()
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.broker.HTTP+"/api/v1/transactions?state=open", http.NoBody)
+	require.NoError(s, err)
+	reply, err := http.DefaultClient.Do(request)
+	require.NoError(s, err)
+	defer reply.Body.Close()
+	require.Equal(s, http.StatusOK, reply.StatusCode)
+	var list struct {
+		Messages []json.RawMessage `json:"messages"`
+	}
+	require.NoError(s, json.NewDecoder(reply.Body).Decode(&list))
+	return len(list.Messages)
 }

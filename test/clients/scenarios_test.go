@@ -10,9 +10,28 @@ var scenarios = []scenario{
 	{name: "receipts match deliveries", play: receiptsMatchDeliveries, needs: receipts},
 	{name: "batch", play: batch, needs: batches | receipts},
 	{name: "compressed body", play: compressedBody},
-	{name: "timed send is refused", play: timedSendIsRefused},
-	{name: "delayed send is refused", play: delayedSendIsRefused, needs: delayLevels},
-	{name: "transactional send is refused", play: transactionalSendIsRefused},
+
+	{name: "delay levels", play: defaultDelayLevels, needs: delayLevels},
+	{name: "operator's delay levels", play: operatorsDelayLevels, needs: delayLevels, flags: shortLevels},
+	{name: "timers", play: timers},
+	{name: "forty days is the limit", play: fortyDaysIsTheLimit},
+	{name: "recall", play: recall, needs: recalls},
+	{name: "find a pending timer", play: findPendingTimer, needs: messageQueries},
+
+	{name: "retries end in the dead letters", play: retriesEndInDeadLetters, flags: shortLevels},
+	{name: "orderly listener gives up", play: orderlyListenerGivesUp},
+	{name: "group's retry limit", play: groupsRetryLimit, needs: groupAdmin, flags: shortLevels},
+	{name: "group's retry schedule", play: groupsRetrySchedule, needs: retrySchedules},
+
+	{name: "transactions commit and roll back", play: transactionsCommitAndRollBack},
+	{name: "check-back commits", play: checkBackCommits},
+	{name: "check-back rolls back", play: checkBackRollsBack},
+	{name: "timed transaction", play: timedTransaction, needs: timedTransactions},
+
+	{name: "SQL filter", play: sqlFilterOnPush},
+	{name: "SQL filter on a lite pull", play: sqlFilterOnLitePull, needs: litePullSQL},
+	{name: "SQL syntax error", play: sqlSyntaxError, needs: checksFilters},
+	{name: "request and reply", play: requestAndReply, needs: requests},
 
 	{name: "one consumer on two topics", play: oneConsumerOnTwoTopics},
 	{name: "orders arrive in order", play: ordersArriveInOrder},

@@ -2,7 +2,6 @@ package clients
 
 import (
 	"strings"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -74,26 +73,4 @@ func compressedBody(s *stage) {
 	sends := gateway.broker.sends()
 	require.Len(s, sends, 1)
 	require.Less(s, sends[0].bodySize, len(body)/10, "the client compresses")
-}
-
-func timedSendIsRefused(s *stage) {
-	s.requireRefusal(driver.Sync, driver.Message{DeliverAt: time.Now().Add(time.Hour).UnixMilli()}, "timed messages")
-}
-
-func delayedSendIsRefused(s *stage) {
-	s.requireRefusal(driver.Sync, driver.Message{DelayLevel: 1}, "timed messages")
-}
-
-func transactionalSendIsRefused(s *stage) {
-	s.requireRefusal(driver.Transaction, driver.Message{}, "transactional messages")
-}
-
-func (s *stage) requireRefusal(mode driver.Mode, message driver.Message, cause string) {
-	s.singleQueue()
-	producer := s.producer()
-	message.Topic, message.Body = s.topic, "refused"
-	require.ErrorContains(s, producer.trySend(mode, message), cause)
-
-	s.roundTrip(producer, s.pushConsumer(s.subscription()), "ordinary")
-	require.Equal(s, 1, s.storedMessages(1))
 }

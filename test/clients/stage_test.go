@@ -104,6 +104,10 @@ func (s *stage) messages(bodies ...string) []driver.Message {
 	return messages
 }
 
+func (s *stage) messageWith(body, property, value string) driver.Message {
+	return driver.Message{Topic: s.topic, Body: body, Properties: map[string]string{property: value}}
+}
+
 // tagged returns a message for each tag, with the tag as its body.
 func (s *stage) tagged(tags ...string) []driver.Message {
 	messages := s.messages(tags...)
@@ -118,6 +122,21 @@ func (s *stage) roundTrip(from *producer, to *consumer, bodies ...string) {
 	s.Helper()
 	from.sendBodies(bodies...)
 	to.expect(bodies...)
+}
+
+// listening returns a consumer that is already pulling the topic's only queue,
+// so that a message which comes too early is seen too early.
+func (s *stage) listening(from *producer) *consumer {
+	s.Helper()
+	s.singleQueue()
+	consumer := s.pushConsumer(s.subscription())
+	s.roundTrip(from, consumer, "warm-up")
+	return consumer
+}
+
+func (s *stage) requireNotBefore(due time.Time, delivery driver.Delivery) {
+	s.Helper()
+	require.GreaterOrEqual(s, delivery.Time, due.UnixMilli(), "%q came early", delivery.Message.Body)
 }
 
 func numbered(prefix string, count int) []string {

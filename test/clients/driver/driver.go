@@ -5,7 +5,8 @@
 // OpenPullConsumer and OpenAdmin take a Config and start a client, whose
 // methods are then called as "<Config.Name>.<Method>":
 //
-//	producer            Send(Send) []Receipt
+//	producer            Send(Send) []Receipt, Poll() []Delivery of check-backs, Recall(Recall) id,
+//	                    Request(Message) reply's body, Reply(Reply)
 //	push consumer       Poll() []Delivery
 //	lite-pull consumer  Poll() []Delivery, Commit(topic), Seek(Position), OffsetAt(Moment) offset
 //	pull consumer       Pull(Pull) Pulled
@@ -21,6 +22,9 @@ import "time"
 // PollWait is how long Poll waits for a first message.
 const PollWait = 50 * time.Millisecond
 
+// RequestTimeout is how long Request waits for the reply.
+const RequestTimeout = 15 * time.Second
+
 // None stands for a missing argument or result.
 type None struct{}
 
@@ -32,11 +36,16 @@ type Config struct {
 	Group      string `json:"group"`
 	VIP        bool   `json:"vip"`
 
+	CheckOutcome Outcome `json:"checkOutcome,omitempty"` // A producer's answer to every check-back.
+
 	Subscriptions map[string]string `json:"subscriptions,omitempty"` // Tag expressions by topic.
+	SQL           bool              `json:"sql"`                     // The expressions are SQL92 instead.
 	Assign        *Queue            `json:"assign,omitempty"`        // A lite-pull consumer's, instead of subscriptions.
 	Broadcast     bool              `json:"broadcast"`
 	Orderly       bool              `json:"orderly"`
 	SuspendOn     []string          `json:"suspendOn,omitempty"` // Bodies at whose first delivery an orderly listener suspends.
+	FailOn        []string          `json:"failOn,omitempty"`    // Bodies at whose every delivery the listener fails.
+	MaxRetries    int32             `json:"maxRetries"`
 	FromFirst     bool              `json:"fromFirst"`
 	FromTime      string            `json:"fromTime,omitempty"` // UTC, in TimeLayout.
 }
@@ -53,8 +62,18 @@ const (
 	Async       Mode = "ASYNC" // All are in flight before the first callback is awaited.
 	OneWay      Mode = "ONE_WAY"
 	Batch       Mode = "BATCH"
-	Ordered     Mode = "ORDERED"     // A queue selector hashes the key.
-	Transaction Mode = "TRANSACTION" // The local transaction commits.
+	Ordered     Mode = "ORDERED" // A queue selector hashes the key.
+	Transaction Mode = "TRANSACTION"
+)
+
+// Outcome is what a producer says of a local transaction.
+type Outcome string
+
+// The outcomes.
+const (
+	Commit   Outcome = "COMMIT"
+	Rollback Outcome = "ROLLBACK"
+	Unknown  Outcome = "UNKNOWN"
 )
 
 // Send is a list of messages that one thread sends in order, so that the
@@ -62,6 +81,7 @@ const (
 type Send struct {
 	Mode     Mode      `json:"mode"`
 	Messages []Message `json:"messages"`
+	Outcome  Outcome   `json:"outcome,omitempty"` // Of each local transaction.
 }
 
 // Message is what a producer sends.
@@ -78,16 +98,31 @@ type Message struct {
 // Receipt is the result of one request: a batch has one, a one-way send none.
 // The ONS client reveals only the id.
 type Receipt struct {
-	ID       string `json:"id"`
-	OffsetID string `json:"offsetId"`
-	Queue    int    `json:"queue"`
-	Offset   int64  `json:"offset"`
+	ID           string `json:"id"`
+	OffsetID     string `json:"offsetId"`
+	Queue        int    `json:"queue"`
+	Offset       int64  `json:"offset"`
+	RecallHandle string `json:"recallHandle"`
+}
+
+// Recall names a timed message that is to be taken back.
+type Recall struct {
+	Topic  string `json:"topic"`
+	Handle string `json:"handle"`
+}
+
+// Reply answers a request that a consumer was given.
+type Reply struct {
+	To   Message `json:"to"`
+	Body string  `json:"body"`
 }
 
 // Delivery is a message as a client hands it to the application.
 type Delivery struct {
 	Message Message `json:"message"`
 	Receipt Receipt `json:"receipt"`
+	Retries int     `json:"retries"`
+	Time    int64   `json:"time"` // When it was handed over, in Unix milliseconds.
 }
 
 // Queue names one queue of a topic.
@@ -132,8 +167,9 @@ type Topic struct {
 
 // Group is a consumer group's settings.
 type Group struct {
-	Name       string `json:"name"`
-	RetryLimit int    `json:"retryLimit"`
+	Name        string  `json:"name"`
+	RetryLimit  int     `json:"retryLimit"`
+	RetryDelays []int64 `json:"retryDelays,omitempty"` // Milliseconds. Only PutGroup has them.
 }
 
 // Query finds messages of a topic by one of its other fields.

@@ -2,6 +2,7 @@ package main
 
 import (
 	"strings"
+	"time"
 
 	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
@@ -19,6 +20,9 @@ func consumerOptions(config driver.Config) []consumer.Option {
 	if config.Broadcast {
 		options = append(options, consumer.WithConsumerModel(consumer.BroadCasting))
 	}
+	if config.MaxRetries > 0 {
+		options = append(options, consumer.WithMaxReconsumeTimes(config.MaxRetries))
+	}
 	if config.FromFirst {
 		options = append(options, consumer.WithConsumeFromWhere(consumer.ConsumeFromFirstOffset))
 	}
@@ -29,7 +33,10 @@ func consumerOptions(config driver.Config) []consumer.Option {
 	return options
 }
 
-func byTag(expression string) consumer.MessageSelector {
+func filter(config driver.Config, expression string) consumer.MessageSelector {
+	if config.SQL {
+		return consumer.MessageSelector{Type: consumer.SQL92, Expression: expression}
+	}
 	return consumer.MessageSelector{Type: consumer.TAG, Expression: expression}
 }
 
@@ -42,6 +49,7 @@ func toDeliveries(messages []*primitive.MessageExt) []driver.Delivery {
 				Body: string(m.Body), Properties: m.GetProperties(),
 			},
 			Receipt: driver.Receipt{ID: m.MsgId, OffsetID: m.OffsetMsgId, Queue: m.Queue.QueueId, Offset: m.QueueOffset},
+			Retries: int(m.ReconsumeTimes), Time: time.Now().UnixMilli(),
 		}
 	}
 	return deliveries

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
+	"github.com/apache/rocketmq-client-go/v2/consumer"
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/producer"
 
@@ -16,16 +17,20 @@ import (
 
 // Producer sends in every mode.
 type Producer struct {
-	config driver.Config
+	*transactor
 	client rocketmq.Producer
 }
 
 func openProducer(config driver.Config) (*Producer, error) {
+	transactor, err := openTransactor(config)
+	if err != nil {
+		return nil, err
+	}
 	client, err := rocketmq.NewProducer(producerOptions(config, config.Name)...)
 	if err != nil {
 		return nil, err
 	}
-	return &Producer{config, client}, client.Start()
+	return &Producer{transactor, client}, client.Start()
 }
 
 func producerOptions(config driver.Config, instance string) []producer.Option {
@@ -37,7 +42,30 @@ func producerOptions(config driver.Config, instance string) []producer.Option {
 	}
 }
 
-func (p *Producer) Close(driver.None, *driver.None) error { return p.client.Shutdown() }
+func (p *Producer) Close(driver.None, *driver.None) error {
+	return errors.Join(p.client.Shutdown(), p.transactions.Shutdown())
+}
+
+func (p *Producer) Request(request driver.Message, body *string) error {
+	reply, err := p.client.Request(context.Background(), driver.RequestTimeout, toMessage(request))
+	if err != nil {
+		return err
+	}
+	*body = string(reply.Body)
+	return nil
+}
+
+func (p *Producer) Reply(reply driver.Reply, _ *driver.None) error {
+	var request primitive.MessageExt
+	request.WithProperties(reply.To.Properties)
+	message, err := consumer.CreateReplyMessage(&request, nil)
+	if err != nil {
+		return err
+	}
+	message.Body = []byte(reply.Body) // CreateReplyMessage mistakes its body argument for properties.
+	_, err = p.client.SendSync(context.Background(), message)
+	return err
+}
 
 func (p *Producer) Send(send driver.Send, receipts *[]driver.Receipt) error {
 	messages := make([]*primitive.Message, len(send.Messages))
@@ -47,7 +75,7 @@ func (p *Producer) Send(send driver.Send, receipts *[]driver.Receipt) error {
 			messages[i].WithShardingKey(m.Key)
 		}
 	}
-	results, err := p.send(context.Background(), send.Mode, messages)
+	results, err := p.send(context.Background(), send, messages)
 	if err != nil {
 		return err
 	}
@@ -62,8 +90,8 @@ func (p *Producer) Send(send driver.Send, receipts *[]driver.Receipt) error {
 	return nil
 }
 
-func (p *Producer) send(ctx context.Context, mode driver.Mode, messages []*primitive.Message) ([]*primitive.SendResult, error) {
-	switch mode {
+func (p *Producer) send(ctx context.Context, send driver.Send, messages []*primitive.Message) ([]*primitive.SendResult, error) {
+	switch send.Mode {
 	case driver.Sync, driver.Ordered:
 		return sendEach(messages, func(m *primitive.Message) (*primitive.SendResult, error) {
 			return p.client.SendSync(ctx, m)
@@ -79,9 +107,9 @@ func (p *Producer) send(ctx context.Context, mode driver.Mode, messages []*primi
 	case driver.Async:
 		return p.sendAsync(ctx, messages)
 	case driver.Transaction:
-		return p.sendInTransactions(ctx, messages)
+		return p.sendInTransactions(ctx, send.Outcome, messages)
 	default:
-		return nil, fmt.Errorf("unknown send mode %q", mode)
+		return nil, fmt.Errorf("unknown send mode %q", send.Mode)
 	}
 }
 
@@ -100,24 +128,6 @@ func (p *Producer) sendAsync(ctx context.Context, messages []*primitive.Message)
 	}
 	callbacks.Wait()
 	return results, errors.Join(errs...)
-}
-
-func (p *Producer) sendInTransactions(ctx context.Context, messages []*primitive.Message) ([]*primitive.SendResult, error) {
-	client, err := rocketmq.NewTransactionProducer(committer{}, producerOptions(p.config, p.config.Name+"-transactions")...)
-	if err != nil {
-		return nil, err
-	}
-	if err := client.Start(); err != nil {
-		return nil, err
-	}
-	results, err := sendEach(messages, func(m *primitive.Message) (*primitive.SendResult, error) {
-		result, err := client.SendMessageInTransaction(ctx, m)
-		if err != nil {
-			return nil, err
-		}
-		return result.SendResult, nil
-	})
-	return results, errors.Join(err, client.Shutdown())
 }
 
 func sendEach(messages []*primitive.Message, send func(*primitive.Message) (*primitive.SendResult, error)) ([]*primitive.SendResult, error) {
@@ -153,14 +163,4 @@ func (s selector) Select(m *primitive.Message, queues []*primitive.MessageQueue,
 		return s.sharded.Select(m, queues, lastBroker)
 	}
 	return s.other.Select(m, queues, lastBroker)
-}
-
-type committer struct{}
-
-func (committer) ExecuteLocalTransaction(*primitive.Message) primitive.LocalTransactionState {
-	return primitive.CommitMessageState
-}
-
-func (committer) CheckLocalTransaction(*primitive.MessageExt) primitive.LocalTransactionState {
-	return primitive.CommitMessageState
 }

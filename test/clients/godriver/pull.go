@@ -18,8 +18,8 @@ func openPullConsumer(config driver.Config) (*PullConsumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	for topic, tags := range config.Subscriptions {
-		if err := client.Subscribe(topic, byTag(tags)); err != nil {
+	for topic, expression := range config.Subscriptions {
+		if err := client.Subscribe(topic, filter(config, expression)); err != nil {
 			return nil, err
 		}
 	}

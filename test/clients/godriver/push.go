@@ -2,8 +2,8 @@ package main
 
 import (
 	"context"
+	"slices"
 	"sync"
-	"time"
 
 	rocketmq "github.com/apache/rocketmq-client-go/v2"
 	"github.com/apache/rocketmq-client-go/v2/consumer"
@@ -12,15 +12,13 @@ import (
 	"github.com/apogeemq/apogee/test/clients/driver"
 )
 
-const (
-	inboxSize     = 4096
-	suspendMillis = 50
-)
+const suspendMillis = 50
 
-// PushConsumer keeps what its listener is given until it is polled.
+// PushConsumer has a listener that fails where its config says.
 type PushConsumer struct {
+	inbox
 	client    rocketmq.PushConsumer
-	inbox     chan driver.Delivery
+	failOn    []string
 	suspendOn sync.Map // A set of bodies.
 }
 
@@ -29,12 +27,12 @@ func openPushConsumer(config driver.Config) (*PushConsumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &PushConsumer{client: client, inbox: make(chan driver.Delivery, inboxSize)}
+	c := &PushConsumer{client: client, inbox: newInbox(), failOn: config.FailOn}
 	for _, body := range config.SuspendOn {
 		c.suspendOn.Store(body, true)
 	}
-	for topic, tags := range config.Subscriptions {
-		if err := client.Subscribe(topic, byTag(tags), c.listen); err != nil {
+	for topic, expression := range config.Subscriptions {
+		if err := client.Subscribe(topic, filter(config, expression), c.listen); err != nil {
 			return nil, err
 		}
 	}
@@ -44,26 +42,21 @@ func openPushConsumer(config driver.Config) (*PushConsumer, error) {
 func (c *PushConsumer) listen(ctx context.Context, messages ...*primitive.MessageExt) (consumer.ConsumeResult, error) {
 	for _, delivery := range toDeliveries(messages) {
 		c.inbox <- delivery
-		if _, suspend := c.suspendOn.LoadAndDelete(delivery.Message.Body); suspend {
-			orderly, _ := primitive.GetOrderlyCtx(ctx)
-			orderly.SuspendCurrentQueueTimeMillis = suspendMillis
-			return consumer.SuspendCurrentQueueAMoment, nil
+		_, suspend := c.suspendOn.LoadAndDelete(delivery.Message.Body)
+		if suspend || slices.Contains(c.failOn, delivery.Message.Body) {
+			return failure(ctx), nil
 		}
 	}
 	return consumer.ConsumeSuccess, nil
 }
 
-//nolint:unparam // net/rpc serves only methods that return an error.
-func (c *PushConsumer) Poll(_ driver.None, deliveries *[]driver.Delivery) error {
-	select {
-	case first := <-c.inbox:
-		*deliveries = append(*deliveries, first)
-	case <-time.After(driver.PollWait):
+func failure(ctx context.Context) consumer.ConsumeResult {
+	orderly, ok := primitive.GetOrderlyCtx(ctx)
+	if !ok {
+		return consumer.ConsumeRetryLater
 	}
-	for range len(c.inbox) {
-		*deliveries = append(*deliveries, <-c.inbox)
-	}
-	return nil
+	orderly.SuspendCurrentQueueTimeMillis = suspendMillis
+	return consumer.SuspendCurrentQueueAMoment
 }
 
 func (c *PushConsumer) Close(driver.None, *driver.None) error { return c.client.Shutdown() }

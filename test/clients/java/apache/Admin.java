@@ -49,7 +49,7 @@ final class Admin {
     }
 
     public void putGroup(Group group) throws Exception {
-        var settings = Release.groupSettings();
+        var settings = Release.groupSettings(group);
         settings.setGroupName(group.name());
         settings.setRetryMaxTimes(group.retryLimit());
         client.createAndUpdateSubscriptionGroupConfig(broker(), settings);
@@ -61,7 +61,7 @@ final class Admin {
 
     public List<Group> groups() throws Exception {
         return client.getAllSubscriptionGroup(broker(), TIMEOUT_MILLIS).getSubscriptionGroupTable().values().stream()
-                .map(settings -> new Group(settings.getGroupName(), settings.getRetryMaxTimes()))
+                .map(settings -> new Group(settings.getGroupName(), settings.getRetryMaxTimes(), null))
                 .toList();
     }
 

@@ -7,6 +7,7 @@ import driver.Calls.Receipt;
 import java.util.List;
 import java.util.Map;
 import org.apache.rocketmq.client.ClientConfig;
+import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
@@ -33,18 +34,22 @@ final class Convert {
         return config.fromFirst() ? ConsumeFromWhere.CONSUME_FROM_FIRST_OFFSET : ConsumeFromWhere.CONSUME_FROM_LAST_OFFSET;
     }
 
+    static MessageSelector selector(Config config, String expression) {
+        return config.sql() ? MessageSelector.bySql(expression) : MessageSelector.byTag(expression);
+    }
+
     static MessageQueue queue(Queue queue) {
         return new MessageQueue(queue.topic(), queue.broker(), queue.id());
     }
 
     static Message message(Calls.Message source) {
         var message = new Message(source.topic(), source.tag(), source.key(), source.bodyBytes());
-        source.properties().forEach(message::putUserProperty);
+        source.properties().forEach((name, value) -> Release.put(message, name, value));
         if (source.delayLevel() > 0) {
             message.setDelayTimeLevel(source.delayLevel());
         }
         if (source.deliverAt() > 0) {
-            Release.deliverAt(message, source.deliverAt());
+            Release.put(message, "TIMER_DELIVER_MS", Long.toString(source.deliverAt()));
         }
         return message;
     }
@@ -54,7 +59,8 @@ final class Convert {
             throw new IllegalStateException("send ended with " + result);
         }
         return new Receipt(
-                result.getMsgId(), result.getOffsetMsgId(), result.getMessageQueue().getQueueId(), result.getQueueOffset());
+                result.getMsgId(), result.getOffsetMsgId(), result.getMessageQueue().getQueueId(), result.getQueueOffset(),
+                Release.recallHandle(result));
     }
 
     static List<Delivery> deliveries(List<MessageExt> messages) {
@@ -64,6 +70,13 @@ final class Convert {
     static Delivery delivery(MessageExt m) {
         return new Delivery(
                 new Calls.Message(m.getTopic(), m.getTags(), m.getKeys(), m.getBody(), Map.copyOf(m.getProperties())),
-                new Receipt(m.getMsgId(), ((MessageClientExt) m).getOffsetMsgId(), m.getQueueId(), m.getQueueOffset()));
+                receipt(m), m.getReconsumeTimes());
+    }
+
+    /** A check-back is a plain MessageExt, whose getMsgId gives the offset id. */
+    private static Receipt receipt(MessageExt m) {
+        return m instanceof MessageClientExt consumed
+                ? new Receipt(m.getMsgId(), consumed.getOffsetMsgId(), m.getQueueId(), m.getQueueOffset(), null)
+                : new Receipt(m.getTransactionId(), m.getMsgId(), m.getQueueId(), m.getQueueOffset(), null);
     }
 }

@@ -18,7 +18,7 @@ final class LitePullConsumer {
             client.setConsumeTimestamp(config.fromTime());
         }
         for (var subscription : config.subscriptions().entrySet()) {
-            client.subscribe(subscription.getKey(), subscription.getValue());
+            client.subscribe(subscription.getKey(), Convert.selector(config, subscription.getValue()));
         }
         client.start();
         if (config.assign() != null) {

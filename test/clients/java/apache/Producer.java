@@ -1,8 +1,13 @@
 package driver;
 
 import driver.Calls.Config;
+import driver.Calls.Delivery;
+import driver.Calls.Outcome;
+import driver.Calls.Recall;
 import driver.Calls.Receipt;
+import driver.Calls.Reply;
 import driver.Calls.Send;
+import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.apache.rocketmq.client.producer.LocalTransactionState;
@@ -11,16 +16,20 @@ import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.TransactionListener;
 import org.apache.rocketmq.client.producer.TransactionMQProducer;
 import org.apache.rocketmq.client.producer.selector.SelectMessageQueueByHash;
+import org.apache.rocketmq.client.utils.MessageUtil;
 import org.apache.rocketmq.common.message.Message;
+import org.apache.rocketmq.common.message.MessageAccessor;
 import org.apache.rocketmq.common.message.MessageExt;
 
 final class Producer {
     /** A DefaultMQProducer with one more way to send. */
     private final TransactionMQProducer client;
+    private final Inbox checks;
 
     Producer(Config config) throws Exception {
+        checks = new Inbox(config);
         client = Convert.configured(new TransactionMQProducer(config.group()), config);
-        client.setTransactionListener(new Committer());
+        client.setTransactionListener(new Listener(checks, config.checkOutcome()));
         client.start();
     }
 
@@ -32,7 +41,8 @@ final class Producer {
             case BATCH -> List.of(Convert.receipt(client.send(messages)));
             case ORDERED -> Sending.inTurn(
                     messages, m -> Convert.receipt(client.send(m, new SelectMessageQueueByHash(), m.getKeys())));
-            case TRANSACTION -> Sending.inTurn(messages, m -> Convert.receipt(client.sendMessageInTransaction(m, null)));
+            case TRANSACTION -> Sending.inTurn(
+                    messages, m -> Convert.receipt(client.sendMessageInTransaction(m, send.outcome())));
             case ONE_WAY -> {
                 for (Message message : messages) {
                     client.sendOneway(message);
@@ -40,6 +50,25 @@ final class Producer {
                 yield List.of();
             }
         };
+    }
+
+    public List<Delivery> poll() throws InterruptedException {
+        return checks.poll();
+    }
+
+    public String recall(Recall recall) throws Exception {
+        return Release.recall(client, recall);
+    }
+
+    public String request(Calls.Message request) throws Exception {
+        Message reply = client.request(Convert.message(request), Calls.REQUEST_TIMEOUT_MILLIS);
+        return new String(reply.getBody(), StandardCharsets.UTF_8);
+    }
+
+    public void reply(Reply reply) throws Exception {
+        var request = new Message();
+        MessageAccessor.setProperties(request, reply.to().properties());
+        Convert.receipt(client.send(MessageUtil.createReplyMessage(request, reply.body().getBytes(StandardCharsets.UTF_8))));
     }
 
     public void close() {
@@ -58,15 +87,24 @@ final class Producer {
         }
     }
 
-    private static final class Committer implements TransactionListener {
+    private record Listener(Inbox checks, Outcome checkOutcome) implements TransactionListener {
         @Override
-        public LocalTransactionState executeLocalTransaction(Message message, Object argument) {
-            return LocalTransactionState.COMMIT_MESSAGE;
+        public LocalTransactionState executeLocalTransaction(Message message, Object outcome) {
+            return state((Outcome) outcome);
         }
 
         @Override
         public LocalTransactionState checkLocalTransaction(MessageExt message) {
-            return LocalTransactionState.COMMIT_MESSAGE;
+            checks.accept(Convert.delivery(message));
+            return state(checkOutcome);
+        }
+
+        private static LocalTransactionState state(Outcome outcome) {
+            return switch (outcome) {
+                case COMMIT -> LocalTransactionState.COMMIT_MESSAGE;
+                case ROLLBACK -> LocalTransactionState.ROLLBACK_MESSAGE;
+                case UNKNOWN -> LocalTransactionState.UNKNOW;
+            };
         }
     }
 }

@@ -21,11 +21,14 @@ final class PushConsumer {
         if (config.fromTime() != null) {
             client.setConsumeTimestamp(config.fromTime());
         }
+        if (config.maxRetries() > 0) {
+            client.setMaxReconsumeTimes(config.maxRetries());
+        }
         if (config.broadcast()) {
             Release.broadcast(client);
         }
         for (var subscription : config.subscriptions().entrySet()) {
-            client.subscribe(subscription.getKey(), subscription.getValue());
+            client.subscribe(subscription.getKey(), Convert.selector(config, subscription.getValue()));
         }
         if (config.orderly()) {
             client.setSuspendCurrentQueueTimeMillis(Inbox.SUSPEND_MILLIS);
@@ -35,7 +38,12 @@ final class PushConsumer {
             client.registerMessageListener((MessageListenerConcurrently) (messages, context) ->
                     accept(messages) ? ConsumeConcurrentlyStatus.CONSUME_SUCCESS : ConsumeConcurrentlyStatus.RECONSUME_LATER);
         }
-        client.start();
+        try {
+            client.start();
+        } catch (Exception e) {
+            client.shutdown(); // One whose filter is refused is running already.
+            throw e;
+        }
     }
 
     private boolean accept(List<MessageExt> messages) {

@@ -1,8 +1,12 @@
 package driver;
 
+import driver.Calls.Group;
 import driver.Calls.Query;
+import driver.Calls.Recall;
 import org.apache.rocketmq.client.QueryResult;
 import org.apache.rocketmq.client.consumer.DefaultMQPushConsumer;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
+import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.protocol.heartbeat.MessageModel;
 import org.apache.rocketmq.common.subscription.SubscriptionGroupConfig;
@@ -16,12 +20,20 @@ final class Release {
         consumer.setMessageModel(MessageModel.BROADCASTING);
     }
 
-    static SubscriptionGroupConfig groupSettings() {
+    static SubscriptionGroupConfig groupSettings(Group group) {
         return new SubscriptionGroupConfig();
     }
 
-    static void deliverAt(Message message, long time) {
-        message.putUserProperty("TIMER_DELIVER_MS", Long.toString(time)); // It has no setter yet.
+    static void put(Message message, String name, String value) {
+        message.putUserProperty(name, value); // Timers have no setters yet.
+    }
+
+    static String recallHandle(SendResult result) {
+        return null;
+    }
+
+    static String recall(DefaultMQProducer producer, Recall recall) {
+        throw new UnsupportedOperationException("the 4.9 client cannot recall");
     }
 
     static QueryResult findById(DefaultMQAdminExt admin, Query query) throws Exception {

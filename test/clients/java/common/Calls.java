@@ -8,24 +8,29 @@ import java.util.Objects;
 /** The arguments and results of calls. The Go package "driver" describes them. */
 final class Calls {
     static final long POLL_WAIT_MILLIS = 50;
+    static final long REQUEST_TIMEOUT_MILLIS = 15_000;
 
     private Calls() {}
 
     record Config(
-            String name, String nameServer, String group, boolean vip,
-            Map<String, String> subscriptions, Queue assign, boolean broadcast, boolean orderly,
-            List<String> suspendOn, boolean fromFirst, String fromTime) {
+            String name, String nameServer, String group, boolean vip, Outcome checkOutcome,
+            Map<String, String> subscriptions, boolean sql, Queue assign, boolean broadcast, boolean orderly,
+            List<String> suspendOn, List<String> failOn, int maxRetries, boolean fromFirst, String fromTime) {
         Config {
             // Without an address, every client would ask a host on the internet for one.
             Objects.requireNonNull(nameServer);
             subscriptions = Objects.requireNonNullElse(subscriptions, Map.of());
             suspendOn = Objects.requireNonNullElse(suspendOn, List.of());
+            failOn = Objects.requireNonNullElse(failOn, List.of());
+            checkOutcome = Objects.requireNonNullElse(checkOutcome, Outcome.UNKNOWN);
         }
     }
 
     enum Mode { SYNC, ASYNC, ONE_WAY, BATCH, ORDERED, TRANSACTION }
 
-    record Send(Mode mode, List<Message> messages) {}
+    enum Outcome { COMMIT, ROLLBACK, UNKNOWN }
+
+    record Send(Mode mode, List<Message> messages, Outcome outcome) {}
 
     record Message(
             String topic, String tag, String key, String body, Map<String, String> properties,
@@ -43,9 +48,21 @@ final class Calls {
         }
     }
 
-    record Receipt(String id, String offsetId, int queue, long offset) {}
+    record Receipt(String id, String offsetId, int queue, long offset, String recallHandle) {
+        Receipt(String id) {
+            this(id, null, 0, 0, null);
+        }
+    }
 
-    record Delivery(Message message, Receipt receipt) {}
+    record Recall(String topic, String handle) {}
+
+    record Reply(Message to, String body) {}
+
+    record Delivery(Message message, Receipt receipt, int retries, long time) {
+        Delivery(Message message, Receipt receipt, int retries) {
+            this(message, receipt, retries, System.currentTimeMillis());
+        }
+    }
 
     record Queue(String topic, String broker, int id) {}
 
@@ -59,7 +76,7 @@ final class Calls {
 
     record Topic(String name, int queues) {}
 
-    record Group(String name, int retryLimit) {}
+    record Group(String name, int retryLimit, long[] retryDelays) {}
 
     record Query(String topic, String key, String id, String offsetId) {}
 }

@@ -10,21 +10,24 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
 
-/** Keeps what a push consumer's listener is given until it is polled. */
+/** Keeps what a listener is given until it is polled. */
 final class Inbox {
     static final long SUSPEND_MILLIS = 50;
 
     private final BlockingQueue<Delivery> deliveries = new LinkedBlockingQueue<>();
     private final Set<String> suspendOn = ConcurrentHashMap.newKeySet();
+    private final List<String> failOn;
 
     Inbox(Config config) {
         suspendOn.addAll(config.suspendOn());
+        failOn = config.failOn();
     }
 
-    /** Records a delivery, and returns false if an orderly listener should suspend its queue. */
+    /** Records a delivery, and returns false if the listener should fail. */
     boolean accept(Delivery delivery) {
         deliveries.add(delivery);
-        return !suspendOn.remove(delivery.message().body());
+        String body = delivery.message().body();
+        return !suspendOn.remove(body) && !failOn.contains(body);
     }
 
     List<Delivery> poll() throws InterruptedException {

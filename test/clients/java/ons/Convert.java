@@ -2,12 +2,15 @@ package driver;
 
 import com.aliyun.openservices.ons.api.Constants;
 import com.aliyun.openservices.ons.api.Message;
+import com.aliyun.openservices.ons.api.MessageSelector;
 import com.aliyun.openservices.ons.api.PropertyKeyConst;
 import com.aliyun.openservices.ons.api.PropertyValueConst;
 import com.aliyun.openservices.ons.api.SendResult;
 import com.aliyun.openservices.ons.api.TopicPartition;
+import com.aliyun.openservices.ons.api.transaction.TransactionStatus;
 import driver.Calls.Config;
 import driver.Calls.Delivery;
+import driver.Calls.Outcome;
 import driver.Calls.Queue;
 import driver.Calls.Receipt;
 import java.util.HashMap;
@@ -27,10 +30,25 @@ final class Convert {
         properties.setProperty(PropertyKeyConst.isVipChannelEnabled, Boolean.toString(config.vip()));
         properties.setProperty(PropertyKeyConst.SuspendTimeMillis, Long.toString(Inbox.SUSPEND_MILLIS));
         properties.setProperty(PropertyKeyConst.AUTO_COMMIT, "false");
+        if (config.maxRetries() > 0) {
+            properties.setProperty(PropertyKeyConst.MaxReconsumeTimes, Integer.toString(config.maxRetries()));
+        }
         if (config.broadcast()) {
             properties.setProperty(PropertyKeyConst.MessageModel, PropertyValueConst.BROADCASTING);
         }
         return properties;
+    }
+
+    static MessageSelector selector(Config config, String expression) {
+        return config.sql() ? MessageSelector.bySql(expression) : MessageSelector.byTag(expression);
+    }
+
+    static TransactionStatus status(Outcome outcome) {
+        return switch (outcome) {
+            case COMMIT -> TransactionStatus.CommitTransaction;
+            case ROLLBACK -> TransactionStatus.RollbackTransaction;
+            case UNKNOWN -> TransactionStatus.Unknow;
+        };
     }
 
     static TopicPartition partition(Queue queue) {
@@ -47,7 +65,7 @@ final class Convert {
     }
 
     static Receipt receipt(SendResult result) {
-        return new Receipt(result.getMessageId(), null, 0, 0);
+        return new Receipt(result.getMessageId());
     }
 
     static Delivery delivery(Message m) {
@@ -55,6 +73,7 @@ final class Convert {
         m.getUserProperties().forEach((name, value) -> properties.put(name.toString(), value.toString()));
         return new Delivery(
                 new Calls.Message(m.getTopic(), m.getTag(), m.getKey(), m.getBody(), properties),
-                new Receipt(m.getMsgID(), null, 0, 0));
+                new Receipt(m.getMsgID()),
+                m.getReconsumeTimes());
     }
 }

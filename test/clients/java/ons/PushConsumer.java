@@ -17,20 +17,25 @@ final class PushConsumer {
     PushConsumer(Config config) {
         inbox = new Inbox(config);
         client = config.orderly() ? orderly(config) : concurrent(config);
-        client.start();
+        try {
+            client.start();
+        } catch (RuntimeException e) {
+            client.shutdown(); // One whose filter is refused is running already.
+            throw e;
+        }
     }
 
     private Consumer concurrent(Config config) {
         Consumer consumer = ONSFactory.createConsumer(Convert.properties(config));
-        config.subscriptions().forEach((topic, tags) -> consumer.subscribe(topic, tags, (message, context) ->
-                inbox.accept(Convert.delivery(message)) ? Action.CommitMessage : Action.ReconsumeLater));
+        config.subscriptions().forEach((topic, expression) -> consumer.subscribe(topic, Convert.selector(config, expression),
+                (message, context) -> inbox.accept(Convert.delivery(message)) ? Action.CommitMessage : Action.ReconsumeLater));
         return consumer;
     }
 
     private OrderConsumer orderly(Config config) {
         OrderConsumer consumer = ONSFactory.createOrderedConsumer(Convert.properties(config));
-        config.subscriptions().forEach((topic, tags) -> consumer.subscribe(topic, tags, (message, context) ->
-                inbox.accept(Convert.delivery(message)) ? OrderAction.Success : OrderAction.Suspend));
+        config.subscriptions().forEach((topic, expression) -> consumer.subscribe(topic, Convert.selector(config, expression),
+                (message, context) -> inbox.accept(Convert.delivery(message)) ? OrderAction.Success : OrderAction.Suspend));
         return consumer;
     }
 
