@@ -26,11 +26,19 @@ var memoryBound = atMost(256e6)
 
 // growth measures how Apogee alone holds up over time, queues and data.
 func (l *lab) growth(ctx context.Context) (table, error) {
-	t := table{header: []string{"Apogee under the pipelined load", "Measured", "Must reach"}}
-	for _, part := range []struct {
-		id      string
-		addRows func(context.Context, *table) error
-	}{{"sustained", l.sustained}, {"queues", l.queues}, {"backlog", l.backlog}} {
+	return l.alone(ctx, "Apogee under the pipelined load",
+		part{"sustained", l.sustained}, part{"queues", l.queues}, part{"backlog", l.backlog})
+}
+
+// part is what one name in --rows adds to a table of Apogee alone.
+type part struct {
+	id      string
+	addRows func(context.Context, *table) error
+}
+
+func (l *lab) alone(ctx context.Context, title string, parts ...part) (table, error) {
+	t := table{header: []string{title, "Measured", "Must reach"}}
+	for _, part := range parts {
 		if l.wantsSystem(apogeeID) && l.wantsRow(part.id) {
 			if err := part.addRows(ctx, &t); err != nil {
 				return t, fmt.Errorf("%s: %w", part.id, err)
@@ -48,7 +56,7 @@ func (l *lab) sustained(ctx context.Context, t *table) error {
 	defer in.stop()
 	return in.withTopic(ctx, defaultQueues, func(topic *bench.Topic) error {
 		topic.OnProgress = func(p bench.Progress) { log.Printf("sustained  %3.0f s %s", p.Elapsed.Seconds(), formatRate(p.Rate)) }
-		result, peak, err := in.sendWatchingMemory(ctx, topic, bench.Limit{Duration: l.Sustain})
+		result, peak, err := in.sendWatchingMemory(ctx, topic, plainLoad, bench.Limit{Duration: l.Sustain})
 		if err != nil {
 			return err
 		}
@@ -103,18 +111,14 @@ func (l *lab) backlog(ctx context.Context, t *table) error {
 		return err
 	}
 	defer in.stop()
-	// A named topic is kept, and is found again after a restart has moved the ports.
-	open := func() (*bench.Topic, error) {
-		return bench.Open(ctx, bench.Target{NameServer: in.nameServer, Topic: "backlog", Queues: defaultQueues})
-	}
-	topic, err := open()
+	topic, err := in.openKept(ctx)
 	if err != nil {
 		return err
 	}
-	var peaks, starts []float64
+	var peaks []float64
 	var steps []string
 	for range backlogSteps {
-		result, peak, err := in.sendWatchingMemory(ctx, topic, bench.Limit{Messages: 1 + int64(l.Stored)/backlogSteps/kibibyte})
+		result, peak, err := in.sendWatchingMemory(ctx, topic, plainLoad, bench.Limit{Messages: 1 + int64(l.Stored)/backlogSteps/kibibyte})
 		if err != nil {
 			return err
 		}
@@ -125,38 +129,44 @@ func (l *lab) backlog(ctx context.Context, t *table) error {
 	t.add(fmt.Sprintf("Peak memory outside the page cache, in each of %d steps to %s of bodies", backlogSteps, stored),
 		strings.Join(steps, ", "), memoryBound.cell(slices.Max(peaks), formatBytes))
 
+	return l.addRestartRow(ctx, t, in, stored+" stored", atMost(1), plainLoad)
+}
+
+func (l *lab) addRestartRow(ctx context.Context, t *table, in *instance, holding string, must bound, send load) error {
+	var starts []float64
 	for range l.Runs {
-		if err := in.killUnderLoad(ctx, topic); err != nil {
+		if err := in.killUnderLoad(ctx, send); err != nil {
 			return err
 		}
 		if err := in.restart(ctx); err != nil {
 			return err
 		}
-		if topic, err = open(); err != nil {
-			return err
-		}
 		log.Printf("restart    %s", formatSeconds(in.startTook.Seconds()))
 		starts = append(starts, in.startTook.Seconds())
 	}
-	t.add("Start to ready after a SIGKILL under load, with "+stored+" stored",
+	t.add("Start to ready after a SIGKILL under load, with "+holding,
 		fmt.Sprintf("%s, at worst %s", formatSeconds(median(starts)), formatSeconds(slices.Max(starts))),
-		atMost(1).cell(median(starts), formatSeconds))
+		must.cell(median(starts), formatSeconds))
 	return nil
 }
 
 // killUnderLoad leaves the broker as much to recover as it normally has in hand.
-func (in *instance) killUnderLoad(ctx context.Context, topic *bench.Topic) error {
+func (in *instance) killUnderLoad(ctx context.Context, send load) error {
+	topic, err := in.openKept(ctx)
+	if err != nil {
+		return err
+	}
 	topic.OnProgress = func(bench.Progress) { in.kill() } // After a second.
-	result, err := topic.Send(ctx, limited(pipelined, bench.Limit{Duration: time.Minute}))
+	result, err := send(ctx, topic, bench.Limit{Duration: time.Minute})
 	if result.Messages == 0 {
 		return errors.Join(errors.New("no message got through before the kill"), err, refusals(result))
 	}
 	return nil
 }
 
-// sendWatchingMemory runs the pipelined load, all of which must succeed, and
+// sendWatchingMemory runs a load, all of which must succeed, and
 // samples the broker's anonymous memory for its peak: Linux keeps none for it.
-func (in *instance) sendWatchingMemory(ctx context.Context, topic *bench.Topic, limit bench.Limit) (bench.Result, float64, error) {
+func (in *instance) sendWatchingMemory(ctx context.Context, topic *bench.Topic, send load, limit bench.Limit) (bench.Result, float64, error) {
 	const sampleInterval = 20 * time.Millisecond
 	sampling, stop := context.WithCancel(ctx)
 	var peak uint64
@@ -171,7 +181,7 @@ func (in *instance) sendWatchingMemory(ctx context.Context, topic *bench.Topic, 
 			}
 		}
 	}()
-	result, err := topic.Send(ctx, limited(pipelined, limit))
+	result, err := send(ctx, topic, limit)
 	stop()
 	err = errors.Join(err, <-sampled, refusals(result))
 	return result, float64(peak), err

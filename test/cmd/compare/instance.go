@@ -96,7 +96,7 @@ func (in *instance) memory() (m memory, err error) {
 // settle waits, within reason, for the work that a broker does after its
 // replies, and then for the disk, so that neither falls into the next run.
 func (in *instance) settle(ctx context.Context) error {
-	const step, idleUse, mostSteps = 100 * time.Millisecond, 20 * time.Millisecond, 100
+	const step, idleUse, mostSteps = 100 * time.Millisecond, 20 * time.Millisecond, 300
 	previous := -time.Hour
 	for range mostSteps {
 		used, err := in.cpuTime()
@@ -113,6 +113,11 @@ func (in *instance) settle(ctx context.Context) error {
 	}
 	unix.Sync()
 	return nil
+}
+
+// openKept opens a topic that outlasts its handle, and so a restart, which moves the ports.
+func (in *instance) openKept(ctx context.Context) (*bench.Topic, error) {
+	return bench.Open(ctx, bench.Target{NameServer: in.nameServer, Topic: "kept", Queues: defaultQueues})
 }
 
 // withTopic lends use a fresh topic on a settled broker.

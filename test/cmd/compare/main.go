@@ -35,6 +35,8 @@ type options struct {
 	WarmUp   time.Duration `default:"40s" help:"How long each JVM is warmed on the selected rows."`
 	Sustain  time.Duration `default:"60s" help:"Length of the sustained run."`
 	Stored   byteSize      `default:"10GB" help:"Backlog behind the memory and restart figures."`
+	Timers   int64         `default:"10000000" help:"Pending timers in the timers row."`
+	Burst    int64         `default:"1000000" help:"Timers due at one instant in the burst row."`
 
 	Dir     string   `type:"existingdir" default:"${dir}" help:"Where to make the data directory, on the disk to be measured."`
 	MaxDisk byteSize `default:"30GB" help:"Give up if the data outgrows this."`
@@ -42,8 +44,8 @@ type options struct {
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if o.Runs < 1 || o.Duration <= 0 || o.Sustain <= 0 || o.WarmUp < 0 || o.Stored == 0 {
-		return errors.New("--runs, --duration, --sustain and --stored must be above 0, and --warm-up not below")
+	if o.Runs < 1 || o.Duration <= 0 || o.Sustain <= 0 || o.WarmUp < 0 || o.Stored == 0 || o.Timers < 1 || o.Burst < 1 {
+		return errors.New("--runs, --duration, --sustain, --stored, --timers and --burst must be above 0, and --warm-up not below")
 	}
 	return nil
 }
@@ -69,7 +71,8 @@ func main() {
 	}
 	var o options
 	cli := kong.Parse(&o, kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
-		"rows":    "pipelined,senders,single,batch,drain,latency,footprint,sustained,queues,backlog",
+		"rows": "pipelined,senders,single,batch,drain,latency,tag-filter,sql-filter,lateness,timed,transactions," +
+			"footprint,sustained,queues,backlog,timers,burst",
 		"systems": apogeeID + "," + fsyncID + "," + noFsyncID,
 		"dir":     dir,
 	})
@@ -91,7 +94,7 @@ func compare(ctx context.Context, o *options, out io.Writer) (err error) {
 	go func() { abort(l.watchDisk(ctx)) }()
 
 	fmt.Fprintln(out, l.describe(ctx))
-	for _, section := range []func(context.Context) (table, error){l.speed, l.footprint, l.growth} {
+	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.footprint, l.growth, l.holding} {
 		t, err := section(ctx)
 		fmt.Fprint(out, t)
 		if ctx.Err() != nil {

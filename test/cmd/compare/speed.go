@@ -21,15 +21,29 @@ type contender struct {
 	current *instance
 }
 
-func (l *lab) contenders() []*contender {
-	peer := func(variant string, flush harness.FlushType) system {
-		return l.rocketMQ(variant, harness.RocketMQConfig{Flush: flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags})
+// suite is a table of workloads. It has JVMs of its own, so that what its rows
+// leave behind cannot touch another's.
+type suite struct {
+	title     string
+	workloads []workload
+	peers     []string
+	settings  map[string]string // Of the peers.
+	targets   []string          // Headings of each workload's targets.
+}
+
+var peerVariants = map[string]struct {
+	name  string
+	flush harness.FlushType
+}{fsyncID: {"fsync", harness.SyncFlush}, noFsyncID: {"no fsync", harness.AsyncFlush}}
+
+func (l *lab) contenders(s suite) []*contender {
+	all := []*contender{{id: apogeeID, system: l.apogee()}}
+	for _, id := range s.peers {
+		variant := peerVariants[id]
+		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings}
+		all = append(all, &contender{id: id, system: l.rocketMQ(variant.name, config)})
 	}
-	return slices.DeleteFunc([]*contender{
-		{id: apogeeID, system: l.apogee()},
-		{id: fsyncID, system: peer("fsync", harness.SyncFlush)},
-		{id: noFsyncID, system: peer("no fsync", harness.AsyncFlush)},
-	}, func(c *contender) bool { return !l.wantsSystem(c.id) })
+	return slices.DeleteFunc(all, func(c *contender) bool { return !l.wantsSystem(c.id) })
 }
 
 func (c *contender) stop() {
@@ -39,16 +53,25 @@ func (c *contender) stop() {
 	}
 }
 
-// speed measures the selected workloads on the selected systems.
-func (l *lab) speed(ctx context.Context) (table, error) {
-	selected := slices.DeleteFunc(slices.Clone(workloads), func(w workload) bool { return !l.wantsRow(w.id) })
-	contenders := l.contenders()
-	t := table{header: []string{"Workload"}}
+func (l *lab) speed(ctx context.Context) (table, error)    { return l.race(ctx, plainSuite) }
+func (l *lab) features(ctx context.Context) (table, error) { return l.race(ctx, featureSuite) }
+
+// race measures a suite's selected workloads on the selected systems.
+func (l *lab) race(ctx context.Context, s suite) (table, error) {
+	selected := slices.DeleteFunc(slices.Clone(s.workloads), func(w workload) bool { return !l.wantsRow(w.id) })
+	contenders := l.contenders(s)
+	if len(contenders) == 0 {
+		return table{}, nil
+	}
+	t := table{header: []string{s.title}}
 	for _, c := range contenders {
 		defer c.stop()
 		t.header = append(t.header, c.name)
 	}
-	t.header = append(t.header, "Against fsync", "Against no fsync", "Must reach", "Goal")
+	for _, peer := range s.peers {
+		t.header = append(t.header, "Against "+peerVariants[peer].name)
+	}
+	t.header = append(t.header, s.targets...)
 
 	for _, w := range selected {
 		for _, c := range contenders {
@@ -56,7 +79,7 @@ func (l *lab) speed(ctx context.Context) (table, error) {
 				return t, fmt.Errorf("prepare %s: %w", c.name, err)
 			}
 		}
-		if err := l.addSpeedRow(ctx, &t, w, contenders); err != nil {
+		if err := l.addSpeedRow(ctx, &t, w, contenders, s.peers); err != nil {
 			return t, err
 		}
 	}
@@ -90,7 +113,7 @@ func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error
 	}
 	// Short rounds, so that the compiler has seen every path before it settles.
 	turn := l.WarmUp / time.Duration(3*len(selected))
-	for i, began := 0, time.Now(); time.Since(began) < l.WarmUp; i++ {
+	for i, began := 0, time.Now(); time.Since(began) < l.WarmUp || l.WarmUp > 0 && i < len(selected); i++ {
 		if _, _, err := in.try(ctx, selected[i%len(selected)].run, defaultQueues, turn); err != nil {
 			return err
 		}
@@ -98,8 +121,8 @@ func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error
 	return pin(ctx, broker, l.brokerCore)
 }
 
-func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders []*contender) error {
-	figures, refused := map[string][]float64{}, map[string]int64{}
+func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders []*contender, peers []string) error {
+	figures, results := map[string][]float64{}, map[string][]bench.Result{}
 	for run := range l.Runs {
 		for i := range contenders {
 			c := contenders[(run+i)%len(contenders)] // Nobody always follows the same system.
@@ -111,7 +134,7 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 			}
 			logRun(w.id, c.name, w.format(figure), result)
 			figures[c.id] = append(figures[c.id], figure)
-			refused[c.id] += result.Failed()
+			results[c.id] = append(results[c.id], result)
 		}
 	}
 
@@ -119,12 +142,39 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 	for _, c := range contenders {
 		medians[c.id] = median(figures[c.id])
 		row = append(row, w.format(medians[c.id]))
-		if refused[c.id] > 0 {
-			t.notes = append(t.notes, fmt.Sprintf("%s: %s refused %d messages, which are not counted.", w.title, c.name, refused[c.id]))
+		for _, remark := range remarks(results[c.id]) {
+			t.notes = append(t.notes, fmt.Sprintf("%s: %s %s.", w.title, c.name, remark))
 		}
 	}
-	t.add(append(row, ratioCell(medians, fsyncID), ratioCell(medians, noFsyncID), w.must.cell(medians), w.goal.cell(medians))...)
+	for _, peer := range peers {
+		row = append(row, ratioCell(medians, peer))
+	}
+	for _, target := range w.targets {
+		row = append(row, target.cell(medians))
+	}
+	t.add(row...)
 	return nil
+}
+
+// remarks say what a system's figure hides, over all its runs.
+func remarks(results []bench.Result) (said []string) {
+	var messages, refused, uncommitted, early int64
+	var earliest time.Duration
+	for _, r := range results {
+		messages, refused, uncommitted = messages+r.Messages, refused+r.Failed(), uncommitted+r.Uncommitted
+		early, earliest = early+r.Early, max(earliest, r.Earliest)
+	}
+	if refused > 0 {
+		said = append(said, fmt.Sprintf("refused %d messages, which are not counted", refused))
+	}
+	if uncommitted > 0 {
+		said = append(said, fmt.Sprintf("did not act on %d of %d commits, which are not counted", uncommitted, uncommitted+messages))
+	}
+	if early > 0 {
+		said = append(said, fmt.Sprintf("delivered %d of %d timers early, by up to %s; they count as on time",
+			early, messages, formatSeconds(earliest.Seconds())))
+	}
+	return said
 }
 
 // try makes one run on a fresh topic.
@@ -149,6 +199,6 @@ func refusals(result bench.Result) error {
 }
 
 func logRun(row, name, figure string, result bench.Result) {
-	log.Printf("%-10s %-19s %10s  (%s, p50 %s, p99 %s, %d refused)", row, name, figure, formatRate(result.Rate),
+	log.Printf("%-12s %-19s %10s  (%s, p50 %s, p99 %s, %d refused)", row, name, figure, formatRate(result.Rate),
 		formatSeconds(result.Latency.P50.Seconds()), formatSeconds(result.Latency.P99.Seconds()), result.Failed())
 }

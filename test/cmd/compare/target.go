@@ -30,6 +30,21 @@ func (b bound) cell(figure float64, format func(float64) string) string {
 	return b.text(format) + ": " + b.verdict(figure)
 }
 
+// target judges a row by its figures, which it takes by system.
+type target interface {
+	cell(figures map[string]float64) string
+}
+
+// timeTarget bounds Apogee's own figure, in seconds.
+type timeTarget struct{ bound }
+
+func (t timeTarget) cell(figures map[string]float64) string {
+	if figure, measured := figures[apogeeID]; measured {
+		return t.bound.cell(figure, formatSeconds)
+	}
+	return t.text(formatSeconds)
+}
+
 // ratioTarget bounds Apogee's figure divided by a peer's.
 type ratioTarget struct {
 	peer string

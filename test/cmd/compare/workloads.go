@@ -17,10 +17,10 @@ const (
 
 // workload is a row of the speed table.
 type workload struct {
-	id, title  string
-	run        trial
-	format     func(float64) string
-	must, goal ratioTarget
+	id, title string
+	run       trial
+	format    func(float64) string
+	targets   []target
 }
 
 // trial is one run of about d, which yields the row's figure.
@@ -28,36 +28,40 @@ type trial func(ctx context.Context, in *instance, topic *bench.Topic, d time.Du
 
 var pipelined = bench.SendConfig{Connections: 4, InFlight: 64, BodySize: kibibyte, BatchSize: 1}
 
-var workloads = []workload{
+var plainSuite = suite{
+	title: "Workload", workloads: plainWorkloads, peers: []string{fsyncID, noFsyncID}, targets: []string{"Must reach", "Goal"},
+}
+
+var plainWorkloads = []workload{
 	{
 		id: "pipelined", title: "Pipelined: 4 connections × 64 in flight, 1 KiB",
 		run: sendRate(pipelined), format: formatRate,
-		must: ratioTarget{fsyncID, atLeast(4)}, goal: ratioTarget{noFsyncID, atLeast(5)},
+		targets: []target{ratioTarget{fsyncID, atLeast(4)}, ratioTarget{noFsyncID, atLeast(5)}},
 	},
 	{
 		id: "senders", title: "64 senders, one in flight each, 1 KiB",
 		run: sendRate(bench.SendConfig{Connections: 64, InFlight: 1, BodySize: kibibyte, BatchSize: 1}), format: formatRate,
-		must: ratioTarget{fsyncID, atLeast(2)}, goal: ratioTarget{noFsyncID, atLeast(2.2)},
+		targets: []target{ratioTarget{fsyncID, atLeast(2)}, ratioTarget{noFsyncID, atLeast(2.2)}},
 	},
 	{
 		id: "single", title: "One sender, one in flight, 1 KiB",
 		run: sendRate(bench.SendConfig{Connections: 1, InFlight: 1, BodySize: kibibyte, BatchSize: 1}), format: formatRate,
-		must: ratioTarget{fsyncID, atLeast(1.2)}, goal: ratioTarget{fsyncID, atLeast(1.6)},
+		targets: []target{ratioTarget{fsyncID, atLeast(1.2)}, ratioTarget{fsyncID, atLeast(1.6)}},
 	},
 	{
 		id: "batch", title: "Batches of 32 × 128 B, 4 connections × 8 in flight",
 		run: sendRate(bench.SendConfig{Connections: 4, InFlight: 8, BodySize: 128, BatchSize: 32}), format: formatRate,
-		must: ratioTarget{fsyncID, atLeast(3)}, goal: ratioTarget{noFsyncID, atLeast(4)},
+		targets: []target{ratioTarget{fsyncID, atLeast(3)}, ratioTarget{noFsyncID, atLeast(4)}},
 	},
 	{
 		id: "drain", title: "Drain a backlog, 32 × 1 KiB a pull: broker CPU per message",
 		run: drainCPU, format: formatSeconds,
-		must: ratioTarget{fsyncID, atMost(0.5)}, goal: ratioTarget{fsyncID, atMost(0.33)},
+		targets: []target{ratioTarget{fsyncID, atMost(0.5)}, ratioTarget{fsyncID, atMost(0.33)}},
 	},
 	{
 		id: "latency", title: "Send to receipt by a waiting consumer, median",
 		run: medianLatency, format: formatSeconds,
-		must: ratioTarget{fsyncID, atMost(0.5)}, goal: ratioTarget{fsyncID, atMost(0.3)},
+		targets: []target{ratioTarget{fsyncID, atMost(0.5)}, ratioTarget{fsyncID, atMost(0.3)}},
 	},
 }
 
@@ -66,9 +70,22 @@ func limited(config bench.SendConfig, limit bench.Limit) bench.SendConfig {
 	return config
 }
 
-func sendRate(config bench.SendConfig) trial {
+// load is a way of sending, up to a limit.
+type load func(ctx context.Context, topic *bench.Topic, limit bench.Limit) (bench.Result, error)
+
+var plainLoad = sendLoad(pipelined)
+
+func sendLoad(config bench.SendConfig) load {
+	return func(ctx context.Context, topic *bench.Topic, limit bench.Limit) (bench.Result, error) {
+		return topic.Send(ctx, limited(config, limit))
+	}
+}
+
+func sendRate(config bench.SendConfig) trial { return rateOf(sendLoad(config)) }
+
+func rateOf(send load) trial {
 	return func(ctx context.Context, _ *instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error) {
-		result, err := topic.Send(ctx, limited(config, bench.Limit{Duration: d}))
+		result, err := send(ctx, topic, bench.Limit{Duration: d})
 		return result.Rate, result, err
 	}
 }
