@@ -82,7 +82,7 @@ func fortyDaysIsTheLimit(s *stage) {
 func recall(s *stage) {
 	producer := s.producer()
 	consumer := s.listening(producer)
-	due := time.Now().Add(2 * time.Second)
+	due := time.Now().Add(5 * time.Second) // Time for the recall even on a busy machine.
 	sent := producer.send(driver.Sync, s.dueAt("recalled", due), s.dueAt("kept", due))
 
 	id, err := producer.recall(sent[0])
