@@ -8,6 +8,7 @@ package broker
 
 import (
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
@@ -36,7 +37,7 @@ type Config struct {
 	Retention  time.Duration
 	// MaxSize caps the log's bytes, at the cost of unexpired messages. 0 means no cap.
 	MaxSize int64
-	// MaxHeld is the quota for timed, retried, transactional and dead messages.
+	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels DelayLevels
 
@@ -59,8 +60,7 @@ type Broker struct {
 	producers group.Producers
 	locks     locks
 
-	retentionClock steadyClock
-	warnings       rate.Sometimes
+	warnings rate.Sometimes
 }
 
 // New returns a broker over a store. Run must be called for time to have any effect.
@@ -77,18 +77,31 @@ func (b *Broker) Name() string { return b.config.Name }
 // Run does all that happens with time, until ctx ends.
 func (b *Broker) Run(ctx context.Context) {
 	var chores sync.WaitGroup
-	chores.Go(func() { b.runSchedule(ctx, store.HoldTimer, deliver) })
-	chores.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.check) })
-	chores.Go(func() { b.runSchedule(ctx, store.HoldUnread, expireDeadLetter) })
+	chores.Go(func() { b.runSchedule(ctx, store.HoldTimer, b.config.Clock, deliver) })
+	chores.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.config.Clock, b.check) })
+	chores.Go(func() { b.runSchedule(ctx, store.HoldUnread, b.store.Trusted, expireDeadLetter) })
 	chores.Go(func() { b.everySecond(ctx, b.store.Sealed(), func() error { return b.retain(ctx) }) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
-	chores.Go(func() {
-		b.everySecond(ctx, nil, func() error {
-			b.members.Expire(time.Now())
-			return b.expireLocks()
-		})
-	})
+	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })
+	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
 	chores.Wait()
+}
+
+func (b *Broker) tick() error {
+	b.members.Expire(time.Now())
+	_, err := b.store.Change(func(d *store.Draft) error {
+		d.Tick()
+		return nil
+	})
+	return errors.Join(err, b.expireLocks())
+}
+
+func (b *Broker) changeAndWait(decide func(*store.Draft) error) error {
+	commit, err := b.store.Change(decide)
+	if err != nil {
+		return err
+	}
+	return commit.Wait()
 }
 
 // everySecond also runs the chore at each signal.

@@ -18,56 +18,16 @@ func isDeadLetterTopic(name string) bool { return strings.HasPrefix(name, deadLe
 
 func planDeadLetter(group string) plan { return plan{topic: deadLetterPrefix + group, queue: anyQueue} }
 
-// appendDeadLetters queues messages and holds them past retention. When the quota
-// is full they take the place of the queue's oldest, and are never refused.
-func (b *Broker) appendDeadLetters(d *store.Draft, t *store.DraftTopic, messages []message.Message, receipt *Receipt) error {
-	var size int64
-	for i := range messages {
-		size += int64(message.Size(&messages[i], t.Name))
+// appendDeadLetter queues a message and, if the quota allows, holds it past
+// retention. Refusing it would only stop its consumer.
+func (b *Broker) appendDeadLetter(d *store.Draft, t *store.DraftTopic, queue int32, m *message.Message) (position int64) {
+	if b.hasRoomToHold(d, m, t.Name) {
+		return d.Hold(t, queue, m, store.HoldUnread, d.Now()+deadLetterLife.Milliseconds())
 	}
-	isShort := func() bool { return d.HeldBytes()+size > b.config.MaxHeld }
-	hold := true
-	if isShort() {
-		b.warnings.Do(func() {
-			b.config.Log.Warn("the quota for held messages is full, so dead letters fall back to ordinary retention; read them, or raise --max-held", "topic", t.Name)
-		})
-		err := releaseOldest(d, t, receipt.Queue, func(store.Held) bool { return isShort() })
-		if err == nil && isShort() {
-			// A queue's holds may have no gap, even if that takes a little over the quota.
-			hold, err = d.HasUnread(t, receipt.Queue)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	for i := range messages {
-		var position int64
-		if hold {
-			// By the store time, which never goes back, so holds end in queue order.
-			position = d.Hold(t, receipt.Queue, &messages[i], store.HoldUnread, d.Now()+deadLetterLife.Milliseconds())
-		} else {
-			position = d.Append(t, receipt.Queue, &messages[i])
-		}
-		receipt.Positions = append(receipt.Positions, position)
-	}
-	return nil
-}
-
-func releaseOldest(d *store.Draft, t *store.DraftTopic, queue int32, while func(store.Held) bool) error {
-	// Mostly one or none is due, and a long scan for each would be wasted.
-	for limit := 1; limit <= releaseAtOnce; limit *= 8 {
-		holds, err := d.Unread(t, queue, limit)
-		for _, h := range holds {
-			if !while(h) {
-				return nil
-			}
-			d.Release(h)
-		}
-		if err != nil || len(holds) < limit {
-			return err
-		}
-	}
-	return nil
+	b.warnings.Do(func() {
+		b.config.Log.Warn("the quota for held messages is full, so new dead letters get only ordinary retention; read them, or raise --max-held", "topic", t.Name)
+	})
+	return d.Append(t, queue, m)
 }
 
 // dealtWith returns to ordinary retention the dead letters that a group has read.
@@ -77,9 +37,14 @@ func dealtWith(d *store.Draft, group string, t *store.DraftTopic, queue int32, c
 	if err != nil {
 		return err
 	}
-	return releaseOldest(d, t, queue, func(h store.Held) bool {
-		stored := h.Due - deadLetterLife.Milliseconds()
-		return h.Offset() < committed && (Start(s.Start) == StartFirst || s.Since <= stored)
+	released := 0
+	return d.Unread(t, queue, committed, func(h store.Held) bool {
+		if stored := h.Due - deadLetterLife.Milliseconds(); Start(s.Start) != StartFirst && stored < s.Since {
+			return false
+		}
+		d.Release(h)
+		released++
+		return released < releaseAtOnce
 	})
 }
 

@@ -102,10 +102,14 @@ func (b *Broker) Heartbeat(client Client, clientID string, c Consumer) (*Commit,
 	if err := errors.Join(checkClientID(clientID), checkGroupName(c.Group)); err != nil {
 		return nil, err
 	}
-	if b.members.Load(client, c.Group)+1+len(c.Topics) > maxClientLoad {
-		return nil, fmt.Errorf("%w: a connection holds %d groups and subscriptions at most; use more clients", ErrLimit, maxClientLoad)
+	load := 1
+	for _, t := range c.Topics {
+		load += t.Expression.Weight()
 	}
-	member := group.Member{ClientID: clientID, Subscriptions: make(map[string]group.Subscription, len(c.Topics))}
+	if b.members.Load(client, c.Group)+load > maxClientLoad {
+		return nil, fmt.Errorf("%w: a connection holds %d groups and subscriptions at most, and fewer with long filters; use more clients", ErrLimit, maxClientLoad)
+	}
+	member := group.Member{ClientID: clientID, Load: load, Subscriptions: make(map[string]group.Subscription, len(c.Topics))}
 	for _, t := range c.Topics {
 		if err := checkTopicName(t.Topic); err != nil {
 			return nil, err

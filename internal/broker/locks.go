@@ -13,6 +13,8 @@ const (
 	// lockLife is twice as long as a client trusts a lock. Clients renew every 20 s.
 	lockLife = 60 * time.Second
 	maxLocks = 250_000
+	// maxNewLocks bounds what one request writes. Clients ask again for the rest.
+	maxNewLocks = 4096
 )
 
 // QueueName names a queue on this broker.
@@ -85,7 +87,7 @@ func (b *Broker) Lock(group, clientID string, queues []QueueName) (granted []Que
 		return nil, nil, err
 	}
 	commit, err = b.changeLocks(func(d *store.Draft, held map[lockName]*lock) error {
-		now := time.Now()
+		now, taken := time.Now(), 0
 		for _, queue := range queues {
 			name := lockName{group, queue}
 			switch l := held[name]; {
@@ -94,7 +96,7 @@ func (b *Broker) Lock(group, clientID string, queues []QueueName) (granted []Que
 			case l != nil && now.Sub(l.renewed) < lockLife:
 				l.wanted = true
 				continue
-			case !b.isLockable(d, queue):
+			case taken == maxNewLocks || !b.isLockable(d, queue):
 				continue
 			case len(held) >= maxLocks:
 				return fmt.Errorf("%w: a broker holds %d queue locks at most", ErrLimit, maxLocks)
@@ -103,6 +105,7 @@ func (b *Broker) Lock(group, clientID string, queues []QueueName) (granted []Que
 					return err
 				}
 				held[name] = &lock{client: clientID, renewed: now}
+				taken++
 			}
 			granted = append(granted, queue)
 		}

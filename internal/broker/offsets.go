@@ -143,6 +143,9 @@ func (b *Broker) CommitOffset(group, topic string, queue int32, offset int64) (*
 		if err := checkQueue(topic, queue, t.Queues); err != nil {
 			return err
 		}
+		if t.Reborn && offset > t.End(queue) {
+			return fmt.Errorf("%w: offset %d is past the end of the queue, and must be from before topic %s was deleted", ErrInvalid, offset, topic)
+		}
 		if err := b.ensureGroup(d, group); err != nil {
 			return err
 		}

@@ -20,7 +20,7 @@ type Pulled struct {
 	// Next is the offset to ask for next. It passes messages that the filter left out.
 	Next     int64
 	Min, Max int64
-	// Moved says that the offset lay outside the queue, and Next is the nearest inside.
+	// Moved says that the offset lay outside the queue, and Next is where to go on.
 	Moved bool
 
 	seen store.Queue
@@ -39,6 +39,9 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 			return Pulled{}, err
 		}
 		result := Pulled{Next: min(max(p.Offset, q.Min), q.Max), Min: q.Min, Max: q.Max, seen: q}
+		if p.Offset > q.Max && q.Topic != nil && q.Topic.Reborn {
+			result.Next = q.Min // The offset is from the name's earlier life, so all here is new to it.
+		}
 		if result.Moved = result.Next != p.Offset; result.Moved {
 			return result, nil
 		}
@@ -67,6 +70,19 @@ func (b *Broker) Watch(after Pulled, wake func()) *Watch { return b.store.Watch(
 
 // Unwatch ends a wait, and reports whether that came before its wake.
 func (b *Broker) Unwatch(w *Watch) bool { return b.store.Unwatch(w) }
+
+// StatedFilter returns the filter for a pull that states one. The Go client calls
+// every expression a list of tags there, and tells the truth only in its heartbeat.
+func (b *Broker) StatedFilter(group, topic string, stated filter.Expression) (filter.Filter, error) {
+	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
+	if err != nil {
+		return nil, err
+	}
+	if s.Expression != "" && s.Expression == stated.Text {
+		stated.Language = filter.Language(s.Language)
+	}
+	return filter.Compile(stated)
+}
 
 // MemberFilter returns the filter for a pull that states none, only the version of
 // its subscription and perhaps its language.

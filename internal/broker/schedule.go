@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -21,7 +22,7 @@ const (
 type dueAction func(d *store.Draft, h store.Held, found store.Found)
 
 // runSchedule passes the holds for a reason to act as they fall due, in order.
-func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, act dueAction) {
+func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, clock env.Clock, act dueAction) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	// All before the cursor are done. Scans start there, clear of the deleted rows behind.
@@ -29,7 +30,7 @@ func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, act dueAc
 	for ctx.Err() == nil {
 		var arrived <-chan struct{}
 		cursor, arrived = b.store.Arrivals(reason, cursor)
-		now := b.clock()
+		now := clock().UnixMilli()
 		due, next, err := b.findDue(reason, cursor, now)
 		if err == nil && len(due) > 0 {
 			err = b.actOn(due, act)
@@ -43,7 +44,7 @@ func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, act dueAc
 		default:
 			cursor = store.Cursor{Due: now + 1}
 		}
-		timer.Reset(min(time.UnixMilli(next).Sub(b.config.Clock()), lookAhead*time.Millisecond))
+		timer.Reset(min(time.UnixMilli(next).Sub(clock()), lookAhead*time.Millisecond))
 		select {
 		case <-timer.C:
 		case <-arrived:
@@ -68,13 +69,16 @@ func (b *Broker) findDue(reason store.Reason, from store.Cursor, now int64) (due
 
 // actOn reads the messages first, so that the draft is not held while the disk is.
 func (b *Broker) actOn(due []store.Held, act dueAction) error {
+	if b.config.Disk.Full() && due[0].Reason != store.HoldUnread {
+		return ErrDiskFull
+	}
 	found, unreadable := make([]store.Found, len(due)), make([]error, len(due))
 	for i, h := range due {
 		if h.Reason != store.HoldUnread {
 			found[i], unreadable[i] = b.store.FindAt(h.Position)
 		}
 	}
-	decide := func(d *store.Draft) error {
+	return b.changeAndWait(func(d *store.Draft) error {
 		for i, h := range due {
 			// A recall or an outcome may have come since the scan.
 			switch current, _, err := store.HeldAt(d, h.Position); {
@@ -94,14 +98,5 @@ func (b *Broker) actOn(due []store.Held, act dueAction) error {
 			}
 		}
 		return nil
-	}
-	change := b.changeMessages
-	if due[0].Reason != store.HoldTimer {
-		change = b.store.Change
-	}
-	commit, err := change(decide)
-	if err != nil {
-		return err
-	}
-	return commit.Wait()
+	})
 }

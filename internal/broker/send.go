@@ -130,17 +130,18 @@ func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, re
 		return nil
 	}
 	receipt.FirstOffset = t.End(p.queue)
-	if isDeadLetterTopic(t.Name) {
-		return b.appendDeadLetters(d, t, messages, receipt)
-	}
 	for i := range messages {
-		receipt.Positions = append(receipt.Positions, d.Append(t, p.queue, &messages[i]))
+		if isDeadLetterTopic(t.Name) {
+			receipt.Positions = append(receipt.Positions, b.appendDeadLetter(d, t, p.queue, &messages[i]))
+		} else {
+			receipt.Positions = append(receipt.Positions, d.Append(t, p.queue, &messages[i]))
+		}
 	}
 	return nil
 }
 
 func (b *Broker) hasRoomToHold(d *store.Draft, m *message.Message, topic string) bool {
-	return d.HeldBytes()+int64(message.Size(m, topic)) <= b.config.MaxHeld
+	return b.config.MaxHeld == 0 || d.HeldBytes()+int64(message.Size(m, topic)) <= b.config.MaxHeld
 }
 
 // sendTarget settles the queue, and creates the topic if the send is going to succeed.

@@ -62,17 +62,25 @@ const (
 // RecallAt is Recall by position.
 func (b *Broker) RecallAt(positions ...int64) (*Commit, error) {
 	return b.store.Change(func(d *store.Draft) error {
-		outcome := fmt.Errorf("%w: no such message is pending; it has been delivered or recalled already", ErrTooLate)
-		for _, position := range positions {
-			h, held, err := store.HeldAt(d, position)
-			if err != nil {
-				return err
-			}
-			if held && h.Reason == store.HoldTimer {
-				d.Release(h)
-				outcome = nil
-			}
+		count, err := release(d, positions, func(h store.Held) bool { return h.Reason == store.HoldTimer })
+		if err == nil && count == 0 {
+			err = fmt.Errorf("%w: no such message is pending; it has been delivered or recalled already", ErrTooLate)
 		}
-		return outcome
+		return err
 	})
+}
+
+// release ends those holds at the positions that are accepted, and counts them.
+func release(d *store.Draft, positions []int64, accept func(store.Held) bool) (count int, err error) {
+	for _, position := range positions {
+		h, held, err := store.HeldAt(d, position)
+		if err != nil {
+			return count, err
+		}
+		if held && accept(h) {
+			d.Release(h)
+			count++
+		}
+	}
+	return count, nil
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 
@@ -99,7 +100,9 @@ func (b *Broker) DeleteTopic(name string) (*Commit, error) {
 		if topic == nil {
 			return nil
 		}
-		d.DeleteTopic(topic)
+		if err := errors.Join(d.DeleteTopic(topic), store.Purges.Put(d, purgeKey(topic.ID), topic.ID)); err != nil {
+			return err
+		}
 		// Only tidiness: offsets name the topic's id, which never returns.
 		for _, g := range groups {
 			if err := d.DeletePrefix(topicOffsets(g.Name, topic.ID)); err != nil {

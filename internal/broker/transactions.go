@@ -13,6 +13,8 @@ const (
 	firstCheck = 6 * time.Second
 	checkEvery = 30 * time.Second
 	maxChecks  = 15
+	// idleCheckEvery is the slowest that rounds get while no producer is online.
+	idleCheckEvery = 10 * time.Minute
 )
 
 // beginTransaction makes m a half message, and returns the time of its first check.
@@ -126,6 +128,12 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 			}
 		}
 	}
-	next.Due = b.after(checkEvery)
+	wait := checkEvery
+	if next.Checks == h.Checks {
+		// Each round is logged, and an application may be gone for good.
+		age := time.Duration(d.Now()-found.Message.StoreTime()) * time.Millisecond
+		wait = min(max(age/60, checkEvery), idleCheckEvery)
+	}
+	next.Due = b.after(wait)
 	d.Rehold(h, next)
 }

@@ -37,6 +37,9 @@ type Expression struct {
 	Text     string
 }
 
+// Weight is how many small subscriptions take the memory that this one does.
+func (e Expression) Weight() int { return 1 + len(e.Text)/64 }
+
 // Compile returns the expression's filter, which is nil if it selects all.
 func Compile(e Expression) (Filter, error) {
 	if len(e.Text) > MaxExpressionSize {

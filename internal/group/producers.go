@@ -120,7 +120,7 @@ func (r *Producers) OfClient(clientID string) []Producer {
 
 // ToAsk returns who may know the outcome of a transaction: its sender, and then
 // the group's others that have sent to the topic. Unrelated applications share
-// default group names, so the rest are named only if there are none of those.
+// default group names, and would roll it back, so the rest are named only if there is nobody else.
 func (r *Producers) ToAsk(group, topic string, sender netip.AddrPort) []Producer {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
@@ -135,7 +135,7 @@ func (r *Producers) ToAsk(group, topic string, sender netip.AddrPort) []Producer
 			rest = append(rest, p)
 		}
 	}
-	if len(related) == 0 {
+	if len(first)+len(related) == 0 {
 		related = rest
 	}
 	slices.SortFunc(related, func(a, b Producer) int { return a.Address().Compare(b.Address()) })

@@ -35,6 +35,8 @@ type Subscription struct {
 type Member struct {
 	ClientID      string
 	Subscriptions map[string]Subscription // By topic.
+	// Load is a measure of its memory.
+	Load int
 
 	seen time.Time
 }
@@ -43,7 +45,8 @@ type Member struct {
 type Registry struct {
 	mu      sync.RWMutex
 	groups  map[string]map[Client]Member
-	clients map[Client]map[string]int // Each client's groups, with its count of subscriptions.
+	clients map[Client]map[string]bool
+	loads   map[Client]int
 }
 
 // Join adds or renews a member, and tells the group if that changes its work.
@@ -53,23 +56,28 @@ func (r *Registry) Join(now time.Time, client Client, group string, m Member) {
 	old, known := r.groups[group][client]
 	m.seen = now
 	put(&r.groups, group, client, m)
-	put(&r.clients, client, group, len(m.Subscriptions))
+	put(&r.clients, client, group, true)
+	r.addLoad(client, m.Load-old.Load)
 	sameTopics := maps.EqualFunc(old.Subscriptions, m.Subscriptions, func(_, _ Subscription) bool { return true })
 	if !known || old.ClientID != m.ClientID || !sameTopics {
 		r.notify(group)
 	}
 }
 
-// Load returns how many groups and subscriptions a client has outside one group.
-func (r *Registry) Load(client Client, except string) (load int) {
+// Load returns the sum of a client's loads outside one group.
+func (r *Registry) Load(client Client, except string) int {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
-	for group, subscriptions := range r.clients[client] {
-		if group != except {
-			load += 1 + subscriptions
-		}
+	return r.loads[client] - r.groups[except][client].Load
+}
+
+func (r *Registry) addLoad(client Client, load int) {
+	if r.loads == nil {
+		r.loads = map[Client]int{}
 	}
-	return load
+	if r.loads[client] += load; r.loads[client] == 0 {
+		delete(r.loads, client)
+	}
 }
 
 // Leave removes a client from a group, whichever of its connections joined.
@@ -140,6 +148,7 @@ func (r *Registry) removeWhere(group string, leaves func(Client, Member) bool) {
 		if leaves(client, m) {
 			remove(r.groups, group, client)
 			remove(r.clients, client, group)
+			r.addLoad(client, -m.Load)
 			changed = true
 		}
 	}

@@ -78,7 +78,7 @@ func (r *pageReader) read(p []byte, at int64) error {
 		}
 		n := min(int64(len(p)), pageContent-within)
 		if _, err := r.ReadAt(p[:n], page*pageSize+within); err != nil {
-			return env.Damaged(r.path, page*pageSize, "%v", err)
+			return env.Unreadable(r.path, page*pageSize, err)
 		}
 		p, at = p[n:], at+n
 	}
@@ -94,7 +94,7 @@ func (r *pageReader) verify(page int64) error {
 	}
 	b := make([]byte, pageSize)
 	if _, err := r.ReadAt(b, page*pageSize); err != nil {
-		return env.Damaged(r.path, page*pageSize, "%v", err)
+		return env.Unreadable(r.path, page*pageSize, err)
 	}
 	if pageChecksum(b[:pageContent], r.seed, page) != le.Uint32(b[pageContent:]) {
 		return env.Damaged(r.path, page*pageSize, "a page fails its checksum")

@@ -37,7 +37,7 @@ func readBlock(fsys env.FS, path, magic string, value any) error {
 	defer file.Close()
 	b := make([]byte, blockOverhead+binary.Size(value))
 	if _, err := io.ReadFull(io.NewSectionReader(file, 0, int64(len(b))), b); err != nil {
-		return env.Damaged(path, 0, "its header cannot be read: %v", err)
+		return env.Unreadable(path, 0, fmt.Errorf("its header cannot be read: %w", err))
 	}
 	content := b[:len(b)-4]
 	if string(b[:8]) != magic || crc32.Checksum(content, castagnoli) != le.Uint32(b[len(content):]) {

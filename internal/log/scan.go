@@ -93,7 +93,7 @@ func (f Files) scan(number uint64, visit func(Entry) error) (s *segment, flaw *e
 		}
 		h, reason, err := s.readFrame(r, s.nextIndex(), s.end, &e)
 		if err != nil {
-			return nil, nil, env.Damaged(f.Path(number), s.end, "%v", err)
+			return nil, nil, env.Unreadable(f.Path(number), s.end, err)
 		}
 		if reason != "" {
 			return s, &env.Damage{File: f.Path(number), Offset: s.end, Reason: reason}, nil

@@ -11,7 +11,8 @@ import (
 )
 
 const (
-	maxSearches    = 4
+	maxSearches    = 8
+	maxOwnSearches = 4 // Of one connection, running or waiting.
 	maxFoundCount  = 1024
 	maxFoundBytes  = 8 << 20
 	uniqueIDSearch = "_UNIQUE_KEY_QUERY"
@@ -49,10 +50,11 @@ func (s *session) findByKey(request *wire.Frame) error {
 // disk, and the client's other requests should not wait for that.
 func (s *session) search(request wire.Header, find func() result) {
 	s.conn.AwaitRoom()
-	s.searches <- struct{}{}
+	s.ownSearches <- struct{}{}
 	answer := s.answerLater(request)
 	go func() {
-		defer func() { <-s.searches }()
+		s.searches <- struct{}{}
+		defer func() { <-s.searches; <-s.ownSearches }()
 		answer(find())
 	}()
 }

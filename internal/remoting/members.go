@@ -73,6 +73,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
+	s.pulls.expression = filter.Expression{} // The heartbeat may change what it means.
 	for _, p := range body.Producers {
 		s.broker.IdentifyProducer(s, body.ClientID)
 		s.broker.NoteProducer(s, p.Group, "")

@@ -16,8 +16,8 @@ const (
 	maxPullCount = 1024
 	maxPullBytes = 256 << 10
 	// maxHold stays under the 30 s after which clients give up on a pull.
-	maxHold      = 25 * time.Second
-	heartbeatLag = 50 * time.Millisecond
+	maxHold    = 25 * time.Second
+	retryPause = 50 * time.Millisecond
 
 	maxHeldPerConnection = 1 << 16
 	maxHeld              = 1 << 18
@@ -28,6 +28,7 @@ type pull struct {
 	broker.Pull
 	request            wire.Header
 	maxCount, maxBytes int
+	weight             int  // Against the limits on held pulls.
 	skipped            bool // Offset has passed messages that the filter left out.
 
 	// While it is held, under pulls.mu.
@@ -44,6 +45,7 @@ type pulls struct {
 
 	mu     sync.Mutex
 	held   map[*pull]struct{}
+	weight int
 	closed bool
 }
 
@@ -56,6 +58,7 @@ func (s *session) pull(request *wire.Frame) (err error) {
 		request:  request.Header,
 		maxCount: min(max(int(args.Int32("maxMsgNums")), 1), maxPullCount),
 		maxBytes: maxPullBytes,
+		weight:   1,
 	}
 	p.request.Remark = ""
 	if asked := int(args.OptionalInt32("maxMsgBytes")); asked > 0 {
@@ -67,12 +70,12 @@ func (s *session) pull(request *wire.Frame) (err error) {
 		return err
 	}
 	if flags&wire.PullHasSubscription != 0 {
-		p.Filter, err = s.pulls.compile(request.Field("expressionType"), request.Field("subscription"))
+		err = s.useStatedFilter(p, expression(string(request.Field("expressionType")), string(request.Field("subscription"))))
 	} else {
 		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version, expression(string(request.Field("expressionType")), "").Language)
 	}
 	if errors.Is(err, broker.ErrHeartbeatDue) {
-		s.retrySoon(p)
+		s.retrySoon(p, "SUBSCRIPTION_NOT_LATEST")
 		return nil
 	}
 	if err != nil {
@@ -93,16 +96,17 @@ func (s *session) pull(request *wire.Frame) (err error) {
 	return s.hold(p, seen, hold)
 }
 
-func (p *pulls) compile(language, text []byte) (filter.Filter, error) {
-	stated := expression(string(language), string(text))
-	if stated != p.expression {
-		compiled, err := filter.Compile(stated)
+// useStatedFilter gives p its filter. One that is not shared with the last pull adds to its weight.
+func (s *session) useStatedFilter(p *pull, stated filter.Expression) error {
+	if last := &s.pulls; stated != last.expression {
+		compiled, err := s.broker.StatedFilter(p.Group, p.Topic, stated)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		p.expression, p.filter = stated, compiled
+		last.expression, last.filter, p.weight = stated, compiled, stated.Weight()
 	}
-	return p.filter, nil
+	p.Filter = s.pulls.filter
+	return nil
 }
 
 func expression(language, text string) filter.Expression {
@@ -111,7 +115,6 @@ func expression(language, text string) filter.Expression {
 
 // attempt answers a pull, unless there is nothing to send and it should wait.
 func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.Pulled, answered bool) {
-	s.conn.AwaitRoom()
 	out := bodies.Get().(*broker.Messages)
 	defer bodies.Put(out)
 	*out = broker.Messages{Data: out.Data[:0], Host: s.host, MaxCount: p.maxCount, MaxBytes: p.maxBytes}
@@ -119,6 +122,10 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	seen, err := s.broker.Pull(&p.Pull, out)
 	if err != nil {
 		s.refuse(p.request, err)
+		return seen, true
+	}
+	if !s.conn.HasRoom(len(out.Data)) {
+		s.retrySoon(p, "BROKER_BUSY")
 		return seen, true
 	}
 	code, status := wire.PullNotFound, "NO_NEW_MESSAGE"
@@ -148,32 +155,26 @@ func (p *pull) appendReply(dst []byte, code wire.Code, status string, seen broke
 	return e.End(messages)
 }
 
-// retrySoon has the client ask again once its heartbeat can have arrived. An error
-// would stop the queue for 3 s.
-func (s *session) retrySoon(p *pull) {
-	seen := broker.Pulled{Next: p.Offset, Max: s.broker.MaxOffset(p.Topic, p.Queue)}
-	s.conn.ReplyAfter(pause(heartbeatLag), func(dst []byte) []byte {
-		return p.appendReply(dst, wire.PullRetryImmediately, "SUBSCRIPTION_NOT_LATEST", seen, nil)
-	})
+// retrySoon has the client ask again in a moment. An error would stop the queue for 3 s.
+func (s *session) retrySoon(p *pull, status string) {
+	first, _ := s.broker.MinOffset(p.Topic, p.Queue) // Only shown to the application.
+	reply := p.appendReply(nil, wire.PullRetryImmediately, status, broker.Pulled{Next: p.Offset, Min: first, Max: s.broker.MaxOffset(p.Topic, p.Queue)}, nil)
+	time.AfterFunc(retryPause, func() { s.conn.Send(func(dst []byte) []byte { return append(dst, reply...) }) })
 }
-
-// pause is a transport.Commit that takes a while and cannot fail.
-type pause time.Duration
-
-func (p pause) Then(f func(error)) { time.AfterFunc(time.Duration(p), func() { f(nil) }) }
 
 // hold keeps a pull until a message comes or its time is up. It costs no goroutine.
 func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
 	s.pulls.mu.Lock()
 	defer s.pulls.mu.Unlock()
-	if len(s.pulls.held) >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
+	if s.pulls.weight >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
 		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d", broker.ErrLimit, maxHeldPerConnection, maxHeld)
 	}
 	if s.pulls.held == nil {
 		s.pulls.held = map[*pull]struct{}{}
 	}
 	s.pulls.held[p] = struct{}{}
-	s.heldPulls.Add(1)
+	s.pulls.weight += p.weight
+	s.heldPulls.Add(int64(p.weight))
 	p.timeout = time.AfterFunc(limit, func() {
 		s.pulls.mu.Lock()
 		defer s.pulls.mu.Unlock()
@@ -221,7 +222,8 @@ func (s *session) resume(p *pull) {
 func (s *session) release(p *pull) {
 	p.timeout.Stop()
 	delete(s.pulls.held, p)
-	s.heldPulls.Add(-1)
+	s.pulls.weight -= p.weight
+	s.heldPulls.Add(-int64(p.weight))
 }
 
 func (s *session) dropHeldPulls() (dropped []*pull) {

@@ -64,9 +64,11 @@ var handlers = map[wire.Code]func(*session, *wire.Frame) error{
 	wire.DeleteGroup:         (*session).deleteGroup,
 }
 
-// servedWhileStopping are the requests that spare a client repeats or a check-back,
+// servedWhileStopping are the requests that spare a client repeats or a wait,
 // and the offset query, which may never be refused.
-var servedWhileStopping = map[wire.Code]bool{wire.UpdateConsumerOffset: true, wire.EndTransaction: true, wire.QueryConsumerOffset: true}
+var servedWhileStopping = map[wire.Code]bool{
+	wire.UpdateConsumerOffset: true, wire.EndTransaction: true, wire.UnlockQueues: true, wire.QueryConsumerOffset: true,
+}
 
 // refusals gives each kind of error its code. The code steers producers: they
 // try again after 1, 14, 16 and 17.
@@ -108,11 +110,12 @@ type session struct {
 	conn *transport.Conn
 	host netip.AddrPort // The broker, as this client reaches it.
 
-	stopping  bool
-	sends     sendScratch
-	pulls     pulls
-	lastOffer map[broker.QueueName]startOffer
-	calls     calls
+	stopping    bool
+	sends       sendScratch
+	pulls       pulls
+	lastOffer   map[broker.QueueName]startOffer
+	calls       calls
+	ownSearches chan struct{}
 	// unfinished counts the requests that other goroutines will answer.
 	unfinished sync.WaitGroup
 }
@@ -121,7 +124,7 @@ type session struct {
 func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transport.Conn) transport.Session {
 	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}, searches: make(chan struct{}, maxSearches)}
 	return func(c *transport.Conn) transport.Session {
-		return &session{service: shared, conn: c, host: book.For(c.Local.Addr(), c.Remote.Addr()).IP}
+		return &session{service: shared, conn: c, host: book.For(c.Local.Addr(), c.Remote.Addr()).IP, ownSearches: make(chan struct{}, maxOwnSearches)}
 	}
 }
 

@@ -31,7 +31,7 @@ type Config struct {
 	Retention  time.Duration
 	// MaxSize caps the log's bytes. 0 means no cap.
 	MaxSize int64
-	// MaxHeld is the quota for timed, retried, transactional and dead messages.
+	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels broker.DelayLevels
 
@@ -40,6 +40,9 @@ type Config struct {
 	// DiskReserve is held back for a full disk, and as much again must be free for sends.
 	// It must cover a copy of one segment's held messages.
 	DiskReserve int64
+
+	// ExactClock says that Clock is never wrong, so that a test may move it days ahead.
+	ExactClock bool
 
 	FS     env.FS
 	Clock  env.Clock

@@ -4,7 +4,9 @@ import (
 	"io"
 	"net/http"
 	"net/netip"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -58,10 +60,38 @@ func TestStalledConnectionsGiveUpTheMemoryThatOthersNeed(t *testing.T) {
 		time.Sleep(time.Second)
 		began := time.Now()
 		c.do(send(large))
-		c.do(pull(0))
+		for (<-c.start(pull(0))).Code != wire.Success && time.Since(began) < time.Minute {
+		}
 		if waited := time.Since(began); waited > 10*time.Second {
 			r.Fatalf("waited %v of fake time", waited)
 		}
+	})
+}
+
+func TestSlowTransfersOfLargeMessagesDoNotHoldUpOrdinaryOnes(t *testing.T) {
+	run(t, func(r *rig) {
+		c, large, step := r.connect(), send(strings.Repeat("x", 4<<20)), 128<<10
+		c.do(large)
+		var slow sync.WaitGroup
+		defer slow.Wait()
+		for range 12 {
+			up, down := r.socket(r.server.Addresses().Broker), r.socket(r.server.Addresses().Broker)
+			defer up.Close()
+			defer down.Close()
+			_, _ = down.Write(pull(0).encode(1))
+			slow.Go(func() {
+				for piece := range slices.Chunk(large.encode(1), step) {
+					_, _ = up.Write(piece)
+					_, _ = io.CopyN(io.Discard, down, int64(step/2))
+					time.Sleep(250 * time.Millisecond)
+				}
+			})
+		}
+		time.Sleep(3 * time.Second)
+		began := time.Now()
+		c.do(send(strings.Repeat("x", 100<<10)).with("e", 1))
+		c.do(pull(0).with("queueId", 1))
+		equal(r, "wait", time.Since(began), 0)
 	})
 }
 

@@ -95,6 +95,7 @@ func TestSQLFilterIsNeverLeftToTheClient(t *testing.T) {
 		r.kill()
 		c = r.connect()
 		equal(r, "after a restart", c.do(pushed).bodies(), "large")
+		equal(r, "called a tag by the Go client", c.do(pull(0).with("expressionType", "TAG").with("subscription", "a > 1")).bodies(), "large")
 		equal(r, "ahead of the heartbeat", c.expect(wire.PullRetryImmediately, pushed.with("subVersion", 6)).number("nextBeginOffset"), 0)
 	})
 }

@@ -138,7 +138,7 @@ func TestGroupThatStartsAfterDeadLettersHasNotDealtWithThem(t *testing.T) {
 	})
 }
 
-func TestDeadLettersOverTheQuotaPushOutTheOldest(t *testing.T) {
+func TestDeadLettersOverTheQuotaGetOrdinaryRetention(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		for i := range 10 {
@@ -146,7 +146,13 @@ func TestDeadLettersOverTheQuotaPushOutTheOldest(t *testing.T) {
 		}
 		equal(r, "within retention", len(c.do(pull(0).with("topic", deadTopic)).messages()), 10)
 		r.sleepSwitchedOff(4 * day)
-		equal(r, "past it", len(r.connect().do(pull(7).with("topic", deadTopic)).messages()), 3)
-		r.connect().expect(wire.PullOffsetMoved, pull(6).with("topic", deadTopic))
+		c = r.connect()
+		c.do(commit(1).with("topic", deadTopic))
+		giveUp(c, "after the gap")
+		var offsets []int64
+		for _, m := range c.do(pull(1).with("topic", deadTopic)).messages() {
+			offsets = append(offsets, m.QueueOffset())
+		}
+		equal(r, "past it", fmt.Sprint(offsets), "[1 2 10]")
 	}, func(c *server.Config) { c.MaxHeld = 3500 })
 }

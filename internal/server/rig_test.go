@@ -37,6 +37,7 @@ func run(t *testing.T, test func(*rig), options ...func(*server.Config)) {
 	synctest.Test(t, func(t *testing.T) {
 		r := &rig{T: t, config: server.DefaultConfig(), disk: disk.New()}
 		r.config.DataDir, r.config.Listen, r.config.Clock = "/data", r.network.Listen, r.clock
+		r.config.ExactClock = true
 		for _, option := range options {
 			option(&r.config)
 		}

@@ -113,7 +113,9 @@ func (s *Server) startBroker(ctx context.Context, c *Config) (*broker.Broker, er
 		return nil, err
 	}
 
-	data, err := store.Open(store.Config{FS: disk, Dir: c.DataDir, Clock: c.Clock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge()})
+	data, err := store.Open(store.Config{
+		FS: disk, Dir: c.DataDir, Clock: c.Clock, ExactClock: c.ExactClock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge(),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -175,32 +175,16 @@ func TestFullQuotaRefusesHoldsUntilOneEnds(t *testing.T) {
 	}, func(c *server.Config) { c.MaxHeld = 1400 })
 }
 
-func TestTimerDoesNotOutliveItsTopic(t *testing.T) {
+func TestTimersAndTheirQuotaGoWithTheirTopic(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
-		c.do(send("old", "TIMER_DELAY_SEC", "1"))
+		c.do(send("old", "TIMER_DELAY_MS", "1"))
+		c.do(send(strings.Repeat("x", 600), "TIMER_DELAY_SEC", "9999"))
 		c.do(about(wire.DeleteTopicInBroker))
 		c.do(send("new"))
 		equal(r, "listed", r.list("timers").ids(), "")
 		time.Sleep(time.Minute)
 		equal(r, "pulled", c.do(pull(0)).bodies(), "new")
-	})
-}
-
-func TestClockJumpsNeitherLoseMessagesNorStopTimers(t *testing.T) {
-	run(t, func(r *rig) {
-		c := r.connect()
-		c.do(send("kept"))
-		c.do(send("timed", "TIMER_DELAY_SEC", "3600"))
-		r.skew.Add(int64(3650 * day))
-		time.Sleep(time.Minute)
-		r.skew.Store(0)
-		equal(r, "after ten years for a minute", c.do(pull(0)).bodies(), "kept timed")
-
-		began := time.Now()
-		c.do(send("later", "TIMER_DELAY_SEC", "5"))
-		later := c.do(longPoll(2)).messages()[0]
-		equal(r, "delay", time.Since(began), 5*time.Second)
-		equal(r, "store times keep their order", later.StoreTime() >= c.do(pull(1)).messages()[0].StoreTime(), true)
-	})
+		c.do(send(strings.Repeat("x", 600), "TIMER_DELAY_SEC", "9999"))
+	}, func(c *server.Config) { c.MaxHeld = 1000 })
 }

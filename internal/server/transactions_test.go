@@ -112,6 +112,15 @@ func TestChecksGoToTheSenderThenToRelatedProducers(t *testing.T) {
 	})
 }
 
+func TestUnrelatedProducerIsNotAskedWhileTheSenderIsOnline(t *testing.T) {
+	run(t, func(r *rig) {
+		unrelated, sender := r.connect(), r.connect()
+		unrelated.do(send("plain").with("b", "elsewhere"))
+		sender.do(half("a"))
+		equal(r, "checks", checksIn(100*time.Second, sender, unrelated), "[4 0]")
+	})
+}
+
 func TestTransactionIsUnresolvedAfterFifteenChecksThatReachedAProducer(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()

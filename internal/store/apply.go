@@ -11,15 +11,16 @@ import (
 
 // applier is what apply carries from entry to entry.
 type applier struct {
-	marks     marks
-	position  int64 // Of the next record.
-	time      int64
-	heldBytes int64
-	builder   *index.Builder // Of the active segment.
-	steps     int            // Entries and row changes in the active segment.
+	marks         marks
+	position      int64 // Of the next record.
+	time, trusted int64
+	heldBytes     int64
+	builder       *index.Builder // Of the active segment.
+	steps         int            // Entries and row changes in the active segment.
 
 	batch *state.Batch // The current entry's changes to the state, if any.
 	woken []*Watch
+	holds []Held
 }
 
 // ReplayFrom implements replica.Machine.
@@ -38,14 +39,11 @@ func (s *Store) Apply(e log.Entry) error {
 	if err := s.prepare(e, &entry); err != nil {
 		return err
 	}
-	a := &s.applying
-	s.mu.Lock()
-	err = s.applyLocked(e, &entry)
-	s.mu.Unlock()
-	if err != nil {
+	if err := s.change(e, &entry); err != nil {
 		return err
 	}
 
+	a := &s.applying
 	s.draft.applied(s.usage(), len(e.Data) > 0)
 	// Last, because the scheduler runs the goroutine that was woken last first.
 	for _, w := range a.woken {
@@ -74,6 +72,23 @@ func (s *Store) prepare(e log.Entry, entry *entry) error {
 	})
 }
 
+// change commits to the state without the readers' lock, since Pebble may stall.
+func (s *Store) change(e log.Entry, entry *entry) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	s.mu.Lock()
+	err := s.applyLocked(e, entry)
+	s.mu.Unlock()
+	if err != nil || s.applying.batch == nil {
+		return err
+	}
+	if err := s.commitState(e.Index); err != nil {
+		return err
+	}
+	s.noteArrivals()
+	return nil
+}
+
 func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 	a := &s.applying
 	a.steps++
@@ -81,9 +96,9 @@ func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 	if len(e.Data) == 0 {
 		return nil
 	}
-	a.time, a.position = entry.time, entry.position+int64(len(entry.records))
+	a.time, a.trusted, a.position = entry.time, entry.trusted, entry.position+int64(len(entry.records))
 
-	err := entry.each(func(r *record) error {
+	return entry.each(func(r *record) error {
 		if r.kind == kindMessage {
 			addToIndex(a.builder, &s.active, e.At, r)
 			s.extendQueue(r)
@@ -95,10 +110,6 @@ func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 		}
 		return s.changeState(r)
 	})
-	if err != nil || a.batch == nil {
-		return err
-	}
-	return s.commitState(e.Index)
 }
 
 func addToIndex(builder *index.Builder, segment *Segment, entry log.Location, r *record) {
@@ -107,7 +118,7 @@ func addToIndex(builder *index.Builder, segment *Segment, entry log.Location, r 
 
 func (s *Store) extendQueue(r *record) {
 	s.active.LastTime = r.message.StoreTime()
-	if s.active.FirstTime == 0 {
+	if s.active.FirstTime == 0 || s.active.FirstTime > s.active.LastTime {
 		s.active.FirstTime = s.active.LastTime
 	}
 	// In a replay, the state may already know that the topic is deleted.
@@ -149,7 +160,7 @@ func (s *Store) mirror(r *record) error {
 		if deleted {
 			return s.forgetRescued(int64(r.key.NumberAt(len(heldKey))))
 		}
-		s.noteArrival(decodeHeld(r.value))
+		s.applying.holds = append(s.applying.holds, decodeHeld(r.value))
 	case heldBytesKey[0]:
 		s.applying.heldBytes = int64(le.Uint64(r.value))
 	case byte(Groups):

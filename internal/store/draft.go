@@ -30,10 +30,9 @@ type Draft struct {
 	spare    []byte
 	handed   []byte // The last proposal's data, which becomes spare at the next.
 
-	now         int64
-	lastStamped int64 // The store time of the newest message, or later.
-	position    int64 // Of the open batch.
-	segment     usage // As of the last applied entry.
+	times
+	position int64 // Of the open batch.
+	segment  usage // As of the last applied entry.
 
 	topics map[string]*DraftTopic
 	queues int
@@ -83,16 +82,6 @@ func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
 		return &d.proposed[len(d.proposed)-1].Commit, nil
 	}
 	return nil, nil
-}
-
-// Now returns the time in Unix milliseconds. It never goes back, whatever the clock does.
-func (d *Draft) Now() int64 { return d.now }
-
-// Watershed returns a time that is later than the store time of every message so
-// far, and not later than that of any to come.
-func (d *Draft) Watershed() int64 {
-	d.now = max(d.now, d.lastStamped+1)
-	return d.now
 }
 
 // Epoch changes whenever this replica takes the lead. What a caller keeps in
@@ -162,7 +151,7 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 		return nil
 	}
 	d.saveHeldBytes()
-	b.time = d.now
+	b.time, b.trusted = d.now, s.trusted.Load()
 	b.putHeader(b.data)
 	d.position += int64(len(b.data) - entryHeaderSize)
 	d.open, d.proposed = nil, append(d.proposed, b)
@@ -180,7 +169,8 @@ func (s *Store) Lead() {
 	defer s.mu.RUnlock()
 	d.leading = true
 	d.epoch++
-	d.position, d.now, d.lastStamped = s.applying.position, s.applying.time, s.applying.time
+	d.position, d.times = s.applying.position, times{s.applying.time, s.applying.time}
+	s.trust(s.applying.trusted, trustGap)
 	d.heldBytes, d.savedHeldBytes = s.applying.heldBytes, s.applying.heldBytes
 	d.overlay = overlay{rows: map[string]proposedRow{}}
 	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0

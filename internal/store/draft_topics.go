@@ -1,6 +1,10 @@
 package store
 
-import "github.com/apogeemq/apogee/internal/message"
+import (
+	"errors"
+
+	"github.com/apogeemq/apogee/internal/message"
+)
 
 // DraftTopic is a topic with all that is proposed.
 type DraftTopic struct {
@@ -29,14 +33,10 @@ func (d *Draft) Counts() (topics, queues int) { return len(d.topics), d.queues }
 func (d *Draft) PutTopic(config TopicConfig) (*DraftTopic, error) {
 	t := d.topics[config.Name]
 	if t == nil {
-		count, _, err := topicCount.Get(d, topicCount.Key())
-		if err == nil {
-			err = topicCount.Put(d, topicCount.Key(), count+1)
-		}
-		if err != nil {
+		var err error
+		if t, err = d.newTopic(config.Name); err != nil {
 			return nil, err
 		}
-		t = &DraftTopic{Topic: Topic{ID: count + 1, Created: d.now}}
 	}
 	changed := t.Topic
 	changed.TopicConfig, changed.Queues = config, max(t.Queues, config.ReadQueues, config.WriteQueues)
@@ -50,12 +50,22 @@ func (d *Draft) PutTopic(config TopicConfig) (*DraftTopic, error) {
 	return t, nil
 }
 
+func (d *Draft) newTopic(name string) (*DraftTopic, error) {
+	count, _, countErr := topicCount.Get(d, topicCount.Key())
+	reborn, _, err := deletedTopics.Get(d, deletedTopics.Key().Text(name))
+	if err := errors.Join(countErr, err); err != nil {
+		return nil, err
+	}
+	return &DraftTopic{Topic: Topic{ID: count + 1, Created: d.now, Reborn: reborn}}, topicCount.Put(d, topicCount.Key(), count+1)
+}
+
 // DeleteTopic removes a topic. Its messages can no longer be read, and their
 // space returns when their segments expire.
-func (d *Draft) DeleteTopic(t *DraftTopic) {
+func (d *Draft) DeleteTopic(t *DraftTopic) error {
 	d.Delete(topics.Key().Text(t.Name))
 	delete(d.topics, t.Name)
 	d.queues -= len(t.ends)
+	return deletedTopics.Put(d, deletedTopics.Key().Text(t.Name), true)
 }
 
 // Append adds a message to the end of a queue and returns its position.

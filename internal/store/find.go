@@ -95,7 +95,7 @@ func (s *Store) FindByKey(out *Messages, search KeySearch) error {
 		if !kept {
 			return s.findRescuedByKey(out, &search, searchedFrom)
 		}
-		if segment.LastTime != 0 && segment.LastTime < max(search.From, search.Topic.Created) {
+		if segment.LastTime != 0 && segment.LastTime < search.From {
 			return nil
 		}
 		if segment.LastTime == 0 || segment.FirstTime > search.To {

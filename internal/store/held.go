@@ -30,7 +30,6 @@ const (
 	// HoldUnresolved is a transaction about which nobody is asked any more.
 	HoldUnresolved
 	// HoldUnread is in its queue, and stays readable past retention until it is due.
-	// A queue's holds must be consecutive, and end oldest first.
 	HoldUnread
 	reasons
 )
@@ -40,6 +39,7 @@ type Held struct {
 	Position int64
 	Due      int64
 	Size     int32
+	Topic    uint32
 	Reason   Reason
 	Checks   uint8 // How often a transaction's producer has been asked.
 
@@ -48,8 +48,8 @@ type Held struct {
 }
 
 func (h *Held) encode() []byte {
-	b := le.AppendUint64(le.AppendUint64(make([]byte, 0, 38), uint64(h.Position)), uint64(h.Due))
-	b = append(le.AppendUint32(b, uint32(h.Size)), byte(h.Reason), h.Checks)
+	b := le.AppendUint64(le.AppendUint64(make([]byte, 0, 42), uint64(h.Position)), uint64(h.Due))
+	b = append(le.AppendUint32(le.AppendUint32(b, uint32(h.Size)), h.Topic), byte(h.Reason), h.Checks)
 	if h.Reason == HoldUnread {
 		b = le.AppendUint64(le.AppendUint64(b, uint64(h.queue)), uint64(h.offset))
 	}
@@ -57,15 +57,15 @@ func (h *Held) encode() []byte {
 }
 
 func decodeHeld(b []byte) Held {
-	h := Held{Position: int64(le.Uint64(b)), Due: int64(le.Uint64(b[8:])), Size: int32(le.Uint32(b[16:])), Reason: Reason(b[20]), Checks: b[21]}
+	h := Held{
+		Position: int64(le.Uint64(b)), Due: int64(le.Uint64(b[8:])),
+		Size: int32(le.Uint32(b[16:])), Topic: le.Uint32(b[20:]), Reason: Reason(b[24]), Checks: b[25],
+	}
 	if h.Reason == HoldUnread {
-		h.queue, h.offset = index.Queue(le.Uint64(b[22:])), int64(le.Uint64(b[30:]))
+		h.queue, h.offset = index.Queue(le.Uint64(b[26:])), int64(le.Uint64(b[34:]))
 	}
 	return h
 }
-
-// Offset returns the queue offset of a HoldUnread.
-func (h *Held) Offset() int64 { return h.offset }
 
 // Cursor is a place in the order in which holds fall due.
 type Cursor struct{ Due, Position int64 }
@@ -101,7 +101,7 @@ func HeldAt(from Rows, position int64) (h Held, found bool, err error) {
 // Hold stores a message for a queue and holds it. Only with HoldUnread does it
 // enter the queue now. It returns the message's position.
 func (d *Draft) Hold(t *DraftTopic, queue int32, m *message.Message, reason Reason, due int64) int64 {
-	h := Held{Due: due, Reason: reason, Size: int32(message.Size(m, t.Name))}
+	h := Held{Due: due, Reason: reason, Topic: t.ID, Size: int32(message.Size(m, t.Name))}
 	if reason == HoldUnread {
 		h.queue, h.offset = index.QueueOf(t.ID, queue), t.ends[queue]
 		h.Position = d.Append(t, queue, m)
@@ -141,21 +141,11 @@ func (d *Draft) saveHeldBytes() {
 	}
 }
 
-// Unread returns up to limit of a queue's oldest holds that are applied and not ended.
-func (d *Draft) Unread(t *DraftTopic, queue int32, limit int) (holds []Held, err error) {
-	err = d.store.state.Scan(keptKey.Number(uint64(index.QueueOf(t.ID, queue))), nil, func(key state.Key, value []byte) bool {
-		if row, changed := d.rows[string(key)]; !changed || row.value != nil {
-			holds = append(holds, decodeHeld(value))
-		}
-		return len(holds) < limit
+// ScanHeld visits the holds from one position up to another.
+func (s *Store) ScanHeld(from, end int64, visit func(Held) (more bool)) error {
+	return s.state.ScanRange(heldKey.Number(uint64(from)), heldKey.Number(uint64(end)), func(_ state.Key, value []byte) bool {
+		return visit(decodeHeld(value))
 	})
-	return holds, err
-}
-
-// HasUnread reports whether the queue's last message is held, and so whether any is.
-func (d *Draft) HasUnread(t *DraftTopic, queue int32) (bool, error) {
-	value, err := d.row(keptRow(index.QueueOf(t.ID, queue), t.ends[queue]-1))
-	return value != nil, err
 }
 
 // ScanDue visits the holds for a reason in the order in which they fall due, from
@@ -196,12 +186,20 @@ func (c Cursor) before(other Cursor) bool {
 	return c.Due < other.Due || c.Due == other.Due && c.Position < other.Position
 }
 
-func (s *Store) noteArrival(h Held) {
-	a, at := &s.arrivals[h.Reason], Cursor{h.Due, h.Position}
-	if !a.any || at.before(a.earliest) {
-		a.any, a.earliest = true, at
+func (s *Store) noteArrivals() {
+	if len(s.applying.holds) == 0 {
+		return
 	}
-	if h.Due < s.applying.time+DueSoon {
-		signal(a.soon)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range s.applying.holds {
+		a, at := &s.arrivals[h.Reason], Cursor{h.Due, h.Position}
+		if !a.any || at.before(a.earliest) {
+			a.any, a.earliest = true, at
+		}
+		if h.Due < s.applying.time+DueSoon {
+			signal(a.soon)
+		}
 	}
+	s.applying.holds = s.applying.holds[:0]
 }

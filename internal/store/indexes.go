@@ -77,7 +77,7 @@ func (s *Store) rebuildIndex(number uint64, cause error) error {
 		})
 	})
 	if err != nil {
-		if isLost(err) {
+		if env.IsPermanent(err) {
 			s.unindexed[number] = err // Spare each retry the scan.
 		}
 		return err

@@ -2,9 +2,11 @@ package store
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -21,11 +23,19 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 	r := s.newReader()
 	defer r.close()
 	end := min(q.Max, from+maxScan)
-	for next = from; next < min(end, q.logMin) && !out.Full(); next++ {
-		m, err := s.unread(q.queue.id, next)
-		if err != nil || (f == nil || f.Match(m.Properties())) && !out.Add(m) {
+	if next = from; next < q.logMin {
+		stopped := false
+		err := s.eachUnread(q, from, func(m message.Stored) bool {
+			next = m.QueueOffset()
+			if stopped = out.Full() || next >= end || (f == nil || f.Match(m.Properties())) && !out.Add(m); !stopped {
+				next++
+			}
+			return !stopped
+		})
+		if stopped || err != nil {
 			return next, err
 		}
+		next = q.logMin
 	}
 	for budget := maxScanBytes; next < end && !out.Full() && budget > 0; {
 		want := end - next
@@ -109,11 +119,16 @@ func (s *Store) firstRun(q Queue, offset int64, accept func(run) bool) (found *r
 // StoreTime returns the store time of the message at an offset from q.Min up to q.Max.
 func (s *Store) StoreTime(q Queue, offset int64) (int64, error) {
 	if offset < q.logMin {
-		m, err := s.unread(q.queue.id, offset)
-		if err != nil {
-			return 0, err
+		// In a gap, the time of the next message that there is.
+		time := int64(math.MaxInt64)
+		err := s.eachUnread(q, offset, func(m message.Stored) bool {
+			time = m.StoreTime()
+			return false
+		})
+		if err != nil || time != math.MaxInt64 || q.logMin == q.Max {
+			return time, err
 		}
-		return m.StoreTime(), nil
+		offset = q.logMin
 	}
 	r := s.newReader()
 	defer r.close()

@@ -102,7 +102,7 @@ func (r *reader) enter(segment uint64) (err error) {
 // add it. It returns nil if out has no room.
 func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uint32, err error) {
 	if _, err := r.file.File.ReadAt(r.header[:], int64(offset)); err != nil {
-		return nil, 0, r.damaged(offset, err.Error())
+		return nil, 0, env.Unreadable(r.store.log.Path(r.segment), int64(offset), err)
 	}
 	size := int(le.Uint32(r.header[:])) - recordHeaderSize
 	if size <= 0 || size > maxRecordSize {
@@ -113,7 +113,7 @@ func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uin
 		return nil, 0, nil
 	}
 	if _, err := r.file.File.ReadAt(payload, int64(offset)+recordHeaderSize); err != nil {
-		return nil, 0, r.damaged(offset, err.Error())
+		return nil, 0, env.Unreadable(r.store.log.Path(r.segment), int64(offset), err)
 	}
 	checksum := recordChecksum(r.header[:], payload)
 	if m, _, err = message.Cut(payload); err != nil || checksum != le.Uint32(r.header[4:]) || recordKind(r.header[recordChecked]) != kindMessage {

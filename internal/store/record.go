@@ -15,11 +15,11 @@ var le = binary.LittleEndian
 
 // An entry's data is a header and then records, which take effect together.
 //
-//	entry   version (1), flags (1), time (8), position of the first record (8)
+//	entry   version (1), flags (1), store time (8), trusted time (8), position of the first record (8)
 //	record  size (4), checksum of the rest (4), kind (1), argument (4), payload
 const (
 	entryVersion      = 1
-	entryHeaderSize   = 18
+	entryHeaderSize   = 26
 	flagStartsSegment = 1
 	flagTrims         = 2
 
@@ -46,7 +46,7 @@ var errBadRecord = errors.New("a record is malformed")
 type entry struct {
 	startsSegment bool
 	trims         bool
-	time          int64
+	time, trusted int64
 	position      int64
 	records       []byte
 }
@@ -60,7 +60,8 @@ func (e *entry) putHeader(data []byte) {
 		data[1] |= flagTrims
 	}
 	le.PutUint64(data[2:], uint64(e.time))
-	le.PutUint64(data[10:], uint64(e.position))
+	le.PutUint64(data[10:], uint64(e.trusted))
+	le.PutUint64(data[18:], uint64(e.position))
 }
 
 // parseEntry reads Raft's own empty entries as having no records.
@@ -73,7 +74,8 @@ func parseEntry(data []byte) (entry, error) {
 	}
 	return entry{
 		startsSegment: data[1]&flagStartsSegment != 0, trims: data[1]&flagTrims != 0,
-		time: int64(le.Uint64(data[2:])), position: int64(le.Uint64(data[10:])), records: data[entryHeaderSize:],
+		time: int64(le.Uint64(data[2:])), trusted: int64(le.Uint64(data[10:])),
+		position: int64(le.Uint64(data[18:])), records: data[entryHeaderSize:],
 	}, nil
 }
 

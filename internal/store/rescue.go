@@ -5,7 +5,6 @@ import (
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/env"
-	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
@@ -38,16 +37,10 @@ func (s *Store) Rescue(keep uint64) error {
 	return nil
 }
 
-func (s *Store) scanHeld(from, end int64, visit func(Held) bool) error {
-	return s.state.ScanRange(heldKey.Number(uint64(from)), heldKey.Number(uint64(end)), func(_ state.Key, value []byte) bool {
-		return visit(decodeHeld(value))
-	})
-}
-
 func (s *Store) rescueSome(end int64) error {
 	var positions []int64
 	from, size := s.rescuedUpTo, 0
-	err := s.scanHeld(from, end, func(h Held) bool {
+	err := s.ScanHeld(from, end, func(h Held) bool {
 		if len(positions) == rescueCount || size >= rescueBytes {
 			end = h.Position
 			return false
@@ -65,7 +58,7 @@ func (s *Store) rescueSome(end int64) error {
 	copies := make(map[int64]Found, len(positions))
 	for _, position := range positions {
 		found, err := s.fromLog(position)
-		if _, damaged := errors.AsType[*env.Damage](err); damaged {
+		if env.IsPermanent(err) {
 			s.config.Log.Error("a held message is lost with its segment", "position", position, "error", err)
 		} else if err != nil {
 			return err
@@ -74,10 +67,10 @@ func (s *Store) rescueSome(end int64) error {
 	}
 
 	// Apply deletes a copy with its hold, so look again while it cannot run.
-	s.mu.Lock()
-	defer s.mu.Unlock()
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	batch := s.state.NewBatch()
-	err = s.scanHeld(from, end, func(h Held) bool {
+	err = s.ScanHeld(from, end, func(h Held) bool {
 		if found := copies[h.Position]; found.Message != nil {
 			batch.Put(rescuedKey.Number(uint64(h.Position)), append(le.AppendUint32(nil, found.Topic), found.Message...))
 			eachKeyRow(found.Message, func(key state.Key) { batch.Put(key, nil) })
@@ -136,29 +129,4 @@ func (s *Store) findRescuedByKey(out *Messages, search *KeySearch, before int64)
 		}
 	}
 	return err
-}
-
-// WithUnread extends a queue back over the messages that HoldUnread has kept past retention.
-func (s *Store) WithUnread(q Queue) (Queue, error) {
-	if q.Min == 0 {
-		return q, nil
-	}
-	err := s.state.Scan(keptKey.Number(uint64(q.queue.id)), nil, func(_ state.Key, value []byte) bool {
-		q.Min = min(q.Min, decodeHeld(value).offset)
-		return false
-	})
-	return q, err
-}
-
-// unread returns a message that lies before the log's part of its queue.
-func (s *Store) unread(q index.Queue, offset int64) (message.Stored, error) {
-	value, err := s.state.Get(keptRow(q, offset))
-	var found Found
-	if value != nil {
-		found, err = s.fromState(decodeHeld(value).Position)
-	}
-	if err == nil && found.Message == nil {
-		err = ErrExpired
-	}
-	return found.Message, err
 }

@@ -29,12 +29,20 @@ func (u usage) isDue(now int64, config *Config) bool {
 		u.firstTime != 0 && now-u.firstTime >= config.SegmentAge.Milliseconds()
 }
 
+const maxMisdated = 64
+
 // Oldest returns the oldest closed segment, if there is one, and the size of the whole log.
 func (s *Store) Oldest() (segment Segment, found bool, logSize int64) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	if len(s.closed) > 0 {
 		segment, found = s.closed[0], true
+		// If its times are from a clock that was ahead, it expires with what followed it.
+		for _, later := range append(slices.Clone(s.closed[1:min(len(s.closed), maxMisdated)]), s.active) {
+			if later.FirstTime != 0 {
+				segment.LastTime = min(segment.LastTime, later.FirstTime)
+			}
+		}
 	}
 	return segment, found, s.closedSize + s.active.Size
 }

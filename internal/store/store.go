@@ -16,6 +16,7 @@ import (
 	"log/slog"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -45,6 +46,9 @@ type Config struct {
 	Clock env.Clock
 	Log   *slog.Logger
 
+	// ExactClock says that Clock is never wrong, however it jumps.
+	ExactClock bool
+
 	SegmentSize int64
 	// SegmentAge closes a slow segment, which could otherwise never expire.
 	SegmentAge time.Duration
@@ -52,17 +56,21 @@ type Config struct {
 
 // Store is one replica's data.
 type Store struct {
-	config Config
-	log    *log.Log
-	state  *state.DB
-	draft  Draft
-	keeper keeper
+	config  Config
+	log     *log.Log
+	state   *state.DB
+	draft   Draft
+	keeper  keeper
+	trusted atomic.Int64
 
 	indexFiles *filecache.Cache[*index.File]
 	rebuilding env.SlowMutex
 	unindexed  map[uint64]error // Segments that are too damaged to index, and why.
 
 	rescuing, deleting env.SlowMutex
+	// writing is held to change the state, which may wait for the disk. Readers do not need it.
+	writing     env.SlowMutex
+	rescuedUpTo int64 // Changed with rescuing and writing both held.
 
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -71,17 +79,16 @@ type Store struct {
 	applying applier
 
 	// mu guards what apply shows to readers. It is taken after the draft's lock.
-	mu          sync.RWMutex
-	topics      map[string]*topic
-	topicsByID  map[uint32]*topic
-	groups      map[string]Group
-	awaited     map[string]*watchers // Topics that do not exist yet.
-	closed      []Segment            // Oldest first, with consecutive numbers.
-	closedSize  int64
-	active      Segment
-	builders    map[uint64]*index.Builder // The active segment's, and those not yet written.
-	arrivals    [reasons]arrivals
-	rescuedUpTo int64 // Written with rescuing held too.
+	mu         sync.RWMutex
+	topics     map[string]*topic
+	topicsByID map[uint32]*topic
+	groups     map[string]Group
+	awaited    map[string]*watchers // Topics that do not exist yet.
+	closed     []Segment            // Oldest first, with consecutive numbers.
+	closedSize int64
+	active     Segment
+	builders   map[uint64]*index.Builder // The active segment's, and those not yet written.
+	arrivals   [reasons]arrivals
 }
 
 // Open opens or creates a store. It shows the state as it was last flushed, until
@@ -97,6 +104,7 @@ func Open(config Config) (*Store, error) {
 		rebuilding: env.NewSlowMutex(),
 		rescuing:   env.NewSlowMutex(),
 		deleting:   env.NewSlowMutex(),
+		writing:    env.NewSlowMutex(),
 		unindexed:  map[uint64]error{},
 	}
 	s.draft.init(s)

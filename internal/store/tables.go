@@ -14,9 +14,11 @@ type Table[V any] byte
 // The tables. Other letters are taken in held.go, and upper-case ones by the rows
 // that each replica derives.
 const (
-	topics     Table[Topic]  = 't' // By name.
-	topicCount Table[uint32] = 'n' // One row: how many ids have been given out.
+	topics        Table[Topic]  = 't' // By name.
+	topicCount    Table[uint32] = 'n' // One row: how many ids have been given out.
+	deletedTopics Table[bool]   = 'x' // By name.
 
+	Purges        Table[uint32]       = 'p' // By id: the deleted topics whose holds have yet to be ended.
 	Groups        Table[Group]        = 'g' // By name.
 	Offsets       Table[int64]        = 'o' // By group, topic id and queue: the next offset to read.
 	Subscriptions Table[Subscription] = 's' // By group and topic name.
@@ -41,6 +43,8 @@ type Topic struct {
 	Created int64  `json:"created"`
 	// Queues is the most it has ever had. A queue that is taken away keeps its messages.
 	Queues int32 `json:"queues"`
+	// Reborn says that the name has had an earlier life, whose offsets clients may still hold.
+	Reborn bool `json:"reborn,omitempty"`
 }
 
 // Group is what an operator decides about a consumer group.

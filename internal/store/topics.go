@@ -21,7 +21,8 @@ type queue struct {
 	closedEnd int64 // The offsets from here on are in the active segment.
 	watchers  watchers
 	// lastRun is where the last read of a closed segment fell. The next one mostly does too.
-	lastRun atomic.Pointer[run]
+	lastRun        atomic.Pointer[run]
+	noneHeldBefore atomic.Int64
 }
 
 // Queue is a queue as it stood at one moment.

@@ -91,8 +91,11 @@ func (c *Conn) fitBuffer(need int) bool {
 		return true
 	}
 
-	size := bufferSizes[class]
-	for !c.overdrawn && !budget.take(int64(size), maxInput) {
+	size, limit := bufferSizes[class], int64(maxInput)
+	if class <= burstClass {
+		limit *= 2 // So that slow uploads of large frames cannot hold up ordinary ones.
+	}
+	for !c.overdrawn && !budget.take(int64(size), limit) {
 		select {
 		case budget.overdraft <- struct{}{}:
 			c.overdrawn = true

@@ -12,6 +12,8 @@ const (
 	// maxBacklog is the backlog at which a connection's requests are left unread.
 	maxBacklog = 1 << 20
 	maxOutput  = 32 << 20
+	tinyReply  = 4 << 10
+	largeReply = 512 << 10
 	maxPooled  = 1 << 20
 )
 
@@ -101,13 +103,17 @@ func (c *Conn) Later(task func()) {
 	c.work.Signal()
 }
 
-// AwaitRoom blocks while the server holds too many bytes that clients have not
-// taken. It goes before making a reply that may be large.
+// HasRoom reports whether the server can take on a reply of this size. The smaller
+// it is, the more slow readers it takes to hold it up.
+func (c *Conn) HasRoom(size int) bool {
+	untaken := c.server.output.Load()
+	return size <= tinyReply || untaken <= maxOutput || size <= largeReply && untaken <= 2*maxOutput
+}
+
+// AwaitRoom is for Session.Handle, before it makes a rare reply that may be large.
 func (c *Conn) AwaitRoom() {
-	for c.server.output.Load() > maxOutput && !c.isClosed() {
-		c.mu.Lock()
-		c.writeReady()
-		c.mu.Unlock()
+	for !c.HasRoom(largeReply) && !c.isClosed() {
+		c.settle()
 		time.Sleep(roomPoll)
 	}
 }
