@@ -34,7 +34,7 @@ func (l *lab) describe(ctx context.Context) string {
 			harness.RocketMQVersion, firstLine(ctx, "java", "--version"), l.sharedHeap(), l.WarmUp))
 	}
 	if l.wantsSystem(fsyncID) && slices.ContainsFunc(featureSuite.workloads, func(w workload) bool { return l.wantsRow(w.id) }) {
-		lines = append(lines, "For filters, timers and transactions RocketMQ starts afresh, with SQL filters on and check-backs put off.")
+		lines = append(lines, "For filters, timers and transactions RocketMQ starts afresh, with SQL filters on, and its periodic work on transactions put off.")
 	}
 	lines = append(lines, fmt.Sprintf(
 		"Method: broker on one core, load on another, %d queues; each figure is the median of %d × %v, with the systems taking turns.",

@@ -15,7 +15,7 @@ const (
 
 	oneIn = 1000
 	// sparsePerSecond sizes a filter's backlog from the length of a run.
-	sparsePerSecond = 50_000
+	sparsePerSecond = 25_000
 	timersPerSecond = 10_000
 )
 
@@ -25,6 +25,9 @@ var featureSuite = suite{
 		"enablePropertyFilter": "true",
 		// Or it would scan and rewrite the half messages of one run during later ones.
 		"transactionCheckInterval": fmt.Sprint(day.Milliseconds()),
+		// Once this long has passed since the last commit, a thread of 5.5.1 spins for
+		// good. Under load its batches go out by size, whatever the interval.
+		"transactionOpBatchInterval": fmt.Sprint(day.Milliseconds()),
 	},
 }
 
@@ -42,7 +45,7 @@ var featureWorkloads = []workload{
 	},
 	{
 		id: "lateness", title: "Lateness at p99 of 10,000 timers a second, 1 KiB",
-		run: lateness, format: formatSeconds, targets: []target{timeTarget{atMost(0.010)}},
+		run: lateness, pace: timersPerSecond, format: formatSeconds, targets: []target{timeTarget{atMost(0.010)}},
 	},
 	{
 		id: "timed", title: "Timed sends, 4 connections × 64 in flight, 1 KiB",

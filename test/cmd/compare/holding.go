@@ -47,7 +47,19 @@ func (l *lab) timers(ctx context.Context, t *table) error {
 	pending := humanize.Comma(result.Messages) + " timers"
 	t.add("Peak memory outside the page cache, while taking "+pending+" due in 1 to 30 days",
 		formatBytes(peak)+", at "+formatRate(result.Rate), memoryBound.cell(peak, formatBytes))
-	return l.addRestartRow(ctx, t, in, pending+" pending", atMost(2), send)
+	if err := l.addRestartRow(ctx, t, in, pending+" pending", atMost(2), send); err != nil {
+		return err
+	}
+	if err := in.settle(ctx); err != nil {
+		return err
+	}
+	m, err := in.memory()
+	if err != nil {
+		return err
+	}
+	after := float64(m.anonymous)
+	t.add("Memory outside the page cache after that start", formatBytes(after), memoryBound.cell(after, formatBytes))
+	return nil
 }
 
 // burst runs the pipelined load while timers that share an instant fire into another topic.
@@ -65,8 +77,8 @@ func (l *lab) burst(ctx context.Context, t *table) error {
 	var took time.Duration
 	err = in.withTopic(ctx, defaultQueues, func(ordinary *bench.Topic) error {
 		return in.withTopic(ctx, defaultQueues, func(timers *bench.Topic) (err error) {
-			// Time enough to take the timers at a third of the ordinary rate, and to come to rest.
-			lead := time.Duration(3*float64(l.Burst)/calm.Rate*float64(time.Second)) + 2*time.Second
+			// Time enough to take the timers at half the ordinary rate, and to come to rest.
+			lead := time.Duration(2*float64(l.Burst)/calm.Rate*float64(time.Second)) + 2*time.Second
 			during, took, err = l.sendThroughBurst(ctx, in, ordinary, timers, time.Now().Add(lead))
 			return err
 		})

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"syscall"
 	"time"
@@ -98,7 +99,11 @@ func (in *instance) memory() (m memory, err error) {
 func (in *instance) settle(ctx context.Context) error {
 	const step, idleUse, mostSteps = 100 * time.Millisecond, 20 * time.Millisecond, 300
 	previous := -time.Hour
-	for range mostSteps {
+	for steps := 0; ; steps++ {
+		if steps == mostSteps {
+			log.Printf("%s is still busy after %v, which may slow its next run", in.name, step*mostSteps)
+			break
+		}
 		used, err := in.cpuTime()
 		if err != nil {
 			return err

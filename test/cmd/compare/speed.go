@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -113,10 +114,14 @@ func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error
 	}
 	// Short rounds, so that the compiler has seen every path before it settles.
 	turn := l.WarmUp / time.Duration(3*len(selected))
-	for i, began := 0, time.Now(); time.Since(began) < l.WarmUp || l.WarmUp > 0 && i < len(selected); i++ {
-		if _, _, err := in.try(ctx, selected[i%len(selected)].run, defaultQueues, turn); err != nil {
+	leastTurns := 2 * len(selected) // Even if a cold broker's first turns use up the time.
+	for i, began := 0, time.Now(); l.WarmUp > 0 && (i < leastTurns || time.Since(began) < l.WarmUp); i++ {
+		w := selected[i%len(selected)]
+		figure, result, err := in.try(ctx, w.run, defaultQueues, turn)
+		if err != nil {
 			return err
 		}
+		logRun(w.id, "warming", w.format(figure), result)
 	}
 	return pin(ctx, broker, l.brokerCore)
 }
@@ -142,7 +147,7 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 	for _, c := range contenders {
 		medians[c.id] = median(figures[c.id])
 		row = append(row, w.format(medians[c.id]))
-		for _, remark := range remarks(results[c.id]) {
+		for _, remark := range w.remarks(results[c.id]) {
 			t.notes = append(t.notes, fmt.Sprintf("%s: %s %s.", w.title, c.name, remark))
 		}
 	}
@@ -157,12 +162,17 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 }
 
 // remarks say what a system's figure hides, over all its runs.
-func remarks(results []bench.Result) (said []string) {
+func (w workload) remarks(results []bench.Result) (said []string) {
 	var messages, refused, uncommitted, early int64
 	var earliest time.Duration
 	for _, r := range results {
 		messages, refused, uncommitted = messages+r.Messages, refused+r.Failed(), uncommitted+r.Uncommitted
 		early, earliest = early+r.Early, max(earliest, r.Earliest)
+	}
+	const keptPace = 0.95
+	slowest := slices.MinFunc(results, func(a, b bench.Result) int { return cmp.Compare(a.Rate, b.Rate) })
+	if slowest.Rate < keptPace*w.pace {
+		said = append(said, "took only "+formatRate(slowest.Rate)+" in its slowest run")
 	}
 	if refused > 0 {
 		said = append(said, fmt.Sprintf("refused %d messages, which are not counted", refused))

@@ -19,6 +19,7 @@ const (
 type workload struct {
 	id, title string
 	run       trial
+	pace      float64 // Messages a second, if the row sets them.
 	format    func(float64) string
 	targets   []target
 }
