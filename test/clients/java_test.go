@@ -18,7 +18,7 @@ const (
 	javaFeatures   = vipChannel | binaryHeaders | checksFilters
 	onsFeatures    = javaFeatures | timedTransactions
 	apacheFeatures = javaFeatures | batches | delayLevels | receipts | startPositions | pullConsumer |
-		litePullSubscriptions | litePullSQL | topicAdmin | groupAdmin | messageQueries | requests
+		litePullSubscriptions | topicAdmin | groupAdmin | messageQueries | requests
 	java4Features = apacheFeatures | timedTransactions
 	java5Features = apacheFeatures | noticesDisconnects | recalls | retrySchedules
 )

@@ -27,7 +27,6 @@ const (
 	retrySchedules
 	requests
 	timedTransactions  // Java 5 refuses to send them.
-	litePullSQL        // Go's pulls call every expression a tag.
 	checksFilters      // A consumer asks the broker at its start whether its SQL is valid.
 	noticesDisconnects // It fails the requests of a closed connection, without waiting for their timeout.
 )

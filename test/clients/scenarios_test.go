@@ -29,7 +29,7 @@ var scenarios = []scenario{
 	{name: "timed transaction", play: timedTransaction, needs: timedTransactions},
 
 	{name: "SQL filter", play: sqlFilterOnPush},
-	{name: "SQL filter on a lite pull", play: sqlFilterOnLitePull, needs: litePullSQL},
+	{name: "SQL filter on a lite pull", play: sqlFilterOnLitePull, needs: litePullSubscriptions},
 	{name: "SQL syntax error", play: sqlSyntaxError, needs: checksFilters},
 	{name: "request and reply", play: requestAndReply, needs: requests},
 
