@@ -79,18 +79,21 @@ func (b *Broker) actOn(due []store.Held, act dueAction) error {
 		}
 	}
 	return b.changeAndWait(func(d *store.Draft) error {
+		// A recall or an outcome may have come since the scan.
+		unchanged, err := d.StillDue(due)
+		if err != nil {
+			return err
+		}
 		for i, h := range due {
-			// A recall or an outcome may have come since the scan.
-			switch current, _, err := store.HeldAt(d, h.Position); {
-			case err != nil:
-				return err
-			case current != h:
+			switch {
+			case !unchanged[i]:
 			case h.Reason == store.HoldUnread:
 				act(d, h, found[i])
 			case unreadable[i] != nil:
 				b.config.Log.Error("a held message cannot be read, and stays held", "position", h.Position, "error", unreadable[i])
-				current.Due = b.after(unreadableRetry)
-				d.Rehold(h, current)
+				later := h
+				later.Due = b.after(unreadableRetry)
+				d.Rehold(h, later)
 			case found[i].Message == nil || d.TopicOf(found[i]) == nil:
 				d.Release(h) // It went with its topic, or with a damaged segment.
 			default:

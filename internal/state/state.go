@@ -53,13 +53,15 @@ func open(fsys env.FS, dir string, logger *slog.Logger, readOnly bool) (d *DB, e
 		FormatMajorVersion: pebble.FormatValueSeparation, // Named, so that no upgrade of the library changes it.
 		ReadOnly:           readOnly,
 		DisableWAL:         true,
-		CacheSize:          16 << 20,
+		CacheSize:          48 << 20, // Memtables are charged to it.
 		MaxOpenFiles:       96,
 		// A stalled write would stop the whole broker, so a burst of timers gets slack.
-		MemTableSize:                16 << 20,
+		MemTableSize:                8 << 20,
 		MemTableStopWritesThreshold: 3,
 		L0StopWritesThreshold:       100,
-		Logger:                      pebbleLogger{logger},
+		// Timers fall due all over the key space, so each compaction rewrites a whole level.
+		L0CompactionThreshold: 12,
+		Logger:                pebbleLogger{logger},
 		EventListener: &pebble.EventListener{
 			BackgroundError: func(err error) { d.fail(d.describe(err)) },
 			DataCorruption: func(info pebble.DataCorruptionInfo) {

@@ -70,6 +70,8 @@ func decodeHeld(b []byte) Held {
 // Cursor is a place in the order in which holds fall due.
 type Cursor struct{ Due, Position int64 }
 
+func (h *Held) cursor() Cursor { return Cursor{h.Due, h.Position} }
+
 // Next returns the cursor just after h.
 func (h *Held) Next() Cursor { return Cursor{h.Due, h.Position + 1} }
 
@@ -83,7 +85,7 @@ func keptRow(q index.Queue, offset int64) state.Key {
 
 func (h *Held) eachRow(visit func(state.Key)) {
 	visit(heldKey.Number(uint64(h.Position)))
-	visit(dueRow(h.Reason, Cursor{h.Due, h.Position}))
+	visit(dueRow(h.Reason, h.cursor()))
 	if h.Reason == HoldUnread {
 		visit(keptRow(h.queue, h.offset))
 	}
@@ -120,7 +122,7 @@ func (d *Draft) putHeld(h *Held) {
 
 // Rehold gives a hold another reason, due time or count of checks.
 func (d *Draft) Rehold(old, changed Held) {
-	d.Delete(dueRow(old.Reason, Cursor{old.Due, old.Position}))
+	d.Delete(dueRow(old.Reason, old.cursor()))
 	d.putHeld(&changed)
 }
 
@@ -159,6 +161,24 @@ func (s *Store) ScanDue(reason Reason, from Cursor, until int64, visit func(Held
 	})
 }
 
+// StillDue reports which of the holds from one ScanDue are unchanged. One more scan
+// is many times cheaper than a lookup for each.
+func (d *Draft) StillDue(holds []Held) (unchanged []bool, err error) {
+	unchanged = make([]bool, len(holds))
+	first, last, i := holds[0], holds[len(holds)-1], 0
+	err = d.store.state.ScanRange(dueRow(first.Reason, first.cursor()), dueRow(last.Reason, last.Next()), func(key state.Key, value []byte) bool {
+		h := decodeHeld(value)
+		for holds[i].cursor().before(h.cursor()) {
+			i++
+		}
+		if _, changed := d.rows[string(key)]; !changed && h == holds[i] {
+			unchanged[i] = true
+		}
+		return true
+	})
+	return unchanged, err
+}
+
 // DueSoon is how near a new hold's due time must be for Arrivals to signal.
 const DueSoon = 2000
 
@@ -193,7 +213,7 @@ func (s *Store) noteArrivals() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range s.applying.holds {
-		a, at := &s.arrivals[h.Reason], Cursor{h.Due, h.Position}
+		a, at := &s.arrivals[h.Reason], h.cursor()
 		if !a.any || at.before(a.earliest) {
 			a.any, a.earliest = true, at
 		}
