@@ -13,7 +13,7 @@ const (
 	drainPause = 5 * time.Second
 	checkEvery = 30 * time.Second
 	// DrainTime lets a transaction be checked, and then wait out its delay.
-	DrainTime = checkEvery + LongestDelay + 2*drainPause
+	DrainTime = checkEvery + longestAfterCommit + 2*drainPause
 )
 
 // Drain prepares for CheckHeld. For a while it reads all that is delivered and

@@ -10,8 +10,11 @@ import (
 	"github.com/apogeemq/apogee/internal/sim/history"
 )
 
-// LongestDelay is how far ahead the held workload times a message.
-const LongestDelay = 25 * time.Second
+const (
+	// LongestDelay is how far ahead the held workload times a message.
+	LongestDelay       = 25 * time.Second
+	longestAfterCommit = 5 * time.Second
+)
 
 // HeldWorkload is a sender of timers, two producers of transactions and a consumer
 // that fails. They act at the same time, in rounds.
@@ -86,8 +89,8 @@ func oneOf[T any](h *holder, from ...T) T { return from[h.rng.IntN(len(from))] }
 
 func (h *holder) bodySize() int { return 1 + h.rng.IntN(h.maxBody) }
 
-func (h *holder) delay() time.Duration {
-	return time.Duration(1+h.rng.Int64N(LongestDelay.Milliseconds())) * time.Millisecond
+func (h *holder) delayUpTo(longest time.Duration) time.Duration {
+	return time.Duration(1+h.rng.Int64N(longest.Milliseconds())) * time.Millisecond
 }
 
 // sleepUntilAbout ends just before, at or just after a time.
@@ -109,10 +112,11 @@ func (h *holder) anyEarlier(kind history.Kind) (history.Reply, bool) {
 func (h *holder) time(step int) error {
 	switch step % 4 {
 	case 0:
-		_, err := h.do(h.Timer(h.bodySize(), LongestDelay), h.Timer(h.bodySize(), LongestDelay), h.Timer(h.bodySize(), h.delay()))
+		_, err := h.do(h.Timer(h.bodySize(), LongestDelay), h.Timer(h.bodySize(), LongestDelay), h.Timer(h.bodySize(), h.delayUpTo(LongestDelay)))
 		return err
-	case 1:
-		_, err := h.do(h.Timer(h.bodySize(), time.Millisecond))
+	case 1: // The first wakes the broker just before the second is due.
+		const delay = 30 * time.Millisecond
+		_, err := h.do(h.Timer(h.bodySize(), delay), h.Timer(h.bodySize(), delay+time.Millisecond))
 		return err
 	case 2:
 		const delay = 10 * time.Millisecond
@@ -133,7 +137,7 @@ func (h *holder) time(step int) error {
 }
 
 func (h *holder) transact(step int) error {
-	delay := oneOf(h, 0, 0, 5*time.Millisecond, h.delay())
+	delay := oneOf(h, 0, 0, 5*time.Millisecond, h.delayUpTo(longestAfterCommit))
 	switch step % 4 {
 	case 0: // It stays open for now.
 		_, err := h.do(h.half(h.bodySize(), oneOf(h, time.Second, LongestDelay), delay))
