@@ -142,6 +142,7 @@ func (l *Log) roll() error {
 	if err := l.updateMeta(func(m *meta) { m.LastSegment, m.Synced = s.Number, last }); err != nil {
 		return err
 	}
+	l.cold = t.segment // Its last entries have yet to be applied.
 	return l.setTail(s)
 }
 
@@ -207,6 +208,7 @@ func (l *Log) removeEmptyTail() error {
 	if err := l.setTail(s); err != nil {
 		return err
 	}
+	l.cold = nil
 	l.mapped.Forget(empty)
 	return l.fs.Remove(l.Path(empty))
 }

@@ -29,7 +29,7 @@ const (
 
 	// While a sync runs, changes gather until they are worth an entry of their own.
 	// Writing that one early lets the next sync start the moment this one ends.
-	earlyEntry = 32 << 10
+	earlyEntry = 128 << 10
 	// maxUnsynced stops proposals, and so in the end the senders, when the disk is slow.
 	maxUnsynced = 2 << 20
 )
