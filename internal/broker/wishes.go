@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -33,6 +34,10 @@ type wishes struct {
 }
 
 func (w *wishes) read(p message.Properties) {
+	// Every wish needs a name with an L or an M, and the properties of most messages have neither.
+	if bytes.IndexByte(p, 'L') < 0 && bytes.IndexByte(p, 'M') < 0 {
+		return
+	}
 	for name, value := range p.All {
 		switch string(name) {
 		case "DELAY":
