@@ -152,6 +152,9 @@ func (p *pipeline) readReplies(_ context.Context, m *meter) error {
 		if now == 0 {
 			now = m.now()
 		}
+		if reply.Opaque == oneWayOpaque {
+			return nil // An overloaded RocketMQ answers one-way commits. They show as missing messages.
+		}
 		// Ahead of the release, after which the writer may finish.
 		if err := p.commits.add(reply); err != nil {
 			return err

@@ -22,6 +22,7 @@ const (
 	// idPrefix stands for the address and process that start a Java client's ids.
 	idPrefix = "7F0000010001BE7C"
 
+	oneWayOpaque = 0
 	// firstOpaque keeps every opaque at the same number of digits.
 	firstOpaque  = 1_000_000
 	opaqueDigits = 7

@@ -73,7 +73,7 @@ func (c *commits) add(reply *wire.Frame) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	request := wire.Begin(c.waiting, wire.Header{Code: wire.EndTransaction, Version: wire.Version, Flags: wire.FlagOneWay})
+	request := wire.Begin(c.waiting, wire.Header{Code: wire.EndTransaction, Version: wire.Version, Opaque: oneWayOpaque, Flags: wire.FlagOneWay})
 	request.Text("producerGroup", c.topic.group)
 	request.Text("topic", c.topic.name)
 	request.Text("bname", c.broker.name)
