@@ -16,8 +16,10 @@ const (
 	maxPullCount = 1024
 	maxPullBytes = 256 << 10
 	// maxHold stays under the 30 s after which clients give up on a pull.
-	maxHold    = 25 * time.Second
-	retryPause = 50 * time.Millisecond
+	maxHold = 25 * time.Second
+	// maxRoomWait is for a pull that did not ask to wait, whose client allows 10 s.
+	maxRoomWait = 8 * time.Second
+	retryPause  = 50 * time.Millisecond
 
 	maxHeldPerConnection = 1 << 16
 	maxHeld              = 1 << 18
@@ -30,6 +32,7 @@ type pull struct {
 	maxCount, maxBytes int
 	weight             int  // Against the limits on held pulls.
 	skipped            bool // Offset has passed messages that the filter left out.
+	needsRoom          int  // The size of a reply that slow readers have left no memory for.
 
 	// While it is held, under pulls.mu.
 	watch   *broker.Watch
@@ -93,6 +96,9 @@ func (s *session) pull(request *wire.Frame) (err error) {
 	if answered {
 		return nil
 	}
+	if !mayHold {
+		hold = maxRoomWait
+	}
 	return s.hold(p, seen, hold)
 }
 
@@ -113,7 +119,7 @@ func expression(language, text string) filter.Expression {
 	return filter.Expression{Language: cmp.Or(filter.Language(language), filter.Tags), Text: text}
 }
 
-// attempt answers a pull, unless there is nothing to send and it should wait.
+// attempt answers a pull, unless it should wait for a message or must wait for room.
 func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.Pulled, answered bool) {
 	out := bodies.Get().(*broker.Messages)
 	defer bodies.Put(out)
@@ -124,9 +130,9 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 		s.refuse(p.request, err)
 		return seen, true
 	}
-	if !s.conn.HasRoom(len(out.Data)) {
-		s.retrySoon(p, "BROKER_BUSY")
-		return seen, true
+	if p.needsRoom = 0; !s.conn.HasRoom(len(out.Data)) {
+		p.needsRoom = len(out.Data)
+		return seen, false
 	}
 	code, status := wire.PullNotFound, "NO_NEW_MESSAGE"
 	switch {
@@ -188,7 +194,10 @@ func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
 
 // watch needs pulls.mu.
 func (s *session) watch(p *pull, seen broker.Pulled) {
-	p.watch = nil
+	if p.watch = nil; p.needsRoom > 0 {
+		time.AfterFunc(retryPause, func() { s.resumeLater(p) })
+		return
+	}
 	if !p.overdue {
 		p.watch = s.broker.Watch(seen, func() { s.resumeLater(p) })
 	}
@@ -205,7 +214,15 @@ func (s *session) resume(p *pull) {
 	s.pulls.mu.Lock()
 	overdue := p.overdue
 	s.pulls.mu.Unlock()
-	seen, answered := s.attempt(p, func(seen broker.Pulled) bool { return !overdue && seen.Next == seen.Max })
+	var seen broker.Pulled
+	answered := false
+	if s.conn.HasRoom(p.needsRoom) {
+		seen, answered = s.attempt(p, func(seen broker.Pulled) bool { return !overdue && seen.Next == seen.Max })
+	}
+	if !answered && overdue {
+		s.retrySoon(p, "BROKER_BUSY")
+		answered = true
+	}
 
 	s.pulls.mu.Lock()
 	defer s.pulls.mu.Unlock()
@@ -213,6 +230,8 @@ func (s *session) resume(p *pull) {
 	case s.pulls.closed:
 	case answered:
 		s.release(p)
+	case p.needsRoom > 0:
+		s.watch(p, seen)
 	default:
 		p.skipped, p.Offset = p.skipped || seen.Next != p.Offset, seen.Next
 		s.watch(p, seen)

@@ -60,8 +60,7 @@ func TestStalledConnectionsGiveUpTheMemoryThatOthersNeed(t *testing.T) {
 		time.Sleep(time.Second)
 		began := time.Now()
 		c.do(send(large))
-		for (<-c.start(pull(0))).Code != wire.Success && time.Since(began) < time.Minute {
-		}
+		c.do(pull(0))
 		if waited := time.Since(began); waited > 10*time.Second {
 			r.Fatalf("waited %v of fake time", waited)
 		}
