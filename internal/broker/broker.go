@@ -59,6 +59,8 @@ type Broker struct {
 	members   group.Registry
 	producers group.Producers
 	locks     locks
+	schedules schedules
+	repeats   repeats
 
 	warnings rate.Sometimes
 }
@@ -74,12 +76,12 @@ func (b *Broker) Cluster() string { return b.config.Cluster }
 // Name returns the name of the broker's group.
 func (b *Broker) Name() string { return b.config.Name }
 
-// Run does all that happens with time, until ctx ends.
+// Run does all that happens with time, until ctx ends. It is called anew each time
+// this replica takes the lead.
 func (b *Broker) Run(ctx context.Context) {
 	var chores sync.WaitGroup
-	chores.Go(func() { b.runSchedule(ctx, store.HoldTimer, b.config.Clock, deliver) })
-	chores.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.config.Clock, b.check) })
-	chores.Go(func() { b.runSchedule(ctx, store.HoldUnread, b.store.Trusted, expireDeadLetter) })
+	chores.Go(func() { b.runSchedules(ctx) })
+	chores.Go(func() { b.forgetRepeats(ctx) })
 	chores.Go(func() { b.everySecond(ctx, b.store.Sealed(), func() error { return b.retain(ctx) }) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
 	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })

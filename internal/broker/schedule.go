@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -20,6 +21,17 @@ const (
 
 // dueAction acts on a hold that is due. It must end the hold or move its due time.
 type dueAction func(d *store.Draft, h store.Held, found store.Found)
+
+// schedules is what the goroutines that follow due times share.
+type schedules struct{}
+
+func (b *Broker) runSchedules(ctx context.Context) {
+	var running sync.WaitGroup
+	running.Go(func() { b.runSchedule(ctx, store.HoldTimer, b.config.Clock, deliver) })
+	running.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.config.Clock, b.check) })
+	running.Go(func() { b.runSchedule(ctx, store.HoldUnread, b.store.Trusted, expireDeadLetter) })
+	running.Wait()
+}
 
 // runSchedule passes the holds for a reason to act as they fall due, in order.
 func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, clock env.Clock, act dueAction) {

@@ -33,6 +33,7 @@ const roomPatience = 3 * time.Second
 // Server is a running broker with its name server.
 type Server struct {
 	addresses Addresses
+	broker    atomic.Pointer[broker.Broker]
 	ready     atomic.Bool
 	api       gate
 	failed    context.Context
@@ -87,6 +88,7 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 		return err
 	}
 
+	s.broker.Store(b)
 	s.atStop(s.api.open(admin.NewHandler(b, c.Insecure, c.Log)))
 
 	clients := transport.NewServer(connectionLimit(), c.Log)

@@ -9,75 +9,10 @@ import (
 
 // Table is a kind of row that the leader puts and deletes through the log. Values
 // are JSON, so a later release can add fields.
+//
+// Each table has a lower-case letter of its own, as have the rows in held.go.
+// Upper-case ones are for the rows that each replica derives.
 type Table[V any] byte
-
-// The tables. Other letters are taken in held.go, and upper-case ones by the rows
-// that each replica derives.
-const (
-	topics        Table[Topic]  = 't' // By name.
-	topicCount    Table[uint32] = 'n' // One row: how many ids have been given out.
-	deletedTopics Table[bool]   = 'x' // By name.
-
-	Purges        Table[uint32]       = 'p' // By id: the deleted topics whose holds have yet to be ended.
-	Groups        Table[Group]        = 'g' // By name.
-	Offsets       Table[int64]        = 'o' // By group, topic id and queue: the next offset to read.
-	Subscriptions Table[Subscription] = 's' // By group and topic name.
-	Locks         Table[Lock]         = 'l' // By group, topic name and queue.
-)
-
-// TopicConfig is what an operator decides about a topic.
-type TopicConfig struct {
-	Name        string `json:"name"`
-	ReadQueues  int32  `json:"readQueues"`
-	WriteQueues int32  `json:"writeQueues"`
-	Readable    bool   `json:"readable"`
-	Writable    bool   `json:"writable"`
-	Ordered     bool   `json:"ordered,omitempty"`
-}
-
-// Topic is one life of a topic's name.
-type Topic struct {
-	TopicConfig
-	// ID is never given out twice, so a topic made again starts empty.
-	ID      uint32 `json:"id"`
-	Created int64  `json:"created"`
-	// Queues is the most it has ever had. A queue that is taken away keeps its messages.
-	Queues int32 `json:"queues"`
-	// Reborn says that the name has had an earlier life, whose offsets clients may still hold.
-	Reborn bool `json:"reborn,omitempty"`
-}
-
-// Group is what an operator decides about a consumer group.
-type Group struct {
-	Name         string `json:"name"`
-	MayConsume   bool   `json:"mayConsume"`
-	MayBroadcast bool   `json:"mayBroadcast"`
-	MaxRetries   int32  `json:"maxRetries"`
-	// RetryDelays are the milliseconds before each retry, the last for all further
-	// ones. Without them the broker's delay levels apply.
-	RetryDelays []int64 `json:"retryDelays,omitempty"`
-	Ordered     bool    `json:"ordered,omitempty"`
-}
-
-// Subscription remembers that a group reads a topic.
-type Subscription struct {
-	// Since is the store time of the first messages that were new to the group.
-	Since int64 `json:"since"`
-	// The rest is as a member last stated it.
-	Start    string `json:"start"`
-	Language string `json:"language"`
-	// Expression and Version are kept only where clients do not filter again.
-	Expression string `json:"expression,omitempty"`
-	Version    int64  `json:"version,omitempty"`
-}
-
-// Lock says which client of a group owns a queue.
-type Lock struct {
-	Group  string `json:"group"`
-	Topic  string `json:"topic"`
-	Queue  int32  `json:"queue"`
-	Client string `json:"client"`
-}
 
 // Rows is a source of rows: the Store for what is applied, or a Draft for that
 // and all that is proposed.

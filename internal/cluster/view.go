@@ -1,0 +1,76 @@
+// Package cluster makes one process a member of a broker group: it finds the
+// others, carries Raft's messages, changes the membership and copies data.
+package cluster
+
+import (
+	"context"
+	"net"
+)
+
+// Role is what a member is doing.
+type Role string
+
+// The roles.
+const (
+	// Waiting has no data, and waits for a group to be founded or to take it in.
+	Waiting Role = "waiting"
+	// Copying is fetching its data from the leader.
+	Copying Role = "copying"
+	// Following leaves changes to the leader, of which there may be none just now.
+	Following Role = "following"
+	// Leading takes changes.
+	Leading Role = "leading"
+	// Yielding is about to hand the lead over. It still takes changes for a moment,
+	// but new requests should wait for the next view.
+	Yielding Role = "yielding"
+	// StandingIn is a slave whose master is down. Its broker serves reads, and keeps
+	// the rows that they change in memory only.
+	StandingIn Role = "standing-in"
+)
+
+// Card is what the others need to know to send clients to a member.
+type Card struct {
+	NameServerPort uint16   `json:"nameServerPort"`
+	BrokerPort     uint16   `json:"brokerPort"`
+	HTTPPort       uint16   `json:"httpPort"`
+	Advertise      []string `json:"advertise,omitempty"`
+}
+
+// Member is one process of a group.
+type Member struct {
+	// ID is made with the data directory, and never used again.
+	ID uint64 `json:"id,string"`
+	// Address is the host and port at which its peers reach it. A lone broker has none.
+	Address string `json:"address"`
+	// Slave says that it never votes.
+	Slave bool `json:"slave,omitempty"`
+	// BrokerID is its id in routes while it does not lead. It is never 0.
+	BrokerID int  `json:"brokerId"`
+	Card     Card `json:"card"`
+}
+
+// View is the group as one member sees it at one moment. It never changes.
+type View struct {
+	// Group tells broker groups of the same name apart.
+	Group uint64
+	// Epoch rises when a slave is promoted by force, and Term at each election. Of
+	// two that claim to lead, the one with the higher pair does.
+	Epoch, Term uint64
+
+	Role Role
+	Self Member
+	// Leader is nil while none is known.
+	Leader  *Member
+	Members []Member
+	// Changed is closed when there is a newer view.
+	Changed <-chan struct{}
+}
+
+// Group is a member's link to its group.
+type Group interface {
+	View() *View
+	// Dial opens a stream to what another member serves through Listen.
+	Dial(ctx context.Context, to Member, service string) (net.Conn, error)
+	// Listen accepts the streams that other members open to a service.
+	Listen(service string) net.Listener
+}

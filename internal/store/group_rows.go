@@ -1,0 +1,41 @@
+package store
+
+// The tables about consumer groups.
+const (
+	Groups        Table[Group]        = 'g' // By name.
+	Offsets       Table[int64]        = 'o' // By group, topic id and queue: the next offset to read.
+	Subscriptions Table[Subscription] = 's' // By group and topic name.
+	Locks         Table[Lock]         = 'l' // By group, topic name and queue.
+)
+
+// Group is what an operator decides about a consumer group.
+type Group struct {
+	Name         string `json:"name"`
+	MayConsume   bool   `json:"mayConsume"`
+	MayBroadcast bool   `json:"mayBroadcast"`
+	MaxRetries   int32  `json:"maxRetries"`
+	// RetryDelays are the milliseconds before each retry, the last for all further
+	// ones. Without them the broker's delay levels apply.
+	RetryDelays []int64 `json:"retryDelays,omitempty"`
+	Ordered     bool    `json:"ordered,omitempty"`
+}
+
+// Subscription remembers that a group reads a topic.
+type Subscription struct {
+	// Since is the store time of the first messages that were new to the group.
+	Since int64 `json:"since"`
+	// The rest is as a member last stated it.
+	Start    string `json:"start"`
+	Language string `json:"language"`
+	// Expression and Version are kept only where clients do not filter again.
+	Expression string `json:"expression,omitempty"`
+	Version    int64  `json:"version,omitempty"`
+}
+
+// Lock says which client of a group owns a queue.
+type Lock struct {
+	Group  string `json:"group"`
+	Topic  string `json:"topic"`
+	Queue  int32  `json:"queue"`
+	Client string `json:"client"`
+}

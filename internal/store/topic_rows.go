@@ -1,0 +1,31 @@
+package store
+
+// The tables about topics.
+const (
+	topics        Table[Topic]  = 't' // By name.
+	topicCount    Table[uint32] = 'n' // One row: how many ids have been given out.
+	deletedTopics Table[bool]   = 'x' // By name.
+	Purges        Table[uint32] = 'p' // By id: the deleted topics whose holds have yet to be ended.
+)
+
+// TopicConfig is what an operator decides about a topic.
+type TopicConfig struct {
+	Name        string `json:"name"`
+	ReadQueues  int32  `json:"readQueues"`
+	WriteQueues int32  `json:"writeQueues"`
+	Readable    bool   `json:"readable"`
+	Writable    bool   `json:"writable"`
+	Ordered     bool   `json:"ordered,omitempty"`
+}
+
+// Topic is one life of a topic's name.
+type Topic struct {
+	TopicConfig
+	// ID is never given out twice, so a topic made again starts empty.
+	ID      uint32 `json:"id"`
+	Created int64  `json:"created"`
+	// Queues is the most it has ever had. A queue that is taken away keeps its messages.
+	Queues int32 `json:"queues"`
+	// Reborn says that the name has had an earlier life, whose offsets clients may still hold.
+	Reborn bool `json:"reborn,omitempty"`
+}
