@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -21,7 +22,9 @@ type Config struct {
 	IP netip.Addr
 	// A port of 0 means any free one.
 	NameServerPort, BrokerPort, HTTPPort uint16
-	Advertise                            []advertise.Rule
+	// PeerPort is for the other members of the broker group. 0 means the one above BrokerPort.
+	PeerPort  uint16
+	Advertise []advertise.Rule
 	// Insecure allows an IP beyond loopback.
 	Insecure bool
 	// Profile serves Go's profiles under /debug/pprof/.
@@ -47,6 +50,7 @@ type Config struct {
 	FS     env.FS
 	Clock  env.Clock
 	Listen func(network, address string) (net.Listener, error)
+	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	Log    *slog.Logger
 }
 
@@ -67,6 +71,7 @@ func DefaultConfig() Config {
 		FS:             env.OS{},
 		Clock:          time.Now,
 		Listen:         net.Listen,
+		Dial:           new(net.Dialer).DialContext,
 		Log:            slog.New(slog.DiscardHandler),
 	}
 }
