@@ -1,4 +1,5 @@
-// Package admin is the HTTP API for operators. Like every front end, it only translates.
+// Package admin is the HTTP API for operators, and a client of it. Like every front
+// end, it only translates. A broker group answers for itself; Everywhere asks them all.
 package admin
 
 import (
@@ -6,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -13,21 +15,42 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
+const root = "/api/v1/"
+
+// Routes maps patterns, such as "GET /api/v1/timers", to what answers them with a
+// value for JSON or with an error.
+type Routes map[string]func(*http.Request) (any, error)
+
 type api struct {
 	broker *broker.Broker
 	log    *slog.Logger
 }
 
-// NewHandler serves the paths under /api/. Unless anyHost is set, it answers only
-// requests that were addressed to an IP address or to localhost.
-func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger) http.Handler {
-	a, mux := &api{b, log}, http.NewServeMux()
-	for pattern, handle := range map[string]func(*http.Request) (any, error){
+func (a *api) routes() Routes {
+	return Routes{
+		"GET /api/v1/brokers": a.listBrokers,
+
 		"GET /api/v1/timers":                             a.listTimers,
 		"DELETE /api/v1/timers/{position}":               a.recall,
 		"GET /api/v1/transactions":                       a.listTransactions,
 		"POST /api/v1/transactions/{position}/{outcome}": a.settle,
-	} {
+	}
+}
+
+// NewHandler serves a broker's paths under /api/, and more, which take precedence.
+func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes) http.Handler {
+	routes := (&api{b, log}).routes()
+	for _, r := range more {
+		maps.Copy(routes, r)
+	}
+	return routes.Handler(anyHost)
+}
+
+// Handler serves the routes. Unless anyHost is set, it answers only requests that
+// were addressed to an IP address or to localhost.
+func (routes Routes) Handler(anyHost bool) http.Handler {
+	mux := http.NewServeMux()
+	for pattern, handle := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			if err := checkHost(r); err != nil && !anyHost {
 				respond(w, nil, err)
@@ -49,26 +72,50 @@ func checkHost(r *http.Request) error {
 	return nil
 }
 
-var statuses = map[error]int{
-	broker.ErrInvalid:     http.StatusBadRequest,
-	broker.ErrForbidden:   http.StatusForbidden,
-	broker.ErrNoMessage:   http.StatusNotFound,
-	broker.ErrTooLate:     http.StatusConflict,
-	broker.ErrUnavailable: http.StatusServiceUnavailable,
-}
-
 func respond(w http.ResponseWriter, value any, err error) {
 	status := http.StatusOK
 	if err != nil {
-		status, value = http.StatusInternalServerError, map[string]string{"error": err.Error()}
-		for kind, code := range statuses {
-			if errors.Is(err, kind) {
-				status = code
-			}
-		}
+		refusal := refusalOf(err)
+		status, value = refusal.Status, refusal
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
 	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes it fail.
+}
+
+// maxRequestSize bounds a request's body.
+const maxRequestSize = 1 << 20
+
+// decode reads a request's body. A field that it does not know may be a misspelt
+// wish, and is refused.
+func decode[T any](r *http.Request) (body T, err error) {
+	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequestSize))
+	decoder.DisallowUnknownFields()
+	if err := decoder.Decode(&body); err != nil {
+		return body, fmt.Errorf("%w: the body must be a JSON object with this request's fields: %w", broker.ErrInvalid, err)
+	}
+	return body, nil
+}
+
+// durable waits until a change will survive a crash.
+func durable(commit *broker.Commit, err error) error {
+	if err != nil {
+		return err
+	}
+	if err := commit.Wait(); err != nil {
+		return errors.Join(errInDoubt, err)
+	}
+	return nil
+}
+
+// Done answers a change that has nothing more to tell.
+type Done struct {
+	Result string `json:"result"`
+}
+
+// done logs what an operator has changed.
+func (a *api) done(r *http.Request, result string) Done {
+	a.log.Info("an operator has made a change", "request", r.Method+" "+r.URL.Path, "result", result, "from", r.RemoteAddr)
+	return Done{result}
 }

@@ -107,13 +107,8 @@ func (a *api) change(r *http.Request, done string, act func(position int64) (*br
 	if err != nil {
 		return nil, fmt.Errorf("%w: the position must be a number from a listing", broker.ErrInvalid)
 	}
-	commit, err := act(position)
-	if err == nil {
-		err = commit.Wait()
-	}
-	if err != nil {
+	if err := durable(act(position)); err != nil {
 		return nil, err
 	}
-	a.log.Info("an operator has acted on a held message", "position", position, "result", done, "from", r.RemoteAddr)
-	return map[string]string{"result": done}, nil
+	return a.done(r, done), nil
 }

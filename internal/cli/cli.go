@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/alecthomas/kong"
 )
@@ -22,15 +23,20 @@ type commands struct {
 	Version versionCommand `cmd:"" help:"Print the version."`
 }
 
-type streams struct{ stdout, stderr io.Writer }
+// streams has results go to stdout, and questions, progress and errors to stderr.
+type streams struct {
+	stdin          io.Reader
+	stdout, stderr io.Writer
+}
 
 // Run runs one command until it is done or ctx ends, and returns its exit code.
-func Run(ctx context.Context, args []string, stdout, stderr io.Writer) (code int) {
-	helped := false
+func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.Writer) (code int) {
+	out, helped := &streams{stdin, stdout, stderr}, false
 	parser := kong.Must(&commands{},
 		kong.Name("apogee"),
 		kong.Description("A message broker for RocketMQ clients."),
 		kong.Writers(stdout, stderr),
+		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		serveDefaults(),
@@ -43,12 +49,18 @@ func Run(ctx context.Context, args []string, stdout, stderr io.Writer) (code int
 		return 0
 	}
 	if err != nil {
-		fmt.Fprintf(stderr, "apogee: %v; see apogee --help\n", err)
+		out.complain(fmt.Errorf("%w; see apogee --help", err))
 		return exitUsage
 	}
-	if err := command.Run(&streams{stdout, stderr}); err != nil {
-		fmt.Fprintf(stderr, "apogee: %v\n", err)
+	if err := command.Run(out); err != nil {
+		out.complain(err)
 		return exitFailure
 	}
 	return 0
+}
+
+func (s *streams) complain(err error) {
+	for line := range strings.SplitSeq(err.Error(), "\n") {
+		fmt.Fprintf(s.stderr, "apogee: %s\n", printable(line))
+	}
 }

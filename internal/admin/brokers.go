@@ -1,0 +1,73 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// BrokerGroup is a master with its replicas.
+type BrokerGroup struct {
+	Name string `json:"name"`
+	// HTTP has HOST:PORT of its members, the leader first.
+	HTTP []string `json:"http,omitempty"`
+	// Self marks the group that gave the answer.
+	Self bool `json:"self,omitempty"`
+}
+
+// BrokerList is a cluster's broker groups, in the order of their names.
+type BrokerList struct {
+	Brokers []BrokerGroup `json:"brokers"`
+}
+
+func (a *api) listBrokers(*http.Request) (any, error) {
+	return BrokerList{[]BrokerGroup{{Name: a.broker.Name(), Self: true}}}, nil
+}
+
+// Brokers returns a client for each broker group of the cluster.
+func (c *Client) Brokers(ctx context.Context) ([]*Client, error) {
+	list, err := Get[BrokerList](ctx, c, "brokers", nil)
+	clients := make([]*Client, len(list.Brokers))
+	for i, group := range list.Brokers {
+		if clients[i] = (&Client{group.Name, group.HTTP}); group.Self {
+			clients[i].Addresses = c.Addresses // These are known to work from here.
+		}
+	}
+	return clients, err
+}
+
+// Answer is what one broker group said.
+type Answer[T any] struct {
+	*Client
+	Value T
+}
+
+// askAtOnce bounds the connections of Everywhere.
+const askAtOnce = 16
+
+// Everywhere asks broker groups at once. It returns the answers of those that
+// succeeded, in order, with an error that names each of the others.
+func Everywhere[T any](brokers []*Client, ask func(*Client) (T, error)) ([]Answer[T], error) {
+	values, errs := make([]T, len(brokers)), make([]error, len(brokers))
+	var asking errgroup.Group
+	asking.SetLimit(askAtOnce)
+	for i, c := range brokers {
+		asking.Go(func() error {
+			values[i], errs[i] = ask(c)
+			return nil
+		})
+	}
+	_ = asking.Wait() // The errors are in errs.
+	var answers []Answer[T]
+	for i, c := range brokers {
+		if errs[i] == nil {
+			answers = append(answers, Answer[T]{c, values[i]})
+		} else if len(brokers) > 1 {
+			errs[i] = fmt.Errorf("%s: %w", c.Broker, errs[i])
+		}
+	}
+	return answers, errors.Join(errs...)
+}

@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+)
+
+const (
+	dialPatience   = 5 * time.Second
+	answerPatience = time.Minute
+	maxAnswerSize  = 256 << 20
+)
+
+// Client calls the API of one broker group.
+type Client struct {
+	// Broker is the group's name, if the client came from Brokers.
+	Broker string
+	// Addresses are HOST:PORT of the group's members. The first that takes a connection is asked.
+	Addresses []string
+}
+
+// NewClient returns a client of the server at HOST:PORT.
+func NewClient(address string) *Client { return &Client{Addresses: []string{address}} }
+
+// Path joins the parts of a path below /api/v1/, whatever characters they have.
+func Path(parts ...string) string {
+	escaped := make([]string, len(parts))
+	for i, part := range parts {
+		escaped[i] = strings.ReplaceAll(url.PathEscape(part), ".", "%2E")
+	}
+	return strings.Join(escaped, "/")
+}
+
+// Get asks for a path below /api/v1/. The query may be nil.
+func Get[Reply any](ctx context.Context, c *Client, path string, query url.Values) (Reply, error) {
+	if len(query) > 0 {
+		path += "?" + query.Encode()
+	}
+	return Call[Reply](ctx, c, http.MethodGet, path, nil)
+}
+
+// Call makes any request, with a body for JSON or nil.
+func Call[Reply any](ctx context.Context, c *Client, method, path string, body any) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, answerPatience)
+	defer cancel()
+	answer, err := c.Open(ctx, method, path, body)
+	if err != nil {
+		return reply, err
+	}
+	defer answer.Close()
+	if err := json.NewDecoder(io.LimitReader(answer, maxAnswerSize)).Decode(&reply); err != nil {
+		return reply, fmt.Errorf("cannot read the answer to %s %s%s: %w", method, root, path, err)
+	}
+	return reply, nil
+}
+
+// Open is Call for an answer that is a stream, which may take as long as ctx allows.
+func (c *Client) Open(ctx context.Context, method, path string, body any) (answer io.ReadCloser, err error) {
+	var content []byte
+	if body != nil {
+		if content, err = json.Marshal(body); err != nil {
+			return nil, err
+		}
+	}
+	err = errors.New("no HTTP address is known for it")
+	for _, address := range c.Addresses {
+		answer, err = open(ctx, method, address, path, content)
+		// Only a request that was never sent is safe to send elsewhere.
+		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
+			break
+		}
+	}
+	return answer, err
+}
+
+func open(ctx context.Context, method, address, path string, content []byte) (io.ReadCloser, error) {
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+root+path, bytes.NewReader(content))
+	if err != nil {
+		return nil, err
+	}
+	request.Header.Set("Content-Type", "application/json")
+	// A connection that the server closes as it is used again would leave a change in doubt.
+	transport := http.Transport{DialContext: (&net.Dialer{Timeout: dialPatience}).DialContext, DisableKeepAlives: true}
+	response, err := transport.RoundTrip(request)
+	if err != nil {
+		return nil, fmt.Errorf("no answer from a broker's HTTP port at %s: %w", address, err)
+	}
+	if response.StatusCode == http.StatusOK {
+		return response.Body, nil
+	}
+	defer response.Body.Close()
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRequestSize))
+	refusal := &Refusal{Status: response.StatusCode}
+	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {
+		refusal.Message = fmt.Sprintf("%s answered %s: %.200s", address, response.Status, bytes.TrimSpace(text))
+	}
+	return nil, refusal
+}
