@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"context"
 	"sync"
 	"time"
@@ -19,49 +20,92 @@ const (
 	unreadableRetry = time.Minute
 )
 
-// dueAction acts on a hold that is due. It must end the hold or move its due time.
-type dueAction func(d *store.Draft, h store.Held, found store.Found)
-
 // schedules is what the goroutines that follow due times share.
 type schedules struct{}
 
+// schedule is what happens to the holds for one reason as they fall due.
+type schedule struct {
+	reason store.Reason
+	clock  env.Clock
+	// act must end the hold or move its due time.
+	act func(d *store.Draft, h store.Held, found store.Found)
+	// needsBodies gives act the message. Such a schedule also waits out a full disk.
+	needsBodies bool
+}
+
+func (b *Broker) allSchedules() []schedule {
+	return []schedule{
+		{reason: store.HoldTimer, clock: b.config.Clock, act: deliver, needsBodies: true},
+		{reason: store.HoldTransaction, clock: b.config.Clock, act: b.check, needsBodies: true},
+		{reason: store.HoldUnread, clock: b.store.Trusted, act: expireDeadLetter},
+	}
+}
+
 func (b *Broker) runSchedules(ctx context.Context) {
 	var running sync.WaitGroup
-	running.Go(func() { b.runSchedule(ctx, store.HoldTimer, b.config.Clock, deliver) })
-	running.Go(func() { b.runSchedule(ctx, store.HoldTransaction, b.config.Clock, b.check) })
-	running.Go(func() { b.runSchedule(ctx, store.HoldUnread, b.store.Trusted, expireDeadLetter) })
+	for _, s := range b.allSchedules() {
+		running.Go(func() { b.runSchedule(ctx, s) })
+	}
 	running.Wait()
 }
 
-// runSchedule passes the holds for a reason to act as they fall due, in order.
-func (b *Broker) runSchedule(ctx context.Context, reason store.Reason, clock env.Clock, act dueAction) {
+// CatchUp returns once every hold that is due has been acted on. It is for a caller
+// that has moved the clock, and may run beside Run.
+func (b *Broker) CatchUp(ctx context.Context) error {
+	err := b.changeAndWait(func(d *store.Draft) error {
+		d.Tick()
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, s := range b.allSchedules() {
+		now := s.clock().UnixMilli()
+		for cursor := (store.Cursor{}); cursor.Due <= now; {
+			cursor, _, err = b.round(s, cursor, now)
+			if err := cmp.Or(err, ctx.Err()); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// runSchedule follows the holds of a schedule as they fall due, in order.
+func (b *Broker) runSchedule(ctx context.Context, s schedule) {
 	timer := time.NewTimer(0)
 	defer timer.Stop()
 	// All before the cursor are done. Scans start there, clear of the deleted rows behind.
 	var cursor store.Cursor
 	for ctx.Err() == nil {
-		var arrived <-chan struct{}
-		cursor, arrived = b.store.Arrivals(reason, cursor)
-		now := clock().UnixMilli()
-		due, next, err := b.findDue(reason, cursor, now)
-		if err == nil && len(due) > 0 {
-			err = b.actOn(due, act)
-		}
-		switch {
-		case err != nil:
+		from, arrived := b.store.Arrivals(s.reason, cursor)
+		reached, next, err := b.round(s, from, s.clock().UnixMilli())
+		if err != nil {
 			b.complain(ctx, err)
-			next = now + lookAhead
-		case len(due) > 0:
-			cursor = due[len(due)-1].Next()
-		default:
-			cursor = store.Cursor{Due: now + 1}
 		}
-		timer.Reset(min(time.UnixMilli(next).Sub(clock()), lookAhead*time.Millisecond))
+		cursor = reached
+		timer.Reset(min(time.UnixMilli(next).Sub(s.clock()), lookAhead*time.Millisecond))
 		select {
 		case <-timer.C:
 		case <-arrived:
 		case <-ctx.Done():
 		}
+	}
+}
+
+// round acts on some holds that are due. It returns how far it got, and when to look again.
+func (b *Broker) round(s schedule, from store.Cursor, now int64) (reached store.Cursor, next int64, err error) {
+	due, next, err := b.findDue(s.reason, from, now)
+	if err == nil && len(due) > 0 {
+		err = b.actOn(s, due)
+	}
+	switch {
+	case err != nil:
+		return from, now + lookAhead, err
+	case len(due) > 0:
+		return due[len(due)-1].Next(), next, nil
+	default:
+		return store.Cursor{Due: now + 1}, next, nil
 	}
 }
 
@@ -80,13 +124,13 @@ func (b *Broker) findDue(reason store.Reason, from store.Cursor, now int64) (due
 }
 
 // actOn reads the messages first, so that the draft is not held while the disk is.
-func (b *Broker) actOn(due []store.Held, act dueAction) error {
-	if b.config.Disk.Full() && due[0].Reason != store.HoldUnread {
-		return ErrDiskFull
-	}
+func (b *Broker) actOn(s schedule, due []store.Held) error {
 	found, unreadable := make([]store.Found, len(due)), make([]error, len(due))
-	for i, h := range due {
-		if h.Reason != store.HoldUnread {
+	if s.needsBodies {
+		if b.config.Disk.Full() {
+			return ErrDiskFull
+		}
+		for i, h := range due {
 			found[i], unreadable[i] = b.store.FindAt(h.Position)
 		}
 	}
@@ -99,17 +143,15 @@ func (b *Broker) actOn(due []store.Held, act dueAction) error {
 		for i, h := range due {
 			switch {
 			case !unchanged[i]:
-			case h.Reason == store.HoldUnread:
-				act(d, h, found[i])
 			case unreadable[i] != nil:
 				b.config.Log.Error("a held message cannot be read, and stays held", "position", h.Position, "error", unreadable[i])
 				later := h
 				later.Due = b.after(unreadableRetry)
 				d.Rehold(h, later)
-			case found[i].Message == nil || d.TopicOf(found[i]) == nil:
+			case s.needsBodies && (found[i].Message == nil || d.TopicOf(found[i]) == nil):
 				d.Release(h) // It went with its topic, or with a damaged segment.
 			default:
-				act(d, h, found[i])
+				s.act(d, h, found[i])
 			}
 		}
 		return nil
