@@ -1,0 +1,36 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+type clockReading struct {
+	Now        time.Time `json:"now"`
+	UnixMillis int64     `json:"unixMillis"`
+}
+
+// clockRoutes lets tests in other languages read and move the clock.
+func (e *Ephemeral) clockRoutes() admin.Routes {
+	read := func(*http.Request) (any, error) {
+		now := e.Now()
+		return clockReading{now.UTC(), now.UnixMilli()}, nil
+	}
+	return admin.Routes{
+		"GET /api/v1/clock": read,
+		"POST /api/v1/clock/advance": func(r *http.Request) (any, error) {
+			by, err := time.ParseDuration(r.URL.Query().Get("by"))
+			if err != nil {
+				return nil, fmt.Errorf("%w: say how far to move the clock, such as ?by=90s or ?by=72h", broker.ErrInvalid)
+			}
+			if err := e.Advance(r.Context(), by); err != nil {
+				return nil, err
+			}
+			return read(r)
+		},
+	}
+}
