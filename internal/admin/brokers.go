@@ -14,6 +14,8 @@ type BrokerGroup struct {
 	Name string `json:"name"`
 	// HTTP has HOST:PORT of its members, the leader first.
 	HTTP []string `json:"http,omitempty"`
+	// Remoting has HOST:PORT of their broker ports, as clients know them.
+	Remoting []string `json:"remoting,omitempty"`
 	// Self marks the group that gave the answer.
 	Self bool `json:"self,omitempty"`
 }
@@ -32,7 +34,7 @@ func (c *Client) Brokers(ctx context.Context) ([]*Client, error) {
 	list, err := Get[BrokerList](ctx, c, "brokers", nil)
 	clients := make([]*Client, len(list.Brokers))
 	for i, group := range list.Brokers {
-		if clients[i] = (&Client{group.Name, group.HTTP}); group.Self {
+		if clients[i] = (&Client{Broker: group.Name, Addresses: group.HTTP, Remoting: group.Remoting}); group.Self {
 			clients[i].Addresses = c.Addresses // These are known to work from here.
 		}
 	}

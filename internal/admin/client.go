@@ -26,6 +26,8 @@ type Client struct {
 	Broker string
 	// Addresses are HOST:PORT of the group's members. The first that takes a connection is asked.
 	Addresses []string
+	// Remoting has the addresses that the group's offset ids start with, if they are known.
+	Remoting []string
 }
 
 // NewClient returns a client of the server at HOST:PORT.

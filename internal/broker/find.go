@@ -74,13 +74,17 @@ func (b *Broker) existingAt(position int64) (message.Stored, error) {
 type KeySearch = store.KeySearch
 
 // FindByKey adds a topic's matching messages to out, newest first: those in its
-// queues, and timed ones that are still to come.
+// queues, and timed ones that are still to come. The search need not have an Accept.
 func (b *Broker) FindByKey(out *Messages, topic string, search KeySearch) error {
 	if search.Topic = b.store.Topic(topic); search.Topic == nil {
 		return checkTopicName(topic)
 	}
 	var stateErr error
+	accept := search.Accept
 	search.Accept = func(m message.Stored) bool {
+		if accept != nil && !accept(m) {
+			return false
+		}
 		if m.QueueOffset() != message.NotQueued {
 			return true
 		}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"math"
 
 	"github.com/apogeemq/apogee/internal/message"
@@ -56,4 +57,41 @@ func (b *Broker) ListHeld(reason Reason, from Cursor, visit func(HeldMessage) (m
 		}
 	}
 	return next, nil
+}
+
+// HeldAt returns the message at a position if it is held, or nil.
+func (b *Broker) HeldAt(position int64) (*HeldMessage, error) {
+	h, held, err := store.HeldAt(b.store, position)
+	if !held {
+		return nil, err
+	}
+	m, err := b.existingAt(position)
+	if m == nil {
+		return nil, err
+	}
+	return &HeldMessage{h, m}, nil
+}
+
+// FindHeld returns a topic's messages with a unique id that are held back from their queues.
+func (b *Broker) FindHeld(topic, uniqueID string) (found []HeldMessage, err error) {
+	search := KeySearch{Topic: b.store.Topic(topic), Key: []byte(uniqueID), UniqueID: true, To: math.MaxInt64}
+	if search.Topic == nil {
+		return nil, checkTopicName(topic)
+	}
+	var holds []store.Held
+	var stateErr error
+	search.Accept = func(m message.Stored) bool {
+		h, held, err := store.HeldAt(b.store, m.Position())
+		if stateErr = errors.Join(stateErr, err); !held || h.Reason == store.HoldUnread {
+			return false
+		}
+		holds = append(holds, h)
+		return true
+	}
+	out := Messages{MaxCount: maxResends, MaxBytes: math.MaxInt}
+	err = b.store.FindByKey(&out, search)
+	for m := range out.All {
+		found = append(found, HeldMessage{holds[len(found)], m})
+	}
+	return found, errors.Join(err, stateErr)
 }

@@ -1,0 +1,48 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// The kinds of refusal that only operators get.
+var (
+	ErrNoGroup = errors.New("no such group")
+	ErrExists  = errors.New("exists already")
+)
+
+// Topic is a topic that exists.
+type Topic = store.Topic
+
+// Topic returns a topic that exists, unlike Route.
+func (b *Broker) Topic(name string) (*Topic, error) {
+	if topic := b.store.Topic(name); topic != nil {
+		return topic, nil
+	}
+	if err := checkTopicName(name); err != nil {
+		return nil, err
+	}
+	return nil, fmt.Errorf("%w: %s; see apogee topic list", ErrNoTopic, name)
+}
+
+// Group returns a group that exists.
+func (b *Broker) Group(name string) (GroupConfig, error) {
+	if config, known := b.store.Group(name); known {
+		return config, nil
+	}
+	if err := checkGroupName(name); err != nil {
+		return GroupConfig{}, err
+	}
+	return GroupConfig{}, fmt.Errorf("%w: %s; see apogee group list", ErrNoGroup, name)
+}
+
+// IsGroupTopic reports whether a topic holds a group's retries or dead letters.
+func IsGroupTopic(name string) bool { return isGroupTopic(name) }
+
+// Now returns the broker's wall time in milliseconds.
+func (b *Broker) Now() int64 { return b.clock() }
+
+// Current returns once all that was acknowledged before the call can be read here.
+func (b *Broker) Current() error { return b.changeAndWait(func(*store.Draft) error { return nil }) }

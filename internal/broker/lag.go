@@ -1,0 +1,131 @@
+package broker
+
+import (
+	"cmp"
+	"encoding/binary"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/state"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// QueueLag is a group's place in a queue.
+type QueueLag struct {
+	Topic    string
+	Queue    int32
+	Min, Max int64
+	// Offset is the next to read. Unless it is Committed, it is where the group would start.
+	Offset    int64
+	Committed bool
+}
+
+// Behind counts the messages that are kept and unread, whatever the group's filter.
+func (l QueueLag) Behind() int64 { return max(l.Max-max(l.Offset, l.Min), 0) }
+
+// reading is what is stored about a group and one topic.
+type reading struct {
+	since     int64
+	committed map[int32]int64
+}
+
+// Lag returns a group's place in each queue of the topics that it has subscribed to
+// or committed in, sorted. A queue that was taken away counts while it has unread messages.
+func (b *Broker) Lag(group string) ([]QueueLag, error) {
+	readings, err := b.readings(group)
+	if err != nil {
+		return nil, err
+	}
+	var lags []QueueLag
+	for name, r := range readings {
+		if lags, err = b.appendLag(lags, name, r); err != nil {
+			return nil, err
+		}
+	}
+	slices.SortFunc(lags, func(a, b QueueLag) int { return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Queue, b.Queue)) })
+	return lags, nil
+}
+
+func (b *Broker) readings(group string) (map[string]reading, error) {
+	readings := map[string]reading{}
+	subscriptions := store.Subscriptions.Key().Text(group)
+	err := store.Subscriptions.Each(b.store, subscriptions, func(key state.Key, s store.Subscription) {
+		if Start(s.Start) == StartFirst {
+			s.Since = 0
+		}
+		_, size := binary.Uvarint(key[len(subscriptions):])
+		readings[string(key[len(subscriptions)+size:])] = reading{since: s.Since}
+	})
+	if err != nil {
+		return nil, err
+	}
+	offsets := store.Offsets.Key().Text(group)
+	return readings, store.Offsets.Each(b.store, offsets, func(key state.Key, offset int64) {
+		if topic := b.store.TopicByID(uint32(key.NumberAt(len(offsets)))); topic != nil {
+			r := readings[topic.Name]
+			if r.committed == nil {
+				r.committed = map[int32]int64{}
+				readings[topic.Name] = r
+			}
+			r.committed[int32(key.NumberAt(len(offsets)+8))] = offset
+		}
+	})
+}
+
+func (b *Broker) appendLag(lags []QueueLag, name string, r reading) ([]QueueLag, error) {
+	topic := b.store.Topic(name)
+	if topic == nil {
+		return lags, nil
+	}
+	for queue := range topic.Queues {
+		lag, err := withQueue(b, name, queue, func(q store.Queue) (lag QueueLag, err error) {
+			lag = QueueLag{Topic: name, Queue: queue, Min: q.Min, Max: q.Max}
+			if lag.Offset, lag.Committed = r.committed[queue]; !lag.Committed {
+				lag.Offset, err = b.offsetAt(q, r.since)
+			}
+			return lag, err
+		})
+		if err != nil {
+			return nil, err
+		}
+		if queue < topic.ReadQueues || lag.Behind() > 0 {
+			lags = append(lags, lag)
+		}
+	}
+	return lags, nil
+}
+
+// offsetAt spares the search for the beginning of time.
+func (b *Broker) offsetAt(q store.Queue, time int64) (int64, error) {
+	if time <= 0 {
+		return q.Min, nil
+	}
+	return b.store.OffsetAt(q, time)
+}
+
+// StoredAt returns the store time of a queue's first message at or after an offset, or 0.
+func (b *Broker) StoredAt(topic string, queue int32, offset int64) (int64, error) {
+	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) {
+		if first := max(offset, q.Min); first < q.Max {
+			return b.store.StoreTime(q, first)
+		}
+		return 0, nil
+	})
+}
+
+// Readers returns the groups that have subscribed to a topic or committed in it, sorted.
+func (b *Broker) Readers(name string) (readers []string, err error) {
+	topic := b.store.Topic(name)
+	for _, g := range b.store.Groups() {
+		_, reads, err := store.Subscriptions.Get(b.store, subscriptionKey(g.Name, name))
+		if err == nil && !reads && topic != nil {
+			err = store.Offsets.Each(b.store, topicOffsets(g.Name, topic.ID), func(state.Key, int64) { reads = true })
+		}
+		if err != nil {
+			return nil, err
+		}
+		if reads {
+			readers = append(readers, g.Name)
+		}
+	}
+	return readers, nil
+}

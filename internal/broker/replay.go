@@ -1,0 +1,171 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/state"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// replayBytes bounds the copies that one step of a replay makes.
+const replayBytes = 2 << 20
+
+func replayKey(group string, queue int32) state.Key {
+	return store.Replays.Key().Text(group).Number(uint64(queue))
+}
+
+// replayed returns, by queue, the first of a group's dead letters that has not been replayed.
+func replayed(from store.Rows, group string, topic *Topic) ([]int64, error) {
+	offsets := make([]int64, topic.Queues)
+	for queue := range topic.Queues {
+		row, _, err := store.Replays.Get(from, replayKey(group, queue))
+		if err != nil {
+			return nil, err
+		}
+		if row.Topic == topic.ID {
+			offsets[queue] = row.Offset
+		}
+	}
+	return offsets, nil
+}
+
+// DeadLetters sums up those of a group's dead letters that are kept.
+type DeadLetters struct {
+	Waiting, Replayed int64
+	// Oldest is the store time of the first that waits, or 0.
+	Oldest int64
+}
+
+// DeadLetters counts the dead letters of a group that were stored before a time.
+func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err error) {
+	topic := b.store.Topic(deadLetterPrefix + group)
+	if topic == nil {
+		return sum, nil
+	}
+	floors, err := replayed(b.store, group, topic)
+	for queue, floor := range floors {
+		sum, err = withQueue(b, topic.Name, int32(queue), func(q store.Queue) (_ DeadLetters, err error) {
+			first, end, sum := max(floor, q.Min), q.Max, sum
+			if before != math.MaxInt64 {
+				if end, err = b.offsetAt(q, before); err != nil {
+					return sum, err
+				}
+			}
+			if sum.Replayed += min(first, end) - q.Min; first >= end {
+				return sum, nil
+			}
+			sum.Waiting += end - first
+			oldest, err := b.store.StoreTime(q, first)
+			if sum.Oldest == 0 || oldest < sum.Oldest {
+				sum.Oldest = oldest
+			}
+			return sum, err
+		})
+		if err != nil {
+			break
+		}
+	}
+	return sum, err
+}
+
+// BrowseDeadLetters is Browse for a group's dead letters. It leaves out those that
+// have been replayed, unless all are asked for.
+func (b *Broker) BrowseDeadLetters(out *Messages, group string, all bool, browse Browse) (next *Place, err error) {
+	topic := b.store.Topic(deadLetterPrefix + group)
+	if topic == nil {
+		_, err := b.Group(group)
+		return nil, err
+	}
+	if browse.Topic = topic.Name; !all {
+		if browse.floors, err = replayed(b.store, group, topic); err != nil {
+			return nil, err
+		}
+	}
+	return b.Browse(out, browse)
+}
+
+// Watershed returns a time that lies after every message so far, and not after any to come.
+func (b *Broker) Watershed() (time int64, err error) {
+	err = b.changeAndWait(func(d *store.Draft) error {
+		time = d.Watershed()
+		return nil
+	})
+	return time, err
+}
+
+var errOvertaken = fmt.Errorf("%w: another replay of these dead letters is running; let it finish", ErrTooLate)
+
+// Replay gives a group its oldest waiting dead letters again, with all their
+// retries ahead of them. No other group sees them, since they go to its retry topic.
+// The copies and the mark that says how far the replay has got are one entry, so it
+// may stop anywhere. Those that fail again are stored after the given time.
+func (b *Broker) Replay(group string, limit int, before int64) (count int, commit *Commit, err error) {
+	topic := b.store.Topic(deadLetterPrefix + group)
+	if topic == nil {
+		_, err := b.Group(group)
+		return 0, nil, err
+	}
+	floors, err := replayed(b.store, group, topic)
+	if err != nil {
+		return 0, nil, err
+	}
+	letters := Messages{MaxCount: limit, MaxBytes: replayBytes}
+	if _, err := b.Browse(&letters, Browse{Topic: topic.Name, Queue: anyQueue, Before: before, floors: floors}); err != nil {
+		return 0, nil, err
+	}
+	commit, err = b.changeMessages(func(d *store.Draft) error {
+		current, err := replayed(d, group, topic)
+		if err != nil {
+			return err
+		}
+		if t := d.Topic(topic.Name); t == nil || t.ID != topic.ID || !slices.Equal(current, floors) {
+			return errOvertaken
+		}
+		return b.copyToRetry(d, group, topic.ID, &letters)
+	})
+	return letters.Count, commit, err
+}
+
+func (b *Broker) copyToRetry(d *store.Draft, group string, topic uint32, letters *Messages) error {
+	if letters.Count == 0 {
+		return nil
+	}
+	copies, marks := make([]message.Message, 0, letters.Count), map[int32]int64{}
+	for letter := range letters.All {
+		m := letter.Copy()
+		m.Reconsumes = 0
+		copies, marks[letter.Queue()] = append(copies, m), letter.QueueOffset()+1
+	}
+	err := b.carryOut(d, plan{topic: retryPrefix + group, queue: anyQueue}, copies, new(Receipt))
+	if err != nil {
+		return err
+	}
+	for queue, offset := range marks {
+		err = errors.Join(err, store.Replays.Put(d, replayKey(group, queue), store.Replayed{Topic: topic, Offset: offset}))
+	}
+	return err
+}
+
+// RemoveGroup deletes all that belongs to a group: settings, offsets, retries and
+// dead letters. The settings go last, so that a removal that fails can be repeated.
+func (b *Broker) RemoveGroup(name string) (*Commit, error) {
+	if _, err := b.Group(name); err != nil {
+		return nil, err
+	}
+	if online := len(b.Members(name)); online > 0 {
+		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
+	}
+	for _, topic := range []string{retryPrefix + name, deadLetterPrefix + name} {
+		if _, err := b.DeleteTopic(topic); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := b.store.Change(func(d *store.Draft) error { return d.DeletePrefix(store.Replays.Key().Text(name)) }); err != nil {
+		return nil, err
+	}
+	return b.DeleteGroup(name, true)
+}
