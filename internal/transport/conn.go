@@ -21,6 +21,9 @@ const linger = 100 * time.Millisecond
 type Conn struct {
 	// Local and Remote are its two ends.
 	Local, Remote netip.AddrPort
+	// Reached is set if another member carries the connection here. It is the broker's
+	// address as the client knows it.
+	Reached netip.AddrPort
 
 	server *Server
 	socket net.Conn
@@ -28,6 +31,14 @@ type Conn struct {
 	close  sync.Once
 	// lastCall is when reading ends, once the server is stopping.
 	lastCall time.Time
+	// hangingUp stops this connection as if the server were stopping.
+	hangingUp atomic.Bool
+	// dialled connections carry our requests, so they read however much is unwritten.
+	dialled bool
+	woken   atomic.Bool
+	onWake  func()
+	// unrefusable is the request of WithoutRefusal.
+	unrefusable atomic.Pointer[wire.Header]
 
 	input
 	output
@@ -66,7 +77,7 @@ func (c *Conn) serve(session Session) {
 	if errors.Is(err, wire.ErrMalformed) {
 		c.drop(err.Error())
 	}
-	if c.server.stopping.Load() {
+	if c.stopping() {
 		c.sayGoodbye()
 	}
 	c.Close()
@@ -85,7 +96,7 @@ func (c *Conn) readLoop(session Session) error {
 		case need == 0:
 			c.frameStart = 0
 			session.Handle(&frame)
-			if c.backlog.Load() >= writeAt {
+			if c.backlog.Load() >= writeAt && !c.dialled {
 				c.settle()
 				c.waitUntil(func() bool { return c.backlog.Load() < maxBacklog })
 			}
@@ -94,7 +105,13 @@ func (c *Conn) readLoop(session Session) error {
 		// Stale slices would keep a returned buffer alive.
 		clear(frame.Fields[:cap(frame.Fields)])
 		frame.Body = nil
-		c.settle()
+		if c.woken.Load() {
+			c.woken.Store(false)
+			c.onWake()
+		}
+		if !c.dialled {
+			c.settle()
+		}
 		if err := c.readMore(need); err != nil {
 			return err
 		}
@@ -103,8 +120,10 @@ func (c *Conn) readLoop(session Session) error {
 
 var errStopping = errors.New("the server is stopping")
 
+func (c *Conn) stopping() bool { return c.server.stopping.Load() || c.hangingUp.Load() }
+
 func (c *Conn) readMore(need int) error {
-	if c.server.stopping.Load() {
+	if c.stopping() {
 		if c.lastCall.IsZero() {
 			return errStopping
 		}

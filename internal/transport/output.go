@@ -71,7 +71,7 @@ func (c *Conn) Reply(encode Encode) {
 }
 
 // ReplyAfter queues frames from within Session.Handle, to leave once commit has
-// succeeded. If it fails, the connection is closed.
+// succeeded. If it fails they are dropped, and the connection hangs up.
 func (c *Conn) ReplyAfter(commit Commit, encode Encode) {
 	if commit != c.stagedFor {
 		c.unstage()
@@ -137,9 +137,9 @@ func (c *Conn) unstage() {
 	c.mu.Unlock()
 	commit.Then(func(err error) {
 		if err != nil {
-			// Closing a socket waits for its users, and the caller must not.
-			go c.Close()
-			return
+			c.backlog.Add(-int64(len(replies.b)))
+			replies.b = replies.b[:0]
+			c.HangUp()
 		}
 		c.release(replies)
 	})

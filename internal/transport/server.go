@@ -101,7 +101,11 @@ func (s *Server) admit(socket net.Conn, open func(*Conn) Session) {
 		socket.Close()
 		return
 	}
-	c := newConn(s, socket)
+	s.start(newConn(s, socket), open)
+}
+
+// start needs s.mu.
+func (s *Server) start(c *Conn, open func(*Conn) Session) {
 	s.conns[c] = struct{}{}
 	s.serving.Go(func() {
 		c.serve(open(c))

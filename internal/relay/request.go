@@ -1,0 +1,135 @@
+package relay
+
+import (
+	"bytes"
+	"math"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/transport"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// kind says what may be done with a request that is in doubt.
+type kind uint8
+
+const (
+	// once is a change that could take effect twice. So is any request that we do not know.
+	once kind = iota
+	// question is answered as well the second time as the first.
+	question
+	// settled is a change that is the same made once or twice.
+	settled
+	// merged is a send that a later leader recognises.
+	merged
+	// pull may have been held for most of its client's patience, and carries an offset
+	// that grows stale. So the client is told to repeat it.
+	pull
+)
+
+var rules = map[wire.Code]struct {
+	kind kind
+	// standIn says that a slave serves it while its master is down.
+	standIn bool
+}{
+	wire.SendMessage: {kind: merged}, wire.SendMessageV2: {kind: merged}, wire.SendBatchMessage: {kind: merged},
+	wire.EndTransaction: {kind: settled}, wire.LockQueues: {kind: settled}, wire.UnlockQueues: {kind: settled},
+
+	wire.PullMessage: {pull, true}, wire.LitePullMessage: {pull, true},
+	wire.UpdateConsumerOffset: {once, true},
+
+	wire.Heartbeat: {question, true}, wire.UnregisterClient: {question, true},
+	wire.GetConsumerList: {question, true}, wire.CheckClientConfig: {question, true},
+	wire.QueryConsumerOffset: {question, true}, wire.SearchOffset: {question, true},
+	wire.GetMinOffset: {question, true}, wire.GetMaxOffset: {question, true}, wire.GetEarliestStoreTime: {question, true},
+	wire.QueryMessage: {question, true}, wire.ViewMessage: {question, true}, wire.GetAllGroups: {question, true},
+}
+
+func kindOf(f *wire.Frame) kind {
+	k := rules[f.Code].kind
+	if k != merged {
+		return k
+	}
+	topic, properties := f.Field("b"), f.Field("i")
+	if f.Code == wire.SendMessage {
+		topic, properties = f.Field("topic"), f.Field("properties")
+	}
+	if f.IsOneWay() || bytes.HasPrefix(topic, []byte("%RETRY%")) || len(message.Properties(properties).Get(message.PropertyUniqueID)) == 0 {
+		return once
+	}
+	return merged
+}
+
+// request is a client's request that the broker has yet to answer.
+type request struct {
+	header wire.Header // The client's own.
+	kind   kind
+	// number orders a connection's requests. Its low half is the opaque on a link.
+	number uint64
+	// frame is as a link carries it. It is let go when a pull is sent.
+	frame    []byte
+	offset   int64 // A pull's.
+	deadline time.Time
+
+	// doubted says that a leader may have carried it out, the last one in doubtedIn.
+	doubted   bool
+	doubtedIn reign
+}
+
+// requestOverhead is about what a request takes besides its frame.
+const requestOverhead = 160
+
+// repeatable reports whether the request may go to the leader of a reign. The
+// leader that has had a send may not yet know that its link is gone, and would
+// take a second copy for a message of its own.
+func (r *request) repeatable(in reign) bool {
+	return !r.doubted || r.kind != merged || r.doubtedIn != in
+}
+
+// mayFail reports whether the client may be given a refusal.
+func (r *request) mayFail() bool { return !r.doubted || r.kind == question }
+
+// askAgain is the answer that makes a client repeat a pull at once.
+func (r *request) askAgain() transport.Answer {
+	return transport.Answer{Code: wire.PullRetryImmediately, Remark: "LEADER_CHANGED", Fields: func(e *wire.Encoder) {
+		e.Int("nextBeginOffset", r.offset)
+		e.Int("minOffset", 0) // These two are only shown to the application.
+		e.Int("maxOffset", r.offset)
+		e.Int("suggestWhichBrokerId", 0)
+	}}
+}
+
+// packedSize returns the size of a frame with a binary header, and whether it can have one.
+func packedSize(f *wire.Frame) (size int, fits bool) {
+	const fixed, perField = 29, 6
+	size, fits = fixed+len(f.Remark)+len(f.Body), f.Code >= 0 && f.Code < firstLinkCode
+	for _, field := range f.Fields {
+		size += perField + len(field.Name) + len(field.Value)
+		fits = fits && len(field.Name) <= math.MaxUint16
+	}
+	return size, fits && size <= wire.MaxFrameSize
+}
+
+// pack encodes a client's frame for a link. The binary header is the one that
+// takes any bytes as a field's name.
+func pack(f *wire.Frame, size int, opaque int32, flags wire.Flags) []byte {
+	header := f.Header
+	header.Encoding, header.Opaque, header.Flags = wire.Binary, opaque, flags
+	return appendFrame(make([]byte, 0, size), header, f)
+}
+
+func appendFrame(dst []byte, header wire.Header, f *wire.Frame) []byte {
+	e := wire.Begin(dst, header)
+	for _, field := range f.Fields {
+		e.Bytes(string(field.Name), field.Value)
+	}
+	return e.End(f.Body)
+}
+
+func unpack(packed []byte) *wire.Frame {
+	f := new(wire.Frame)
+	if err := f.Decode(packed); err != nil {
+		panic("relay: a frame of our own making does not decode: " + err.Error())
+	}
+	return f
+}
