@@ -1,5 +1,7 @@
 package store
 
+import "time"
+
 // The tables about topics.
 const (
 	topics        Table[Topic]  = 't' // By name.
@@ -28,4 +30,14 @@ type Topic struct {
 	Queues int32 `json:"queues"`
 	// Reborn says that the name has had an earlier life, whose offsets clients may still hold.
 	Reborn bool `json:"reborn,omitempty"`
+	// Dedup lies outside TopicConfig, which RocketMQ's tools replace as a whole.
+	Dedup Dedup `json:"dedup,omitzero"`
+}
+
+// Dedup has a topic store one message for each business key. Its zero value is off.
+type Dedup struct {
+	// Property is the one that holds the key.
+	Property string `json:"property"`
+	// Window is how long a key is remembered, from its first message.
+	Window time.Duration `json:"window"`
 }
