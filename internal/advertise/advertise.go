@@ -6,6 +6,7 @@
 package advertise
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net"
@@ -56,6 +57,48 @@ func (r *Rule) UnmarshalText(text []byte) error {
 	return nil
 }
 
+// String returns the text that UnmarshalText reads.
+func (r Rule) String() string {
+	text := r.Host
+	if r.Port != 0 {
+		text = r.route(0)
+	}
+	if r.From.IsValid() {
+		text = r.From.String() + "=" + text
+	}
+	return text
+}
+
+func (r Rule) covers(client netip.Addr) bool {
+	return !r.From.IsValid() || r.From.Contains(client.WithZone(""))
+}
+
+func (r Rule) route(ownPort uint16) string {
+	return net.JoinHostPort(r.Host, strconv.Itoa(int(cmp.Or(r.Port, ownPort))))
+}
+
+// Parse reads rules that were written with String.
+func Parse(texts []string) ([]Rule, error) {
+	rules := make([]Rule, len(texts))
+	for i, text := range texts {
+		if err := rules[i].UnmarshalText([]byte(text)); err != nil {
+			return nil, err
+		}
+	}
+	return rules, nil
+}
+
+// Route returns the host and port at which a client reaches a broker that listens
+// on host and port, and has these rules.
+func Route(rules []Rule, host string, port uint16, client netip.Addr) string {
+	for _, r := range rules {
+		if r.covers(client) {
+			return r.route(port)
+		}
+	}
+	return Rule{Host: host}.route(port)
+}
+
 // Address is the broker as one client sees it.
 type Address struct {
 	// Route is a host and port, for routes.
@@ -100,8 +143,8 @@ func NewBook(ctx context.Context, rules []Rule, port uint16, lookup Lookup) (*Bo
 // For returns the address for a client at remote that has reached us at local.
 func (b *Book) For(local, remote netip.Addr) Address {
 	for _, r := range b.rules {
-		if !r.From.IsValid() || r.From.Contains(remote.WithZone("")) {
-			return Address{net.JoinHostPort(r.Host, strconv.Itoa(int(r.Port))), netip.AddrPortFrom(r.ip, r.Port)}
+		if r.covers(remote) {
+			return Address{r.route(b.port), netip.AddrPortFrom(r.ip, r.Port)}
 		}
 	}
 	own := netip.AddrPortFrom(local.WithZone(""), b.port)
