@@ -2,12 +2,8 @@ package relay
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 	"time"
-
-	"github.com/apogeemq/apogee/internal/transport"
-	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // advance does whatever the course, the link and the time call for. A new way to the
@@ -80,7 +76,7 @@ func (c *client) sendWaiting() {
 		if r.repeatable(l.course.reign) {
 			l.send(r)
 		} else {
-			c.release(r)
+			c.leaveInDoubt(r)
 		}
 	}
 	c.waiting = nil
@@ -98,6 +94,8 @@ func (c *client) openBroker(waiting []*request) {
 			c.serve(f)
 		case c.course.place == here:
 			c.conn.WithoutRefusal(r.header, func() { c.broker.Handle(f) })
+		case r.awaited():
+			c.conn.HangUp()
 		}
 		c.mu.Lock()
 		c.release(r)
@@ -106,100 +104,6 @@ func (c *client) openBroker(waiting []*request) {
 	if c.stopping {
 		c.broker.Stop()
 	}
-}
-
-// enqueue reports false if the request is the first that has to wait.
-func (c *client) enqueue(r *request) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.carried += len(r.frame) + requestOverhead
-	c.relay.carried.Add(int64(len(r.frame) + requestOverhead))
-	if l := c.link; l != nil && l.state == ready && l.introduced {
-		l.send(r)
-		return true
-	}
-	c.waiting = append(c.waiting, r)
-	return len(c.waiting) > 1
-}
-
-// release lets go of a request's frame. It needs c.mu, as all that follows does.
-func (c *client) release(r *request) {
-	if r.frame != nil {
-		c.carried -= len(r.frame) + requestOverhead
-		c.relay.carried.Add(-int64(len(r.frame) + requestOverhead))
-		r.frame = nil
-	}
-}
-
-// passOn gives the client the leader's reply.
-func (c *client) passOn(r *request, reply *wire.Frame) {
-	c.release(r)
-	if !r.header.IsOneWay() && (reply.Code == wire.Success || r.mayFail()) {
-		c.conn.Send(func(dst []byte) []byte { return appendFrame(dst, r.header.Reply(reply.Code, reply.Remark), reply) })
-	}
-}
-
-// takeBack deals with a request that its link will not answer.
-func (c *client) takeBack(r *request) {
-	switch {
-	case r.kind == pull:
-		c.answer(r.header, r.askAgain())
-	case r.kind == once && r.doubted:
-		c.release(r)
-	default:
-		c.waiting = append(c.waiting, r)
-	}
-}
-
-// due is when a waiting request is given up.
-func (c *client) due(r *request) time.Time {
-	if out := c.course.since.Add(outage); c.course.place == nowhere && out.Before(r.deadline) {
-		return out
-	}
-	return r.deadline
-}
-
-func (c *client) expire(now time.Time) {
-	if l := c.link; l != nil && l.state == leaving {
-		return // The queue is out of order until the link has given all back.
-	}
-	for len(c.waiting) > 0 && !now.Before(c.due(c.waiting[0])) {
-		r := c.waiting[0]
-		c.waiting[0], c.waiting = nil, c.waiting[1:]
-		if r.kind == pull && !now.Before(r.deadline) {
-			// It has waited, so the client will not spin. A refusal would stop its queue for 3 s.
-			c.release(r)
-			c.answer(r.header, r.askAgain())
-		} else {
-			c.giveUp(r, c.cause())
-		}
-	}
-}
-
-func (c *client) cause() string {
-	if c.course.place != there {
-		return "this broker group has no leader; it needs a majority of its voters, and `apogee cluster status` shows them"
-	}
-	return fmt.Sprintf("this member cannot reach its group's leader at %s: %v", c.course.address, cmp.Or(c.trouble, errNoHello))
-}
-
-func (c *client) giveUp(r *request, cause string) {
-	if c.release(r); r.mayFail() {
-		c.refuse(r.header, cause)
-	}
-}
-
-// refuse says that a request has not been carried out. Producers try again after its code.
-func (c *client) refuse(request wire.Header, cause string) {
-	c.relay.complain("refusing requests", "client", c.conn.Remote.String(), "reason", cause)
-	// Java 4.9 takes any error for "no offset", and skips the backlog.
-	if request.Code != wire.QueryConsumerOffset {
-		c.answer(request, transport.Answer{Code: wire.ServiceNotAvailable, Remark: cause})
-	}
-}
-
-func (c *client) answer(request wire.Header, a transport.Answer) {
-	c.conn.Send(func(dst []byte) []byte { return a.To(request, dst) })
 }
 
 func (c *client) setAlarm(now time.Time) {

@@ -3,6 +3,7 @@ package relay
 import (
 	"context"
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
@@ -181,16 +182,22 @@ func (c *client) await(deadline time.Time, condition func() bool) bool {
 	}
 }
 
-const stoppingRemark = "this broker is stopping; use another member of its group"
+const stoppingRemark = "this connection is ending; open another, or use another member of the broker group"
 
-// Stop fails the pulls that the leader holds, as the broker does with its own. Other
-// requests are still carried.
+// Stop fails the pulls, as the broker does with those that it holds. Other requests
+// are still carried.
 func (c *client) Stop() {
 	if c.stopping = true; c.broker != nil {
 		c.broker.Stop()
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.waiting = slices.DeleteFunc(c.waiting, func(r *request) bool {
+		if r.kind == pull {
+			c.giveUp(r, stoppingRemark)
+		}
+		return r.kind == pull
+	})
 	if c.link != nil {
 		for opaque, r := range c.link.sent {
 			if r.kind == pull {

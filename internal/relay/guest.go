@@ -69,6 +69,9 @@ func (g *guest) welcome(f *wire.Frame) error {
 	timeout := time.NewTimer(officeWait)
 	defer timeout.Stop()
 	for g.course = g.relay.course.Load(); g.course.place != here || g.course.reign != h.reign; g.course = g.relay.course.Load() {
+		if g.course.reign.after(h.reign) {
+			return errNotLeading
+		}
 		select {
 		case <-g.course.over.Done():
 		case <-timeout.C:

@@ -153,7 +153,7 @@ func (l *link) finished(now time.Time) bool {
 func (l *link) abandon() {
 	l.state = broken
 	if l.cancel(); l.conn != nil {
-		go l.conn.Close() // Closing waits for the link's goroutines, which may wait for the mutex.
+		l.conn.Close()
 	}
 	for _, r := range l.sent {
 		r.doubted, r.doubtedIn = true, l.course.reign

@@ -7,7 +7,7 @@
 //
 // A request that has not reached a leader waits for one, and is refused if none
 // comes. One that may have reached a leader is in doubt. It is repeated if that is
-// harmless, and otherwise never answered: any code would claim that it failed.
+// harmless. Otherwise the connection hangs up, as any code would claim that it failed.
 package relay
 
 import (
@@ -95,6 +95,10 @@ const (
 
 // reign is one leader's time in office.
 type reign struct{ epoch, term uint64 }
+
+func (r reign) after(other reign) bool {
+	return r.epoch > other.epoch || r.epoch == other.epoch && r.term > other.term
+}
 
 // heading is all of a view that matters to a request.
 type heading struct {

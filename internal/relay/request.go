@@ -89,6 +89,13 @@ func (r *request) repeatable(in reign) bool {
 // mayFail reports whether the client may be given a refusal.
 func (r *request) mayFail() bool { return !r.doubted || r.kind == question }
 
+// awaited reports whether the client waits for an answer. Apache's Go client commits
+// offsets one-way without saying so.
+func (r *request) awaited() bool {
+	const goClientVersion = 317
+	return !r.header.IsOneWay() && (r.header.Code != wire.UpdateConsumerOffset || r.header.Version != goClientVersion)
+}
+
 // askAgain is the answer that makes a client repeat a pull at once.
 func (r *request) askAgain() transport.Answer {
 	return transport.Answer{Code: wire.PullRetryImmediately, Remark: "LEADER_CHANGED", Fields: func(e *wire.Encoder) {

@@ -60,7 +60,7 @@ func (c *Conn) AwaitTaker(size int) {
 }
 
 // WithoutRefusal runs the handler of a request that may have been carried out before.
-// If that refuses it through Answer, the client is told nothing.
+// If that refuses it through Answer, the connection hangs up instead.
 func (c *Conn) WithoutRefusal(request wire.Header, handle func()) {
 	c.unrefusable.Store(&request)
 	defer c.unrefusable.Store(nil)

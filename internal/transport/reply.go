@@ -29,7 +29,8 @@ func (a Answer) To(request wire.Header, dst []byte) []byte {
 
 // Answer replies to a request from within Session.Handle or a task.
 func (c *Conn) Answer(request wire.Header, a Answer) {
-	if doubted := c.unrefusable.Load(); doubted != nil && doubted.Opaque == request.Opaque && a.Code != wire.Success {
+	if doubted := c.unrefusable.Load(); doubted != nil && doubted.Opaque == request.Opaque && a.Code != wire.Success && !request.IsOneWay() {
+		c.HangUp()
 		return
 	}
 	c.Reply(func(dst []byte) []byte { return a.To(request, dst) })
