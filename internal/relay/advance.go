@@ -20,7 +20,7 @@ func (c *client) advance() {
 	now := time.Now()
 	c.mu.Lock()
 	c.tendLink(now)
-	c.expire(now)
+	expiry := c.expire(now)
 	var ours []*request
 	opens := c.link == nil && c.broker == nil && (c.course.place == here || c.course.place == standIn)
 	switch {
@@ -31,7 +31,7 @@ func (c *client) advance() {
 	case c.link == nil && c.wantsLink() && !now.Before(c.nextDial):
 		c.link = c.dial()
 	}
-	c.setAlarm(now)
+	c.setAlarm(now, expiry)
 	c.mu.Unlock()
 
 	if opens {
@@ -106,11 +106,11 @@ func (c *client) openBroker(waiting []*request) {
 	}
 }
 
-func (c *client) setAlarm(now time.Time) {
+func (c *client) setAlarm(now, expiry time.Time) {
 	var times []time.Time
 	l := c.link
-	if len(c.waiting) > 0 && (l == nil || l.state != leaving) {
-		times = append(times, c.due(c.waiting[0]))
+	if len(c.waiting) > 0 {
+		times = append(times, expiry)
 	}
 	if l != nil && l.state != ready {
 		times = append(times, l.until)
@@ -122,6 +122,7 @@ func (c *client) setAlarm(now time.Time) {
 		c.alarm.Stop()
 	}
 	if len(times) > 0 {
-		c.alarm = time.AfterFunc(slices.MinFunc(times, time.Time.Compare).Sub(now), c.wake)
+		c.alarmAt = slices.MinFunc(times, time.Time.Compare)
+		c.alarm = time.AfterFunc(c.alarmAt.Sub(now), c.wake)
 	}
 }

@@ -15,12 +15,16 @@ const (
 	// patience is how long a request waits for a leader. Stock clients give a send 3 s, and
 	// one that they have given up and sent again must not arrive as well.
 	patience = 2500 * time.Millisecond
+	// pullPatience and the longest hold are within the 30 s that clients give a pull.
+	pullPatience = 4 * time.Second
 	// outage is how long a group may be without a leader before requests stop waiting, so
 	// that producers turn to another group at once.
 	outage = 5 * time.Second
 
 	// Beyond these bytes of unanswered requests, a connection's are left unread.
 	maxCarriedEach, maxCarried = 1 << 20, 32 << 20
+	// Pulls stay unanswered for long, so they count apart, and are refused beyond these.
+	maxHeldEach, maxHeld = 16 << 20, 64 << 20
 	// smallRequest always finds room on a connection that has no other under way.
 	smallRequest = 4 << 10
 	roomPoll     = 5 * time.Millisecond
@@ -39,6 +43,7 @@ type client struct {
 	numbered uint64
 	stopping bool
 	alarm    *time.Timer
+	alarmAt  time.Time
 	// The next link is dialled at nextDial, and the last failed for trouble.
 	nextDial time.Time
 	pause    time.Duration
@@ -50,7 +55,8 @@ type client struct {
 	mu      sync.Mutex
 	link    *link
 	waiting []*request
-	carried int
+	// The bytes of unanswered pulls, and of other requests.
+	held, carried int
 }
 
 // OpenClient starts a session on a client's connection.
@@ -145,13 +151,13 @@ func (c *client) newRequest(f *wire.Frame, size int, deadline time.Time) *reques
 	if c.numbered++; int32(c.numbered) == noRequest {
 		c.numbered++
 	}
-	r := &request{header: f.Header, kind: kindOf(f), number: c.numbered, frame: pack(f, size, int32(c.numbered), f.Flags), deadline: deadline}
+	r := &request{
+		header: f.Header, kind: kindOf(f), number: c.numbered, deadline: deadline,
+		frame: pack(f, size, int32(c.numbered), f.Flags), weight: size + requestOverhead,
+	}
 	r.header.Remark = ""
 	if r.kind == pull {
-		args := f.Args()
-		if r.offset = args.Int64("queueOffset"); args.Err() != nil {
-			r.kind = question // The leader will say what is wrong with it.
-		}
+		r.deadline = deadline.Add(pullPatience - patience)
 	}
 	return r
 }
@@ -202,7 +208,7 @@ func (c *client) Stop() {
 		for opaque, r := range c.link.sent {
 			if r.kind == pull {
 				delete(c.link.sent, opaque)
-				c.refuse(r.header, stoppingRemark)
+				c.giveUp(r, stoppingRemark)
 			}
 		}
 	}

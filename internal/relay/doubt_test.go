@@ -98,19 +98,19 @@ func TestACommitThatNobodyAwaitsCostsNoConnection(t *testing.T) {
 func TestAFrozenLeaderHoldsNothingOnceTheViewMovesOn(t *testing.T) {
 	inRig(t, func(r *rig) {
 		u := r.connect(r.b)
-		u.ask(pullAt(42))
+		u.ask(longPull())
 		r.a.freeze()
 		u.ask(send("first"), send("second"))
 		time.Sleep(time.Second)
 		r.elect(r.c, r.b, r.c)
 		u.ask(send("third"))
-		if next := u.expect(wire.PullRetryImmediately, lastReplies).Field("nextBeginOffset"); string(next) != "42" {
-			t.Errorf("the pull goes on at %s", next)
+		if flags := u.expect(wire.Success, lastReplies).Field("sysFlag"); string(flags) != fmt.Sprint(wire.PullHasSubscription) {
+			t.Errorf("the pull is repeated with flags %s, so it would wait or commit again", flags)
 		}
 		for range 3 {
 			u.expect(wire.Success, 0)
 		}
-		r.c.mustHaveTaken("first", "second", "third")
+		r.c.mustHaveTaken("pull", "first", "second", "third")
 
 		// What is left in the old link must not surface in a later reign.
 		r.elect(r.a, r.members()...)

@@ -84,9 +84,7 @@ func (l *link) write(frame []byte) {
 
 func (l *link) send(r *request) {
 	l.write(r.frame)
-	if l.sent[int32(r.number)] = r; r.kind == pull {
-		l.client.release(r)
-	} else {
+	if l.sent[int32(r.number)] = r; r.kind != pull {
 		l.owed++
 	}
 }

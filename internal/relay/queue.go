@@ -3,34 +3,41 @@ package relay
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// enqueue reports false if the request is the first that has to wait.
+// enqueue reports false if the request has to wait, and no alarm is set for that.
 func (c *client) enqueue(r *request) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.carried += len(r.frame) + requestOverhead
-	c.relay.carried.Add(int64(len(r.frame) + requestOverhead))
+	if r.kind == pull && (c.held >= maxHeldEach || c.relay.held.Load() >= maxHeld) {
+		c.refuse(r.header, "too many pulls are waiting on this member; use the leader, or fewer queues")
+		return true
+	}
+	c.charge(r.kind, r.weight)
 	if l := c.link; l != nil && l.state == ready && l.introduced {
 		l.send(r)
 		return true
 	}
 	c.waiting = append(c.waiting, r)
-	return len(c.waiting) > 1
+	return !c.due(r).Before(c.alarmAt) && len(c.waiting) > 1
 }
 
-// release lets go of a request's frame. It needs c.mu, as all that follows does.
-func (c *client) release(r *request) {
-	if r.frame != nil {
-		c.carried -= len(r.frame) + requestOverhead
-		c.relay.carried.Add(-int64(len(r.frame) + requestOverhead))
-		r.frame = nil
+// charge needs c.mu, as all that follows does.
+func (c *client) charge(k kind, bytes int) {
+	own, all := &c.carried, &c.relay.carried
+	if k == pull {
+		own, all = &c.held, &c.relay.held
 	}
+	*own += bytes
+	all.Add(int64(bytes))
 }
+
+func (c *client) release(r *request) { c.charge(r.kind, -r.weight) }
 
 // passOn gives the client the leader's reply.
 func (c *client) passOn(r *request, reply *wire.Frame) {
@@ -46,38 +53,46 @@ func (c *client) passOn(r *request, reply *wire.Frame) {
 // takeBack deals with a request that its link will not answer.
 func (c *client) takeBack(r *request) {
 	switch {
-	case r.kind == pull:
-		c.answer(r.header, r.askAgain())
-	case r.kind == once && r.doubted:
+	case r.doubted && r.kind == once:
 		c.leaveInDoubt(r)
-	default:
-		c.waiting = append(c.waiting, r)
+		return
+	case r.doubted && r.kind == pull:
+		r.stripPull()
+		r.deadline = time.Now().Add(pullPatience)
 	}
+	c.waiting = append(c.waiting, r)
 }
 
 // due is when a waiting request is given up.
 func (c *client) due(r *request) time.Time {
-	if out := c.course.since.Add(outage); c.course.place == nowhere && out.Before(r.deadline) {
-		return out
+	if c.course.place == nowhere {
+		return earlier(r.deadline, c.course.since.Add(outage))
 	}
 	return r.deadline
 }
 
-func (c *client) expire(now time.Time) {
-	if l := c.link; l != nil && l.state == leaving {
-		return // The queue is out of order until the link has given all back.
-	}
-	for len(c.waiting) > 0 && !now.Before(c.due(c.waiting[0])) {
-		r := c.waiting[0]
-		c.waiting[0], c.waiting = nil, c.waiting[1:]
-		if r.kind == pull && !now.Before(r.deadline) {
-			// It has waited, so the client will not spin. A refusal would stop its queue for 3 s.
-			c.release(r)
-			c.answer(r.header, r.askAgain())
-		} else {
+// expire gives up what has waited too long, and returns when to look again.
+func (c *client) expire(now time.Time) (next time.Time) {
+	// So that requests that are due one after another do not each cost a scan.
+	const leastStep = 20 * time.Millisecond
+	next = now.Add(pullPatience)
+	c.waiting = slices.DeleteFunc(c.waiting, func(r *request) bool {
+		due := c.due(r)
+		if !due.After(now) {
 			c.giveUp(r, c.cause())
+			return true
 		}
+		next = earlier(next, due)
+		return false
+	})
+	return now.Add(max(next.Sub(now), leastStep))
+}
+
+func earlier(a, b time.Time) time.Time {
+	if a.Before(b) {
+		return a
 	}
+	return b
 }
 
 func (c *client) cause() string {
@@ -109,9 +124,7 @@ func (c *client) refuse(request wire.Header, cause string) {
 		c.conn.HangUp() // Java 4.9 takes any error for "no offset", and skips the backlog.
 		return
 	}
-	c.answer(request, transport.Answer{Code: wire.ServiceNotAvailable, Remark: cause})
-}
-
-func (c *client) answer(request wire.Header, a transport.Answer) {
-	c.conn.Send(func(dst []byte) []byte { return a.To(request, dst) })
+	c.conn.Send(func(dst []byte) []byte {
+		return transport.Answer{Code: wire.ServiceNotAvailable, Remark: cause}.To(request, dst)
+	})
 }

@@ -39,8 +39,8 @@ type Relay struct {
 	course atomic.Pointer[course]
 	// links has budgets of its own, and outlasts the clients' server at a stop.
 	links *transport.Server
-	// The bytes of all unanswered requests, and of all remembered heartbeats.
-	carried, remembered atomic.Int64
+	// The bytes of all unanswered pulls, of other requests, and of remembered heartbeats.
+	held, carried, remembered atomic.Int64
 
 	stop    context.CancelFunc
 	running sync.WaitGroup

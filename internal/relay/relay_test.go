@@ -81,14 +81,14 @@ func TestWithoutALeaderRequestsAreRefusedWithTheCause(t *testing.T) {
 		r.b.see(cluster.Following, nil)
 		u := r.connect(r.b)
 		synctest.Wait()
-		u.ask(send("waits"), pullAt(5))
+		u.ask(send("waits"), longPull())
 		if remark := u.expect(wire.ServiceNotAvailable, patience).Remark; !strings.Contains(remark, "no leader") {
 			t.Errorf("the cause is %q", remark)
 		}
-		u.expect(wire.PullRetryImmediately, 0)
+		u.expect(wire.ServiceNotAvailable, pullPatience-patience)
 
 		time.Sleep(outage)
-		u.ask(send("does not wait"), pullAt(5))
+		u.ask(send("does not wait"), longPull())
 		u.expect(wire.ServiceNotAvailable, 0)
 		u.expect(wire.ServiceNotAvailable, 0)
 		u.ask(plain(wire.QueryConsumerOffset, "is never refused"))
@@ -138,8 +138,8 @@ func TestANewLeaderLearnsOfSilentClients(t *testing.T) {
 func TestHeldPullsAreAskedAgainAfterAHandOver(t *testing.T) {
 	inRig(t, func(r *rig) {
 		direct, carried := r.connect(r.a), r.connect(r.b)
-		direct.ask(pullAt(1))
-		carried.ask(pullAt(1))
+		direct.ask(longPull())
+		carried.ask(longPull())
 		r.a.see(cluster.Yielding, r.a)
 		direct.expect(wire.PullRetryImmediately, 0)
 		carried.expect(wire.PullRetryImmediately, 0)
@@ -149,12 +149,12 @@ func TestHeldPullsAreAskedAgainAfterAHandOver(t *testing.T) {
 func TestASlaveStandsInForReadsOnly(t *testing.T) {
 	inRig(t, func(r *rig) {
 		u := r.connect(r.b)
-		u.ask(plain(wire.Heartbeat, "beat"), pullAt(3))
+		u.ask(plain(wire.Heartbeat, "beat"), longPull())
 		u.expect(wire.Success, 0)
 		r.b.see(cluster.StandingIn, nil)
-		u.expect(wire.PullRetryImmediately, 0)
+		u.expect(wire.Success, 0)
 
-		u.ask(plain(wire.UpdateConsumerOffset, "commit"), plain(wire.GetConsumerList, "list"), pullAt(3))
+		u.ask(plain(wire.UpdateConsumerOffset, "commit"), plain(wire.GetConsumerList, "list"), longPull())
 		u.expect(wire.Success, 0)
 		u.expect(wire.Success, 0)
 		for _, change := range []call{send("send"), plain(wire.LockQueues, "lock"), plain(wire.SendBack, "back"), plain(999, "unknown")} {
@@ -163,7 +163,7 @@ func TestASlaveStandsInForReadsOnly(t *testing.T) {
 				t.Errorf("the cause for %s is %q", change.body, remark)
 			}
 		}
-		r.b.mustHaveTaken("beat", "commit", "list", "pull")
+		r.b.mustHaveTaken("beat", "pull", "commit", "list", "pull")
 
 		r.elect(r.a, r.a, r.b)
 		u.expect(wire.PullRetryImmediately, 0)
@@ -175,7 +175,7 @@ func TestASlaveStandsInForReadsOnly(t *testing.T) {
 func TestAStoppingFollowerSeesRequestsThrough(t *testing.T) {
 	inRig(t, func(r *rig) {
 		u := r.connect(r.b)
-		u.ask(pullAt(1))
+		u.ask(longPull())
 		r.a.freeze()
 		u.ask(send("slow"))
 		go r.b.stop()
@@ -239,6 +239,18 @@ func TestMemoryIsBoundedWhileTheLeaderIsSlow(t *testing.T) {
 		modest := r.connect(r.b)
 		modest.ask(send("small"))
 		modest.expect(wire.Success, 0)
+	})
+}
+
+func TestHeldPullsAreBoundedApart(t *testing.T) {
+	const size = 1 << 20
+	inRig(t, func(r *rig) {
+		u := r.connect(r.b)
+		u.pipe(longPull().with("subscription", strings.Repeat("x", size)), maxHeldEach/size+1)
+		time.Sleep(time.Second)
+		u.expect(wire.ServiceNotAvailable, 0)
+		u.ask(send("passes"))
+		u.expect(wire.Success, 0)
 	})
 }
 

@@ -3,10 +3,10 @@ package relay
 import (
 	"bytes"
 	"math"
+	"strconv"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
-	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -22,8 +22,7 @@ const (
 	settled
 	// merged is a send that a later leader recognises.
 	merged
-	// pull may have been held for most of its client's patience, and carries an offset
-	// that grows stale. So the client is told to repeat it.
+	// pull is a question that the leader may hold for long.
 	pull
 )
 
@@ -66,9 +65,10 @@ type request struct {
 	kind   kind
 	// number orders a connection's requests. Its low half is the opaque on a link.
 	number uint64
-	// frame is as a link carries it. It is let go when a pull is sent.
-	frame    []byte
-	offset   int64 // A pull's.
+	// frame is as a link carries it.
+	frame []byte
+	// weight is what it counts against the limits on memory.
+	weight   int
 	deadline time.Time
 
 	// doubted says that a leader may have carried it out, the last one in doubtedIn.
@@ -87,7 +87,7 @@ func (r *request) repeatable(in reign) bool {
 }
 
 // mayFail reports whether the client may be given a refusal.
-func (r *request) mayFail() bool { return !r.doubted || r.kind == question }
+func (r *request) mayFail() bool { return !r.doubted || r.kind == question || r.kind == pull }
 
 // awaited reports whether the client waits for an answer. Apache's Go client commits
 // offsets one-way without saying so.
@@ -96,14 +96,18 @@ func (r *request) awaited() bool {
 	return !r.header.IsOneWay() && (r.header.Code != wire.UpdateConsumerOffset || r.header.Version != goClientVersion)
 }
 
-// askAgain is the answer that makes a client repeat a pull at once.
-func (r *request) askAgain() transport.Answer {
-	return transport.Answer{Code: wire.PullRetryImmediately, Remark: "LEADER_CHANGED", Fields: func(e *wire.Encoder) {
-		e.Int("nextBeginOffset", r.offset)
-		e.Int("minOffset", 0) // These two are only shown to the application.
-		e.Int("maxOffset", r.offset)
-		e.Int("suggestWhichBrokerId", 0)
-	}}
+// stripPull prepares a pull to be repeated. It may have been held for most of its
+// client's patience, and the offset that it commits has grown stale.
+func (r *request) stripPull() {
+	f := unpack(r.frame)
+	args := f.Args()
+	flags := args.Int64("sysFlag") &^ (wire.PullMayWait | wire.PullCommitsOffset)
+	for i := range f.Fields {
+		if string(f.Fields[i].Name) == "sysFlag" && args.Err() == nil {
+			f.Fields[i].Value = strconv.AppendInt(nil, flags, 10)
+		}
+	}
+	r.frame = appendFrame(nil, f.Header, f)
 }
 
 // packedSize returns the size of a frame with a binary header, and whether it can have one.

@@ -58,7 +58,7 @@ func (r *rig) close() {
 	}
 	for _, m := range r.members() {
 		m.stop()
-		if carried, remembered := m.relay.carried.Load(), m.relay.remembered.Load(); carried != 0 || remembered != 0 {
+		if carried, remembered := m.relay.carried.Load()+m.relay.held.Load(), m.relay.remembered.Load(); carried != 0 || remembered != 0 {
 			r.t.Fatalf("member %d still counts %d bytes of requests and %d of heartbeats", m.self.ID, carried, remembered)
 		}
 	}
@@ -219,13 +219,14 @@ func (s *noteTaker) Handle(f *wire.Frame) {
 	case s.mute || f.IsReply():
 	case s.refusing:
 		s.conn.Answer(f.Header, transport.Answer{Code: wire.NoPermission})
-	case f.Code == wire.PullMessage:
+	case f.Code == wire.PullMessage && args.Int32("sysFlag")&wire.PullMayWait != 0:
 		s.held = append(s.held, f.Header)
 	default:
 		s.conn.Answer(f.Header, transport.Answer{Remark: "echo", Body: slices.Concat(f.Body, make([]byte, args.OptionalInt32("padding"))), Fields: func(e *wire.Encoder) {
 			e.Int("by", int64(s.self.ID))
 			e.Text("remote", s.conn.Remote.String())
 			e.Text("reached", s.conn.Reached.String())
+			e.Bytes("sysFlag", f.Field("sysFlag"))
 			e.Bytes("topic", f.Field("b"))
 		}})
 	}
@@ -276,8 +277,9 @@ func send(body string) call {
 	return call{wire.Header{Code: wire.SendMessageV2}, body, map[string]string{"b": "orders", "i": "UNIQ_KEY\x01A1\x02"}}
 }
 
-func pullAt(offset int) call {
-	return call{wire.Header{Code: wire.PullMessage}, "pull", map[string]string{"queueOffset": fmt.Sprint(offset)}}
+func longPull() call {
+	const flags = wire.PullCommitsOffset | wire.PullMayWait | wire.PullHasSubscription
+	return call{wire.Header{Code: wire.PullMessage}, "pull", map[string]string{"sysFlag": fmt.Sprint(flags)}}
 }
 
 func (c call) oneWay() call {

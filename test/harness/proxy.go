@@ -24,10 +24,14 @@ type ProxyConfig struct {
 type Proxy struct {
 	config   ProxyConfig
 	listener net.Listener
-	target   atomic.Pointer[string]
+	targets  atomic.Pointer[[]string]
 	accepted atomic.Int64
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
+
+	mu sync.Mutex
+	// cuts has a channel for each source that is cut off, which is closed when it heals.
+	cuts map[string]chan struct{}
 }
 
 // StartProxy starts a proxy that runs until Close.
@@ -37,7 +41,7 @@ func StartProxy(ctx context.Context, config ProxyConfig) (*Proxy, error) {
 		return nil, fmt.Errorf("start a proxy: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	p := &Proxy{config: config, listener: listener, cancel: cancel}
+	p := &Proxy{config: config, listener: listener, cancel: cancel, cuts: map[string]chan struct{}{}}
 	p.SetTarget(config.Target)
 	p.running.Go(func() { p.accept(ctx) })
 	return p, nil
@@ -46,8 +50,41 @@ func StartProxy(ctx context.Context, config ProxyConfig) (*Proxy, error) {
 // Addr returns the host:port that clients connect to.
 func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 
-// SetTarget sets the host:port that new connections are forwarded to.
-func (p *Proxy) SetTarget(addr string) { p.target.Store(&addr) }
+// SetTarget sets the host:port that new connections are forwarded to. Given several,
+// it takes the first that accepts, as a balancer does.
+func (p *Proxy) SetTarget(addrs ...string) { p.targets.Store(&addrs) }
+
+// Cut stalls the connections that come from an IP address, old and new, as a network
+// that drops packets does. Nothing is closed, and nothing is lost.
+func (p *Proxy) Cut(source string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.cuts[source] == nil {
+		p.cuts[source] = make(chan struct{})
+	}
+}
+
+// Heal undoes every Cut.
+func (p *Proxy) Heal() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for _, healed := range p.cuts {
+		close(healed)
+	}
+	clear(p.cuts)
+}
+
+func (p *Proxy) awaitPassage(ctx context.Context, source string) {
+	p.mu.Lock()
+	healed := p.cuts[source]
+	p.mu.Unlock()
+	if healed != nil {
+		select {
+		case <-healed:
+		case <-ctx.Done():
+		}
+	}
+}
 
 // Accepted returns how many connections the proxy has taken so far.
 func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
@@ -77,8 +114,7 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 	defer cancel()
 	defer func() { _ = client.Close() }()
 
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: p.config.Source}}
-	target, err := dialer.DialContext(ctx, "tcp", *p.target.Load())
+	target, err := p.dialTarget(ctx)
 	if err != nil {
 		return
 	}
@@ -91,11 +127,29 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 		p.running.Go(func() { p.config.Tap(tapped) })
 		fromClient = io.TeeReader(client, tap)
 	}
+	source, _, _ := net.SplitHostPort(client.RemoteAddr().String())
 	pump := func(to io.Writer, from io.Reader) {
-		_, _ = io.Copy(to, from)
+		_, _ = io.Copy(to, readerFunc(func(b []byte) (int, error) {
+			defer p.awaitPassage(ctx, source)
+			return from.Read(b)
+		}))
 		cancel()
 	}
 	p.running.Go(func() { pump(target, fromClient) })
 	p.running.Go(func() { pump(client, target) })
 	<-ctx.Done()
 }
+
+func (p *Proxy) dialTarget(ctx context.Context) (target net.Conn, err error) {
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: p.config.Source}}
+	for _, addr := range *p.targets.Load() {
+		if target, err = dialer.DialContext(ctx, "tcp", addr); err == nil {
+			break
+		}
+	}
+	return target, err
+}
+
+type readerFunc func([]byte) (int, error)
+
+func (f readerFunc) Read(b []byte) (int, error) { return f(b) }
