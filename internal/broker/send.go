@@ -154,6 +154,9 @@ func (b *Broker) sendTarget(d *store.Draft, name string, queue *int32) (*store.D
 	if !config.Writable || config.WriteQueues == 0 {
 		return nil, fmt.Errorf("%w: topic %s takes no sends; give it the write permission and a write queue", ErrForbidden, name)
 	}
+	if config.Order.Paused {
+		return nil, fmt.Errorf("%w: topic %s takes no sends while it is resized; send again in a minute", ErrForbidden, name)
+	}
 	if *queue < 0 {
 		*queue = rand.Int32N(config.WriteQueues)
 	}

@@ -18,6 +18,9 @@ type TopicConfig struct {
 	Readable    bool   `json:"readable"`
 	Writable    bool   `json:"writable"`
 	Ordered     bool   `json:"ordered,omitempty"`
+	// FirstUse says that a send made the topic, so that it belongs on every broker group.
+	FirstUse bool  `json:"firstUse,omitempty"`
+	Order    Order `json:"order,omitzero"`
 }
 
 // Topic is one life of a topic's name.
