@@ -28,10 +28,13 @@ type Client struct {
 	Addresses []string
 	// Remoting has the addresses that the group's offset ids start with, if they are known.
 	Remoting []string
+	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // NewClient returns a client of the server at HOST:PORT.
-func NewClient(address string) *Client { return &Client{Addresses: []string{address}} }
+func NewClient(address string) *Client {
+	return &Client{Addresses: []string{address}, Dial: (&net.Dialer{Timeout: dialPatience}).DialContext}
+}
 
 // Path joins the parts of a path below /api/v1/, whatever characters they have.
 func Path(parts ...string) string {
@@ -75,7 +78,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (answe
 	}
 	err = errors.New("no HTTP address is known for it")
 	for _, address := range c.Addresses {
-		answer, err = open(ctx, method, address, path, content)
+		answer, err = c.open(ctx, method, address, path, content)
 		// Only a request that was never sent is safe to send elsewhere.
 		if failure, ok := errors.AsType[*net.OpError](err); !ok || failure.Op != "dial" {
 			break
@@ -84,14 +87,14 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (answe
 	return answer, err
 }
 
-func open(ctx context.Context, method, address, path string, content []byte) (io.ReadCloser, error) {
+func (c *Client) open(ctx context.Context, method, address, path string, content []byte) (io.ReadCloser, error) {
 	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+root+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
 	// A connection that the server closes as it is used again would leave a change in doubt.
-	transport := http.Transport{DialContext: (&net.Dialer{Timeout: dialPatience}).DialContext, DisableKeepAlives: true}
+	transport := http.Transport{DialContext: c.Dial, DisableKeepAlives: true}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from a broker's HTTP port at %s: %w", address, err)
