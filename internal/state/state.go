@@ -14,6 +14,7 @@ import (
 	"log/slog"
 
 	"github.com/cockroachdb/pebble/v2"
+	"github.com/cockroachdb/pebble/v2/bloom"
 
 	"github.com/apogeemq/apogee/internal/env"
 )
@@ -69,6 +70,7 @@ func open(fsys env.FS, dir string, logger *slog.Logger, readOnly bool) (d *DB, e
 			},
 		},
 	}
+	options.Levels[0].FilterPolicy = bloom.FilterPolicy(10) // Most business keys that are looked up are absent.
 	options.ApplyCompressionSettings(func() pebble.DBCompressionSettings { return pebble.DBCompressionFastest })
 	d.db, err = pebble.Open(dir, options)
 	if err != nil {

@@ -39,6 +39,7 @@ type Draft struct {
 	overlay
 
 	heldBytes, savedHeldBytes int64
+	journal                   sendJournal
 }
 
 // batch is an entry in the making.
@@ -151,6 +152,7 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 		return nil
 	}
 	d.saveHeldBytes()
+	d.journal.save(d)
 	b.time, b.trusted = d.now, s.trusted.Load()
 	b.putHeader(b.data)
 	d.position += int64(len(b.data) - entryHeaderSize)

@@ -63,6 +63,8 @@ type Store struct {
 	keeper  keeper
 	trusted atomic.Int64
 
+	topicsChanged chan struct{}
+
 	indexFiles *filecache.Cache[*index.File]
 	rebuilding env.SlowMutex
 	unindexed  map[uint64]error // Segments that are too damaged to index, and why.
@@ -107,6 +109,7 @@ func Open(config Config) (*Store, error) {
 		writing:    env.NewSlowMutex(),
 		unindexed:  map[uint64]error{},
 	}
+	s.topicsChanged = make(chan struct{}, 1)
 	s.draft.init(s)
 	for i := range s.arrivals {
 		s.arrivals[i].soon = make(chan struct{}, 1)

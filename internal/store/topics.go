@@ -66,6 +66,9 @@ func (s *Store) Topics() []string {
 	return names
 }
 
+// TopicsChanged signals to one reader that a topic has been made, changed or deleted.
+func (s *Store) TopicsChanged() <-chan struct{} { return s.topicsChanged }
+
 // Group returns the named group.
 func (s *Store) Group(name string) (g Group, found bool) {
 	s.mu.RLock()
@@ -110,6 +113,7 @@ func (s *Store) putTopic(changed Topic) {
 		t.queues = append(t.queues, &queue{id: index.QueueOf(t.ID, number)})
 	}
 	s.wakeTopic(t)
+	signal(s.topicsChanged)
 }
 
 func (s *Store) deleteTopic(name string) {
@@ -122,4 +126,5 @@ func (s *Store) deleteTopic(name string) {
 	s.stateBatch().DeletePrefix(topicPrefix(runsKey, t.ID))
 	s.stateBatch().DeletePrefix(topicPrefix(minimumsKey, t.ID))
 	s.wakeTopic(t)
+	signal(s.topicsChanged)
 }
