@@ -216,6 +216,7 @@ func (u *user) pipe(c call, most int) (written int) {
 	for written < most && u.write(c) == nil {
 		written++
 	}
+	u.rig.must(u.conn.SetWriteDeadline(time.Time{}))
 	return written
 }
 
