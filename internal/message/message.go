@@ -261,8 +261,13 @@ func (m Stored) Copy() Message {
 // host know it: the address and the position in upper-case hex.
 func AppendID(dst []byte, host netip.AddrPort, position int64) []byte {
 	var raw [hostSize + v6Extra + 8]byte
-	for rest := be.AppendUint64(appendHost(raw[:0], host), uint64(position)); len(rest) > 0; rest = rest[4:] {
-		dst = be.AppendUint64(dst, upperHex(be.Uint32(rest)))
+	return AppendHex(dst, be.AppendUint64(appendHost(raw[:0], host), uint64(position)))
+}
+
+// AppendHex appends raw, whose length is a multiple of 4, in upper-case hex.
+func AppendHex(dst, raw []byte) []byte {
+	for ; len(raw) > 0; raw = raw[4:] {
+		dst = be.AppendUint64(dst, upperHex(be.Uint32(raw)))
 	}
 	return dst
 }

@@ -52,6 +52,7 @@ const (
 const (
 	CheckTransaction       Code = 39
 	NotifyConsumersChanged Code = 40
+	ResetClientOffsets     Code = 220
 	PushReply              Code = 326
 )
 
@@ -61,6 +62,9 @@ const (
 	SystemError          Code = 1
 	SystemBusy           Code = 2
 	NotSupported         Code = 3
+	FlushDiskTimeout     Code = 10
+	SlaveNotAvailable    Code = 11
+	FlushSlaveTimeout    Code = 12
 	MessageIllegal       Code = 13
 	ServiceNotAvailable  Code = 14
 	NoPermission         Code = 16
@@ -73,6 +77,7 @@ const (
 	SubscriptionNotExist Code = 24
 	InvalidParameter     Code = 29
 	IllegalOperation     Code = 604
+	GoAway               Code = 1500
 )
 
 // Bits of a pull's sysFlag field.

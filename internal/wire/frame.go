@@ -7,6 +7,7 @@
 package wire
 
 import (
+	"bytes"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -107,6 +108,24 @@ func (f *Frame) Decode(b []byte) error {
 	default:
 		return fmt.Errorf("%w: unknown header encoding %d", ErrMalformed, f.Encoding)
 	}
+}
+
+// Clone returns a frame that shares no memory with f.
+func (f *Frame) Clone() *Frame {
+	size := 0
+	for _, field := range f.Fields {
+		size += len(field.Name) + len(field.Value)
+	}
+	text := make([]byte, 0, size)
+	keep := func(b []byte) []byte {
+		text = append(text, b...)
+		return text[len(text)-len(b) : len(text) : len(text)]
+	}
+	clone := &Frame{Header: f.Header, Fields: make([]Field, len(f.Fields)), Body: bytes.Clone(f.Body), byLetter: f.byLetter}
+	for i, field := range f.Fields {
+		clone.Fields[i] = Field{keep(field.Name), keep(field.Value)}
+	}
+	return clone
 }
 
 // Field returns the named value, or nil. Clients send an unset field as an empty one.

@@ -1,0 +1,143 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// callTimeout is above the 2 s after which Apogee takes a resend for a retry.
+const callTimeout = 3 * time.Second
+
+// request is anything but a send.
+type request struct {
+	code   wire.Code
+	fields func(*wire.Encoder)
+	body   []byte
+	// hold is how long the broker may keep the request before it answers.
+	hold time.Duration
+	// slaveOK lets a slave answer while the routes show no master.
+	slaveOK bool
+}
+
+func (r *request) encode(dst []byte, h wire.Header) []byte {
+	h.Code = r.code
+	e := wire.Begin(dst, h)
+	if r.fields != nil {
+		r.fields(&e)
+	}
+	return e.End(r.body)
+}
+
+func (*request) finish(*wire.Frame, error) {}
+
+// post sends a request whose reply does not matter.
+func (c *conn) post(r request) { _, _ = c.start(&r, patience{timeout: callTimeout}) }
+
+type awaited struct {
+	request
+	reply *wire.Frame
+	done  chan error
+}
+
+func (a *awaited) finish(reply *wire.Frame, err error) {
+	if err == nil {
+		a.reply, err = reply.Clone(), refusal(reply)
+	}
+	a.done <- err
+}
+
+// call makes one attempt. A reply comes with a *ServerError unless its code is
+// Success, and its memory is the caller's.
+func (p *peer) call(ctx context.Context, r request) (*wire.Frame, error) {
+	if err := context.Cause(ctx); err != nil {
+		return nil, err
+	}
+	c, err := p.connect()
+	if err != nil {
+		return nil, err
+	}
+	a := &awaited{request: r, done: make(chan error, 1)}
+	wait := patience{timeout: callTimeout}
+	if r.hold > 0 {
+		// Apache's broker looks at its held pulls every 5 s.
+		wait = patience{timeout: r.hold + 10*time.Second, held: true}
+	}
+	opaque, err := c.start(a, wait)
+	if err != nil {
+		return nil, err
+	}
+	select {
+	case err := <-a.done:
+		return a.reply, err
+	case <-ctx.Done():
+		c.take(opaque)
+		return nil, inDoubt(context.Cause(ctx))
+	}
+}
+
+// call is peer.call for a broker that some route has named. If the broker seems
+// to be gone, the routes are refreshed in the background.
+func (c *Client) call(ctx context.Context, brokerName string, r request) (*wire.Frame, error) {
+	b := c.routes.broker(brokerName)
+	switch {
+	case b == nil:
+		return nil, fmt.Errorf("%.127q is %w: no route names this broker", brokerName, ErrUnavailable)
+	case r.slaveOK:
+		return b.reader().call(ctx, r)
+	default:
+		return b.master.call(ctx, r)
+	}
+}
+
+// callUntil repeats a call while the broker is unavailable, until ctx ends or,
+// if that has no deadline, for the send timeout. The request must be safe to repeat.
+func (c *Client) callUntil(ctx context.Context, brokerName string, r request) (reply *wire.Frame, err error) {
+	err = c.persist(ctx, isUnavailable, func(ctx context.Context) (err error) {
+		reply, err = c.call(ctx, brokerName, r)
+		return err
+	})
+	return reply, err
+}
+
+func isUnavailable(err error) bool { return errors.Is(err, ErrUnavailable) }
+
+func (c *Client) persist(ctx context.Context, again func(error) bool, try func(context.Context) error) error {
+	ctx, cancel := c.bounded(ctx, time.Now())
+	defer cancel()
+	for failures := 1; ; failures++ {
+		err := try(ctx)
+		if err == nil || !again(err) {
+			return err
+		}
+		if ended := sleep(ctx, backoff(failures)); ended != nil {
+			return fmt.Errorf("%w: %w", ended, err)
+		}
+	}
+}
+
+// bounded gives a context without a deadline the send timeout.
+func (c *Client) bounded(ctx context.Context, start time.Time) (context.Context, context.CancelFunc) {
+	deadline, _ := ctx.Deadline()
+	return context.WithDeadline(ctx, cmp.Or(deadline, start.Add(c.sendTimeout)))
+}
+
+// backoff is the pause after so many failures in a row. It stays short, so that
+// work resumes soon after a new master is known.
+func backoff(failures int) time.Duration {
+	return min(5*time.Millisecond<<min(failures, 6), 200*time.Millisecond)
+}
+
+func sleep(ctx context.Context, d time.Duration) error {
+	timer := time.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C:
+	}
+	return context.Cause(ctx)
+}

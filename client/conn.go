@@ -1,0 +1,236 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"runtime"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+const (
+	dialTimeout = 2 * time.Second
+	// maxUnwritten bounds what waits for a server that does not read.
+	maxUnwritten = 64 << 20
+	// keptBuffer is the size beyond which a buffer is let go after use.
+	keptBuffer = 4 << 20
+)
+
+// An exchange is a request and what becomes of its reply. Neither method may block.
+type exchange interface {
+	// encode appends the request, completing h. It runs under the connection's lock.
+	encode(dst []byte, h wire.Header) []byte
+	// finish is called once, with an error or else a reply that is valid during
+	// the call. A one-way request has neither once it has been written.
+	finish(reply *wire.Frame, err error)
+}
+
+// patience says how long to wait for a reply.
+type patience struct {
+	timeout time.Duration
+	held    bool // The server may take all that time and be well.
+	oneWay  bool
+}
+
+type waiter struct {
+	exchange
+	patience
+	since int    // In beats.
+	write uint64 // The number of the write that carries it.
+}
+
+// conn multiplexes requests on one socket. It takes them while it is still
+// dialling, so starting one never blocks, and all that are started during a
+// write share the next.
+type conn struct {
+	peer    *peer
+	address string
+	ctx     context.Context // Ends with the connection.
+	cancel  context.CancelCauseFunc
+	wake    chan struct{}
+	closed  atomic.Bool
+	heard   atomic.Bool // Since the last beat.
+	open    atomic.Bool // The server has answered at least once.
+
+	mu      sync.Mutex
+	out     []byte
+	writes  uint64 // How many have begun.
+	opaque  int32
+	waiting map[int32]waiter
+	oneWay  []int32 // Those in out.
+	beat    int
+	retired bool
+}
+
+func newConn(p *peer, address string) *conn {
+	c := &conn{peer: p, address: address, wake: make(chan struct{}, 1), waiting: map[int32]waiter{}}
+	c.ctx, c.cancel = context.WithCancelCause(p.client.ctx)
+	return c
+}
+
+var errCongested = errors.New("it does not read what was sent before")
+
+// start queues a request. After an error nothing was sent and finish is not called.
+func (c *conn) start(x exchange, p patience) (opaque int32, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case c.ctx.Err() != nil:
+		return 0, c.describe(context.Cause(c.ctx))
+	case len(c.out) > maxUnwritten:
+		return 0, c.describe(errCongested)
+	}
+	c.opaque++
+	h := wire.Header{Encoding: wire.Binary, Version: wire.Version, Opaque: c.opaque}
+	if p.oneWay {
+		h.Flags, c.oneWay = wire.FlagOneWay, append(c.oneWay, c.opaque)
+	}
+	c.waiting[c.opaque] = waiter{x, p, c.beat, c.writes + 1}
+	if len(c.out) == 0 {
+		signal(c.wake)
+	}
+	c.out = x.encode(c.out, h)
+	return c.opaque, nil
+}
+
+// take removes a waiter. Whoever gets it finishes it.
+func (c *conn) take(opaque int32) (x exchange, found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w, found := c.waiting[opaque]
+	delete(c.waiting, opaque)
+	return w.exchange, found
+}
+
+func (c *conn) describe(cause error) error {
+	if errors.Is(cause, ErrClosed) {
+		return cause
+	}
+	// The cause is flattened, so that a dial's deadline is not taken for the caller's.
+	return fmt.Errorf("%s at %s is %w: %s", c.peer.name, c.address, ErrUnavailable, cause.Error())
+}
+
+// run lasts as long as the connection, and finishes every request that it took.
+func (c *conn) run() {
+	var parts sync.WaitGroup
+	parts.Go(c.watch)
+	dialing, cancel := context.WithTimeout(c.ctx, dialTimeout)
+	socket, err := c.peer.client.dial(dialing, "tcp", c.address)
+	cancel()
+	if err != nil {
+		c.cancel(err)
+	} else {
+		parts.Go(func() { c.cancel(c.readLoop(socket)) })
+		parts.Go(func() { c.writeLoop(socket) })
+		<-c.ctx.Done()
+		socket.Close()
+	}
+	c.closed.Store(true)
+	parts.Wait()
+	c.peer.lost(c)
+
+	c.mu.Lock()
+	left, writes := c.waiting, c.writes
+	c.waiting, c.out = nil, nil
+	c.mu.Unlock()
+	err = c.describe(context.Cause(c.ctx))
+	for _, w := range left {
+		if w.write <= writes {
+			w.finish(nil, inDoubt(err))
+		} else {
+			w.finish(nil, err)
+		}
+	}
+}
+
+func (c *conn) writeLoop(socket net.Conn) {
+	var out []byte
+	var oneWay []int32
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-c.wake:
+		}
+		// Senders that are ready to run get their requests into this write.
+		runtime.Gosched()
+		c.mu.Lock()
+		out, c.out = c.out, out[:0]
+		oneWay, c.oneWay = c.oneWay, oneWay[:0]
+		c.writes++
+		c.mu.Unlock()
+		if _, err := socket.Write(out); err != nil {
+			// The reader first gets a moment for the replies that a stopping server left.
+			_ = sleep(c.ctx, beatLength)
+			c.cancel(err)
+			return
+		}
+		for _, opaque := range oneWay {
+			if x, found := c.take(opaque); found {
+				x.finish(nil, nil)
+			}
+		}
+		if cap(out) > keptBuffer {
+			out = nil
+		}
+	}
+}
+
+func (c *conn) readLoop(socket net.Conn) error {
+	var stream wire.Stream
+	var frame wire.Frame
+	for in := (hearing{socket, &c.heard}); ; {
+		if err := stream.Read(&in, &frame); err != nil {
+			return err
+		}
+		if !c.open.Load() {
+			c.open.Store(true)
+		}
+		if !frame.IsReply() {
+			c.peer.client.serve(c, &frame)
+		} else if x, found := c.take(frame.Opaque); found {
+			if frame.Code == wire.ServiceNotAvailable || frame.Code == wire.GoAway {
+				c.peer.suspect()
+			}
+			x.finish(&frame, nil)
+		}
+	}
+}
+
+// hearing notes every sign of life, so that a large reply on a slow link is not taken for silence.
+type hearing struct {
+	socket net.Conn
+	heard  *atomic.Bool
+}
+
+func (h *hearing) Read(b []byte) (int, error) {
+	n, err := h.socket.Read(b)
+	h.heard.Store(true)
+	return n, err
+}
+
+// answer replies to a request of the server's.
+func (c *conn) answer(request wire.Header, code wire.Code, remark string) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !request.IsOneWay() && len(c.out) <= maxUnwritten {
+		if len(c.out) == 0 {
+			signal(c.wake)
+		}
+		e := wire.Begin(c.out, request.Reply(code, remark))
+		c.out = e.End(nil)
+	}
+}
+
+// signal wakes whoever waits on a channel with room for one.
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,198 @@
+package client
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+const upkeepEvery = 30 * time.Second
+
+// member is a consumer as the client sees it. Names are those on the wire.
+type member struct {
+	group  string
+	topics []string // Their routes are kept fresh.
+	// data is its entry in a heartbeat's consumerDataSet.
+	data any
+	// changed is told that the group, a route or a master may have changed. It must not block.
+	changed func()
+	// reset gets a broker's order to move the group's offsets, valid during the call. It must not block.
+	reset func(request *wire.Frame)
+	// close is called by Client.Close while connections still work.
+	close func() error
+}
+
+type members struct {
+	mu      sync.Mutex
+	byGroup map[string]*member
+	// heartbeat is the body that describes them all.
+	heartbeat atomic.Pointer[[]byte]
+}
+
+// join adds m to the heartbeats from now on. It sends none: see heartbeat.
+func (c *Client) join(m *member) error {
+	c.members.mu.Lock()
+	defer c.members.mu.Unlock()
+	switch {
+	case c.closing.Load():
+		return ErrClosed
+	case c.members.byGroup[m.group] != nil:
+		return invalid("group %q: this client already has a consumer in it; give that one all the topics, or make another client", m.group)
+	}
+	c.members.byGroup[m.group] = m
+	c.describeMembers()
+	return nil
+}
+
+// leave takes m out of the heartbeats, and tells the brokers that are connected.
+func (c *Client) leave(ctx context.Context, m *member) {
+	c.members.mu.Lock()
+	delete(c.members.byGroup, m.group)
+	c.describeMembers()
+	c.members.mu.Unlock()
+	goodbye := request{code: wire.UnregisterClient, fields: func(e *wire.Encoder) {
+		e.Text("clientID", c.id)
+		e.Text("consumerGroup", m.group)
+	}}
+	// A broker that misses this drops the member when the connection ends.
+	_ = c.eachBroker(func(p *peer) (err error) {
+		if conn := p.conn.Load(); conn != nil && !conn.closed.Load() {
+			_, err = p.call(ctx, goodbye)
+		}
+		return err
+	})
+}
+
+func (c *Client) describeMembers() {
+	consumers := []any{}
+	for _, m := range c.members.byGroup {
+		consumers = append(consumers, m.data)
+	}
+	body, err := json.Marshal(map[string]any{
+		"clientID": c.id, "consumerDataSet": consumers, "producerDataSet": []any{map[string]string{"groupName": c.wireGroup}},
+	})
+	if err != nil {
+		panic(err) // The types are this package's own.
+	}
+	c.members.heartbeat.Store(&body)
+}
+
+func (m *members) all() []*member {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return slices.Collect(maps.Values(m.byGroup))
+}
+
+// notify tells the group's member, or all if group is empty.
+func (m *members) notify(group string) {
+	for _, member := range m.all() {
+		if group == "" || group == member.group {
+			member.changed()
+		}
+	}
+}
+
+func (c *Client) heartbeatRequest() request {
+	return request{code: wire.Heartbeat, body: *c.members.heartbeat.Load()}
+}
+
+// heartbeat reaches every broker of every known route, and waits for their answers.
+func (c *Client) heartbeat(ctx context.Context) error {
+	return c.eachBroker(func(p *peer) error {
+		_, err := p.call(ctx, c.heartbeatRequest())
+		return err
+	})
+}
+
+func (c *Client) eachBroker(do func(*peer) error) error {
+	brokers := slices.Collect(maps.Values(c.routes.inUse()))
+	errs := make([]error, len(brokers))
+	var all sync.WaitGroup
+	for i, b := range brokers {
+		all.Go(func() { errs[i] = do(b.reader()) })
+	}
+	all.Wait()
+	return errors.Join(errs...)
+}
+
+// upkeep refreshes routes and sends heartbeats.
+func (c *Client) upkeep() {
+	for sleep(c.ctx, upkeepEvery) == nil {
+		for _, m := range c.members.all() {
+			for _, topic := range m.topics {
+				c.routes.known(topic)
+			}
+		}
+		for _, topic := range c.routes.age() {
+			c.refreshSoon(topic)
+		}
+		if err := c.heartbeat(c.ctx); err != nil {
+			c.log.Debug("a heartbeat failed", "error", err)
+		}
+	}
+}
+
+// reconnect finds the brokers again after a loss, for a client that they must
+// be able to call: one with consumers, a checker or open requests.
+func (c *Client) reconnect() {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case <-c.brokerLost:
+		}
+		for failures := 1; c.isCalledBack(); failures++ {
+			var missing atomic.Bool
+			var found atomic.Bool
+			_ = c.eachBroker(func(p *peer) error {
+				if conn := p.conn.Load(); conn == nil || conn.closed.Load() || !conn.open.Load() {
+					if _, err := p.call(c.ctx, c.heartbeatRequest()); err != nil {
+						missing.Store(true)
+					} else {
+						found.Store(true)
+					}
+				}
+				return nil
+			})
+			if found.Load() || failures == 1 {
+				c.members.notify("")
+			}
+			if sleep(c.ctx, backoff(failures)) != nil || !missing.Load() {
+				break
+			}
+		}
+	}
+}
+
+func (c *Client) isCalledBack() bool {
+	return c.checker != nil || len(c.members.all()) > 0 || c.requests.any()
+}
+
+// serve handles a broker's request on the goroutine that reads the connection.
+func (c *Client) serve(from *conn, request *wire.Frame) {
+	switch request.Code {
+	case wire.NotifyConsumersChanged:
+		c.members.notify(string(request.Field("consumerGroup")))
+	case wire.ResetClientOffsets:
+		for _, m := range c.members.all() {
+			if m.reset != nil && m.group == string(request.Field("group")) {
+				m.reset(request)
+			}
+		}
+	case wire.CheckTransaction:
+		c.checkTransaction(from, request.Clone())
+	case wire.PushReply:
+		c.takeReply(from, request.Clone())
+	default:
+		from.answer(request.Header, wire.NotSupported, "this client does not serve the request")
+		return
+	}
+	from.answer(request.Header, wire.Success, "")
+}

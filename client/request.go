@@ -1,0 +1,101 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"net/netip"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// requests are the calls of Request that wait, by correlation id.
+type requests struct{ waiting sync.Map }
+
+func (r *requests) any() bool {
+	for range r.waiting.Range {
+		return true
+	}
+	return false
+}
+
+// Request sends m and waits for a consumer's [Client.Reply], until ctx's deadline
+// or, without one, for the send timeout. If no reply comes, the error matches
+// [ErrInDoubt], as the request may still be handled.
+func (c *Client) Request(ctx context.Context, m Message) (*Delivery, error) {
+	o := c.newOutgoing(m)
+	defer o.release()
+	ctx, cancel := c.bounded(ctx, o.start)
+	defer cancel()
+	deadline, _ := ctx.Deadline()
+	correlation, reply := c.ids.next(o.start), make(chan *Delivery, 1)
+	c.requests.waiting.Store(correlation, reply)
+	defer c.requests.waiting.Delete(correlation)
+
+	o.properties = appendProperty(o.properties, propertyCorrelation, correlation)
+	o.properties = appendProperty(o.properties, propertyReplyTo, c.id)
+	o.properties = appendProperty(o.properties, propertyTTL, strconv.FormatInt(deadline.Sub(o.start).Milliseconds(), 10))
+	if _, err := o.send(ctx); err != nil {
+		return nil, err
+	}
+	// The reply may go through any broker of the cluster that has the reply topic.
+	for _, b := range c.routes.inUse() {
+		_, _ = b.master.connect()
+	}
+	select {
+	case d := <-reply:
+		return d, d.Err
+	case <-ctx.Done():
+		return nil, inDoubt(fmt.Errorf("no reply from a consumer of %q: %w", m.Topic, context.Cause(ctx)))
+	case <-c.ctx.Done():
+		return nil, inDoubt(ErrClosed)
+	}
+}
+
+// IsRequest reports whether the sender waits for a [Client.Reply].
+func (d *Delivery) IsRequest() bool {
+	return d.properties.Get(propertyCorrelation) != nil && d.properties.Get(propertyReplyTo) != nil
+}
+
+// Reply answers a request, and returns once the requester has the answer. The
+// topic and ordering key of m are ignored, and it cannot be timed.
+func (c *Client) Reply(ctx context.Context, request *Delivery, m Message) error {
+	cluster := request.Property(propertyCluster)
+	if !request.IsRequest() || cluster == "" || m.isTimed() {
+		return invalid("reply: it must answer a message that was sent as a request, and cannot be timed")
+	}
+	m.Topic, m.OrderingKey = cluster+"_REPLY_TOPIC", ""
+	if err := checkName("reply topic", m.Topic); err != nil {
+		return err
+	}
+	o := c.newOutgoing(m)
+	defer o.release()
+	// The requester is surely connected to the broker that took its request.
+	o.code, o.topic, o.pinned, o.queue = wire.SendReplyV2, m.Topic, true, Queue{m.Topic, request.Queue.Broker, 0}
+	o.properties = appendProperty(o.properties, propertyType, "reply")
+	for _, name := range [...]string{propertyCorrelation, propertyReplyTo, propertyTTL} {
+		o.properties = appendProperty(o.properties, name, request.Property(name))
+	}
+	_, err := o.send(ctx)
+	return err
+}
+
+func (c *Client) takeReply(from *conn, push *wire.Frame) {
+	args := push.Args()
+	m := message.Message{
+		Body: push.Body, Properties: push.Field("properties"),
+		Flag: args.OptionalInt32("flag"), SysFlag: args.OptionalInt32("sysFlag"), BornTime: args.OptionalInt64("bornTimestamp"),
+	}
+	reply, found := c.requests.waiting.LoadAndDelete(string(m.Properties.Get(propertyCorrelation)))
+	if !found {
+		return
+	}
+	m.BornHost, _ = netip.ParseAddrPort(string(push.Field("bornHost"))) // It is only informative.
+	topic := string(push.Field("topic"))
+	d := &Delivery{Topic: topic, Queue: Queue{Topic: topic, Broker: from.peer.name}, StoredAt: time.UnixMilli(args.OptionalInt64("storeTimestamp"))}
+	c.decodeContent(d, &m)
+	reply.(chan *Delivery) <- d
+}

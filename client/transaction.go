@@ -1,0 +1,181 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strconv"
+
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// Outcome is what became of a local transaction.
+type Outcome int
+
+const (
+	// Unknown leaves the message hidden, and the broker asks a [Checker] later.
+	Unknown Outcome = iota
+	// Commit delivers the message.
+	Commit
+	// Rollback drops it.
+	Rollback
+)
+
+func (o Outcome) String() string {
+	switch o {
+	case Commit:
+		return "commit"
+	case Rollback:
+		return "rollback"
+	default:
+		return "unknown"
+	}
+}
+
+// An Executor runs the local transaction once the broker holds its message. It
+// should store the receipt's ID, or a key of the message, for the [Checker] to find.
+type Executor func(ctx context.Context, r Receipt) (Outcome, error)
+
+// A Checker tells a broker what became of a transaction whose outcome it lacks.
+// The message may be from any client of the producer group, and its executor may
+// still be running. An error or a panic counts as [Unknown].
+type Checker func(ctx context.Context, d *Delivery) (Outcome, error)
+
+// maxChecks bounds the running checkers. A check beyond it waits for the broker's next round.
+const maxChecks = 1024
+
+// WithChecker answers brokers' questions about the producer group's transactions.
+// Brokers can ask once the client has sent to them, or after [Client.Connect].
+func WithChecker(check Checker) Option { return func(c *config) { c.checker = check } }
+
+// SendTransaction stores m hidden from consumers, runs execute, and tells the
+// broker the outcome. The client needs [WithChecker].
+//
+// It returns execute's outcome and error. If m could not be stored, execute is not
+// run, and the outcome is [Rollback] with the send's error. If the outcome does not
+// reach the broker, that is only logged: the broker will ask the checker.
+func (c *Client) SendTransaction(ctx context.Context, m Message, execute Executor) (Receipt, Outcome, error) {
+	switch {
+	case c.checker == nil:
+		return Receipt{}, Rollback, invalid("transaction: the client needs WithChecker and WithProducerGroup, to settle an outcome that is lost")
+	case m.DelayLevel != 0:
+		return Receipt{}, Rollback, invalid("transaction: it cannot have a DelayLevel; use Delay or DeliverAt")
+	}
+	o := c.newOutgoing(m)
+	defer o.release()
+	o.sysFlag = message.FlagHalf
+	o.properties = appendProperty(appendProperty(o.properties, propertyTransaction, "true"), message.PropertyProducerGroup, c.wireGroup)
+	receipt, err := o.send(ctx)
+	if err != nil {
+		return receipt, Rollback, err
+	}
+	position, err := strconv.ParseInt(receipt.OffsetID[max(0, len(receipt.OffsetID)-16):], 16, 64)
+	if err != nil {
+		return receipt, Rollback, inDoubt(fmt.Errorf("the broker's message id is unreadable: %w", err))
+	}
+	outcome, err := execute(ctx, receipt)
+	// The local transaction has happened, even if the caller has since gone.
+	c.settle(context.WithoutCancel(ctx), half{receipt.Queue.Broker, o.topic, position, receipt.Offset},
+		TransactionEvent{Message: &o.message, Address: o.conn.address, Outcome: outcome})
+	return receipt, outcome, err
+}
+
+// half is how a broker finds a transaction's hidden message.
+type half struct {
+	broker, topic    string
+	position, offset int64
+}
+
+func (c *Client) settle(ctx context.Context, h half, e TransactionEvent) {
+	r := request{code: wire.EndTransaction, fields: func(f *wire.Encoder) {
+		f.Text("producerGroup", c.wireGroup)
+		f.Text("topic", h.topic)
+		f.Int("commitLogOffset", h.position)
+		f.Int("tranStateTableOffset", h.offset)
+		f.Int("commitOrRollback", map[Outcome]int64{Commit: wire.TransactionCommit, Rollback: wire.TransactionRollback}[e.Outcome])
+		f.Text("fromTransactionCheck", strconv.FormatBool(e.Checked))
+		f.Text("msgId", e.Message.ID)
+		f.Text("transactionId", e.Message.ID)
+		f.Text("bname", h.broker)
+	}}
+	// Unknown is what the broker believes already.
+	if e.Outcome == Commit || e.Outcome == Rollback {
+		// Apache RocketMQ delivers twice if it is told twice.
+		again := func(err error) bool { return isUnavailable(err) && !errors.Is(err, ErrInDoubt) }
+		e.Err = c.persist(ctx, again, func(ctx context.Context) error {
+			_, err := c.call(ctx, h.broker, r)
+			return err
+		})
+	}
+	if e.Err != nil {
+		c.log.Warn("the broker did not confirm a transaction's outcome", "id", e.Message.ID, "outcome", e.Outcome, "error", e.Err)
+	}
+	c.hooks.afterTransaction(ctx, e)
+}
+
+func (c *Client) checkTransaction(from *conn, request *wire.Frame) {
+	stored, _, err := message.Cut(request.Body)
+	args := request.Args()
+	h := half{broker: from.peer.name, position: args.Int64("commitLogOffset"), offset: args.OptionalInt64("tranStateTableOffset")}
+	if err = errors.Join(err, args.Err()); err != nil {
+		c.log.Warn("a broker's transaction check is unreadable", "broker", h.broker, "error", err)
+		return
+	}
+	if c.checker == nil || string(stored.Properties().Get(message.PropertyProducerGroup)) != c.wireGroup {
+		return
+	}
+	select {
+	case c.checks <- struct{}{}:
+	default:
+		return
+	}
+	c.spawn(func() {
+		defer func() { <-c.checks }()
+		h.topic = string(stored.Topic())
+		d := new(Delivery)
+		c.decode(d, stored, Queue{c.unqualify(h.topic), h.broker, int(stored.Queue())})
+		m := d.Message()
+		m.ID = d.ID
+		outcome, err := c.runChecker(d)
+		if err != nil {
+			outcome = Unknown
+			c.log.Warn("a transaction's checker failed", "id", m.ID, "error", err)
+		}
+		c.settle(c.ctx, h, TransactionEvent{Message: &m, Address: from.address, Outcome: outcome, Checked: true})
+	})
+}
+
+func (c *Client) runChecker(d *Delivery) (_ Outcome, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if d.Err != nil {
+		return Unknown, d.Err
+	}
+	return c.checker(c.ctx, d)
+}
+
+// Connect fetches the topics' routes and introduces the client to their brokers.
+// Sending does so by itself. Call it to find a wrong address early, or so that a
+// client with a [Checker] is asked about transactions before it has sent any.
+func (c *Client) Connect(ctx context.Context, topics ...string) error {
+	for _, topic := range topics {
+		topic, err := c.wireTopic(topic)
+		if err == nil {
+			_, err = c.refresh(ctx, topic)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if len(topics) == 0 {
+		if _, err := c.refresh(ctx, templateTopic); !errors.Is(err, ErrNoTopic) && err != nil {
+			return err
+		}
+	}
+	return c.heartbeat(ctx)
+}
