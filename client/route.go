@@ -2,9 +2,7 @@ package client
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,15 +49,9 @@ type queueData struct {
 	Write       int    `json:"writeQueueNums"`
 }
 
-// bareID matches the unquoted keys that name servers before 4.9.4 write.
-var bareID = regexp.MustCompile(`([{,])(\d+):`)
-
 func parseRoute(body []byte) (*routeData, error) {
-	if !json.Valid(body) {
-		body = bareID.ReplaceAll(body, []byte(`$1"$2":`))
-	}
 	data := new(routeData)
-	if err := json.Unmarshal(body, data); err != nil {
+	if err := wire.UnmarshalJSON(body, data); err != nil {
 		return nil, fmt.Errorf("the name server's route is unreadable: %w", err)
 	}
 	total := 0
