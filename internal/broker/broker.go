@@ -54,20 +54,24 @@ type Disk interface {
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	config    Config
-	store     *store.Store
-	members   group.Registry
-	producers group.Producers
-	locks     locks
-	schedules schedules
-	repeats   repeats
+	config  Config
+	store   *store.Store
+	members *group.Registry
+	// membersEpoch is the epoch that members knows of. The draft's lock guards it.
+	membersEpoch uint64
+	producers    group.Producers
+	locks        locks
+	schedules    schedules
+	repeats      repeats
 
 	warnings rate.Sometimes
 }
 
 // New returns a broker over a store. Run must be called for time to have any effect.
 func New(s *store.Store, config Config) *Broker {
-	return &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
+	b := &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
+	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
+	return b
 }
 
 // Cluster returns the name of the broker's cluster.
@@ -91,9 +95,9 @@ func (b *Broker) Run(ctx context.Context) {
 
 func (b *Broker) tick() error {
 	b.members.Expire(time.Now())
-	_, err := b.store.Change(func(d *store.Draft) error {
+	_, err := b.changeMembers(func(d *store.Draft) error {
 		d.Tick()
-		return nil
+		return b.saveCensuses(d)
 	})
 	return errors.Join(err, b.expireLocks())
 }

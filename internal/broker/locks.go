@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -17,12 +18,6 @@ const (
 	maxNewLocks = 4096
 )
 
-// QueueName names a queue on this broker.
-type QueueName struct {
-	Topic string
-	Queue int32
-}
-
 type lockName struct {
 	group string
 	QueueName
@@ -33,9 +28,11 @@ func (n lockName) key() state.Key {
 }
 
 type lock struct {
-	client  string
-	renewed time.Time
-	wanted  bool // Another client has been refused it.
+	clientID string
+	started  int64  // Tells twins apart, unless it is 0.
+	conn     Client // That last renewed it, if this leader knows.
+	renewed  time.Time
+	wanted   bool // Another client has been refused it.
 }
 
 // locks says which client may consume a queue in order. Owners are logged and
@@ -54,14 +51,14 @@ func (b *Broker) heldLocks(d *store.Draft) (map[lockName]*lock, error) {
 		}
 		b.locks = locks{d.Epoch(), make(map[lockName]*lock, len(stored))}
 		for _, l := range stored {
-			b.locks.held[lockName{l.Group, QueueName{l.Topic, l.Queue}}] = &lock{client: l.Client, renewed: time.Now()}
+			b.locks.held[lockName{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, renewed: time.Now()}
 		}
 	}
 	return b.locks.held, nil
 }
 
 func (b *Broker) changeLocks(change func(d *store.Draft, held map[lockName]*lock) error) (*Commit, error) {
-	return b.store.Change(func(d *store.Draft) error {
+	return b.changeMembers(func(d *store.Draft) error {
 		held, err := b.heldLocks(d)
 		if err != nil {
 			return err
@@ -81,19 +78,44 @@ func (b *Broker) holdsLocks(d *store.Draft, group string) (bool, error) {
 	return false, err
 }
 
+// Locking is a client's request about locks.
+type Locking struct {
+	Client          Client
+	Group, ClientID string
+	Queues          []QueueName
+	// MembersOf names the group whose members use these locks only to hand queues over.
+	// Such a lock ends with its holder's membership.
+	MembersOf string
+}
+
+// isHeldBy also learns who the holder is, as soon as that is known.
+func (b *Broker) isHeldBy(l *lock, request *Locking, started int64) bool {
+	if l.clientID != request.ClientID {
+		return false
+	}
+	if l.started == 0 && started != 0 && l.conn != nil {
+		l.started = b.members.Started(l.conn, request.Group)
+	}
+	return l.started == 0 || started == 0 || l.started == started
+}
+
 // Lock takes or renews a client's locks, and returns those that it now holds.
-func (b *Broker) Lock(group, clientID string, queues []QueueName) (granted []QueueName, commit *Commit, err error) {
-	if err := errors.Join(checkGroupName(group), checkClientID(clientID)); err != nil {
+func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err error) {
+	if err := errors.Join(checkGroupName(request.Group), checkClientID(request.ClientID)); err != nil {
 		return nil, nil, err
 	}
 	commit, err = b.changeLocks(func(d *store.Draft, held map[lockName]*lock) error {
 		now, taken := time.Now(), 0
-		for _, queue := range queues {
-			name := lockName{group, queue}
-			switch l := held[name]; {
-			case l != nil && l.client == clientID:
-				l.renewed = now
-			case l != nil && now.Sub(l.renewed) < lockLife:
+		started, standing := b.members.Started(request.Client, request.Group), b.members.Standings(now, request.Client, request.MembersOf)
+		for _, queue := range request.Queues {
+			name := lockName{request.Group, queue}
+			l := held[name]
+			switch {
+			case l != nil && b.isHeldBy(l, &request, started):
+			case l != nil && standing(l.clientID, queue.Topic) == group.Beside:
+				granted = append(granted, queue)
+				continue
+			case l != nil && now.Sub(l.renewed) < lockLife && standing(l.clientID, queue.Topic) != group.Gone && !b.members.HasAbandoned(l.conn, request.Group, queue):
 				l.wanted = true
 				continue
 			case taken == maxNewLocks || !b.isLockable(d, queue):
@@ -101,14 +123,17 @@ func (b *Broker) Lock(group, clientID string, queues []QueueName) (granted []Que
 			case len(held) >= maxLocks:
 				return fmt.Errorf("%w: a broker holds %d queue locks at most", ErrLimit, maxLocks)
 			default:
-				if err := store.Locks.Put(d, name.key(), store.Lock{Group: group, Topic: queue.Topic, Queue: queue.Queue, Client: clientID}); err != nil {
-					return err
-				}
-				held[name] = &lock{client: clientID, renewed: now}
+				l = &lock{clientID: request.ClientID}
 				taken++
 			}
+			l.started = max(l.started, started)
+			if err := store.Locks.Put(d, name.key(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
+				return err
+			}
+			l.conn, l.renewed, held[name] = request.Client, now, l
 			granted = append(granted, queue)
 		}
+		b.members.Locked(now, request.Client, request.Group, request.ClientID, granted)
 		return nil
 	})
 	return granted, commit, err
@@ -120,10 +145,11 @@ func (b *Broker) isLockable(d *store.Draft, queue QueueName) bool {
 }
 
 // Unlock frees those of the locks that the client holds.
-func (b *Broker) Unlock(group, clientID string, queues []QueueName) (*Commit, error) {
+func (b *Broker) Unlock(request Locking) (*Commit, error) {
 	return b.freeLocks(func(held map[lockName]*lock, free func(lockName)) {
-		for _, queue := range queues {
-			if name := (lockName{group, queue}); held[name] != nil && held[name].client == clientID {
+		started := b.members.Started(request.Client, request.Group)
+		for _, queue := range request.Queues {
+			if name := (lockName{request.Group, queue}); held[name] != nil && b.isHeldBy(held[name], &request, started) {
 				free(name)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -36,6 +37,10 @@ func subscriptionKey(group, topic string) state.Key {
 
 func topicOffsets(group string, topic uint32) state.Key {
 	return store.Offsets.Key().Text(group).Number(uint64(topic))
+}
+
+func offsetKey(group string, t *store.DraftTopic, queue int32) state.Key {
+	return topicOffsets(group, t.ID).Number(uint64(queue))
 }
 
 func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) error {
@@ -103,7 +108,7 @@ func groupOffset(d *store.Draft, group, topic string, queue int32) (answer Group
 	if t == nil {
 		return GroupOffset{Source: OffsetStart}, 0, nil
 	}
-	committed, found, err := store.Offsets.Get(d, topicOffsets(group, t.ID).Number(uint64(queue)))
+	committed, found, err := store.Offsets.Get(d, offsetKey(group, t, queue))
 	if found || err != nil {
 		return GroupOffset{committed, OffsetCommitted}, 0, err
 	}
@@ -123,15 +128,17 @@ func groupOffset(d *store.Draft, group, topic string, queue int32) (answer Group
 	return answer, since, err
 }
 
-// CommitOffset stores the next offset that a group will read. It may go back.
-func (b *Broker) CommitOffset(group, topic string, queue int32, offset int64) (*Commit, error) {
-	if err := checkGroupName(group); err != nil {
+// CommitOffset stores the next offset that a group will read. It may go back,
+// unless the client has lost the queue to another. It is ignored if a reset has overtaken it.
+func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
+	name, topic, queue, offset := c.Group, c.Topic, c.Queue.Queue, c.Offset
+	if err := checkGroupName(name); err != nil {
 		return nil, err
 	}
 	if offset < 0 {
 		return nil, fmt.Errorf("%w: offset %d is negative", ErrInvalid, offset)
 	}
-	return b.store.Change(func(d *store.Draft) error {
+	return b.changeMembers(func(d *store.Draft) error {
 		t := d.Topic(topic)
 		if t == nil {
 			// A consumer that waits for the topic commits the 0 that it was told.
@@ -146,14 +153,23 @@ func (b *Broker) CommitOffset(group, topic string, queue int32, offset int64) (*
 		if t.Reborn && offset > t.End(queue) {
 			return fmt.Errorf("%w: offset %d is past the end of the queue, and must be from before topic %s was deleted", ErrInvalid, offset, topic)
 		}
-		if err := b.ensureGroup(d, group); err != nil {
+		if err := b.ensureGroup(d, name); err != nil {
 			return err
 		}
-		if isDeadLetterTopic(topic) {
-			if err := dealtWith(d, group, t, queue, offset); err != nil {
+		offset, use := b.members.Commit(time.Now(), c)
+		if use == group.Ignore {
+			return nil
+		}
+		if use == group.StoreIfHigher {
+			if stored, _, err := store.Offsets.Get(d, offsetKey(name, t, queue)); offset < stored || err != nil {
 				return err
 			}
 		}
-		return store.Offsets.Put(d, topicOffsets(group, t.ID).Number(uint64(queue)), offset)
+		if isDeadLetterTopic(topic) {
+			if err := dealtWith(d, name, t, queue, offset); err != nil {
+				return err
+			}
+		}
+		return store.Offsets.Put(d, offsetKey(name, t, queue), offset)
 	})
 }

@@ -2,26 +2,43 @@ package broker
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
 // Pull asks for a queue's messages from an offset on.
 type Pull struct {
-	Group, Topic string
-	Queue        int32
-	Offset       int64
-	Filter       filter.Filter
+	group.Pull
+	Filter filter.Filter
 }
+
+// Then says what to do with a pull that has found nothing.
+type Then int
+
+// What to do then.
+const (
+	// AwaitMessage lets it wait for the queue to change.
+	AwaitMessage Then = iota
+	// AwaitGroup lets it wait until its client is told to recheck.
+	AwaitGroup
+	// AskAgain answers it in a moment.
+	AskAgain
+	// AnswerNow tells the client of Next at once.
+	AnswerNow
+)
 
 // Pulled is how a pull went, besides its messages.
 type Pulled struct {
 	// Next is the offset to ask for next. It passes messages that the filter left out.
 	Next     int64
 	Min, Max int64
-	// Moved says that the offset lay outside the queue, and Next is where to go on.
+	// Moved says that the client must drop what it has, and go on at Next.
 	Moved bool
+	Then  Then
 
 	seen store.Queue
 }
@@ -31,26 +48,87 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 	if err := checkGroupName(p.Group); err != nil {
 		return Pulled{}, err
 	}
-	if !b.groupConfig(p.Group).MayConsume {
+	config := b.groupConfig(p.Group)
+	if !config.MayConsume {
 		return Pulled{}, fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, p.Group)
 	}
-	return withQueue(b, p.Topic, p.Queue, func(q store.Queue) (Pulled, error) {
+	if config.Paused && p.Client != nil {
+		// Looking again afterwards, it cannot miss the resume.
+		b.members.Follow(p.Client, p.Group)
+		config = b.groupConfig(p.Group)
+	}
+	return withQueue(b, p.Topic, p.Queue.Queue, func(q store.Queue) (Pulled, error) {
 		if err := b.checkReadable(p, q.Topic); err != nil {
 			return Pulled{}, err
 		}
-		result := Pulled{Next: min(max(p.Offset, q.Min), q.Max), Min: q.Min, Max: q.Max, seen: q}
-		if p.Offset > q.Max && q.Topic != nil && q.Topic.Reborn {
-			result.Next = q.Min // The offset is from the name's earlier life, so all here is new to it.
-		}
-		if result.Moved = result.Next != p.Offset; result.Moved {
-			return result, nil
-		}
-		var err error
-		if result.Next, err = b.store.Read(out, q, p.Offset, p.Filter); out.Count > 0 {
+		result := Pulled{Next: p.Offset, Min: q.Min, Max: q.Max, seen: q}
+		err := b.serve(p, config.Paused, out, &result)
+		if out.Count > 0 {
 			err = nil // The next pull starts at the trouble, and reports it.
 		}
 		return result, err
 	})
+}
+
+func (b *Broker) serve(p *Pull, paused bool, out *Messages, result *Pulled) error {
+	now := time.Now()
+	verdict := b.members.Admit(now, &p.Pull)
+	switch verdict.Action {
+	case group.Refuse:
+		return fmt.Errorf("%w: a connection reads %d queues at most; use more clients", ErrLimit, group.MaxReaders)
+	case group.Wait:
+		result.Then = AwaitGroup
+	case group.Bounce:
+		result.Then = AskAgain
+	case group.Skip:
+		result.Next, result.Then = verdict.Offset, AnswerNow
+	case group.Move:
+		result.Next, result.Moved = verdict.Offset, true
+	case group.Locate:
+		result.Then = AskAgain
+		return b.locate(p)
+	default:
+		if result.keepWithin(); paused && !result.Moved {
+			result.Then = AwaitGroup
+		} else if !result.Moved {
+			return b.read(now, p, verdict, out, result)
+		}
+	}
+	return nil
+}
+
+// keepWithin moves an offset that lies outside the queue.
+func (r *Pulled) keepWithin() {
+	asked := r.Next
+	if r.Next = min(max(asked, r.Min), r.Max); asked > r.Max && r.seen.Topic != nil && r.seen.Topic.Reborn {
+		r.Next = r.Min // The offset is from the name's earlier life, so all here is new to it.
+	}
+	r.Moved = r.Next != asked
+}
+
+func (b *Broker) read(now time.Time, p *Pull, verdict group.Verdict, out *Messages, result *Pulled) (err error) {
+	held := false
+	switch {
+	case verdict.Action == group.Deal:
+		return b.deal(p, verdict, out, result)
+	case verdict.Action == group.FeedInOrder:
+		held, err = b.readInOrder(p, verdict, out, result)
+	default:
+		result.Next, err = b.store.Read(out, result.seen, p.Offset, p.Filter)
+		if out.Count > 0 && verdict.Subscriptions != nil && group.IsRetryTopic(p.Group, p.Topic) {
+			b.withholdRetries(p, verdict, out, result)
+		}
+	}
+	if !b.members.Fed(now, &p.Pull, verdict, group.Reading{Next: result.Next, Found: out.Count > 0, Held: held}) {
+		discard(p, out, result)
+	}
+	return err
+}
+
+// discard takes back what was read for a pull.
+func discard(p *Pull, out *Messages, result *Pulled) {
+	out.Keep(func(message.Stored) bool { return false })
+	result.Next, result.Then = p.Offset, AskAgain
 }
 
 func (b *Broker) checkReadable(p *Pull, topic *store.Topic) error {
@@ -61,7 +139,7 @@ func (b *Broker) checkReadable(p *Pull, topic *store.Topic) error {
 	if !config.Readable {
 		return fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, p.Topic)
 	}
-	return checkQueue(p.Topic, p.Queue, config.ReadQueues)
+	return checkQueue(p.Topic, p.Queue.Queue, config.ReadQueues)
 }
 
 // Watch calls wake once, when the queue is no longer as the pull saw it. It
@@ -87,8 +165,8 @@ func (b *Broker) StatedFilter(group, topic string, stated filter.Expression) (fi
 // MemberFilter returns the filter for a pull that states none, only the version of
 // its subscription and perhaps its language.
 func (b *Broker) MemberFilter(client Client, group, topic string, version int64, language filter.Language) (filter.Filter, error) {
-	if s, found := b.members.Subscription(client, group, topic); found && s.Version >= version {
-		if s.Broadcast && !b.groupConfig(group).MayBroadcast {
+	if s, broadcast, found := b.members.Subscription(client, group, topic); found && s.Version >= version {
+		if broadcast && !b.groupConfig(group).MayBroadcast {
 			return nil, fmt.Errorf("%w: group %s may not broadcast; set its consumeBroadcastEnable", ErrForbidden, group)
 		}
 		return s.Filter, s.Invalid

@@ -156,7 +156,7 @@ func (b *Broker) RemoveGroup(name string) (*Commit, error) {
 	if _, err := b.Group(name); err != nil {
 		return nil, err
 	}
-	if online := len(b.Members(name)); online > 0 {
+	if online := b.MemberCount(name); online > 0 {
 		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
 	}
 	for _, topic := range []string{retryPrefix + name, deadLetterPrefix + name} {

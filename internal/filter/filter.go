@@ -40,6 +40,14 @@ type Expression struct {
 // Weight is how many small subscriptions take the memory that this one does.
 func (e Expression) Weight() int { return 1 + len(e.Text)/64 }
 
+// Canonical returns one spelling for all lists of the same tags.
+func (e Expression) Canonical() Expression {
+	if e.Language == Tags {
+		e.Text = canonicalTags(e.Text)
+	}
+	return e
+}
+
 // Compile returns the expression's filter, which is nil if it selects all.
 func Compile(e Expression) (Filter, error) {
 	if len(e.Text) > MaxExpressionSize {

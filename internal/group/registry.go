@@ -1,180 +1,244 @@
-// Package group knows which consumers are online and what each subscribes to.
+// Package group knows which consumers are online, and decides what each is told
+// and fed, so that a group neither repeats nor skips messages.
 //
-// None of this is stored: clients say it again with every heartbeat. Methods take
+// Clients divide the queues among themselves, from a list of members. So the broker
+// has three levers: the list that it gives each connection, when it announces a new
+// one, and how it answers pulls and commits.
+//
+// Nothing here is stored: clients say it again with every heartbeat. Methods take
 // the time as an argument and do no I/O.
 package group
 
 import (
-	"maps"
-	"slices"
 	"sync"
 	"time"
-
-	"github.com/apogeemq/apogee/internal/filter"
 )
 
-// Timeout is how long a member lasts without a heartbeat. Clients send one every 30 s.
-const Timeout = 120 * time.Second
+const (
+	// Timeout is how long a member lasts without a heartbeat. Clients send one every 30 s.
+	Timeout = 120 * time.Second
+	// RetryPrefix and a group's name make the name of its retry topic.
+	RetryPrefix = "%RETRY%"
+)
 
-// Client is one connection of a client.
-type Client interface {
-	// GroupChanged asks the client to divide the group's queues anew. It must not block.
-	GroupChanged(group string)
-}
-
-// Subscription is what one member wants of one topic.
-type Subscription struct {
-	Broadcast bool
-	// Version rises when the member changes anything. Clients take it from their clocks.
-	Version int64
-	Filter  filter.Filter
-	Invalid error // Why the expression has no Filter.
-}
-
-// Member is a client's place in a group.
-type Member struct {
-	ClientID      string
-	Subscriptions map[string]Subscription // By topic.
-	// Load is a measure of its memory.
-	Load int
-
-	seen time.Time
-}
-
-// Registry holds the members of all groups. Its zero value is ready for concurrent use.
+// Registry holds all groups. It is safe for concurrent use.
 type Registry struct {
-	mu      sync.RWMutex
-	groups  map[string]map[Client]Member
-	clients map[Client]map[string]bool
-	loads   map[Client]int
+	alarm func()
+
+	mu       sync.Mutex
+	groups   map[string]*state
+	accounts map[Client]*account
+	// unsettled are the groups that wait for something with a deadline.
+	unsettled map[*state]bool
+	alarmSet  bool
+	// uncounted are the groups whose stored census may be out of date.
+	uncounted map[*state]bool
 }
 
-// Join adds or renews a member, and tells the group if that changes its work.
+// state is one group.
+type state struct {
+	name   string
+	conns  map[Client]*conn
+	queues map[Queue]*queue
+
+	// roster is what clients know, and next is what is true.
+	roster, next roster
+	audiences    map[string]*Audience // By topic, where its subscribers differ.
+	inOrder      bool
+	doubtUntil   time.Time // The first deadline for telling twins apart.
+	handOver
+	gathering
+	events []Event
+}
+
+// NewRegistry returns an empty registry. Each time it calls alarm, which must not
+// block, Advance has to be called a moment later.
+func NewRegistry(alarm func()) *Registry {
+	return &Registry{alarm: alarm, groups: map[string]*state{}, accounts: map[Client]*account{}, unsettled: map[*state]bool{}, uncounted: map[*state]bool{}}
+}
+
+func (r *Registry) group(name string) *state {
+	g := r.groups[name]
+	if g == nil {
+		g = &state{name: name, conns: map[Client]*conn{}, queues: map[Queue]*queue{}}
+		r.groups[name] = g
+	}
+	return g
+}
+
+// find returns nil for what is not known.
+func (r *Registry) find(client Client, group string) (*state, *conn) {
+	if g := r.groups[group]; g != nil {
+		return g, g.conns[client]
+	}
+	return nil, nil
+}
+
+// connect returns a client's connection to a group, which starts as a guest.
+func (r *Registry) connect(client Client, g *state) *conn {
+	if c := g.conns[client]; c != nil {
+		return c
+	}
+	a := r.accounts[client]
+	if a == nil {
+		a = &account{groups: map[string]*state{}}
+		r.accounts[client] = a
+	}
+	c := &conn{client: client, account: a, guest: true, rank: unranked, nextRank: unranked, readers: map[Queue]*reader{}}
+	g.conns[client], a.groups[g.name] = c, g
+	return c
+}
+
+// Join adds or renews a member.
 func (r *Registry) Join(now time.Time, client Client, group string, m Member) {
+	prints := m.fingerprints()
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	old, known := r.groups[group][client]
-	m.seen = now
-	put(&r.groups, group, client, m)
-	put(&r.clients, client, group, true)
-	r.addLoad(client, m.Load-old.Load)
-	sameTopics := maps.EqualFunc(old.Subscriptions, m.Subscriptions, func(_, _ Subscription) bool { return true })
-	if !known || old.ClientID != m.ClientID || !sameTopics {
-		r.notify(group)
+	g := r.group(group)
+	c := r.connect(client, g)
+	isNew := c.guest || c.ClientID != m.ClientID
+	changed := isNew || c.prints != prints || c.Traits != m.Traits
+	c.account.load += m.Load - c.Load
+	c.Member, c.guest, c.prints, c.seen = m, false, prints, now
+	if isNew {
+		c.joined, c.rank = now, unranked
+		g.welcome(now, c)
+	} else if c.unanswered {
+		g.identify(c)
 	}
+	if changed {
+		r.regroup(now, g)
+	}
+}
+
+// Follow has a connection told to recheck when a group changes, member or not.
+func (r *Registry) Follow(client Client, group string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.connect(client, r.group(group))
 }
 
 // Load returns the sum of a client's loads outside one group.
-func (r *Registry) Load(client Client, except string) int {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.loads[client] - r.groups[except][client].Load
-}
-
-func (r *Registry) addLoad(client Client, load int) {
-	if r.loads == nil {
-		r.loads = map[Client]int{}
-	}
-	if r.loads[client] += load; r.loads[client] == 0 {
-		delete(r.loads, client)
-	}
-}
-
-// Leave removes a client from a group, whichever of its connections joined.
-func (r *Registry) Leave(group, clientID string) {
+func (r *Registry) Load(client Client, except string) (load int) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.removeWhere(group, func(_ Client, m Member) bool { return m.ClientID == clientID })
+	if a := r.accounts[client]; a != nil {
+		load = a.load
+	}
+	if _, c := r.find(client, except); c != nil {
+		load -= c.Load
+	}
+	return load
+}
+
+// Leave removes a client from a group, whichever of its connections joined. Its twins stay.
+func (r *Registry) Leave(now time.Time, client Client, group, clientID string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g, asker := r.find(client, group); g != nil {
+		r.removeWhere(now, g, Left, func(c *conn) bool {
+			return !c.guest && c.ClientID == clientID && (c.started == 0 || asker != nil && c.started == asker.started)
+		})
+	}
 }
 
 // Disconnect removes a connection from all its groups.
-func (r *Registry) Disconnect(client Client) {
+func (r *Registry) Disconnect(now time.Time, client Client) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for group := range r.clients[client] {
-		r.removeWhere(group, func(c Client, _ Member) bool { return c == client })
+	if a := r.accounts[client]; a != nil {
+		for _, g := range a.groups {
+			r.removeWhere(now, g, Disconnected, func(c *conn) bool { return c.client == client })
+		}
 	}
 }
 
-// Expire removes the members that have been silent for Timeout.
+// Expire removes the members that have been silent for Timeout, and forgets
+// groups that have long been empty.
 func (r *Registry) Expire(now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for group := range r.groups {
-		r.removeWhere(group, func(_ Client, m Member) bool { return now.Sub(m.seen) >= Timeout })
+	for name, g := range r.groups {
+		r.removeWhere(now, g, Expired, func(c *conn) bool { return !c.guest && now.Sub(c.seen) >= Timeout })
+		if len(g.conns) == 0 && !g.isRemembered(now) && !r.unsettled[g] && !r.uncounted[g] {
+			delete(r.groups, name)
+		}
+	}
+}
+
+func (r *Registry) removeWhere(now time.Time, g *state, why EventKind, leaves func(*conn) bool) {
+	changed := false
+	for client, c := range g.conns {
+		if !leaves(c) {
+			continue
+		}
+		for _, reader := range c.readers {
+			g.dropReader(reader)
+		}
+		delete(g.conns, client)
+		delete(c.account.groups, g.name)
+		if c.account.load -= c.Load; len(c.account.groups) == 0 {
+			delete(r.accounts, client)
+		}
+		if !c.guest {
+			changed = true
+			client.Recheck(g.name)
+			g.noteDeparture(now, c, why)
+		}
+	}
+	if changed {
+		r.regroup(now, g)
 	}
 }
 
 // Notify asks a group's members to divide its queues anew.
 func (r *Registry) Notify(group string) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	r.notify(group)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g := r.groups[group]; g != nil {
+		g.notify()
+	}
 }
 
-// ClientIDs returns a group's clients, sorted. One that has reconnected counts
-// once, or a share of the queues would go to its dead connection.
-func (r *Registry) ClientIDs(group string) []string {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	var ids []string
-	for _, m := range r.groups[group] {
-		ids = append(ids, m.ClientID)
+// Recheck wakes the waiting requests of a group's members and followers.
+func (r *Registry) Recheck(group string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g := r.groups[group]; g != nil {
+		g.recheck()
 	}
-	slices.Sort(ids)
-	return slices.Compact(ids)
 }
 
 // Subscription returns the client's own subscription to a topic or, if it is not
 // a member, the newest of its group.
-func (r *Registry) Subscription(client Client, group, topic string) (newest Subscription, found bool) {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if m, isMember := r.groups[group][client]; isMember {
-		newest, found = m.Subscriptions[topic]
-		return newest, found
+func (r *Registry) Subscription(client Client, group, topic string) (newest Subscription, broadcast, found bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g, own := r.find(client, group)
+	if own != nil && !own.guest {
+		newest, found = own.Subscriptions[topic]
+		return newest, own.Broadcast, found
 	}
-	for _, m := range r.groups[group] {
-		if s, ok := m.Subscriptions[topic]; ok && (!found || s.Version > newest.Version) {
-			newest, found = s, true
+	if g != nil {
+		for _, c := range g.conns {
+			if s, ok := c.Subscriptions[topic]; ok && (!found || s.Version > newest.Version) {
+				newest, broadcast, found = s, c.Broadcast, true
+			}
 		}
 	}
-	return newest, found
+	return newest, broadcast, found
 }
 
-func (r *Registry) removeWhere(group string, leaves func(Client, Member) bool) {
-	changed := false
-	for client, m := range r.groups[group] {
-		if leaves(client, m) {
-			remove(r.groups, group, client)
-			remove(r.clients, client, group)
-			r.addLoad(client, -m.Load)
-			changed = true
+func (g *state) notify() {
+	for client, c := range g.conns {
+		if !c.guest {
+			client.GroupChanged(g.name)
 		}
 	}
-	if changed {
-		r.notify(group)
-	}
 }
 
-func (r *Registry) notify(group string) {
-	for client := range r.groups[group] {
-		client.GroupChanged(group)
-	}
-}
-
-func put[A, B comparable, V any](m *map[A]map[B]V, a A, b B, value V) {
-	if *m == nil {
-		*m = map[A]map[B]V{}
-	}
-	if (*m)[a] == nil {
-		(*m)[a] = map[B]V{}
-	}
-	(*m)[a][b] = value
-}
-
-func remove[A, B comparable, V any](m map[A]map[B]V, a A, b B) {
-	if delete(m[a], b); len(m[a]) == 0 {
-		delete(m, a)
+func (g *state) recheck() {
+	for client := range g.conns {
+		client.Recheck(g.name)
 	}
 }

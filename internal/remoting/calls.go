@@ -32,7 +32,7 @@ type calls struct {
 }
 
 type call struct {
-	done    func(error)
+	done    func(reply *wire.Frame, err error)
 	timeout *time.Timer
 }
 
@@ -41,13 +41,23 @@ func (s *session) tell(code wire.Code, body []byte, fields func(*wire.Encoder)) 
 	return s.request(wire.Header{Code: code, Opaque: s.calls.opaque.Add(1), Flags: wire.FlagOneWay}, body, fields)
 }
 
-// ask is tell for a request with an answer. It calls done once, and does not block.
+// ask is tell for a request that succeeds or fails. It calls done once, and does not block.
 func (s *session) ask(code wire.Code, body []byte, fields func(*wire.Encoder), done func(error)) {
+	s.call(code, body, fields, func(reply *wire.Frame, err error) {
+		if err == nil {
+			err = replyError(reply)
+		}
+		done(err)
+	})
+}
+
+// call is ask for the reply itself, which done may not keep.
+func (s *session) call(code wire.Code, body []byte, fields func(*wire.Encoder), done func(*wire.Frame, error)) {
 	opaque := s.calls.opaque.Add(1)
 	if !s.calls.add(opaque, done) {
-		done(errCongested)
+		done(nil, errCongested)
 	} else if !s.request(wire.Header{Code: code, Opaque: opaque}, body, fields) {
-		s.calls.finish(opaque, errCongested)
+		s.calls.finish(opaque, nil, errCongested)
 	}
 }
 
@@ -64,7 +74,7 @@ func (s *session) request(header wire.Header, body []byte, fields func(*wire.Enc
 	return true
 }
 
-func (c *calls) add(opaque int32, done func(error)) bool {
+func (c *calls) add(opaque int32, done func(*wire.Frame, error)) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed || len(c.waiting) >= maxCalls {
@@ -73,18 +83,18 @@ func (c *calls) add(opaque int32, done func(error)) bool {
 	if c.waiting == nil {
 		c.waiting = map[int32]call{}
 	}
-	c.waiting[opaque] = call{done, time.AfterFunc(callTimeout, func() { c.finish(opaque, errCallTimeout) })}
+	c.waiting[opaque] = call{done, time.AfterFunc(callTimeout, func() { c.finish(opaque, nil, errCallTimeout) })}
 	return true
 }
 
-func (c *calls) finish(opaque int32, err error) {
+func (c *calls) finish(opaque int32, reply *wire.Frame, err error) {
 	c.mu.Lock()
 	waiter, found := c.waiting[opaque]
 	delete(c.waiting, opaque)
 	c.mu.Unlock()
 	if found {
 		waiter.timeout.Stop()
-		waiter.done(err)
+		waiter.done(reply, err)
 	}
 }
 
@@ -94,7 +104,7 @@ func (c *calls) close() {
 	opaques := slices.Collect(maps.Keys(c.waiting))
 	c.mu.Unlock()
 	for _, opaque := range opaques {
-		c.finish(opaque, broker.ErrOffline)
+		c.finish(opaque, nil, broker.ErrOffline)
 	}
 }
 

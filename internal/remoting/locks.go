@@ -13,17 +13,18 @@ type messageQueue struct {
 }
 
 type lockRequest struct {
-	Group    string         `json:"consumerGroup"`
-	ClientID string         `json:"clientId"`
-	Queues   []messageQueue `json:"mqSet"`
+	Group     string         `json:"consumerGroup"`
+	ClientID  string         `json:"clientId"`
+	Queues    []messageQueue `json:"mqSet"`
+	MembersOf string         `json:"membersOf"` // Only from Apogee's client.
 }
 
-func (r *lockRequest) names() []broker.QueueName {
+func (r *lockRequest) from(s *session) broker.Locking {
 	names := make([]broker.QueueName, len(r.Queues))
 	for i, q := range r.Queues {
 		names[i] = broker.QueueName{Topic: q.Topic, Queue: q.Queue}
 	}
-	return names
+	return broker.Locking{Client: s, Group: r.Group, ClientID: r.ClientID, Queues: names, MembersOf: r.MembersOf}
 }
 
 func (s *session) lock(request *wire.Frame) error {
@@ -31,7 +32,7 @@ func (s *session) lock(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
-	granted, commit, err := s.broker.Lock(body.Group, body.ClientID, body.names())
+	granted, commit, err := s.broker.Lock(body.from(s))
 	if err != nil {
 		return err
 	}
@@ -50,6 +51,6 @@ func (s *session) unlock(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
-	commit, err := s.broker.Unlock(body.Group, body.ClientID, body.names())
+	commit, err := s.broker.Unlock(body.from(s))
 	return s.acknowledge(request, commit, err)
 }

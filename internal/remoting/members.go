@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
@@ -25,6 +26,7 @@ type consumerData struct {
 	Model         enum               `json:"messageModel"`
 	From          enum               `json:"consumeFromWhere"`
 	Subscriptions []subscriptionData `json:"subscriptionDataSet"`
+	HandsOver     bool               `json:"handsOver"` // Only from Apogee's client.
 }
 
 // enum is the name of a Java constant, or its number as the C++ client sends it.
@@ -38,12 +40,17 @@ func (e *enum) UnmarshalJSON(text []byte) error {
 func (e enum) is(name, number enum) bool { return e == name || e == number }
 
 func (c *consumerData) consumer() broker.Consumer {
-	consumer := broker.Consumer{Group: c.Group, Broadcast: c.Model.is("BROADCASTING", "0"), Start: c.start()}
+	consumer := broker.Consumer{Group: c.Group, Start: c.start()}
+	consumer.Traits = broker.Traits{
+		Broadcast: c.Model.is("BROADCASTING", "0"), Polls: c.polls(), Manual: consumer.Start == broker.StartManual, HandsOver: c.HandsOver,
+	}
 	for _, s := range c.Subscriptions {
 		consumer.Topics = append(consumer.Topics, broker.TopicSubscription{Topic: s.Topic, Expression: expression(s.Language, s.Text), Version: s.Version})
 	}
 	return consumer
 }
+
+func (c *consumerData) polls() bool { return c.Type.is("CONSUME_ACTIVELY", "0") }
 
 func (c *consumerData) start() broker.Start {
 	switch {
@@ -51,7 +58,7 @@ func (c *consumerData) start() broker.Start {
 		return broker.StartFirst
 	case c.From.is("CONSUME_FROM_TIMESTAMP", "5"):
 		return broker.StartAtTime
-	case !c.Type.is("CONSUME_ACTIVELY", "0"):
+	case !c.polls():
 		return broker.StartLast
 	// Java's pull consumers say "last" whatever they are set to. The lite one
 	// follows its setting, and is known by its subscriptions having versions.
@@ -73,7 +80,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
-	s.pulls.expression = filter.Expression{} // The heartbeat may change what it means.
+	s.stated = statedFilter{} // The heartbeat may change what it means.
 	for _, p := range body.Producers {
 		s.broker.IdentifyProducer(s, body.ClientID)
 		s.broker.NoteProducer(s, p.Group, "")
@@ -81,21 +88,27 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	// One client may hold many groups, and a bad one must not starve the rest.
 	var last *broker.Commit
 	var firstErr error
+	origin := broker.Origin{ClientID: body.ClientID, Address: s.conn.Remote.String(), Release: release(request.Version)}
 	for _, c := range body.Consumers {
-		commit, err := s.broker.Heartbeat(s, body.ClientID, c.consumer())
+		commit, err := s.broker.Heartbeat(s, origin, c.consumer())
 		last, firstErr = cmp.Or(commit, last), cmp.Or(firstErr, err)
 	}
 	return s.acknowledge(request, last, firstErr)
 }
 
-// GroupChanged implements broker.Client.
-func (s *session) GroupChanged(group string) {
-	// If this is not sent, clients still divide the queues every 20 s.
-	s.tell(wire.NotifyConsumersChanged, nil, func(e *wire.Encoder) { e.Text("consumerGroup", group) })
+// release names the RocketMQ release that a header's version stands for. From 4.0.0
+// on each has two numbers, and each part of its name has ten values.
+func release(version int32) string {
+	const first = 213
+	if version < first {
+		return ""
+	}
+	n := (version - first + 1) / 2
+	return fmt.Sprintf("%d.%d.%d", 4+n/100, n/10%10, n%10)
 }
 
 func (s *session) unregister(request *wire.Frame) error {
-	s.broker.Leave(string(request.Field("consumerGroup")), string(request.Field("clientID")))
+	s.broker.Leave(s, string(request.Field("consumerGroup")), string(request.Field("clientID")))
 	s.broker.ProducerLeft(s, string(request.Field("producerGroup")))
 	s.sends.Topic = "" // So that the next send is noted again.
 	s.conn.Answer(request.Header, transport.Answer{})
@@ -103,15 +116,21 @@ func (s *session) unregister(request *wire.Frame) error {
 }
 
 func (s *session) listConsumers(request *wire.Frame) error {
-	group := string(request.Field("consumerGroup"))
-	// An empty list would make Java drop its queues, and an error makes it keep them.
-	answer := transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no consumer of group %.127q is online", group)}
-	if ids := s.broker.Members(group); len(ids) > 0 {
-		answer = transport.JSON(struct {
+	group, came := string(request.Field("consumerGroup")), time.Now()
+	s.inquire(request.Header, group, func(mustAnswer bool) (result, time.Duration) {
+		ids, wait, commit, err := s.broker.Members(s, group, came)
+		switch {
+		// The Go client takes an error for an empty list, and keeps its queues only if no answer comes.
+		case err != nil, wait > 0 && mustAnswer:
+			return result{silent: true}, 0
+		case len(ids) == 0:
+			// An empty list would make Java drop its queues, and an error makes it keep them.
+			return result{Answer: transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no consumer of group %.127q is online", group)}, commit: commit}, wait
+		}
+		return result{Answer: transport.JSON(struct {
 			IDs []string `json:"consumerIdList"`
-		}{ids})
-	}
-	s.conn.Answer(request.Header, answer)
+		}{ids}), commit: commit}, 0
+	})
 	return nil
 }
 

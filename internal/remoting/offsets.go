@@ -11,20 +11,6 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// A lite-pull consumer never says where it wants to start. Told that its group
-// has no offset, it asks for the queue's end at once if it wants "last". That one
-// question is answered with the end as it was when the group subscribed, so
-// nothing sent in between is skipped.
-type startOffer struct {
-	offset int64
-	made   time.Time
-}
-
-const (
-	offerLife = 3 * time.Second
-	maxOffers = 1 << 16
-)
-
 func queueName(args *wire.Args) broker.QueueName {
 	return broker.QueueName{Topic: args.Text("topic"), Queue: args.Int32("queueId")}
 }
@@ -35,29 +21,37 @@ func (s *session) groupOffset(request *wire.Frame) error {
 	if err := args.Err(); err != nil {
 		return err
 	}
+	onlyCommitted, came := string(request.Field("setZeroIfNotFound")) == "false", time.Now()
+	header := request.Header
+	s.inquire(header, group, func(mustAnswer bool) (result, time.Duration) {
+		if wait := s.broker.OffsetWait(s, group, q, came); wait > 0 && !mustAnswer {
+			return result{}, wait
+		}
+		return s.findOffset(header, group, q, onlyCommitted), 0
+	})
+	return nil
+}
+
+func (s *session) findOffset(request wire.Header, group string, q broker.QueueName, onlyCommitted bool) result {
 	found, commit, err := s.broker.Offset(group, q.Topic, q.Queue)
 	if errors.Is(err, broker.ErrInvalid) {
-		return err
+		return result{err: err}
 	}
 	if err != nil {
 		// Java 4.9 takes any error for "no offset", and skips the backlog.
-		s.refusal(request.Header, err)
-		s.conn.Close()
-		return nil
+		s.refusal(request, err)
+		s.conn.HangUp()
+		return result{silent: true}
 	}
 
 	answer := transport.Answer{Code: wire.QueryNotFound, Remark: "the group has no offset in this queue"}
-	switch onlyCommitted := string(request.Field("setZeroIfNotFound")) == "false"; {
+	switch {
 	case found.Source == broker.OffsetCommitted, found.Source == broker.OffsetStart && !onlyCommitted:
 		answer = number("offset", found.Offset)
 	case found.Source == broker.OffsetIfLast && !onlyCommitted:
-		if s.lastOffer == nil || len(s.lastOffer) >= maxOffers {
-			s.lastOffer = map[broker.QueueName]startOffer{}
-		}
-		s.lastOffer[q] = startOffer{found.Offset, time.Now()}
+		s.offers.make(q, found.Offset)
 	}
-	s.answerAfter(commit, request, answer)
-	return nil
+	return result{Answer: answer, commit: commit}
 }
 
 func (s *session) commitOffset(request *wire.Frame) error {
@@ -66,16 +60,20 @@ func (s *session) commitOffset(request *wire.Frame) error {
 	if err := args.Err(); err != nil {
 		return err
 	}
-	commit, err := s.broker.CommitOffset(group, q.Topic, q.Queue, offset)
+	commit, err := s.broker.CommitOffset(broker.OffsetCommit{Client: s, Group: group, Queue: q, Offset: offset})
 	return s.acknowledge(request, commit, err)
 }
 
-// answerAbout answers a question about a queue with one number.
+// answerAbout answers a question about a queue with one number, unless another has the lead.
 func (s *session) answerAbout(request *wire.Frame, field string, find func(broker.QueueName, *wire.Args) (int64, error)) error {
 	args := request.Args()
 	value, err := find(queueName(&args), &args)
-	if err = errors.Join(args.Err(), err); err == nil {
-		s.conn.Answer(request.Header, number(field, value))
+	if err = errors.Join(args.Err(), err); err != nil {
+		return err
+	}
+	commit, err := s.broker.Confirm()
+	if err == nil {
+		s.answerAfter(commit, request, number(field, value))
 	}
 	return err
 }
@@ -88,18 +86,16 @@ func (s *session) minOffset(request *wire.Frame) error {
 
 func (s *session) maxOffset(request *wire.Frame) error {
 	return s.answerAbout(request, "offset", func(q broker.QueueName, _ *wire.Args) (int64, error) {
-		end := s.broker.MaxOffset(q.Topic, q.Queue)
-		if offer, made := s.lastOffer[q]; made && time.Since(offer.made) < offerLife {
-			end = offer.offset
+		if offered, made := s.offers.take(q); made {
+			return offered, nil
 		}
-		delete(s.lastOffer, q)
-		return end, nil
+		return s.broker.MaxOffset(q.Topic, q.Queue), nil
 	})
 }
 
 func (s *session) offsetAtTime(request *wire.Frame) error {
 	return s.answerAbout(request, "offset", func(q broker.QueueName, args *wire.Args) (int64, error) {
-		delete(s.lastOffer, q)
+		s.offers.take(q)
 		at := args.Int64("timestamp")
 		// ONS has its own name for the field.
 		if boundary := string(request.Field("boundaryType")) + string(request.Field("boundary")); !strings.EqualFold(boundary, "upper") {

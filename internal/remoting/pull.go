@@ -3,7 +3,6 @@ package remoting
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -19,10 +18,7 @@ const (
 	maxHold = 25 * time.Second
 	// maxRoomWait is for a pull that did not ask to wait, whose client allows 10 s.
 	maxRoomWait = 8 * time.Second
-	retryPause  = 50 * time.Millisecond
-
-	maxHeldPerConnection = 1 << 16
-	maxHeld              = 1 << 18
+	retryPause  = 25 * time.Millisecond
 )
 
 // pull is a request that may outlive its frame.
@@ -33,36 +29,22 @@ type pull struct {
 	weight             int  // Against the limits on held pulls.
 	skipped            bool // Offset has passed messages that the filter left out.
 	needsRoom          int  // The size of a reply that slow readers have left no memory for.
-
-	// While it is held, under pulls.mu.
-	watch   *broker.Watch
-	timeout *time.Timer
-	overdue bool
+	holding
 }
 
-// pulls is a session's state for them.
-type pulls struct {
-	// The last filter that a pull stated: the next one mostly states the same.
-	expression filter.Expression
-	filter     filter.Filter
-
-	mu     sync.Mutex
-	held   map[*pull]struct{}
-	weight int
-	closed bool
+// statedFilter is the last filter that a pull stated. The next one mostly states the same.
+type statedFilter struct {
+	group, topic string
+	expression   filter.Expression
+	filter       filter.Filter
 }
 
 var bodies = sync.Pool{New: func() any { return new(broker.Messages) }}
 
 func (s *session) pull(request *wire.Frame) (err error) {
 	args := request.Args()
-	p := &pull{
-		Pull:     broker.Pull{Group: args.Text("consumerGroup"), Topic: args.Text("topic"), Queue: args.Int32("queueId"), Offset: args.Int64("queueOffset")},
-		request:  request.Header,
-		maxCount: min(max(int(args.Int32("maxMsgNums")), 1), maxPullCount),
-		maxBytes: maxPullBytes,
-		weight:   1,
-	}
+	p := &pull{request: request.Header, maxCount: min(max(int(args.Int32("maxMsgNums")), 1), maxPullCount), maxBytes: maxPullBytes, weight: 1}
+	p.Client, p.Group, p.Queue, p.Offset = s, args.Text("consumerGroup"), queueName(&args), args.Int64("queueOffset")
 	p.request.Remark = ""
 	if asked := int(args.OptionalInt32("maxMsgBytes")); asked > 0 {
 		p.maxBytes = min(asked, maxPullBytes)
@@ -78,18 +60,19 @@ func (s *session) pull(request *wire.Frame) (err error) {
 		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version, expression(string(request.Field("expressionType")), "").Language)
 	}
 	if errors.Is(err, broker.ErrHeartbeatDue) {
-		s.retrySoon(p, "SUBSCRIPTION_NOT_LATEST")
+		s.replySoon(s.askAgain(p, "SUBSCRIPTION_NOT_LATEST"))
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	delete(s.lastOffer, broker.QueueName{Topic: p.Topic, Queue: p.Queue})
+	s.offers.take(p.Queue)
 
 	if flags&wire.PullCommitsOffset != 0 {
 		// The reply does not vouch for this, so it rides on whichever sync comes next.
 		// A client whose commit is refused learns so from its timed ones.
-		_, _ = s.broker.CommitOffset(p.Group, p.Topic, p.Queue, committed)
+		_, _ = s.broker.CommitOffset(broker.OffsetCommit{Client: s, Group: p.Group, Queue: p.Queue, Offset: committed, OnPull: true})
+		p.Committed = committed
 	}
 	mayHold := flags&wire.PullMayWait != 0 && hold > 0
 	seen, answered := s.attempt(p, func(seen broker.Pulled) bool { return mayHold && seen.Next == p.Offset })
@@ -104,14 +87,17 @@ func (s *session) pull(request *wire.Frame) (err error) {
 
 // useStatedFilter gives p its filter. One that is not shared with the last pull adds to its weight.
 func (s *session) useStatedFilter(p *pull, stated filter.Expression) error {
-	if last := &s.pulls; stated != last.expression {
+	if stated.Language == filter.Tags && stated.Text == "*" {
+		return nil
+	}
+	if last := &s.stated; stated != last.expression || p.Group != last.group || p.Topic != last.topic {
 		compiled, err := s.broker.StatedFilter(p.Group, p.Topic, stated)
 		if err != nil {
 			return err
 		}
-		last.expression, last.filter, p.weight = stated, compiled, stated.Weight()
+		*last, p.weight = statedFilter{p.Group, p.Topic, stated, compiled}, stated.Weight()
 	}
-	p.Filter = s.pulls.filter
+	p.Filter = s.stated.filter
 	return nil
 }
 
@@ -125,6 +111,7 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	defer bodies.Put(out)
 	*out = broker.Messages{Data: out.Data[:0], Host: s.host, MaxCount: p.maxCount, MaxBytes: p.maxBytes}
 
+	p.rechecks = s.pulls.rechecks.Load()
 	seen, err := s.broker.Pull(&p.Pull, out)
 	if err != nil {
 		s.refuse(p.request, err)
@@ -139,14 +126,39 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	case out.Count > 0:
 		code, status = wire.Success, "FOUND"
 	case seen.Moved:
-		code, status = wire.PullOffsetMoved, "OFFSET_OUT_OF_RANGE"
-	case wait(seen):
+		s.answerMoved(p, seen)
+		return seen, true
+	case (seen.Then == broker.AwaitMessage || seen.Then == broker.AwaitGroup) && wait(seen):
 		return seen, false
 	case seen.Next != p.Offset || p.skipped:
 		code, status = wire.PullRetryImmediately, "NO_MATCHED_MESSAGE"
 	}
-	s.conn.Reply(func(dst []byte) []byte { return p.appendReply(dst, code, status, seen, out.Data) })
+	if out.Count == 0 && seen.Then == broker.AskAgain {
+		s.replySoon(p.appendReply(nil, code, status, seen, nil))
+	} else {
+		s.conn.Reply(func(dst []byte) []byte { return p.appendReply(dst, code, status, seen, out.Data) })
+	}
 	return seen, true
+}
+
+// answerMoved first makes sure of the lead. Clients commit the offset that they are
+// moved to, so a stale answer would rewind the group.
+func (s *session) answerMoved(p *pull, seen broker.Pulled) {
+	commit, err := s.broker.Confirm()
+	if err != nil {
+		s.replySoon(s.askAgain(p, "BROKER_CHANGING"))
+		return
+	}
+	commit.Then(func(unknown error) {
+		if unknown != nil {
+			seen.Next = p.Offset
+			s.replySoon(p.appendReply(nil, wire.PullRetryImmediately, "BROKER_CHANGING", seen, nil))
+			return
+		}
+		s.conn.Send(func(dst []byte) []byte {
+			return p.appendReply(dst, wire.PullOffsetMoved, "OFFSET_OUT_OF_RANGE", seen, nil)
+		})
+	})
 }
 
 func (p *pull) appendReply(dst []byte, code wire.Code, status string, seen broker.Pulled, messages []byte) []byte {
@@ -161,100 +173,17 @@ func (p *pull) appendReply(dst []byte, code wire.Code, status string, seen broke
 	return e.End(messages)
 }
 
-// retrySoon has the client ask again in a moment. An error would stop the queue for 3 s.
-func (s *session) retrySoon(p *pull, status string) {
-	first, _ := s.broker.MinOffset(p.Topic, p.Queue) // Only shown to the application.
-	reply := p.appendReply(nil, wire.PullRetryImmediately, status, broker.Pulled{Next: p.Offset, Min: first, Max: s.broker.MaxOffset(p.Topic, p.Queue)}, nil)
-	time.AfterFunc(retryPause, func() { s.conn.Send(func(dst []byte) []byte { return append(dst, reply...) }) })
+// askAgain returns the reply that has a client repeat its pull. An error would stop the queue for 3 s.
+func (s *session) askAgain(p *pull, status string) []byte {
+	first, _ := s.broker.MinOffset(p.Topic, p.Queue.Queue) // Only shown to the application.
+	return p.appendReply(nil, wire.PullRetryImmediately, status, broker.Pulled{Next: p.Offset, Min: first, Max: s.broker.MaxOffset(p.Topic, p.Queue.Queue)}, nil)
 }
 
-// hold keeps a pull until a message comes or its time is up. It costs no goroutine.
-func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
-	s.pulls.mu.Lock()
-	defer s.pulls.mu.Unlock()
-	if s.pulls.weight >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
-		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d", broker.ErrLimit, maxHeldPerConnection, maxHeld)
-	}
-	if s.pulls.held == nil {
-		s.pulls.held = map[*pull]struct{}{}
-	}
-	s.pulls.held[p] = struct{}{}
-	s.pulls.weight += p.weight
-	s.heldPulls.Add(int64(p.weight))
-	p.timeout = time.AfterFunc(limit, func() {
-		s.pulls.mu.Lock()
-		defer s.pulls.mu.Unlock()
-		if p.overdue = true; p.watch != nil && s.broker.Unwatch(p.watch) {
-			s.resumeLater(p)
-		}
-	})
-	s.watch(p, seen)
-	return nil
+// replySoon keeps a client that asks again at once from spinning.
+func (s *session) replySoon(reply []byte) {
+	time.AfterFunc(retryPause, func() { s.sendEncoded(reply) })
 }
 
-// watch needs pulls.mu.
-func (s *session) watch(p *pull, seen broker.Pulled) {
-	if p.watch = nil; p.needsRoom > 0 {
-		time.AfterFunc(retryPause, func() { s.resumeLater(p) })
-		return
-	}
-	if !p.overdue {
-		p.watch = s.broker.Watch(seen, func() { s.resumeLater(p) })
-	}
-	if p.watch == nil {
-		s.resumeLater(p)
-	}
-}
-
-func (s *session) resumeLater(p *pull) { s.conn.Later(func() { s.resume(p) }) }
-
-// resume goes on waiting after messages that the filter leaves out, which spares
-// the client a round trip for each.
-func (s *session) resume(p *pull) {
-	s.pulls.mu.Lock()
-	overdue := p.overdue
-	s.pulls.mu.Unlock()
-	var seen broker.Pulled
-	answered := false
-	if s.conn.HasRoom(p.needsRoom) {
-		seen, answered = s.attempt(p, func(seen broker.Pulled) bool { return !overdue && seen.Next == seen.Max })
-	}
-	if !answered && overdue {
-		s.retrySoon(p, "BROKER_BUSY")
-		answered = true
-	}
-
-	s.pulls.mu.Lock()
-	defer s.pulls.mu.Unlock()
-	switch {
-	case s.pulls.closed:
-	case answered:
-		s.release(p)
-	case p.needsRoom > 0:
-		s.watch(p, seen)
-	default:
-		p.skipped, p.Offset = p.skipped || seen.Next != p.Offset, seen.Next
-		s.watch(p, seen)
-	}
-}
-
-func (s *session) release(p *pull) {
-	p.timeout.Stop()
-	delete(s.pulls.held, p)
-	s.pulls.weight -= p.weight
-	s.heldPulls.Add(-int64(p.weight))
-}
-
-func (s *session) dropHeldPulls() (dropped []*pull) {
-	s.pulls.mu.Lock()
-	defer s.pulls.mu.Unlock()
-	s.pulls.closed = true
-	for p := range s.pulls.held {
-		if p.watch != nil {
-			s.broker.Unwatch(p.watch)
-		}
-		s.release(p)
-		dropped = append(dropped, p)
-	}
-	return dropped
+func (s *session) sendEncoded(reply []byte) {
+	s.conn.Send(func(dst []byte) []byte { return append(dst, reply...) })
 }

@@ -3,10 +3,12 @@
 package remoting
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"net/netip"
 	"sync"
 	"sync/atomic"
@@ -112,8 +114,10 @@ type session struct {
 
 	stopping    bool
 	sends       sendScratch
+	stated      statedFilter
 	pulls       pulls
-	lastOffer   map[broker.QueueName]startOffer
+	inquiries   inquiries
+	offers      offers
 	calls       calls
 	ownSearches chan struct{}
 	// unfinished counts the requests that other goroutines will answer.
@@ -124,7 +128,10 @@ type session struct {
 func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transport.Conn) transport.Session {
 	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}, searches: make(chan struct{}, maxSearches)}
 	return func(c *transport.Conn) transport.Session {
-		return &session{service: shared, conn: c, host: book.For(c.Local.Addr(), c.Remote.Addr()).IP, ownSearches: make(chan struct{}, maxOwnSearches)}
+		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP), ownSearches: make(chan struct{}, maxOwnSearches)}
+		// A connection may outlive its session, and a late answer must match no call of the next.
+		s.calls.opaque.Store(rand.Int32N(1 << 30))
+		return s
 	}
 }
 
@@ -132,7 +139,7 @@ func (s *session) Handle(request *wire.Frame) {
 	handle := handlers[request.Code]
 	switch {
 	case request.IsReply():
-		s.calls.finish(request.Opaque, replyError(request))
+		s.calls.finish(request.Opaque, request, nil)
 	case handle == nil:
 		s.conn.Answer(request.Header, transport.Unsupported(request.Code, "this broker"))
 	case s.stopping && !servedWhileStopping[request.Code]:
@@ -151,6 +158,16 @@ func (s *session) Stop() {
 	for _, p := range s.dropHeldPulls() {
 		s.refuse(p.request, broker.ErrUnavailable)
 	}
+	s.inquiries.end(false)
+}
+
+// Release answers all that is held, and holds nothing from now on. Pulls are told
+// to ask again, since an error would stop their queues for 3 s.
+func (s *session) Release() {
+	for _, p := range s.dropHeldPulls() {
+		s.sendEncoded(s.askAgain(p, "BROKER_CHANGING"))
+	}
+	s.inquiries.end(false)
 }
 
 func (s *session) refuse(request wire.Header, err error) {
@@ -158,9 +175,10 @@ func (s *session) refuse(request wire.Header, err error) {
 }
 
 func (s *session) Close() {
+	s.dropHeldPulls()
+	s.inquiries.end(true)
 	s.broker.Disconnect(s)
 	s.broker.ProducerGone(s)
-	s.dropHeldPulls()
 	s.calls.close()
 	s.unfinished.Wait()
 }
@@ -192,6 +210,7 @@ type result struct {
 	transport.Answer
 	commit *broker.Commit
 	err    error
+	silent bool // No answer is better than a wrong one.
 }
 
 // answerLater returns the function that answers a request, once, from any
@@ -205,10 +224,12 @@ func (s *session) answerLater(request wire.Header) func(result) {
 		r.commit.Then(func(unknown error) {
 			defer s.unfinished.Done()
 			if unknown != nil {
-				go s.conn.Close()
+				s.conn.HangUp()
 				return
 			}
-			s.conn.Send(func(dst []byte) []byte { return r.To(request, dst) })
+			if !r.silent {
+				s.conn.Send(func(dst []byte) []byte { return r.To(request, dst) })
+			}
 		})
 	}
 }

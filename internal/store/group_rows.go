@@ -6,6 +6,7 @@ const (
 	Offsets       Table[int64]        = 'o' // By group, topic id and queue: the next offset to read.
 	Subscriptions Table[Subscription] = 's' // By group and topic name.
 	Locks         Table[Lock]         = 'l' // By group, topic name and queue.
+	Censuses      Table[Census]       = 'e' // By group.
 )
 
 // Group is what an operator decides about a consumer group.
@@ -18,6 +19,15 @@ type Group struct {
 	// ones. Without them the broker's delay levels apply.
 	RetryDelays []int64 `json:"retryDelays,omitempty"`
 	Ordered     bool    `json:"ordered,omitempty"`
+	// Paused makes its pulls wait.
+	Paused bool `json:"paused,omitempty"`
+}
+
+// Census tells a new leader whom to expect in a group.
+type Census struct {
+	Group   string `json:"group"`
+	Members int    `json:"members"`
+	Mixed   bool   `json:"mixed,omitempty"`
 }
 
 // Subscription remembers that a group reads a topic.
@@ -38,4 +48,6 @@ type Lock struct {
 	Topic  string `json:"topic"`
 	Queue  int32  `json:"queue"`
 	Client string `json:"client"`
+	// Started tells the client from others with its id, where that is known.
+	Started int64 `json:"started,omitempty"`
 }

@@ -1,0 +1,122 @@
+package broker
+
+import (
+	"errors"
+
+	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// locate finds where a group stands in a queue that its members are going to share.
+func (b *Broker) locate(p *Pull) error {
+	at, _, err := b.Offset(p.Group, p.Topic, p.Queue.Queue)
+	if err != nil {
+		return err
+	}
+	if at.Source != OffsetCommitted {
+		at.Offset = p.Offset
+	}
+	b.members.Located(&p.Pull, at.Offset)
+	return nil
+}
+
+// deal reads a queue that members with different subscriptions share.
+func (b *Broker) deal(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) error {
+	from := min(max(verdict.Offset, result.Min), result.Max)
+	next, readErr := b.store.Read(out, result.seen, from, verdict.Audience.Filter(verdict.Subscriptions, p.Topic))
+	cards := make([]group.Card, 0, out.Count)
+	for m := range out.All {
+		cards = append(cards, group.Card{Offset: m.QueueOffset(), Interest: b.judge(p, verdict, m)})
+	}
+	reached, stands := b.members.Deal(&p.Pull, verdict, from, next, cards)
+	if !stands {
+		discard(p, out, result)
+		return nil
+	}
+	var divertErr error
+	out.Keep(func(m message.Stored) bool {
+		card := cards[0]
+		if cards = cards[1:]; card.Divert {
+			err := b.divert(p, m, card.Interest)
+			b.members.Diverted(&p.Pull, card.Offset, err == nil)
+			divertErr = errors.Join(divertErr, err)
+		}
+		return card.Deliver
+	})
+	switch result.Next = max(reached, p.Offset); {
+	case divertErr != nil:
+		result.Then = AskAgain
+	case reached < result.Max:
+		result.Then = AnswerNow
+	}
+	return readErr
+}
+
+// judge says who wants a message. A retry is withheld only for a topic that the
+// group is known to read: applications also send their own messages to retry topics.
+func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.Interest {
+	interest := verdict.Audience.Judge(verdict.Subscriptions, p.Group, p.Topic, m.Properties())
+	if interest == group.Absent {
+		origin := string(m.Properties().Get(group.PropertyRetryTopic))
+		if _, known, err := store.Subscriptions.Get(b.store, subscriptionKey(p.Group, origin)); !known && err == nil {
+			return group.Own
+		}
+	}
+	return interest
+}
+
+// divert copies a message to the end of its group's retry topic, which costs it no
+// attempt. One for which nobody is online is retried later like one that has failed,
+// so that it ends as a dead letter if nobody comes.
+func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) error {
+	copied := m.Copy()
+	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
+	if !group.IsRetryTopic(p.Group, p.Topic) {
+		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic)
+	}
+	to := plan{topic: retryPrefix + p.Group, queue: anyQueue}
+	if config := b.groupConfig(p.Group); interest == group.Absent {
+		copied.Reconsumes = min(max(copied.Reconsumes, 0), 1<<31-2) + 1
+		if to = b.planRetry(config, copied.Reconsumes, 0); copied.Reconsumes > config.MaxRetries {
+			to = planDeadLetter(p.Group)
+		}
+	}
+	_, err := b.changeMessages(func(d *store.Draft) error { return b.carryOut(d, to, []message.Message{copied}, new(Receipt)) })
+	if err != nil && !errors.Is(err, ErrUnavailable) {
+		b.warnings.Do(func() {
+			b.config.Log.Warn("a message cannot be diverted to the member that wants it, and waits", "group", p.Group, "topic", p.Topic, "error", err)
+		})
+	}
+	return err
+}
+
+// withholdRetries takes out the retries from topics that the member does not read.
+func (b *Broker) withholdRetries(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) {
+	stopped := false
+	out.Keep(func(m message.Stored) bool {
+		if stopped || b.judge(p, verdict, m) == group.Own {
+			return !stopped
+		}
+		if stopped = b.divert(p, m, group.Absent) != nil; stopped {
+			result.Next, result.Then = m.QueueOffset(), AskAgain
+		}
+		return false
+	})
+}
+
+// readInOrder stops at the first message that only another member wants, and reports whether there is one.
+func (b *Broker) readInOrder(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) (held bool, err error) {
+	result.Next, err = b.store.Read(out, result.seen, p.Offset, verdict.Audience.Filter(verdict.Subscriptions, p.Topic))
+	out.Keep(func(m message.Stored) bool {
+		if held {
+			return false
+		}
+		interest := b.judge(p, verdict, m)
+		if held = interest == group.Others; held {
+			result.Next, result.Then = m.QueueOffset(), AwaitGroup
+		}
+		return interest == group.Own
+	})
+	return held, err
+}

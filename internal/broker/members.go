@@ -1,0 +1,178 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// maxClientLoad bounds the groups and subscriptions of one connection together.
+	maxClientLoad = 20_000
+	// handOverPace is how often deadlines are looked at while a group changes.
+	handOverPace = 50 * time.Millisecond
+)
+
+// The group package's types that front ends handle.
+type (
+	Client       = group.Client
+	Traits       = group.Traits
+	QueueName    = group.Queue
+	OffsetCommit = group.Commit
+)
+
+// Origin says whose a heartbeat is.
+type Origin struct {
+	ClientID string
+	// Address and Release, the client's version, are only shown to operators.
+	Address, Release string
+}
+
+// Consumer is what a heartbeat says about one of its client's groups.
+type Consumer struct {
+	Group string
+	Traits
+	Start  Start
+	Topics []TopicSubscription
+}
+
+// TopicSubscription is a consumer's interest in one topic.
+type TopicSubscription struct {
+	Topic      string
+	Expression filter.Expression
+	Version    int64
+}
+
+// Heartbeat keeps a client in a group. The first one creates the group and its
+// retry topic, and fixes the moment from which messages are new to it.
+func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, error) {
+	member, err := b.newMember(client, origin, c)
+	if err != nil {
+		return nil, err
+	}
+	_, err = b.changeMembers(func(d *store.Draft) error {
+		if err := b.ensureGroup(d, c.Group); err != nil {
+			return err
+		}
+		if retry := retryPrefix + c.Group; d.Topic(retry) == nil {
+			if _, err := b.putTopic(d, defaultTopic(retry)); err != nil {
+				return err
+			}
+		}
+		for _, t := range c.Topics {
+			if err := subscribe(d, c.Group, t, c.Start); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	b.members.Join(time.Now(), client, c.Group, member)
+	return b.changeMembers(func(d *store.Draft) error {
+		if census, due := b.members.Census(time.Now(), c.Group); due {
+			return saveCensus(d, c.Group, census)
+		}
+		return nil
+	})
+}
+
+func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Member, error) {
+	m := group.Member{ClientID: origin.ClientID, Address: origin.Address, Release: origin.Release, Traits: c.Traits, Load: 1}
+	if err := errors.Join(checkClientID(m.ClientID), checkGroupName(c.Group)); err != nil {
+		return m, err
+	}
+	for _, t := range c.Topics {
+		m.Load += t.Expression.Weight()
+	}
+	if b.members.Load(client, c.Group)+m.Load > maxClientLoad {
+		return m, fmt.Errorf("%w: a connection holds %d groups and subscriptions at most, and fewer with long filters; use more clients", ErrLimit, maxClientLoad)
+	}
+	m.Subscriptions = make(map[string]group.Subscription, len(c.Topics))
+	for _, t := range c.Topics {
+		if err := checkTopicName(t.Topic); err != nil {
+			return m, err
+		}
+		compiled, invalid := filter.Compile(t.Expression)
+		m.Subscriptions[t.Topic] = group.Subscription{Expression: t.Expression.Canonical(), Version: t.Version, Filter: compiled, Invalid: invalid}
+	}
+	return m, nil
+}
+
+// changeMembers is Store.Change for what depends on a group's members. The first
+// in an epoch tells the registry whom to expect.
+func (b *Broker) changeMembers(decide func(*store.Draft) error) (*Commit, error) {
+	return b.store.Change(func(d *store.Draft) error {
+		if b.membersEpoch != d.Epoch() {
+			rows, err := store.Censuses.All(b.store)
+			if err != nil {
+				return err
+			}
+			stored := make(map[string]group.Census, len(rows))
+			for _, row := range rows {
+				stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed}
+			}
+			b.members.Lead(time.Now(), stored)
+			b.membersEpoch = d.Epoch()
+		}
+		return decide(d)
+	})
+}
+
+func (b *Broker) saveCensuses(d *store.Draft) (err error) {
+	for name, census := range b.members.Censuses(time.Now()) {
+		err = errors.Join(err, saveCensus(d, name, census))
+	}
+	return err
+}
+
+func saveCensus(d *store.Draft, name string, census group.Census) error {
+	key := store.Censuses.Key().Text(name)
+	if census.Members == 0 {
+		d.Delete(key)
+		return nil
+	}
+	return store.Censuses.Put(d, key, store.Census{Group: name, Members: census.Members, Mixed: census.Mixed})
+}
+
+// Identified takes a client's answer to Client.Identify.
+func (b *Broker) Identified(client Client, name string, started int64, answered bool) {
+	b.members.Identified(time.Now(), client, name, started, answered)
+}
+
+// Leave removes a client from a group.
+func (b *Broker) Leave(client Client, name, clientID string) {
+	b.members.Leave(time.Now(), client, name, clientID)
+}
+
+// Disconnect removes a connection from its groups. Its locks stay: the client
+// may still be working on those queues.
+func (b *Broker) Disconnect(client Client) { b.members.Disconnect(time.Now(), client) }
+
+// Members returns the ids among which a client should divide a group's queues. Or it
+// returns how long a request that came at a given time should wait, unless the
+// client is told to recheck first.
+func (b *Broker) Members(client Client, name string, came time.Time) (ids []string, wait time.Duration, commit *Commit, err error) {
+	commit, err = b.changeMembers(func(*store.Draft) error {
+		ids, wait = b.members.List(time.Now(), came, client, name)
+		return nil
+	})
+	return ids, wait, commit, err
+}
+
+// OffsetWait is how long a client's query for an offset should wait for a hand-over,
+// unless the client is told to recheck first.
+func (b *Broker) OffsetWait(client Client, name string, queue QueueName, came time.Time) time.Duration {
+	return b.members.QueryWait(time.Now(), came, client, name, queue)
+}
+
+// Confirm returns a Commit that succeeds only if this broker still has the lead, and
+// so shows that what was read before the call was not stale.
+func (b *Broker) Confirm() (*Commit, error) {
+	return b.store.Change(func(*store.Draft) error { return nil })
+}

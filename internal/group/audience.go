@@ -1,0 +1,136 @@
+package group
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/message"
+)
+
+// PropertyRetryTopic names the topic that a message in a retry topic came from.
+const PropertyRetryTopic = "RETRY_TOPIC"
+
+// Audience is the subscribers of one topic, where they do not all subscribe alike.
+// It never changes. A nil Audience has only the member who asks.
+type Audience struct {
+	// kinds are the subscriptions of one member of each kind.
+	kinds                          []map[string]Subscription
+	shared, filtersDiffer, inOrder bool
+}
+
+func (g *state) findAudiences() {
+	g.audiences = nil
+	var kinds []seat
+	seen := map[uint64]bool{}
+	for _, s := range g.next {
+		if prints := s.speaker.prints.filters; s.speaker.divides() && !seen[prints] {
+			seen[prints], kinds = true, append(kinds, s)
+		}
+	}
+	if len(kinds) < 2 {
+		return
+	}
+	g.audiences = map[string]*Audience{}
+	firsts := map[string]seat{}
+	for _, s := range kinds {
+		for topic, subscription := range s.speaker.Subscriptions {
+			first, found := firsts[topic]
+			if !found {
+				firsts[topic] = s
+				continue
+			}
+			a := g.audiences[topic]
+			if a == nil {
+				a = &Audience{kinds: []map[string]Subscription{first.speaker.Subscriptions}, inOrder: g.inOrder}
+				g.audiences[topic] = a
+			}
+			a.kinds = append(a.kinds, s.speaker.Subscriptions)
+			a.filtersDiffer = a.filtersDiffer || subscription.Expression != first.speaker.Subscriptions[topic].Expression
+			// Retries have no order to keep.
+			a.shared = a.shared || s.cohort != first.cohort && (!g.inOrder || topic == RetryPrefix+g.name)
+		}
+	}
+}
+
+// isShared reports whether several members read each queue at once.
+func (a *Audience) isShared() bool { return a != nil && a.shared }
+
+// Filter selects what any of the audience may want.
+func (a *Audience) Filter(own map[string]Subscription, topic string) filter.Filter {
+	var filters []filter.Filter
+	for _, kind := range a.with(own) {
+		if s := kind[topic]; s.Invalid == nil {
+			filters = append(filters, s.Filter)
+		}
+	}
+	return filter.Any(filters)
+}
+
+func (a *Audience) with(own map[string]Subscription) []map[string]Subscription {
+	if a == nil {
+		return []map[string]Subscription{own}
+	}
+	return append(slices.Clip(a.kinds), own)
+}
+
+// Interest is who wants a message.
+type Interest int
+
+// The interests.
+const (
+	// Own is a message that the member who pulls wants, and perhaps others too.
+	Own Interest = iota
+	// Others is one that only other members want.
+	Others
+	// Nobody is one that no member wants.
+	Nobody
+	// Absent is a retry from a topic to which no member subscribes just now.
+	Absent
+)
+
+// Judge says who wants a message of a topic that a member of a group pulls.
+func (a *Audience) Judge(own map[string]Subscription, group, topic string, p message.Properties) Interest {
+	isRetry := IsRetryTopic(group, topic)
+	if isRetry {
+		if topic = string(p.Get(PropertyRetryTopic)); topic == "" {
+			return Own
+		}
+	}
+	subscribes := func(kind map[string]Subscription) bool {
+		_, found := kind[topic]
+		return found
+	}
+	wants := func(kind map[string]Subscription) bool {
+		s, found := kind[topic]
+		return found && s.Invalid == nil && (s.Filter == nil || s.Filter.Match(p))
+	}
+	var others []map[string]Subscription
+	if a != nil {
+		others = a.kinds
+	}
+	// In an ordered group, one member of each cohort reads the retries, whatever its filter.
+	if !isRetry || a == nil || !a.inOrder {
+		switch {
+		case wants(own):
+			return Own
+		case slices.ContainsFunc(others, wants):
+			return Others
+		case !isRetry:
+			return Nobody
+		}
+	}
+	switch {
+	case subscribes(own):
+		return Own
+	case slices.ContainsFunc(others, subscribes):
+		return Others
+	}
+	return Absent
+}
+
+// IsRetryTopic reports whether a topic holds a group's retries.
+func IsRetryTopic(group, topic string) bool {
+	name, found := strings.CutPrefix(topic, RetryPrefix)
+	return found && name == group
+}

@@ -1,0 +1,134 @@
+package group
+
+import "time"
+
+const (
+	// gatherTime is how long the first member that is back waits for the rest.
+	gatherTime = 3 * time.Second
+	// maxGatherTime has room for one round of heartbeats, from members that pull already.
+	maxGatherTime = 35 * time.Second
+	// shrinkTime keeps the connections that close as a broker stops out of its censuses.
+	shrinkTime = 5 * time.Second
+)
+
+// Census is the little that a new leader must know of a group's members.
+type Census struct {
+	Members int
+	// Mixed says that they do not all subscribe alike.
+	Mixed bool
+}
+
+func (r roster) census(audiences map[string]*Audience) Census {
+	return Census{Members: len(r), Mixed: len(audiences) > 0}
+}
+
+// gathering is the time after a restart or a change of leader in which members come
+// back one by one. Announcing each would shuffle the queues, and the first to pull
+// would pass over messages that only a later one wants.
+type gathering struct {
+	stored  Census
+	counted time.Time // When the census last changed.
+	// until is zero unless members are expected, and heard until the first shows up.
+	until, heard time.Time
+}
+
+func (g *gathering) isOn() bool { return !g.until.IsZero() }
+
+func (g *gathering) isHeard() bool { return g.isOn() && !g.heard.IsZero() }
+
+func (g *gathering) isMixed(now time.Time) bool { return g.stored.Mixed && now.Before(g.until) }
+
+func (g *gathering) hear(now time.Time) {
+	if g.isOn() && g.heard.IsZero() {
+		g.heard = now
+	}
+}
+
+func (g *state) hasGathered(now time.Time) bool {
+	if len(g.next) >= g.stored.Members || !now.Before(g.until) {
+		return true
+	}
+	for _, c := range g.conns {
+		if c.guest && c.pulledEarly {
+			return false
+		}
+	}
+	return g.isHeard() && now.Sub(g.heard) >= gatherTime
+}
+
+func (g *state) endGathering(now time.Time) {
+	g.until, g.heard = time.Time{}, time.Time{}
+	if !g.began.IsZero() {
+		g.began, g.progressed = now, now
+	}
+	g.recheck()
+}
+
+// Lead starts a time as leader, with the censuses that the last one stored. It
+// forgets how queues were read, since others may have served them meanwhile.
+func (r *Registry) Lead(now time.Time, stored map[string]Census) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for name := range stored {
+		r.group(name)
+	}
+	for name, g := range r.groups {
+		g.forgetQueues()
+		g.gathering, r.uncounted[g] = gathering{stored: stored[name], counted: now}, true
+		if g.stored.Members > 1 {
+			g.until = now.Add(maxGatherTime)
+		}
+		if len(g.next) > 0 {
+			g.gathering.hear(now)
+		}
+		g.recheck()
+		r.advance(now, g)
+	}
+}
+
+func (g *state) forgetQueues() {
+	for _, c := range g.conns {
+		for _, reader := range c.readers {
+			g.dropReader(reader)
+		}
+	}
+	clear(g.queues)
+}
+
+// Censuses returns those that should be stored now, by group.
+func (r *Registry) Censuses(now time.Time) map[string]Census {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	censuses := map[string]Census{}
+	for g := range r.uncounted {
+		if census, due := r.count(now, g); due {
+			censuses[g.name] = census
+		}
+	}
+	return censuses
+}
+
+// Census is Censuses for one group.
+func (r *Registry) Census(now time.Time, group string) (census Census, due bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g := r.groups[group]; r.uncounted[g] {
+		return r.count(now, g)
+	}
+	return Census{}, false
+}
+
+func (r *Registry) count(now time.Time, g *state) (census Census, due bool) {
+	if g.gathering.isOn() {
+		if r.advance(now, g); g.gathering.isOn() {
+			return Census{}, false
+		}
+	}
+	if census = g.next.census(g.audiences); now.Sub(g.counted) >= shrinkTime || census == g.stored {
+		delete(r.uncounted, g)
+	} else {
+		census = Census{max(census.Members, g.stored.Members), census.Mixed || g.stored.Mixed}
+	}
+	due, g.stored = census != g.stored, census
+	return census, due
+}

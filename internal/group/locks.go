@@ -1,0 +1,112 @@
+package group
+
+import "time"
+
+const (
+	// silence is how long a client takes at most to pull again, if it still has the queue and nothing in hand.
+	silence = time.Second
+	// returnTime is how long a member that has lost its connection keeps its hand-over locks.
+	returnTime = 2 * time.Second
+)
+
+// Locked notes that a client has taken or renewed its locks on queues.
+func (r *Registry) Locked(now time.Time, client Client, group, clientID string, queues []Queue) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g, asker := r.find(client, group)
+	if g == nil || len(queues) == 0 {
+		return
+	}
+	changed := false
+	for _, c := range g.conns {
+		if c.ClientID != clientID || asker != nil && c.started != 0 && asker.started != 0 && c.started != asker.started {
+			continue
+		}
+		if !c.ordered {
+			c.ordered, changed = true, true
+		}
+		for _, name := range queues {
+			if reader := c.readers[name]; reader != nil && reader.abandoned {
+				reader.abandoned = false
+				c.client.Recheck(group)
+			}
+		}
+	}
+	if changed {
+		r.regroup(now, g)
+	}
+}
+
+// HasAbandoned reports whether a lock's holder has dropped the queue without unlocking it.
+func (r *Registry) HasAbandoned(holder Client, group string, name Queue) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	_, c := r.find(holder, group)
+	return c != nil && c.readers[name] != nil && c.readers[name].abandoned
+}
+
+// Standing is how the holder of a hand-over lock stands to a client that wants it.
+type Standing int
+
+// The standings.
+const (
+	// Before means that the client has to wait for it.
+	Before Standing = iota
+	// Beside means that both read the queue, for their different subscriptions.
+	Beside
+	// Gone means that it is no member, and has had time to come back.
+	Gone
+)
+
+// Standings returns how the holders of a group's hand-over locks stand to a client.
+// It looks at the group once, and the result does not use the registry.
+func (r *Registry) Standings(now time.Time, client Client, group string) func(holderID, topic string) Standing {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g, c := r.find(client, group)
+	if c == nil || c.nextRank == unranked || g.gathering.isOn() {
+		return func(string, string) Standing { return Before }
+	}
+	cohort, audiences, cohorts := c.cohort, g.audiences, map[string]uint64{}
+	for _, e := range g.events {
+		if now.Sub(e.Time) < returnTime {
+			cohorts[e.ClientID] = cohort
+		}
+	}
+	for _, s := range g.next {
+		cohorts[s.clientID] = s.cohort
+	}
+	return func(holderID, topic string) Standing {
+		switch holders, present := cohorts[holderID]; {
+		case !present:
+			return Gone
+		case holders != cohort && audiences[topic].isShared():
+			return Beside
+		}
+		return Before
+	}
+}
+
+// doubt has a reader's waiting pull answered, to see whether another follows. The
+// Go client keeps the lock of a queue that it drops, which would stop the queue for a minute.
+func (r *reader) doubt(now time.Time) {
+	if r.conn.ordered && r.active {
+		r.doubted = now
+	}
+}
+
+// findAbandoned marks the readers that have finished all they got and stopped
+// pulling. They get nothing more unless they lock the queue again.
+func (g *state) findAbandoned(now time.Time) {
+	found := false
+	for _, c := range g.conns {
+		for _, r := range c.readers {
+			if !r.doubted.IsZero() && now.Sub(r.doubted) >= silence && r.active && r.isDrained() {
+				r.abandoned, r.doubted, found = true, time.Time{}, true
+			}
+		}
+	}
+	if found {
+		g.notify()
+	}
+}

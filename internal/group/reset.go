@@ -1,0 +1,113 @@
+package group
+
+import "time"
+
+const (
+	// resetTime is how long a client that was asked to reset gets to do so. Stock ones take 10 s.
+	resetTime = 15 * time.Second
+	// guestResetTime is how long a reset binds connections without a heartbeat.
+	guestResetTime = 30 * time.Second
+	// staleCommitTime is two rounds of a client's commit timer.
+	staleCommitTime = 10 * time.Second
+)
+
+// reset is a new offset that the queue's reader has yet to take up. Until it has,
+// it is not fed and its commits are ignored.
+type reset struct {
+	offset, before int64
+	at             time.Time
+	moved          map[*reader]bool
+}
+
+// binds reports whether a connection, which may be nil, may still be at the old offset.
+func (r *reset) binds(now time.Time, c *conn) bool {
+	if r == nil {
+		return false
+	}
+	if c == nil || c.guest {
+		return now.Sub(r.at) < guestResetTime
+	}
+	return !c.joined.After(r.at)
+}
+
+// guard protects an offset at which the broker has put a reader. A client that
+// polls goes on committing its old one until its application has had a new message.
+type guard struct {
+	least      int64
+	stale      int64
+	staleUntil time.Time
+}
+
+func (r *reader) isOldCommit(now time.Time, offset int64) bool {
+	g := r.guard
+	if g == nil || offset == g.least {
+		return false
+	}
+	if offset < g.least || offset > r.position || offset == g.stale && now.Before(g.staleUntil) {
+		return true
+	}
+	r.guard = nil
+	return false
+}
+
+// Reset brings a group's running members to new offsets, which the caller stores.
+// It returns the function that tells them, for when that is durable.
+func (r *Registry) Reset(now time.Time, group, topic string, offsets map[int32]int64) (tell func()) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g := r.groups[group]
+	if g == nil || len(g.next) == 0 && !g.gathering.isHeard() {
+		return func() {}
+	}
+	// A client stops all its queues to reset one, so only readers are told if all are known.
+	told, allKnown := map[int]*conn{}, true
+	for number, offset := range offsets {
+		q, known := g.queue(now, Queue{topic, number}), false
+		q.reset = &reset{offset: offset, before: q.committed, at: now, moved: map[*reader]bool{}}
+		q.share, q.committed, q.stillSince, q.heldSince = nil, offset, now, time.Time{}
+		for _, reader := range q.readers {
+			if reader.active {
+				told[reader.conn.nextRank], known = reader.conn, true
+			}
+			reader.startAt(offset)
+			reader.active, reader.fed, reader.committed = false, offset, offset
+		}
+		allKnown = allKnown && known
+	}
+	for rank, s := range g.next {
+		if told[rank] == nil && s.speaker.subscribes(topic) && (!allKnown || s.speaker.Broadcast) {
+			told[rank] = s.speaker
+		}
+	}
+	var clients []Client
+	for _, c := range told {
+		if !c.Polls {
+			clients = append(clients, c.client)
+		}
+	}
+	return func() {
+		for _, client := range clients {
+			client.ResetOffsets(group, topic, offsets)
+		}
+		r.Recheck(group)
+	}
+}
+
+// admitAfterReset ends the reset when a pull shows that it has been taken up.
+func (q *queue) admitAfterReset(now time.Time, p *Pull, arrives bool) (verdict Verdict, pending bool) {
+	own, r := p.reader, q.reset
+	switch {
+	case arrives && p.Offset == r.offset && (p.Committed == 0 || p.Committed == r.offset):
+		own.startAt(r.offset)
+		own.guard = &guard{least: r.offset, stale: r.before, staleUntil: now.Add(staleCommitTime)}
+	case arrives && (!r.binds(now, own.conn) || own.conn.Manual && r.moved[own]):
+		// Its application has chosen another offset since.
+	case own.conn.Polls || now.Sub(r.at) >= resetTime:
+		r.moved[own] = true
+		return Verdict{Action: Move, Offset: r.offset}, true
+	default:
+		return Verdict{Action: Wait}, true
+	}
+	q.reset = nil
+	return Verdict{}, false
+}

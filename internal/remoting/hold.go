@@ -1,0 +1,163 @@
+package remoting
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+const (
+	maxHeldPerConnection = 1 << 16
+	maxHeld              = 1 << 18
+)
+
+// pulls are those that a session holds. Each is either waiting, or on its way to resume.
+type pulls struct {
+	// rechecks counts changes in groups, so that a pull on its way to wait misses none.
+	rechecks atomic.Uint64
+	// resuming is held while a pull is looked at again, so that it is not answered twice.
+	resuming sync.Mutex
+
+	mu     sync.Mutex
+	held   map[*pull]struct{}
+	weight int
+	closed bool
+}
+
+// holding is a pull's state while it is held, under pulls.mu.
+type holding struct {
+	rechecks uint64 // As of the last look.
+	// It waits for its queue or, if parked, only for its group.
+	watch   *broker.Watch
+	parked  bool
+	timeout *time.Timer
+	overdue bool
+}
+
+// hold keeps a pull until a message comes or its time is up. It costs no goroutine.
+func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	if s.pulls.closed {
+		s.replySoon(s.askAgain(p, "BROKER_CHANGING"))
+		return nil
+	}
+	if s.pulls.weight >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
+		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d", broker.ErrLimit, maxHeldPerConnection, maxHeld)
+	}
+	if s.pulls.held == nil {
+		s.pulls.held = map[*pull]struct{}{}
+	}
+	s.pulls.held[p] = struct{}{}
+	s.pulls.weight += p.weight
+	s.heldPulls.Add(int64(p.weight))
+	p.timeout = time.AfterFunc(limit, func() {
+		s.pulls.mu.Lock()
+		defer s.pulls.mu.Unlock()
+		p.overdue = true
+		s.wake(p)
+	})
+	s.watch(p, seen)
+	return nil
+}
+
+// watch needs pulls.mu.
+func (s *session) watch(p *pull, seen broker.Pulled) {
+	switch p.watch = nil; {
+	case p.needsRoom > 0:
+		time.AfterFunc(2*retryPause, func() { s.resumeLater(p) })
+		return
+	case p.overdue, p.rechecks != s.pulls.rechecks.Load():
+	case seen.Then == broker.AwaitGroup:
+		p.parked = true
+		return
+	default:
+		p.watch = s.broker.Watch(seen, func() { s.resumeLater(p) })
+	}
+	if p.watch == nil {
+		s.resumeLater(p)
+	}
+}
+
+// wake needs pulls.mu.
+func (s *session) wake(p *pull) {
+	if p.parked || p.watch != nil && s.broker.Unwatch(p.watch) {
+		p.parked = false
+		s.resumeLater(p)
+	}
+}
+
+func (s *session) recheckPulls(group string) {
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	s.pulls.rechecks.Add(1)
+	for p := range s.pulls.held {
+		if p.Group == group {
+			s.wake(p)
+		}
+	}
+}
+
+func (s *session) resumeLater(p *pull) { s.conn.Later(func() { s.resume(p) }) }
+
+// resume goes on waiting after messages that the filter leaves out, which spares
+// the client a round trip for each.
+func (s *session) resume(p *pull) {
+	s.pulls.resuming.Lock()
+	defer s.pulls.resuming.Unlock()
+	s.pulls.mu.Lock()
+	overdue, closed := p.overdue, s.pulls.closed
+	s.pulls.mu.Unlock()
+	if closed {
+		return
+	}
+	var seen broker.Pulled
+	answered := false
+	if s.conn.HasRoom(p.needsRoom) {
+		seen, answered = s.attempt(p, func(seen broker.Pulled) bool {
+			return !overdue && (seen.Next == seen.Max || seen.Next == p.Offset)
+		})
+	}
+	if !answered && overdue {
+		s.replySoon(s.askAgain(p, "BROKER_BUSY"))
+		answered = true
+	}
+
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	switch {
+	case answered:
+		s.release(p)
+	case p.needsRoom > 0:
+		s.watch(p, seen)
+	default:
+		p.skipped, p.Offset = p.skipped || seen.Next != p.Offset, seen.Next
+		s.watch(p, seen)
+	}
+}
+
+func (s *session) release(p *pull) {
+	p.timeout.Stop()
+	delete(s.pulls.held, p)
+	s.pulls.weight -= p.weight
+	s.heldPulls.Add(-int64(p.weight))
+}
+
+func (s *session) dropHeldPulls() (dropped []*pull) {
+	s.pulls.resuming.Lock()
+	defer s.pulls.resuming.Unlock()
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	s.pulls.closed = true
+	for p := range s.pulls.held {
+		if p.watch != nil {
+			s.broker.Unwatch(p.watch)
+		}
+		s.release(p)
+		dropped = append(dropped, p)
+	}
+	return dropped
+}
