@@ -23,22 +23,23 @@ type inquiries struct {
 	running        sync.WaitGroup
 }
 
-// inquire answers a request with the first result that comes without a time to wait.
+// inquire answers a request with the first result that comes without a time to wait,
+// unless that is nil: no answer is better than a wrong one.
 // look is called again after that time, or when the group has changed.
-func (s *session) inquire(request wire.Header, group string, look func(mustAnswer bool) (result, time.Duration)) {
+func (s *session) inquire(request wire.Header, group string, look func(mustAnswer bool) (*result, time.Duration)) {
 	request.Remark = ""
 	again, admitted := s.inquiries.add(group)
 	r, wait := look(!admitted)
 	if wait == 0 {
 		s.inquiries.remove(again)
-		if r.err != nil {
+		if r != nil && r.err != nil {
 			s.refuse(request, r.err)
-		} else if !r.silent {
+		} else if r != nil {
 			s.conn.ReplyAfter(r.commit, func(dst []byte) []byte { return r.To(request, dst) })
 		}
 		return
 	}
-	answer, deadline := s.answerLater(request), time.Now().Add(maxInquiryWait)
+	deadline := time.Now().Add(maxInquiryWait)
 	s.inquiries.running.Go(func() {
 		defer s.inquiries.remove(again)
 		for wait > 0 {
@@ -47,12 +48,14 @@ func (s *session) inquire(request wire.Header, group string, look func(mustAnswe
 			case <-time.After(wait):
 			}
 			if ended, dropped := s.inquiries.state(); dropped {
-				r, wait = result{silent: true}, 0
+				r, wait = nil, 0
 			} else {
 				r, wait = look(ended || !time.Now().Before(deadline))
 			}
 		}
-		answer(r)
+		if r != nil {
+			s.answerLater(request)(*r)
+		}
 	})
 }
 

@@ -117,17 +117,17 @@ func (s *session) unregister(request *wire.Frame) error {
 
 func (s *session) listConsumers(request *wire.Frame) error {
 	group, came := string(request.Field("consumerGroup")), time.Now()
-	s.inquire(request.Header, group, func(mustAnswer bool) (result, time.Duration) {
+	s.inquire(request.Header, group, func(mustAnswer bool) (*result, time.Duration) {
 		ids, wait, commit, err := s.broker.Members(s, group, came)
 		switch {
 		// The Go client takes an error for an empty list, and keeps its queues only if no answer comes.
 		case err != nil, wait > 0 && mustAnswer:
-			return result{silent: true}, 0
+			return nil, 0
 		case len(ids) == 0:
 			// An empty list would make Java drop its queues, and an error makes it keep them.
-			return result{Answer: transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no consumer of group %.127q is online", group)}, commit: commit}, wait
+			return &result{Answer: transport.Answer{Code: wire.SystemError, Remark: fmt.Sprintf("no consumer of group %.127q is online", group)}, commit: commit}, wait
 		}
-		return result{Answer: transport.JSON(struct {
+		return &result{Answer: transport.JSON(struct {
 			IDs []string `json:"consumerIdList"`
 		}{ids}), commit: commit}, 0
 	})

@@ -23,25 +23,25 @@ func (s *session) groupOffset(request *wire.Frame) error {
 	}
 	onlyCommitted, came := string(request.Field("setZeroIfNotFound")) == "false", time.Now()
 	header := request.Header
-	s.inquire(header, group, func(mustAnswer bool) (result, time.Duration) {
+	s.inquire(header, group, func(mustAnswer bool) (*result, time.Duration) {
 		if wait := s.broker.OffsetWait(s, group, q, came); wait > 0 && !mustAnswer {
-			return result{}, wait
+			return nil, wait
 		}
 		return s.findOffset(header, group, q, onlyCommitted), 0
 	})
 	return nil
 }
 
-func (s *session) findOffset(request wire.Header, group string, q broker.QueueName, onlyCommitted bool) result {
+func (s *session) findOffset(request wire.Header, group string, q broker.QueueName, onlyCommitted bool) *result {
 	found, commit, err := s.broker.Offset(group, q.Topic, q.Queue)
 	if errors.Is(err, broker.ErrInvalid) {
-		return result{err: err}
+		return &result{err: err}
 	}
 	if err != nil {
 		// Java 4.9 takes any error for "no offset", and skips the backlog.
 		s.refusal(request, err)
 		s.conn.HangUp()
-		return result{silent: true}
+		return nil
 	}
 
 	answer := transport.Answer{Code: wire.QueryNotFound, Remark: "the group has no offset in this queue"}
@@ -51,7 +51,7 @@ func (s *session) findOffset(request wire.Header, group string, q broker.QueueNa
 	case found.Source == broker.OffsetIfLast && !onlyCommitted:
 		s.offers.make(q, found.Offset)
 	}
-	return result{Answer: answer, commit: commit}
+	return &result{Answer: answer, commit: commit}
 }
 
 func (s *session) commitOffset(request *wire.Frame) error {

@@ -210,7 +210,6 @@ type result struct {
 	transport.Answer
 	commit *broker.Commit
 	err    error
-	silent bool // No answer is better than a wrong one.
 }
 
 // answerLater returns the function that answers a request, once, from any
@@ -227,9 +226,7 @@ func (s *session) answerLater(request wire.Header) func(result) {
 				s.conn.HangUp()
 				return
 			}
-			if !r.silent {
-				s.conn.Send(func(dst []byte) []byte { return r.To(request, dst) })
-			}
+			s.conn.Send(func(dst []byte) []byte { return r.To(request, dst) })
 		})
 	}
 }
