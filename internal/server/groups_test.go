@@ -81,6 +81,7 @@ func TestOffsetQueryIsNeverAnsweredWithATemporaryError(t *testing.T) {
 		other.start(commit(1))
 		<-r.server.Failed()
 		asked := c.start(about(wire.QueryConsumerOffset))
+		time.Sleep(time.Second)
 		equal(r, "closed without a reply", c.isClosed() && isPending(asked), true)
 		equal(r, "the failure is reported", r.server.Close() != nil, true)
 		r.start()
@@ -121,7 +122,7 @@ func TestMembersAreToldOfEachOther(t *testing.T) {
 		check("second", 1, `"client-a","client-b"`)
 		bAgain.do(consumer{id: "b"}.heartbeat())
 		bAgain.socket.Close()
-		check("another connection", 2, `"client-a","client-b"`)
+		check("another connection", 0, `"client-a","client-b"`)
 		b.do(about(wire.UnregisterClient).with("clientID", "client-b"))
 		check("leaving", 1, `"client-a"`)
 

@@ -75,8 +75,16 @@ func TestEachMemberPullsWithItsOwnSubscription(t *testing.T) {
 		a.do(consumer{id: "a", tags: "A"}.heartbeat())
 		b.do(consumer{id: "b", tags: "B"}.heartbeat())
 		equal(r, "members", a.do(pushed).bodies()+b.do(pushed).bodies(), "ab")
+	})
+}
 
-		// Clients filter tags again, so a pull that outruns its heartbeat gets everything.
+func TestPullThatOutrunsItsHeartbeatGetsAllTags(t *testing.T) {
+	run(t, func(r *rig) {
+		a, pushed := r.connect(), pull(0).with("sysFlag", 0).with("subVersion", 5)
+		a.do(send("a", "TAGS", "A"))
+		a.do(send("b", "TAGS", "B"))
+		a.do(consumer{id: "a", tags: "A"}.heartbeat())
+		// Clients filter tags again, so this is safe.
 		equal(r, "newer version", a.do(pull(0).with("sysFlag", 0).with("subVersion", 6)).bodies(), "a b")
 		r.kill()
 		equal(r, "after a restart", r.connect().do(pushed).bodies(), "a b")
