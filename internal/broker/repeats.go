@@ -1,8 +1,167 @@
 package broker
 
-import "context"
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/recent"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// retryWindow covers the Go client's four attempts of 3 s each. It is in milliseconds.
+	retryWindow = 15_000
+	// maxRecentSends is more than a window's worth at 500,000 requests a second.
+	maxRecentSends = 8 << 20
+	// overdue is the wait for an answer after which a client may have given up.
+	overdue = 2 * time.Second
+	// waitGrain is how many milliseconds of sends share one wait.
+	waitGrain = 32
+)
 
 // repeats remembers recent sends, so that a retry is stored once.
-type repeats struct{}
+type repeats struct{ current atomic.Pointer[recentSends] }
 
-func (b *Broker) forgetRepeats(context.Context) {}
+// recentSends holds for one epoch. The draft's lock guards it.
+type recentSends struct {
+	epoch uint64
+	*recent.Table
+	// waits are the runs of sends that are unanswered or were overdue, in order.
+	waits []*wait
+}
+
+// wait is how long a run of sends in one entry has had to wait for its answers.
+type wait struct {
+	commit      *Commit
+	grain       int64
+	first, last int64 // Positions.
+	began       time.Time
+	took        atomic.Int64 // A duration, and unanswered until then.
+}
+
+const unanswered = -1
+
+func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
+	if r := b.repeats.current.Load(); r != nil && r.epoch == d.Epoch() {
+		return r, nil
+	}
+	// The sends of an earlier leader have no sender, so all of them are in doubt.
+	from, to, count := d.Now()-retryWindow, d.Now()+retryWindow, 0
+	if err := b.store.JournalledSends(from, to, func(sends store.Sends) { count += sends.Len() }); err != nil {
+		return nil, err
+	}
+	r := &recentSends{epoch: d.Epoch(), Table: recent.NewTable(maxRecentSends, count)}
+	err := b.store.JournalledSends(from, to, func(sends store.Sends) {
+		for i := range sends.Len() {
+			fingerprint, position := sends.At(i)
+			r.Add(fingerprint, recent.Attempt{Position: position}, sends.Time)
+		}
+	})
+	if err == nil {
+		b.repeats.current.Store(r)
+	}
+	return r, err
+}
+
+// note remembers a send that the draft has just taken.
+func (r *recentSends) note(d *store.Draft, fingerprint uint64, a recent.Attempt) {
+	r.Add(fingerprint, a, d.Now())
+	commit, grain := d.NoteSend(fingerprint, a.Position), d.Now()/waitGrain
+	if last := len(r.waits) - 1; last >= 0 && r.waits[last].commit == commit && r.waits[last].grain == grain {
+		r.waits[last].last = a.Position
+		return
+	}
+	w := &wait{commit: commit, grain: grain, first: a.Position, last: a.Position, began: time.Now()}
+	w.took.Store(unanswered)
+	commit.Observe(func(error) { w.took.Store(int64(time.Since(w.began))) })
+	r.dropWaits(w.began)
+	r.waits = append(r.waits, w)
+}
+
+func (r *recentSends) dropWaits(now time.Time) {
+	r.waits = slices.DeleteFunc(r.waits, func(w *wait) bool {
+		took := time.Duration(w.took.Load())
+		return took != unanswered && (took < overdue || now.Sub(w.began) > retryWindow*time.Millisecond)
+	})
+}
+
+// waitOf returns nil for a send that was answered in good time.
+func (r *recentSends) waitOf(position int64) *wait {
+	for _, w := range r.waits {
+		if w.first <= position && position <= w.last {
+			return w
+		}
+	}
+	return nil
+}
+
+// wasOverdue reports whether a send's client had waited too long for the answer
+// when it made an equal one, so much later by its own clock. That clock also counts
+// the time that both spent in buffers, and it tells a retry that crossed a late
+// answer from a message that was sent again because of that answer.
+func (w *wait) wasOverdue(later time.Duration) bool {
+	if w == nil {
+		return false
+	}
+	if took := time.Duration(w.took.Load()); took != unanswered {
+		return overdue <= later && later < took
+	}
+	return later >= overdue || time.Since(w.began) >= overdue
+}
+
+// forgetRepeats lets go of all that serves to tell repeats, once it is too old.
+func (b *Broker) forgetRepeats(ctx context.Context) {
+	var chores sync.WaitGroup
+	chores.Go(func() { b.everySecond(ctx, nil, b.expireSends) })
+	chores.Go(func() { b.sweepRows(ctx) })
+	chores.Wait()
+	// A follower has no use for the table. A leader could not build it again.
+	held := b.repeats.current.Load()
+	if _, err := b.store.Change(func(*store.Draft) error { return nil }); errors.Is(err, store.ErrReadOnly) {
+		b.repeats.current.CompareAndSwap(held, nil)
+	}
+}
+
+func (b *Broker) expireSends() error {
+	_, err := b.store.Change(func(d *store.Draft) error {
+		r, err := b.recentSends(d)
+		if err == nil {
+			r.Expire(d.Now(), retryWindow)
+			r.dropWaits(time.Now())
+		}
+		return err
+	})
+	return errors.Join(err, b.store.TrimJournal(retryWindow))
+}
+
+const (
+	sweepCheck = time.Minute
+	// Keys are swept four times in a window, but at least this often.
+	slowestKeySweep = 6 * time.Hour
+	sendBackSweep   = 10 * time.Minute
+)
+
+// sweepRows deletes spent business keys and notes of send-backs. Lookups do not rely on it.
+func (b *Broker) sweepRows(ctx context.Context) {
+	var keysSwept map[uint32]time.Time
+	var sendBacksSwept time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepCheck):
+		}
+		var keysErr, sendBacksErr error
+		keysSwept, keysErr = b.sweepKeys(ctx, keysSwept)
+		if now := b.store.Trusted(); now.Sub(sendBacksSwept) >= sendBackSweep {
+			sendBacksSwept, sendBacksErr = now, b.store.SweepSendBacks(ctx, now.UnixMilli())
+		}
+		if err := errors.Join(keysErr, sendBacksErr); err != nil {
+			b.complain(ctx, err)
+		}
+	}
+}

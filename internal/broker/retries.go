@@ -15,6 +15,9 @@ const (
 	firstRetryLevel = 3
 	// UnstatedRetries is the limit of a client that names none.
 	UnstatedRetries = -1
+
+	// propertyRetryTopic names the topic that a retry or a dead letter first came from.
+	propertyRetryTopic = "RETRY_TOPIC"
 )
 
 // SendBack is a consumer's report that it could not handle a message.
@@ -43,7 +46,7 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 	}
 	m := failed.Copy()
 	m.Properties = m.Properties.
-		WithDefault("RETRY_TOPIC", string(failed.Topic())).
+		WithDefault(propertyRetryTopic, string(failed.Topic())).
 		WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, s.Host, s.Position)))
 	m.Reconsumes = min(max(m.Reconsumes, 0), 1<<31-2) + 1
 
@@ -52,7 +55,21 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 	if s.Level < 0 || m.Reconsumes > retryLimit(config, s.MaxRetries) {
 		p = planDeadLetter(s.Group)
 	}
-	return b.changeMessages(func(d *store.Draft) error { return b.carryOut(d, p, []message.Message{m}, new(Receipt)) })
+	return b.changeMessages(func(d *store.Draft) error { return b.copyOnce(d, p, m) })
+}
+
+// copyOnce stores the copy of a failed message, unless an earlier one still waits in that topic.
+func (b *Broker) copyOnce(d *store.Draft, p plan, m message.Message) error {
+	if t := d.Topic(p.topic); t != nil {
+		if pending, err := d.HoldsCopy(m.Parent, t); pending || err != nil {
+			return err
+		}
+	}
+	var receipt Receipt
+	if err := b.carryOut(d, p, []message.Message{m}, &receipt); err != nil {
+		return err
+	}
+	return d.NoteSendBack(m.Parent, d.Topic(p.topic), receipt.Positions[0])
 }
 
 // sendToRetry is the other road: clients take it when a send-back fails, and

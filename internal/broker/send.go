@@ -25,6 +25,12 @@ type Send struct {
 	Messages []message.Message
 	// MaxRetries is the consumer's limit, if it hands back a message through its retry topic.
 	MaxRetries int32
+	// OneWay says that nobody waits for the answer, so that nobody retries.
+	OneWay bool
+
+	// sender is the number of a connection, which a Send that is used again need not look up.
+	numbered Producer
+	sender   uint32
 }
 
 // Receipt says where a send's messages are.
@@ -35,6 +41,8 @@ type Receipt struct {
 	Positions   []int64
 	// Due is when a timed message is delivered, and otherwise 0.
 	Due int64
+	// UniqueID is set if a timed message with this other id stands for the send.
+	UniqueID []byte
 }
 
 // plan is what becomes of a send.
@@ -45,7 +53,8 @@ type plan struct {
 	due    int64 // 0 if it is not held back.
 }
 
-// Send stores messages and fills in receipt. It may change them, and keeps nothing of them.
+// Send stores messages, unless they repeat earlier ones, and fills in receipt. It may
+// change them, and keeps nothing of them.
 func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 	if len(s.Messages) == 0 {
 		return nil, fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
@@ -62,7 +71,7 @@ func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 			return nil, errHeldInBatch
 		}
 	}
-	return b.changeMessages(func(d *store.Draft) error { return b.carryOut(d, p, s.Messages, receipt) })
+	return b.storeOnce(s, p, receipt)
 }
 
 func (b *Broker) planMessage(s *Send, m *message.Message, p *plan) (err error) {

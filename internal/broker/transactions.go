@@ -90,18 +90,31 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 			return err
 		case !held || h.Reason == store.HoldTimer:
 			return fmt.Errorf("%w: the transaction at position %d is settled already", ErrTooLate, position)
-		case outcome == RolledBack || d.TopicOf(found) == nil:
-			d.Release(h)
-		case due != 0 || b.config.Disk.Full():
-			// The outcome is kept even when there is no room for the copy yet.
-			timer := h
-			timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
-			d.Rehold(h, timer)
-		default:
-			deliver(d, h, found)
+		case outcome == Committed && d.TopicOf(found) != nil:
+			return b.commitHalf(d, h, found, due)
 		}
-		return nil
+		if err = withdraw(d, found); err == nil {
+			d.Release(h)
+		}
+		return err
 	})
+}
+
+func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due int64) error {
+	switch isRepeat, err := b.claimAtCommit(d, h, found); {
+	case err != nil:
+		return err
+	case isRepeat:
+		d.Release(h)
+	case due != 0 || b.config.Disk.Full():
+		// The outcome is kept even when there is no room for the copy yet.
+		timer := h
+		timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
+		d.Rehold(h, timer)
+	default:
+		deliver(d, h, found)
+	}
+	return nil
 }
 
 // check asks a producer about an open transaction. It does so inside the draft, so

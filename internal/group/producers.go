@@ -30,9 +30,13 @@ type Producers struct {
 	groups   map[string]map[Producer]map[string]bool // The topics that each has sent to.
 	known    map[Producer]*producerFacts
 	byClient map[string]map[Producer]bool
+
+	numbers    map[uint32]bool
+	lastNumber uint32
 }
 
 type producerFacts struct {
+	number   uint32
 	clientID string
 	groups   map[string]bool
 	count    int
@@ -40,12 +44,29 @@ type producerFacts struct {
 
 func (r *Producers) facts(p Producer) *producerFacts {
 	if r.known == nil {
-		r.known = map[Producer]*producerFacts{}
+		r.known, r.numbers = map[Producer]*producerFacts{}, map[uint32]bool{}
 	}
 	if r.known[p] == nil {
-		r.known[p] = &producerFacts{groups: map[string]bool{}}
+		for r.lastNumber++; r.lastNumber == 0 || r.numbers[r.lastNumber]; {
+			r.lastNumber++
+		}
+		r.known[p], r.numbers[r.lastNumber] = &producerFacts{number: r.lastNumber, groups: map[string]bool{}}, true
 	}
 	return r.known[p]
+}
+
+// Number returns a name for p that takes little room. It is never 0.
+func (r *Producers) Number(p Producer) uint32 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.facts(p).number
+}
+
+// IsConnected reports whether the producer with a number is still there.
+func (r *Producers) IsConnected(number uint32) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.numbers[number]
 }
 
 // Join notes that p sends under a group and, unless topic is empty, to that topic.
@@ -100,6 +121,7 @@ func (r *Producers) Disconnect(p Producer) {
 		r.leaveAll(p, facts)
 		remove(r.byClient, facts.clientID, p)
 		delete(r.known, p)
+		delete(r.numbers, facts.number)
 	}
 }
 

@@ -54,7 +54,7 @@ func (s *session) decodeSend(request *wire.Frame) error {
 		send.From, send.Group, send.Topic = s, string(group), string(topic)
 		s.broker.NoteProducer(s, send.Group, send.Topic)
 	}
-	send.Queue, send.MaxRetries = args.Int32(names.queue), statedRetries(request, &args, names.maxRetries)
+	send.Queue, send.MaxRetries, send.OneWay = args.Int32(names.queue), statedRetries(request, &args, names.maxRetries), request.IsOneWay()
 	m := message.Message{
 		Body:       request.Body,
 		Properties: request.Field(names.properties),
@@ -115,6 +115,9 @@ const region = "DefaultRegion"
 
 // addHeldFields gives the producer what it needs to recall or settle the message.
 func (s *session) addHeldFields(e *wire.Encoder, uniqueID []byte) {
+	if first := s.sends.receipt.UniqueID; len(first) > 0 {
+		uniqueID = first
+	}
 	switch due := s.sends.receipt.Due; {
 	case uniqueID == nil:
 	case due == 0:
