@@ -19,7 +19,7 @@ const upkeepEvery = 30 * time.Second
 type member struct {
 	group  string
 	topics []string // Their routes are kept fresh.
-	// data is its entry in a heartbeat's consumerDataSet.
+	// data is its entry in a heartbeat's consumerDataSet, or nil for a reader without a group.
 	data any
 	// changed is told that the group, a route or a master may have changed. It must not block.
 	changed func()
@@ -57,6 +57,9 @@ func (c *Client) leave(ctx context.Context, m *member) {
 	delete(c.members.byGroup, m.group)
 	c.describeMembers()
 	c.members.mu.Unlock()
+	if m.data == nil {
+		return
+	}
 	goodbye := request{code: wire.UnregisterClient, fields: func(e *wire.Encoder) {
 		e.Text("clientID", c.id)
 		e.Text("consumerGroup", m.group)
@@ -73,7 +76,9 @@ func (c *Client) leave(ctx context.Context, m *member) {
 func (c *Client) describeMembers() {
 	consumers := []any{}
 	for _, m := range c.members.byGroup {
-		consumers = append(consumers, m.data)
+		if m.data != nil {
+			consumers = append(consumers, m.data)
+		}
 	}
 	body, err := json.Marshal(map[string]any{
 		"clientID": c.id, "consumerDataSet": consumers, "producerDataSet": []any{map[string]string{"groupName": c.wireGroup}},

@@ -46,14 +46,17 @@ func Random(_ *Message, route Route) (Queue, error) {
 // HashString is a [Selector] that takes the queue that Java's SelectMessageQueueByHash
 // gives the ordering key as a String.
 func HashString(m *Message, route Route) (Queue, error) {
-	var hash int32
+	return byHash(javaHash(m.OrderingKey), route), nil
+}
+
+func javaHash(s string) (hash int32) {
 	var units [2]uint16
-	for _, r := range m.OrderingKey {
+	for _, r := range s {
 		for _, unit := range utf16.AppendRune(units[:0], r) {
 			hash = 31*hash + int32(unit)
 		}
 	}
-	return byHash(hash, route), nil
+	return hash
 }
 
 // HashInteger is [HashString] for keys in decimal that Java passes as an Integer.
