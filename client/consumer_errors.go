@@ -32,7 +32,9 @@ type suspension struct {
 	cause  error
 }
 
-func (s *suspension) Error() string { return withCause(fmt.Sprint("suspended for ", s.length), s.cause) }
+func (s *suspension) Error() string {
+	return withCause(fmt.Sprint("suspended for ", s.length), s.cause)
+}
 func (s *suspension) Unwrap() error { return s.cause }
 
 // DeadLetter returns an error with which a [Handler] gives its message up

@@ -117,12 +117,14 @@ type consumerData struct {
 	Subscriptions []subscriptionData `json:"subscriptionDataSet"`
 	// HandsOver tells Apogee that it need not delay a change of the group for this member's sake.
 	HandsOver bool `json:"handsOver"`
+	// Concurrent tells it that the order of this member's messages does not matter.
+	Concurrent bool `json:"concurrent"`
 }
 
 func (f *feed) describe() *member {
 	data := consumerData{
 		Group: f.wireGroup, Type: "CONSUME_PASSIVELY", Model: "CLUSTERING",
-		From: cmp.Or(f.start.kind, "CONSUME_FROM_LAST_OFFSET"), HandsOver: true,
+		From: cmp.Or(f.start.kind, "CONSUME_FROM_LAST_OFFSET"), HandsOver: true, Concurrent: !f.ordered && !f.polled,
 	}
 	if f.polled {
 		data.Type = "CONSUME_ACTIVELY"
@@ -194,7 +196,9 @@ type wireQueue struct {
 	ID     int    `json:"queueId"`
 }
 
-func (f *feed) wireQueue(q Queue) wireQueue { return wireQueue{f.client.qualify(q.Topic), q.Broker, q.ID} }
+func (f *feed) wireQueue(q Queue) wireQueue {
+	return wireQueue{f.client.qualify(q.Topic), q.Broker, q.ID}
+}
 
 func (f *feed) nameQueue(e *wire.Encoder, q Queue) {
 	e.Text("consumerGroup", f.wireGroup)

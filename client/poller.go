@@ -45,11 +45,11 @@ type Poller struct {
 	// nextCommit belongs to whoever has the turn.
 	nextCommit time.Time
 
-	mu         sync.Mutex // Taken before the feed's.
-	feed       *feed
-	watchdog   *time.Timer // Runs between polls.
-	expired    bool
-	closed     bool
+	mu       sync.Mutex // Taken before the feed's.
+	feed     *feed
+	watchdog *time.Timer // Runs between polls.
+	expired  bool
+	closed   bool
 }
 
 // NewPoller joins a group. ctx bounds only the joining. A topic need not exist yet.
@@ -77,7 +77,7 @@ func (p *Poller) join(ctx context.Context) error {
 	f, err := p.client.newFeed(ctx, feedConfig{
 		group: p.config.Group, role: sharing, subscriptions: p.config.Subscriptions, start: p.config.Start,
 		polled: true, autoCommit: !p.config.ManualCommit,
-		patience: math.MaxInt64, // The watchdog ends the wait for a batch.
+		patience:       math.MaxInt64, // The watchdog ends the wait for a batch.
 		bufferMessages: p.config.BufferMessages, bufferBytes: p.config.BufferBytes,
 	})
 	if err != nil {
