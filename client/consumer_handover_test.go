@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 	"pgregory.net/rapid"
 
 	"github.com/apogeemq/apogee/client"
@@ -21,10 +19,10 @@ type orderWatch struct {
 	next map[client.Queue]int64
 }
 
-func (w *orderWatch) around(t *testing.T, handler client.Handler) client.Handler {
+func (w *orderWatch) around(s *scene, handler client.Handler) client.Handler {
 	return func(ctx context.Context, m *client.Delivery) error {
 		w.mu.Lock()
-		assert.Equal(t, w.next[m.Queue], m.Offset, "in %v", m.Queue)
+		s.equal(m.Offset, w.next[m.Queue])
 		w.mu.Unlock()
 		err := handler(ctx, m)
 		w.mu.Lock()
@@ -64,7 +62,7 @@ func TestNothingIsRepeatedOrLostHoweverMembersComeAndGo(t *testing.T) {
 					return l.after(story.Work*time.Duration(1+m.Offset%3)/3)(ctx, m) // So that they finish out of order.
 				}
 				if story.Ordered {
-					handler = (&orderWatch{next: map[client.Queue]int64{}}).around(s.T, handler)
+					handler = (&orderWatch{next: map[client.Queue]int64{}}).around(s, handler)
 				}
 				config := client.ConsumerConfig{Ordered: story.Ordered, Workers: 5}
 				var members []*client.Consumer
@@ -73,7 +71,7 @@ func TestNothingIsRepeatedOrLostHoweverMembersComeAndGo(t *testing.T) {
 					if s.send(step.Sends); step.Leaver < len(members) {
 						leaver := members[step.Leaver]
 						members = slices.Delete(members, step.Leaver, step.Leaver+1)
-						leavers.Go(func() { assert.NoError(s, leaver.Close(s.Context())) })
+						leavers.Go(func() { s.ok(leaver.Close(s.Context())) })
 					} else {
 						members = append(members, s.connect().consume(config, handler))
 					}
@@ -83,7 +81,7 @@ func TestNothingIsRepeatedOrLostHoweverMembersComeAndGo(t *testing.T) {
 				leavers.Wait()
 				for deadline := time.Now().Add(3 * time.Minute); len(l.seenAfter(time.Second)) < s.sent && time.Now().Before(deadline); {
 				}
-				require.ElementsMatch(s, numbered(0, s.sent), l.seenAfter(2*time.Second))
+				s.equal(sorted(l.seenAfter(2*time.Second)), sorted(numbered(0, s.sent)))
 			})
 		})
 	}
@@ -105,11 +103,11 @@ func TestQueuesAreDividedAsStockClientsDo(t *testing.T) {
 			members = append(members, s.connect().consume(client.ConsumerConfig{}, new(ledger).handle))
 		}
 		time.Sleep(time.Second)
-		var shares [][]int
+		var shares []string
 		for _, m := range members {
-			shares = append(shares, queueIDs(m.Assigned()))
+			shares = append(shares, fmt.Sprint(queueIDs(m.Assigned())))
 		}
-		require.ElementsMatch(s, [][]int{{0, 1, 2}, {3, 4, 5}, {6, 7}}, shares)
+		s.equal(sorted(shares), []string{"[0 1 2]", "[3 4 5]", "[6 7]"})
 	})
 }
 
@@ -135,8 +133,8 @@ func TestTheQueuesOfACrashedMemberMove(t *testing.T) {
 				if s.send(10); c.successorComesLater {
 					s.connect().consume(config, l.handle)
 				}
-				require.Less(s, len(l.seenAfter(c.after)), 10)
-				require.ElementsMatch(s, numbered(0, 10), l.seenAfter(c.within))
+				s.equal(len(l.seenAfter(c.after)) < 10, true)
+				s.equal(sorted(l.seenAfter(c.within)), sorted(numbered(0, 10)))
 			})
 		})
 	}
@@ -152,14 +150,14 @@ func TestAnOrderedMemberThatIsCutOffStopsBeforeItsLockEnds(t *testing.T) {
 		h.setCut(true)
 		successor := s.connect().consume(config, second.handle)
 		stoppedAt := first.seenAfter(35 * time.Second)
-		require.Empty(s, second.seenAfter(0))
-		require.Equal(s, stoppedAt, first.seenAfter(35*time.Second))
-		require.Contains(s, second.seenAfter(0), "99")
+		s.equal(len(second.seenAfter(0)), 0)
+		s.equal(first.seenAfter(35*time.Second), stoppedAt)
+		s.equal(slices.Contains(second.seenAfter(0), "99"), true)
 
-		require.NoError(s, successor.Close(s.Context()))
+		s.ok(successor.Close(s.Context()))
 		h.setCut(false)
-		require.Equal(s, stoppedAt, first.seenAfter(15*time.Second), "it goes on from the other's offset, not from its own buffer")
-		require.EqualValues(s, 100, s.committed())
+		s.equal(first.seenAfter(15*time.Second), stoppedAt) // It goes on from the other's offset, not from its own buffer.
+		s.equal(s.committed(), 100)
 	})
 }
 
@@ -178,9 +176,9 @@ func TestAGroupRidesOutABrokerRestart(t *testing.T) {
 				time.Sleep(outage)
 				s.broker.Restart()
 				s.send(20)
-				require.ElementsMatch(s, numbered(0, 120), l.seenAfter(3*time.Second))
-				require.Len(s, l.seenAfter(15*time.Second), 120)
-				require.EqualValues(s, 120, s.committed())
+				s.equal(sorted(l.seenAfter(3*time.Second)), sorted(numbered(0, 120)))
+				s.equal(len(l.seenAfter(15*time.Second)), 120)
+				s.equal(s.committed(), 120)
 			})
 		})
 	}
@@ -196,19 +194,19 @@ func TestCloseCancelsAHandlerThatOutlastsIt(t *testing.T) {
 						return nil
 					}
 					<-ctx.Done()
-					assert.ErrorIs(s, context.Cause(ctx), client.ErrNotAssigned)
+					s.failsWith(context.Cause(ctx), client.ErrNotAssigned)
 					return ctx.Err()
 				})
 				time.Sleep(time.Millisecond)
 				ctx, cancel := context.WithTimeout(s.Context(), limits[0])
 				defer cancel()
 				began := time.Now()
-				require.NoError(s, c.Close(ctx))
-				require.Equal(s, 5*time.Second, time.Since(began).Round(time.Second))
+				s.ok(c.Close(ctx))
+				s.equal(time.Since(began).Round(time.Second), 5*time.Second)
 
 				var l ledger
 				s.connect().consume(client.ConsumerConfig{}, l.handle)
-				require.Equal(s, numbered(3, 4), l.seenAfter(time.Minute))
+				s.equal(l.seenAfter(time.Minute), numbered(3, 4))
 			})
 		})
 	}
@@ -221,6 +219,6 @@ func TestCloseSaysWhenItCouldNotCommit(t *testing.T) {
 		c := h.consume(client.ConsumerConfig{}, new(ledger).after(time.Second))
 		time.Sleep(time.Millisecond)
 		h.setCut(true)
-		require.ErrorContains(s, c.Close(s.Context()), "will see finished messages again")
+		s.failsSaying(c.Close(s.Context()), "will see finished messages again")
 	})
 }

@@ -3,16 +3,16 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/stretchr/testify/require"
 
 	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
@@ -51,6 +51,33 @@ func newScene(t *testing.T, queues int32, options ...apogeetest.Option) *scene {
 	return s
 }
 
+func (s *scene) ok(err error) {
+	if s.Helper(); err != nil {
+		s.Fatal(err)
+	}
+}
+
+// equal compares as printed, so that the type of a number does not matter.
+func (s *scene) equal(got, want any) {
+	if s.Helper(); fmt.Sprint(got) != fmt.Sprint(want) {
+		s.Errorf("got %v, want %v", got, want)
+	}
+}
+
+func (s *scene) failsWith(err, want error) {
+	if s.Helper(); !errors.Is(err, want) {
+		s.Errorf("got error %v, want %v", err, want)
+	}
+}
+
+func (s *scene) failsSaying(err error, words string) {
+	if s.Helper(); err == nil || !strings.Contains(err.Error(), words) {
+		s.Errorf("got error %v, want one that says %q", err, words)
+	}
+}
+
+func sorted(bodies []string) []string { return slices.Sorted(slices.Values(bodies)) }
+
 // host is a client whose network can be cut.
 type host struct {
 	*client.Client
@@ -66,7 +93,7 @@ func (s *scene) connect(options ...client.Option) *host {
 	log := slog.New(slog.NewTextHandler(s.Output(), nil))
 	var err error
 	h.Client, err = client.New(s.broker.NameServer(), append(options, client.WithDialer(h.dial), client.WithLogger(log))...)
-	require.NoError(s, err)
+	s.ok(err)
 	s.Cleanup(func() { _ = h.Close() }) // Tests that care close it themselves.
 	return h
 }
@@ -104,7 +131,7 @@ func (s *scene) send(n int) {
 
 func (s *scene) sendMessage(m client.Message) {
 	_, err := s.producer.Send(s.Context(), m)
-	require.NoError(s, err)
+	s.ok(err)
 }
 
 // consume fills in the group and the subscription.
@@ -113,7 +140,7 @@ func (h *host) consume(config client.ConsumerConfig, handler client.Handler) *cl
 		config.Subscriptions = allOrders
 	}
 	c, err := h.Consume(h.s.Context(), config, handler)
-	require.NoError(h.s, err)
+	h.s.ok(err)
 	return c
 }
 
@@ -133,15 +160,15 @@ func (s *scene) committed() (sum int64) {
 // request asks the broker directly.
 func (s *scene) request(code wire.Code, fields map[string]string) (reply wire.Frame) {
 	conn, err := s.broker.Dial(s.Context(), "tcp", s.broker.Addr())
-	require.NoError(s, err)
+	s.ok(err)
 	defer conn.Close()
 	e := wire.Begin(nil, wire.Header{Code: code, Version: wire.Version})
 	for name, value := range fields {
 		e.Text(name, value)
 	}
 	_, err = conn.Write(e.End(nil))
-	require.NoError(s, err)
-	require.NoError(s, new(wire.Stream).Read(conn, &reply))
+	s.ok(err)
+	s.ok(new(wire.Stream).Read(conn, &reply))
 	return reply
 }
 
@@ -193,10 +220,10 @@ func (s *scene) stored(topic string) (messages []*client.Delivery) {
 	r, err := s.connect().NewReader(s.Context(), client.ReaderConfig{
 		Subscriptions: []client.Subscription{{Topic: topic}}, Start: client.FromStart(), StopAtEnd: true,
 	})
-	require.NoError(s, err)
+	s.ok(err)
 	defer r.Close()
 	for m, err := range r.All(s.Context()) {
-		require.NoError(s, err)
+		s.ok(err)
 		messages = append(messages, m)
 	}
 	return messages

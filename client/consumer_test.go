@@ -11,9 +11,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
 	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
 )
@@ -23,9 +20,9 @@ func TestConsumerRunsTwentyHandlersAtOnce(t *testing.T) {
 		s.send(50)
 		var l ledger
 		s.connect().consume(client.ConsumerConfig{}, l.after(time.Second))
-		require.ElementsMatch(s, numbered(0, 20), l.seenAfter(1500*time.Millisecond))
-		require.ElementsMatch(s, numbered(0, 50), l.seenAfter(3*time.Second))
-		require.EqualValues(s, 50, s.committed())
+		s.equal(sorted(l.seenAfter(1500*time.Millisecond)), sorted(numbered(0, 20)))
+		s.equal(sorted(l.seenAfter(3*time.Second)), sorted(numbered(0, 50)))
+		s.equal(s.committed(), 50)
 	})
 }
 
@@ -39,10 +36,10 @@ func TestConsumerNeverCommitsPastAnUnfinishedMessage(t *testing.T) {
 			}
 			return l.handle(ctx, m)
 		})
-		require.Len(s, l.seenAfter(30*time.Second), 99)
-		require.EqualValues(s, 7, s.committed())
-		require.Len(s, l.seenAfter(32*time.Second), 100)
-		require.EqualValues(s, 100, s.committed())
+		s.equal(len(l.seenAfter(30*time.Second)), 99)
+		s.equal(s.committed(), 7)
+		s.equal(len(l.seenAfter(32*time.Second)), 100)
+		s.equal(s.committed(), 100)
 	})
 }
 
@@ -60,13 +57,13 @@ func TestEveryKindOfFailureIsRetriedAndThenADeadLetter(t *testing.T) {
 				var retries atomic.Int32
 				config := client.ConsumerConfig{MaxRetries: 2, Timeout: time.Second, Workers: 1}
 				s.connect().consume(config, func(ctx context.Context, m *client.Delivery) error {
-					assert.Equal(s, []any{sceneTopic, id, int(retries.Add(1) - 1)}, []any{m.Topic, m.ID, m.Retries})
+					s.equal([]any{m.Topic, m.ID, m.Retries}, []any{sceneTopic, id, int(retries.Add(1) - 1)})
 					return fail(ctx)
 				})
 				time.Sleep(time.Minute)
-				require.EqualValues(s, 3, retries.Load())
-				require.Equal(s, numbered(0, 1), bodiesOf(s.stored("%DLQ%"+sceneGroup)))
-				require.EqualValues(s, 1, s.committed())
+				s.equal(retries.Load(), 3)
+				s.equal(bodiesOf(s.stored("%DLQ%"+sceneGroup)), numbered(0, 1))
+				s.equal(s.committed(), 1)
 			})
 		})
 	}
@@ -81,12 +78,12 @@ func TestAHandlerThatHangsDoesNotHoldTheOffset(t *testing.T) {
 		s.connect().consume(client.ConsumerConfig{Timeout: time.Second}, func(ctx context.Context, m *client.Delivery) error {
 			if m.Retries == 0 {
 				<-hang
-				assert.ErrorIs(s, context.Cause(ctx), client.ErrHandlerTimeout)
+				s.failsWith(context.Cause(ctx), client.ErrHandlerTimeout)
 			}
 			return l.handle(ctx, m)
 		})
-		require.Equal(s, numbered(0, 1), l.seenAfter(15*time.Second))
-		require.EqualValues(s, 1, s.committed())
+		s.equal(l.seenAfter(15*time.Second), numbered(0, 1))
+		s.equal(s.committed(), 1)
 	})
 }
 
@@ -104,7 +101,7 @@ func TestGivingUpAtOnce(t *testing.T) {
 				s.send(1)
 				s.connect().consume(c.config, func(context.Context, *client.Delivery) error { return c.err })
 				time.Sleep(time.Millisecond)
-				require.Len(s, s.stored("%DLQ%"+sceneGroup), 1)
+				s.equal(len(s.stored("%DLQ%"+sceneGroup)), 1)
 			})
 		})
 	}
@@ -118,14 +115,14 @@ func TestSuspendHoldsTheOffsetAndCostsNoRetry(t *testing.T) {
 				var l ledger
 				repaired := time.Now().Add(20 * time.Second)
 				s.connect().consume(client.ConsumerConfig{Ordered: ordered, MaxRetries: client.NoRetries}, func(ctx context.Context, m *client.Delivery) error {
-					if assert.Zero(s, m.Retries); time.Now().Before(repaired) {
+					if s.equal(m.Retries, 0); time.Now().Before(repaired) {
 						return client.Suspend(3*time.Second, errHandler)
 					}
 					return l.handle(ctx, m)
 				})
-				require.Empty(s, l.seenAfter(20500*time.Millisecond))
-				require.Zero(s, s.committed())
-				require.ElementsMatch(s, numbered(0, 30), l.seenAfter(time.Second))
+				s.equal(len(l.seenAfter(20500*time.Millisecond)), 0)
+				s.equal(s.committed(), 0)
+				s.equal(sorted(l.seenAfter(time.Second)), sorted(numbered(0, 30)))
 			})
 		})
 	}
@@ -141,10 +138,10 @@ func TestAnOrderedQueueWaitsForAFailingMessage(t *testing.T) {
 			}
 			return l.handle(ctx, m)
 		})
-		require.Equal(s, numbered(0, 3), l.seenAfter(1500*time.Millisecond))
-		require.Equal(s, numbered(0, 6), l.seenAfter(5*time.Second))
-		require.Equal(s, append(numbered(0, 6), numbered(7, 10)...), l.seenAfter(time.Second))
-		require.Equal(s, numbered(6, 7), bodiesOf(s.stored("%DLQ%"+sceneGroup)))
+		s.equal(l.seenAfter(1500*time.Millisecond), numbered(0, 3))
+		s.equal(l.seenAfter(5*time.Second), numbered(0, 6))
+		s.equal(l.seenAfter(time.Second), append(numbered(0, 6), numbered(7, 10)...))
+		s.equal(bodiesOf(s.stored("%DLQ%"+sceneGroup)), numbered(6, 7))
 	})
 }
 
@@ -159,9 +156,9 @@ func TestBroadcastGivesEveryMemberEverything(t *testing.T) {
 				}
 				s.send(20)
 				for i := range ledgers {
-					require.ElementsMatch(s, numbered(5, 25), ledgers[i].seenAfter(2*time.Second))
+					s.equal(sorted(ledgers[i].seenAfter(2*time.Second)), sorted(numbered(5, 25)))
 				}
-				require.Zero(s, s.committed())
+				s.equal(s.committed(), 0)
 			})
 		})
 	}
@@ -176,13 +173,13 @@ func TestBroadcastRetriesSkipsAndResumesFromItsFile(t *testing.T) {
 			return errHandler
 		})
 		s.send(1)
-		require.Equal(s, []string{"0", "0", "0"}, l.seenAfter(10*time.Second))
-		require.NoError(s, c.Close(s.Context()))
+		s.equal(l.seenAfter(10*time.Second), []string{"0", "0", "0"})
+		s.ok(c.Close(s.Context()))
 
 		s.send(3)
 		var next ledger
 		s.connect().consume(config, next.handle)
-		require.ElementsMatch(s, numbered(1, 4), next.seenAfter(time.Second))
+		s.equal(sorted(next.seenAfter(time.Second)), sorted(numbered(1, 4)))
 	})
 }
 
@@ -196,8 +193,8 @@ func TestFiltersOnSeveralTopics(t *testing.T) {
 			topic, tag, _ := strings.Cut(body, " ")
 			s.sendMessage(client.Message{Topic: topic, Tag: tag, Body: []byte(body)})
 		}
-		require.ElementsMatch(s, []string{"orders paid", "refunds late"}, l.seenAfter(20*time.Second))
-		require.EqualValues(s, 3, s.committed(), "what a filter leaves out is passed")
+		s.equal(sorted(l.seenAfter(20*time.Second)), sorted([]string{"orders paid", "refunds late"}))
+		s.equal(s.committed(), 3) // What a filter leaves out is passed.
 	})
 }
 
@@ -214,7 +211,7 @@ func TestWhereANewGroupStarts(t *testing.T) {
 				var l ledger
 				s.connect().consume(client.ConsumerConfig{Start: start}, l.handle)
 				s.send(3)
-				require.ElementsMatch(s, numbered(first, 9), l.seenAfter(time.Second))
+				s.equal(sorted(l.seenAfter(time.Second)), sorted(numbered(first, 9)))
 			})
 		})
 	}
@@ -227,10 +224,10 @@ func TestAConsumerWaitsForItsTopicAndFindsNewQueues(t *testing.T) {
 		c := s.connect().consume(config, l.handle)
 		s.broker.CreateTopic("later", 1)
 		s.sendMessage(client.Message{Topic: "later", Body: []byte("first")})
-		require.Equal(s, []string{"first"}, l.seenAfter(3*time.Second))
+		s.equal(l.seenAfter(3*time.Second), []string{"first"})
 		s.broker.CreateTopic("later", 3)
 		time.Sleep(41 * time.Second)
-		require.Len(s, c.Assigned(), 3)
+		s.equal(len(c.Assigned()), 3)
 	}, apogeetest.WithoutAutoCreate())
 }
 
@@ -246,13 +243,15 @@ func TestPauseStopsHandlersAndTheBufferStopsFetching(t *testing.T) {
 				for range messages {
 					s.sendMessage(client.Message{Topic: sceneTopic, Body: make([]byte, size)})
 				}
-				require.Empty(s, l.seenAfter(time.Second))
+				s.equal(len(l.seenAfter(time.Second)), 0)
 				h.setCut(true)
 				c.Resume()
 				buffered := len(l.seenAfter(time.Second))
-				require.True(s, 0 < buffered && buffered <= 40, "%d were fetched ahead", buffered)
+				if buffered == 0 || buffered > 40 {
+					s.Errorf("%d were fetched ahead", buffered)
+				}
 				h.setCut(false)
-				require.Len(s, l.seenAfter(2*time.Second), messages)
+				s.equal(len(l.seenAfter(2*time.Second)), messages)
 			})
 		})
 	}
@@ -271,19 +270,19 @@ func TestHooksSurroundTheHandler(t *testing.T) {
 				_ = l.handle(ctx, &client.Delivery{Body: fmt.Appendf(nil, "%s %s %v %v", ctx.Value(key{}), e.Delivery.Body, e.Panicked, e.Err)})
 			},
 		})).consume(client.ConsumerConfig{}, func(ctx context.Context, m *client.Delivery) error {
-			if assert.Equal(s, sceneGroup, ctx.Value(key{})); m.Offset == 1 {
+			if s.equal(ctx.Value(key{}), sceneGroup); m.Offset == 1 {
 				panic("no")
 			}
 			return nil
 		})
-		require.ElementsMatch(s, []string{"billing 0 false <nil>", "billing 1 true the handler panicked: no"}, l.seenAfter(time.Second))
+		s.equal(sorted(l.seenAfter(time.Second)), sorted([]string{"billing 0 false <nil>", "billing 1 true the handler panicked: no"}))
 	})
 }
 
 func TestBadConsumerSettingsAreRefused(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		damaged := filepath.Join(s.TempDir(), "offsets")
-		require.NoError(s, os.WriteFile(damaged, []byte(`{"version":2}`), 0o600))
+		s.ok(os.WriteFile(damaged, []byte(`{"version":2}`), 0o600))
 		h := s.connect()
 		h.consume(client.ConsumerConfig{}, new(ledger).handle)
 		for cure, change := range map[string]func(*client.ConsumerConfig){
@@ -303,8 +302,8 @@ func TestBadConsumerSettingsAreRefused(t *testing.T) {
 			config := client.ConsumerConfig{Group: "other", Subscriptions: []client.Subscription{{Topic: sceneTopic}}}
 			change(&config)
 			_, err := h.Consume(s.Context(), config, new(ledger).handle)
-			require.ErrorIs(s, err, client.ErrInvalid, cure)
-			require.ErrorContains(s, err, cure)
+			s.failsWith(err, client.ErrInvalid)
+			s.failsSaying(err, cure)
 		}
 	})
 }

@@ -5,16 +5,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
-
 	"github.com/apogeemq/apogee/client"
 )
 
 func (s *scene) poller(config client.PollerConfig) *client.Poller {
 	config.Group, config.Subscriptions, config.Start = sceneGroup, allOrders, client.FromStart()
 	p, err := s.connect().NewPoller(s.Context(), config)
-	require.NoError(s, err)
+	s.ok(err)
 	return p
 }
 
@@ -24,7 +21,7 @@ func (s *scene) poll(p *client.Poller, limit time.Duration) []*client.Delivery {
 	defer cancel()
 	messages, err := p.Poll(ctx)
 	if err != nil {
-		assert.ErrorIs(s, err, context.DeadlineExceeded)
+		s.failsWith(err, context.DeadlineExceeded)
 	}
 	return messages
 }
@@ -33,19 +30,19 @@ func TestPollerDefaultsAreKafkas(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		s.send(510)
 		p := s.poller(client.PollerConfig{})
-		require.Equal(s, numbered(0, 500), bodiesOf(s.poll(p, time.Second)))
+		s.equal(bodiesOf(s.poll(p, time.Second)), numbered(0, 500))
 		time.Sleep(5*time.Minute - time.Second)
-		require.Zero(s, s.committed(), "only a poll commits")
-		require.Equal(s, numbered(500, 510), bodiesOf(s.poll(p, time.Second)))
-		require.EqualValues(s, 500, s.committed(), "what the earlier polls returned")
+		s.equal(s.committed(), 0) // Only a poll commits.
+		s.equal(bodiesOf(s.poll(p, time.Second)), numbered(500, 510))
+		s.equal(s.committed(), 500) // What the earlier polls returned.
 
-		require.Empty(s, s.poll(p, 4900*time.Millisecond))
-		require.EqualValues(s, 500, s.committed())
-		require.Empty(s, s.poll(p, 200*time.Millisecond))
-		require.EqualValues(s, 510, s.committed(), "also while a poll waits")
+		s.equal(len(s.poll(p, 4900*time.Millisecond)), 0)
+		s.equal(s.committed(), 500)
+		s.equal(len(s.poll(p, 200*time.Millisecond)), 0)
+		s.equal(s.committed(), 510) // Also while a poll waits.
 
 		time.Sleep(5*time.Minute + time.Second)
-		require.ErrorIs(s, p.Commit(s.Context()), client.ErrPollIntervalExceeded)
+		s.failsWith(p.Commit(s.Context()), client.ErrPollIntervalExceeded)
 	})
 }
 
@@ -53,17 +50,17 @@ func TestASlowPollerLeavesAndComesBack(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		s.send(3)
 		p := s.poller(client.PollerConfig{MaxPollInterval: 10 * time.Second})
-		require.Len(s, s.poll(p, time.Second), 3)
+		s.equal(len(s.poll(p, time.Second)), 3)
 		time.Sleep(11 * time.Second)
-		require.Empty(s, p.Assigned())
+		s.equal(len(p.Assigned()), 0)
 		err := p.Commit(s.Context())
-		require.ErrorIs(s, err, client.ErrPollIntervalExceeded)
-		require.ErrorContains(s, err, "lower MaxPollRecords")
-		require.Zero(s, s.committed())
+		s.failsWith(err, client.ErrPollIntervalExceeded)
+		s.failsSaying(err, "lower MaxPollRecords")
+		s.equal(s.committed(), 0)
 
-		require.Equal(s, numbered(0, 3), bodiesOf(s.poll(p, time.Second)))
-		require.Empty(s, s.poll(p, time.Minute), "waiting in a poll is not a gap between polls")
-		require.NoError(s, p.Commit(s.Context()))
+		s.equal(bodiesOf(s.poll(p, time.Second)), numbered(0, 3))
+		s.equal(len(s.poll(p, time.Minute)), 0) // Waiting in a poll is not a gap between polls.
+		s.ok(p.Commit(s.Context()))
 	})
 }
 
@@ -74,40 +71,40 @@ func TestManualCommitAndSeek(t *testing.T) {
 		q := p.Assigned()[0]
 		committed := func() int64 {
 			offset, err := p.Committed(s.Context(), q)
-			require.NoError(s, err)
+			s.ok(err)
 			return offset
 		}
 		batch := s.poll(p, time.Second)
-		require.NoError(s, p.CommitMessages(s.Context(), batch[1], batch[0]))
-		require.EqualValues(s, 2, committed())
+		s.ok(p.CommitMessages(s.Context(), batch[1], batch[0]))
+		s.equal(committed(), 2)
 		time.Sleep(time.Minute)
 		s.poll(p, time.Second)
-		require.EqualValues(s, 2, committed())
-		require.NoError(s, p.Commit(s.Context()))
-		require.EqualValues(s, 8, committed())
+		s.equal(committed(), 2)
+		s.ok(p.Commit(s.Context()))
+		s.equal(committed(), 8)
 
-		require.NoError(s, p.Seek(q, 1))
-		require.Equal(s, numbered(1, 5), bodiesOf(s.poll(p, time.Second)))
-		require.NoError(s, p.Seek(q, 99))
-		require.Empty(s, s.poll(p, time.Second))
-		require.NoError(s, p.SeekTo(s.Context(), client.FromStart()))
-		require.Equal(s, numbered(0, 4), bodiesOf(s.poll(p, time.Second)))
-		require.ErrorIs(s, p.Seek(client.Queue{Topic: "other"}, 0), client.ErrNotAssigned)
+		s.ok(p.Seek(q, 1))
+		s.equal(bodiesOf(s.poll(p, time.Second)), numbered(1, 5))
+		s.ok(p.Seek(q, 99))
+		s.equal(len(s.poll(p, time.Second)), 0)
+		s.ok(p.SeekTo(s.Context(), client.FromStart()))
+		s.equal(bodiesOf(s.poll(p, time.Second)), numbered(0, 4))
+		s.failsWith(p.Seek(client.Queue{Topic: "other"}, 0), client.ErrNotAssigned)
 
-		require.NoError(s, p.Close(s.Context()))
-		require.EqualValues(s, 8, s.committed())
+		s.ok(p.Close(s.Context()))
+		s.equal(s.committed(), 8)
 		_, err := p.Poll(s.Context())
-		require.ErrorIs(s, err, client.ErrClosed)
+		s.failsWith(err, client.ErrClosed)
 	})
 }
 
 func TestAFirstCommitOfTheStartIsStored(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		p := s.poller(client.PollerConfig{ManualCommit: true})
-		require.NoError(s, p.Commit(s.Context()))
+		s.ok(p.Commit(s.Context()))
 		offset, err := p.Committed(s.Context(), p.Assigned()[0])
-		require.NoError(s, err)
-		require.Zero(s, offset)
+		s.ok(err)
+		s.equal(offset, 0)
 	})
 }
 
@@ -119,15 +116,15 @@ func TestAPollerKeepsItsBatchsQueuesUntilItsNextPoll(t *testing.T) {
 				config := client.PollerConfig{ManualCommit: manual}
 				first := s.poller(config)
 				time.Sleep(time.Millisecond)
-				require.Len(s, s.poll(first, time.Second), 10)
+				s.equal(len(s.poll(first, time.Second)), 10)
 				s.send(10)
 				second := s.poller(config)
-				require.Empty(s, s.poll(second, 2*time.Minute))
+				s.equal(len(s.poll(second, 2*time.Minute)), 0)
 				if manual {
-					require.NoError(s, first.Commit(s.Context()))
+					s.ok(first.Commit(s.Context()))
 				}
 				rest := append(s.poll(first, time.Second), s.poll(second, time.Second)...)
-				require.ElementsMatch(s, numbered(10, 20), bodiesOf(rest))
+				s.equal(sorted(bodiesOf(rest)), sorted(numbered(10, 20)))
 			})
 		})
 	}
@@ -138,15 +135,15 @@ func TestClosingAPollerCommitsItsLastBatchAndClosingItsClientDoesNot(t *testing.
 		s.send(3)
 		h := s.connect()
 		p, err := h.NewPoller(s.Context(), client.PollerConfig{Group: sceneGroup, Subscriptions: allOrders})
-		require.NoError(s, err)
-		require.Len(s, s.poll(p, time.Second), 3)
-		require.NoError(s, h.Close())
-		require.Error(s, p.Commit(s.Context()))
-		require.Zero(s, s.committed())
+		s.ok(err)
+		s.equal(len(s.poll(p, time.Second)), 3)
+		s.ok(h.Close())
+		s.failsWith(p.Commit(s.Context()), client.ErrNotAssigned)
+		s.equal(s.committed(), 0)
 
 		p = s.poller(client.PollerConfig{})
-		require.Len(s, s.poll(p, time.Second), 3)
-		require.NoError(s, p.Close(s.Context()))
-		require.EqualValues(s, 3, s.committed())
+		s.equal(len(s.poll(p, time.Second)), 3)
+		s.ok(p.Close(s.Context()))
+		s.equal(s.committed(), 3)
 	})
 }
