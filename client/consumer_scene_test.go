@@ -158,17 +158,22 @@ func (s *scene) committed() (sum int64) {
 }
 
 // request asks the broker directly.
-func (s *scene) request(code wire.Code, fields map[string]string) (reply wire.Frame) {
-	conn, err := s.broker.Dial(s.Context(), "tcp", s.broker.Addr())
+func (s *scene) request(code wire.Code, fields map[string]string, body ...byte) *wire.Frame {
+	return s.requestAt(s.broker.Addr(), code, fields, body...)
+}
+
+func (s *scene) requestAt(address string, code wire.Code, fields map[string]string, body ...byte) *wire.Frame {
+	reply := new(wire.Frame)
+	conn, err := s.broker.Dial(s.Context(), "tcp", address)
 	s.ok(err)
 	defer conn.Close()
 	e := wire.Begin(nil, wire.Header{Code: code, Version: wire.Version})
 	for name, value := range fields {
 		e.Text(name, value)
 	}
-	_, err = conn.Write(e.End(nil))
+	_, err = conn.Write(e.End(body))
 	s.ok(err)
-	s.ok(new(wire.Stream).Read(conn, &reply))
+	s.ok(new(wire.Stream).Read(conn, reply))
 	return reply
 }
 

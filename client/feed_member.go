@@ -117,14 +117,12 @@ type consumerData struct {
 	Subscriptions []subscriptionData `json:"subscriptionDataSet"`
 	// HandsOver tells Apogee that it need not delay a change of the group for this member's sake.
 	HandsOver bool `json:"handsOver"`
-	// Concurrent tells it that the order of this member's messages does not matter.
-	Concurrent bool `json:"concurrent"`
 }
 
 func (f *feed) describe() *member {
 	data := consumerData{
 		Group: f.wireGroup, Type: "CONSUME_PASSIVELY", Model: "CLUSTERING",
-		From: cmp.Or(f.start.kind, "CONSUME_FROM_LAST_OFFSET"), HandsOver: true, Concurrent: !f.ordered && !f.polled,
+		From: cmp.Or(f.start.kind, "CONSUME_FROM_LAST_OFFSET"), HandsOver: true,
 	}
 	if f.polled {
 		data.Type = "CONSUME_ACTIVELY"
