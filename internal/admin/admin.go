@@ -13,6 +13,7 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/message"
 )
 
 const root = "/api/v1/"
@@ -22,13 +23,37 @@ const root = "/api/v1/"
 type Routes map[string]func(*http.Request) (any, error)
 
 type api struct {
-	broker *broker.Broker
-	log    *slog.Logger
+	broker   *broker.Broker
+	log      *slog.Logger
+	inflater message.Inflater
 }
 
 func (a *api) routes() Routes {
 	return Routes{
 		"GET /api/v1/brokers": a.listBrokers,
+
+		"GET /api/v1/topics":                  a.listTopics,
+		"GET /api/v1/topics/{topic}":          a.showTopic,
+		"PUT /api/v1/topics/{topic}":          a.createTopic,
+		"PATCH /api/v1/topics/{topic}":        a.changeTopic,
+		"DELETE /api/v1/topics/{topic}":       a.deleteTopic,
+		"GET /api/v1/topics/{topic}/messages": a.listMessages,
+		"GET /api/v1/messages/{position}":     a.showMessage,
+
+		"GET /api/v1/groups":                 a.listGroups,
+		"GET /api/v1/groups/{group}":         a.showGroup,
+		"PUT /api/v1/groups/{group}":         a.putGroup,
+		"DELETE /api/v1/groups/{group}":      a.deleteGroup,
+		"GET /api/v1/groups/{group}/lag":     a.showLag,
+		"GET /api/v1/groups/{group}/members": a.listMembers,
+		"POST /api/v1/groups/{group}/pause":  a.pause,
+		"POST /api/v1/groups/{group}/resume": a.resume,
+		"GET /api/v1/groups/{group}/reset":   a.previewReset,
+		"POST /api/v1/groups/{group}/reset":  a.reset,
+
+		"GET /api/v1/dead-letters":                 a.listDeadLetterGroups,
+		"GET /api/v1/dead-letters/{group}":         a.listDeadLetters,
+		"POST /api/v1/dead-letters/{group}/replay": a.replay,
 
 		"GET /api/v1/timers":                             a.listTimers,
 		"DELETE /api/v1/timers/{position}":               a.recall,
@@ -39,7 +64,7 @@ func (a *api) routes() Routes {
 
 // NewHandler serves a broker's paths under /api/, and more, which take precedence.
 func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes) http.Handler {
-	routes := (&api{b, log}).routes()
+	routes := (&api{broker: b, log: log}).routes()
 	for _, r := range more {
 		maps.Copy(routes, r)
 	}
@@ -84,8 +109,8 @@ func respond(w http.ResponseWriter, value any, err error) {
 	_ = json.NewEncoder(w).Encode(value) // Only a client that has gone makes it fail.
 }
 
-// maxRequestSize bounds a request's body.
-const maxRequestSize = 1 << 20
+// maxRequestSize has room for a reset of all the queues that a topic can have.
+const maxRequestSize = 8 << 20
 
 // decode reads a request's body. A field that it does not know may be a misspelt
 // wish, and is refused.

@@ -2,8 +2,6 @@ package admin
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"net/http"
 
 	"golang.org/x/sync/errgroup"
@@ -47,29 +45,30 @@ type Answer[T any] struct {
 	Value T
 }
 
-// askAtOnce bounds the connections of Everywhere.
-const askAtOnce = 16
-
 // Everywhere asks broker groups at once. It returns the answers of those that
-// succeeded, in order, with an error that names each of the others.
+// succeeded, in order, with an error that names each of the others. That a group
+// lacks a topic, a group or a message is an error only if they all do.
 func Everywhere[T any](brokers []*Client, ask func(*Client) (T, error)) ([]Answer[T], error) {
 	values, errs := make([]T, len(brokers)), make([]error, len(brokers))
-	var asking errgroup.Group
-	asking.SetLimit(askAtOnce)
-	for i, c := range brokers {
-		asking.Go(func() error {
-			values[i], errs[i] = ask(c)
-			return nil
-		})
-	}
-	_ = asking.Wait() // The errors are in errs.
+	eachAtOnce(len(brokers), func(i int) { values[i], errs[i] = ask(brokers[i]) })
 	var answers []Answer[T]
 	for i, c := range brokers {
 		if errs[i] == nil {
 			answers = append(answers, Answer[T]{c, values[i]})
-		} else if len(brokers) > 1 {
-			errs[i] = fmt.Errorf("%s: %w", c.Broker, errs[i])
 		}
 	}
-	return answers, errors.Join(errs...)
+	return answers, failure(brokers, errs)
+}
+
+func eachAtOnce(count int, do func(int)) {
+	const connections = 16
+	var running errgroup.Group
+	running.SetLimit(connections)
+	for i := range count {
+		running.Go(func() error {
+			do(i)
+			return nil
+		})
+	}
+	_ = running.Wait() // None fails.
 }

@@ -1,90 +1,117 @@
 package admin
 
 import (
-	"cmp"
+	"context"
 	"fmt"
+	"iter"
 	"net/http"
+	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-const maxPage = 1000
-
-type heldMessage struct {
-	Position      int64     `json:"position"`
-	Topic         string    `json:"topic"`
-	Queue         int32     `json:"queue"`
-	ID            string    `json:"id,omitempty"`
-	Keys          []string  `json:"keys,omitempty"`
-	Tag           string    `json:"tag,omitempty"`
-	BodySize      int       `json:"bodySize"`
-	Stored        time.Time `json:"stored"`
+// Held is a timer, a retry or a transaction.
+type Held struct {
+	Broker   string    `json:"broker"`
+	Position int64     `json:"position"`
+	Topic    string    `json:"topic"`
+	Queue    int32     `json:"queue"`
+	ID       string    `json:"id,omitempty"`
+	Keys     []string  `json:"keys,omitempty"`
+	Tag      string    `json:"tag,omitempty"`
+	BodySize int       `json:"bodySize"`
+	Stored   time.Time `json:"stored"`
+	// Due is the time of a timer's delivery, or of an open transaction's next check.
 	Due           time.Time `json:"due,omitzero"`
 	ProducerGroup string    `json:"producerGroup,omitempty"`
 	Checks        uint8     `json:"checks,omitempty"`
 }
 
-type page struct {
-	Messages []heldMessage `json:"messages"`
-	// Next is the value of "from" for the next page. A page may be empty and still have one.
-	Next string `json:"next,omitempty"`
+// HeldPage is part of a list of timers or transactions.
+type HeldPage struct {
+	Messages []Held `json:"messages"`
+	Paging
 }
 
-func describe(h broker.HeldMessage) heldMessage {
+func (p HeldPage) items() []Held { return p.Messages }
+
+// Held yields the list of "timers" or of "transactions".
+func (c *Client) Held(ctx context.Context, kind string, query url.Values) iter.Seq2[Held, error] {
+	return list[HeldPage](ctx, c, kind, query)
+}
+
+func (a *api) describeHeld(h broker.HeldMessage) Held {
 	m, labels := h.Message, h.Message.Properties().Labels()
-	described := heldMessage{
-		Position: h.Position, Topic: string(m.Topic()), Queue: m.Queue(),
-		ID: string(labels.UniqueID), Keys: strings.Fields(string(labels.Keys)), Tag: string(labels.Tag),
-		BodySize: len(m.Body()), Stored: time.UnixMilli(m.StoreTime()).UTC(),
+	described := Held{
+		Broker: a.broker.Name(), Position: h.Position, Topic: string(m.Topic()), Queue: m.Queue(),
+		ID: string(labels.UniqueID), Keys: splitKeys(string(labels.Keys)), Tag: string(labels.Tag),
+		BodySize: len(m.Body()), Stored: TimeOf(m.StoreTime()),
 		ProducerGroup: string(m.Properties().Get(message.PropertyProducerGroup)), Checks: h.Checks,
 	}
 	if h.Reason != broker.UnresolvedTransactions {
-		described.Due = time.UnixMilli(h.Due).UTC()
+		described.Due = TimeOf(h.Due)
 	}
 	return described
 }
 
-func (a *api) listTimers(r *http.Request) (any, error) { return a.list(r, broker.Timers) }
+func (a *api) listTimers(r *http.Request) (any, error) { return a.listHeld(queryOf(r), broker.Timers) }
 
 func (a *api) listTransactions(r *http.Request) (any, error) {
-	switch state := r.FormValue("state"); state {
+	q, reason := queryOf(r), broker.UnresolvedTransactions
+	switch state := q.Get("state"); state {
 	case "", "unresolved":
-		return a.list(r, broker.UnresolvedTransactions)
 	case "open":
-		return a.list(r, broker.OpenTransactions)
+		reason = broker.OpenTransactions
 	default:
-		return nil, fmt.Errorf("%w: state is %.40q, and must be unresolved or open", broker.ErrInvalid, state)
+		q.refuse("state is %.40q, and must be unresolved or open", state)
 	}
+	return a.listHeld(q, reason)
 }
 
-func (a *api) list(r *http.Request, reason broker.Reason) (any, error) {
-	limit, err := strconv.Atoi(cmp.Or(r.FormValue("limit"), "100"))
-	if err != nil || limit < 1 || limit > maxPage {
-		return nil, fmt.Errorf("%w: limit must be from 1 to %d", broker.ErrInvalid, maxPage)
-	}
+func (a *api) listHeld(q *query, reason broker.Reason) (any, error) {
 	var from broker.Cursor
-	if _, err := fmt.Sscanf(cmp.Or(r.FormValue("from"), "0.0"), "%d.%d", &from.Due, &from.Position); err != nil || from.Due < 0 || from.Position < 0 {
-		return nil, fmt.Errorf("%w: from must be the next of an earlier page", broker.ErrInvalid)
+	limit, topic := q.limit(), q.Get("topic")
+	if q.cursor(&from.Due, &from.Position); q.err != nil {
+		return nil, q.err
 	}
-	result, topic := page{Messages: []heldMessage{}}, r.FormValue("topic")
-	next, err := a.broker.ListHeld(reason, from, func(h broker.HeldMessage) bool {
+	page := HeldPage{Messages: []Held{}}
+	add := func(h broker.HeldMessage) bool {
 		if topic == "" || topic == string(h.Message.Topic()) {
-			result.Messages = append(result.Messages, describe(h))
+			page.Messages = append(page.Messages, a.describeHeld(h))
 		}
-		return len(result.Messages) < limit
-	})
-	if next != nil {
-		result.Next = fmt.Sprintf("%d.%d", next.Due, next.Position)
+		return len(page.Messages) < limit
 	}
-	return result, err
+	if q.Has("id") {
+		found, err := a.findHeld(topic, q.Get("id"))
+		for _, h := range found {
+			// A transaction is found whether it is open or unresolved.
+			if (h.Reason == broker.Timers) == (reason == broker.Timers) {
+				add(h)
+			}
+		}
+		return page, err
+	}
+	next, err := a.broker.ListHeld(reason, from, add)
+	if next != nil {
+		page.Next = fmt.Sprintf("%d.%d", next.Due, next.Position)
+	}
+	return page, err
+}
+
+// findHeld takes a position for an id, since a message need not have one.
+func (a *api) findHeld(topic, id string) ([]broker.HeldMessage, error) {
+	found, err := a.broker.FindHeld(topic, id)
+	if position, notNumber := strconv.ParseUint(id, 10, 63); len(found) == 0 && err == nil && notNumber == nil {
+		return a.broker.HeldAt(int64(position))
+	}
+	return found, err
 }
 
 func (a *api) recall(r *http.Request) (any, error) {
-	return a.change(r, "recalled", func(position int64) (*broker.Commit, error) { return a.broker.RecallAt(position) })
+	return a.endHold(r, "recalled", func(position int64) (*broker.Commit, error) { return a.broker.RecallAt(position) })
 }
 
 func (a *api) settle(r *http.Request) (any, error) {
@@ -96,16 +123,16 @@ func (a *api) settle(r *http.Request) (any, error) {
 	default:
 		return nil, fmt.Errorf("%w: the path must end in commit or rollback", broker.ErrInvalid)
 	}
-	return a.change(r, done, func(position int64) (*broker.Commit, error) {
+	return a.endHold(r, done, func(position int64) (*broker.Commit, error) {
 		return a.broker.Settle(position, broker.AnyGroup, outcome)
 	})
 }
 
-// change acts on the message that the path names, and answers once that is durable.
-func (a *api) change(r *http.Request, done string, act func(position int64) (*broker.Commit, error)) (any, error) {
-	position, err := strconv.ParseInt(r.PathValue("position"), 10, 64)
+// endHold acts on the message that the path names, and answers once that is durable.
+func (a *api) endHold(r *http.Request, done string, act func(position int64) (*broker.Commit, error)) (any, error) {
+	position, err := positionIn(r)
 	if err != nil {
-		return nil, fmt.Errorf("%w: the position must be a number from a listing", broker.ErrInvalid)
+		return nil, err
 	}
 	if err := durable(act(position)); err != nil {
 		return nil, err

@@ -59,17 +59,17 @@ func (b *Broker) ListHeld(reason Reason, from Cursor, visit func(HeldMessage) (m
 	return next, nil
 }
 
-// HeldAt returns the message at a position if it is held, or nil.
-func (b *Broker) HeldAt(position int64) (*HeldMessage, error) {
+// HeldAt is FindHeld by position.
+func (b *Broker) HeldAt(position int64) ([]HeldMessage, error) {
 	h, held, err := store.HeldAt(b.store, position)
-	if !held {
+	if !held || h.Reason == store.HoldUnread {
 		return nil, err
 	}
 	m, err := b.existingAt(position)
 	if m == nil {
 		return nil, err
 	}
-	return &HeldMessage{h, m}, nil
+	return []HeldMessage{{h, m}}, nil
 }
 
 // FindHeld returns a topic's messages with a unique id that are held back from their queues.

@@ -24,7 +24,11 @@ func (b *Broker) Topic(name string) (*Topic, error) {
 	if err := checkTopicName(name); err != nil {
 		return nil, err
 	}
-	return nil, fmt.Errorf("%w: %s; see apogee topic list", ErrNoTopic, name)
+	return nil, noSuchTopic(name)
+}
+
+func noSuchTopic(name string) error {
+	return fmt.Errorf("%w: %s; see apogee topic list", ErrNoTopic, name)
 }
 
 // Group returns a group that exists.
@@ -44,5 +48,5 @@ func IsGroupTopic(name string) bool { return isGroupTopic(name) }
 // Now returns the broker's wall time in milliseconds.
 func (b *Broker) Now() int64 { return b.clock() }
 
-// Current returns once all that was acknowledged before the call can be read here.
-func (b *Broker) Current() error { return b.changeAndWait(func(*store.Draft) error { return nil }) }
+// RetryTopic returns the name of the topic through which a group's failed messages return.
+func RetryTopic(group string) string { return retryPrefix + group }

@@ -45,6 +45,18 @@ func (b *Broker) Lag(group string) ([]QueueLag, error) {
 	return lags, nil
 }
 
+// LagIn is Lag for one topic, which the group need not have read yet.
+func (b *Broker) LagIn(group, topic string) ([]QueueLag, error) {
+	if err := checkGroupName(group); err != nil {
+		return nil, err
+	}
+	readings, err := b.readings(group)
+	if err != nil {
+		return nil, err
+	}
+	return b.appendLag(nil, topic, readings[topic])
+}
+
 func (b *Broker) readings(group string) (map[string]reading, error) {
 	readings := map[string]reading{}
 	subscriptions := store.Subscriptions.Key().Text(group)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
@@ -58,8 +59,11 @@ func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err e
 			if sum.Replayed += min(first, end) - q.Min; first >= end {
 				return sum, nil
 			}
-			sum.Waiting += end - first
 			oldest, err := b.store.StoreTime(q, first)
+			if oldest == math.MaxInt64 {
+				return sum, err // They were not held, and have expired.
+			}
+			sum.Waiting += end - first
 			if sum.Oldest == 0 || oldest < sum.Oldest {
 				sum.Oldest = oldest
 			}
@@ -70,6 +74,16 @@ func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err e
 		}
 	}
 	return sum, err
+}
+
+// DeadLetterGroups returns the groups that have ever had a dead letter, sorted.
+func (b *Broker) DeadLetterGroups() (groups []string) {
+	for _, topic := range b.store.Topics() {
+		if group, found := strings.CutPrefix(topic, deadLetterPrefix); found {
+			groups = append(groups, group)
+		}
+	}
+	return groups
 }
 
 // BrowseDeadLetters is Browse for a group's dead letters. It leaves out those that

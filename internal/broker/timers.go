@@ -62,7 +62,7 @@ const (
 // RecallAt is Recall by position.
 func (b *Broker) RecallAt(positions ...int64) (*Commit, error) {
 	return b.store.Change(func(d *store.Draft) error {
-		count, err := release(d, positions, func(h store.Held) bool { return h.Reason == store.HoldTimer })
+		count, err := b.recallTimers(d, positions)
 		if err == nil && count == 0 {
 			err = fmt.Errorf("%w: no such message is pending; it has been delivered or recalled already", ErrTooLate)
 		}

@@ -3,8 +3,10 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"reflect"
 	"strings"
 
 	"github.com/alecthomas/kong"
@@ -17,11 +19,25 @@ const (
 )
 
 type commands struct {
-	Serve   serveCommand   `cmd:"" help:"Run the broker and its name server."`
-	Bench   benchCommand   `cmd:"" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
-	Check   checkCommand   `cmd:"" help:"Verify the data of a stopped broker."`
-	Version versionCommand `cmd:"" help:"Print the version."`
+	Serve serveCommand `cmd:"" group:"Run" help:"Run the broker and its name server."`
+
+	Send        sendCommand        `cmd:"" group:"Messages" help:"Send a message, or those on standard input."`
+	Consume     consumeCommand     `cmd:"" group:"Messages" help:"Print a topic's messages."`
+	Message     messageCommand     `cmd:"" group:"Messages" help:"Find messages by id, key or time."`
+	Timer       timerCommand       `cmd:"" group:"Messages" help:"List and recall timed messages."`
+	Transaction transactionCommand `cmd:"" group:"Messages" help:"List and settle transactions."`
+	DLQ         dlqCommand         `cmd:"" name:"dlq" group:"Messages" help:"List, export and replay dead letters."`
+
+	Topic topicCommand `cmd:"" group:"Administer" help:"List, create, change and delete topics."`
+	Group groupCommand `cmd:"" group:"Administer" help:"Watch, pause and reset consumer groups."`
+
+	Bench      benchCommand      `cmd:"" group:"Tools" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
+	Check      checkCommand      `cmd:"" group:"Tools" help:"Verify the data of a stopped broker."`
+	Completion completionCommand `cmd:"" group:"Tools" help:"Print the lines that make a shell complete commands, topics and groups."`
+	Version    versionCommand    `cmd:"" group:"Tools" help:"Print the version."`
 }
+
+var errInterrupted = errors.New("interrupted")
 
 // streams has results go to stdout, and questions, progress and errors to stderr.
 type streams struct {
@@ -39,8 +55,12 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
+		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
 		serveDefaults(),
 	)
+	if completeLine(ctx, parser); helped {
+		return 0
+	}
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
@@ -49,7 +69,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return 0
 	}
 	if err != nil {
-		out.complain(fmt.Errorf("%w; see apogee --help", err))
+		out.complain(fmt.Errorf("%w; see %s --help", err, commandIn(err)))
 		return exitUsage
 	}
 	if err := command.Run(out); err != nil {
@@ -63,4 +83,14 @@ func (s *streams) complain(err error) {
 	for line := range strings.SplitSeq(err.Error(), "\n") {
 		fmt.Fprintf(s.stderr, "apogee: %s\n", printable(line))
 	}
+}
+
+// commandIn returns as much of a command's name as was understood.
+func commandIn(err error) (name string) {
+	if failure, ok := errors.AsType[*kong.ParseError](err); ok && failure.Context != nil {
+		for node := failure.Context.Selected(); node != nil && node.Parent != nil; node = node.Parent {
+			name = " " + node.Name + name
+		}
+	}
+	return "apogee" + name
 }

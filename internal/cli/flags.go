@@ -4,11 +4,21 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/alecthomas/kong"
+
 	"github.com/apogeemq/apogee/internal/admin"
 )
+
+// decodeVerbatim keeps the bytes of an argument that are not UTF-8, which kong would replace.
+func decodeVerbatim(ctx *kong.DecodeContext, target reflect.Value) error {
+	token, err := ctx.Scan.PopValue("string")
+	target.SetString(token.String())
+	return err
+}
 
 // serverAddress is HOST:PORT, which people also write as a URL.
 type serverAddress string
@@ -21,6 +31,12 @@ func (a *serverAddress) UnmarshalText(text []byte) error {
 	*a = serverAddress(address)
 	return nil
 }
+
+// These repeat the tag of serverFlags.Server, for completion, which parses no flags.
+const (
+	defaultServer  = "127.0.0.1:8080"
+	serverVariable = "APOGEE_SERVER"
+)
 
 // serverFlags are for a command that calls one server's API.
 type serverFlags struct {

@@ -140,3 +140,16 @@ func columns(text string) (n int) {
 	}
 	return n
 }
+
+// printTables leaves a line between tables.
+func printTables(w io.Writer, tables ...*table) error {
+	for i, t := range tables {
+		if i > 0 {
+			fmt.Fprintln(w)
+		}
+		if err := t.print(w); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,130 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"math"
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+// Group is a consumer group on one broker group.
+type Group struct {
+	Name       string `json:"name"`
+	Broker     string `json:"broker"`
+	Paused     bool   `json:"paused"`
+	MayConsume bool   `json:"mayConsume"`
+	MaxRetries int32  `json:"maxRetries"`
+	// RetryDelays are the waits before each retry, the last for all further ones.
+	RetryDelays []Duration `json:"retryDelays,omitempty"`
+	Members     int        `json:"members"`
+	Topics      []string   `json:"topics"`
+	Lag         int64      `json:"lag"`
+	DeadLetters int64      `json:"deadLetters"`
+}
+
+// GroupPage is part of the list of groups.
+type GroupPage struct {
+	Groups []Group `json:"groups"`
+	Paging
+}
+
+func (p GroupPage) items() []Group { return p.Groups }
+
+// Groups yields the groups by name.
+func (c *Client) Groups(ctx context.Context, query url.Values) iter.Seq2[Group, error] {
+	return list[GroupPage](ctx, c, "groups", query)
+}
+
+// GroupChange leaves alone what it leaves out.
+type GroupChange struct {
+	MaxRetries *int32 `json:"maxRetries,omitempty"`
+	// RetryDelays returns to the broker's delay levels if it is empty.
+	RetryDelays *[]Duration `json:"retryDelays,omitempty"`
+}
+
+func (a *api) listGroups(r *http.Request) (any, error) {
+	var names []string
+	for _, g := range a.broker.Groups() {
+		names = append(names, g.Name)
+	}
+	groups, paging, err := pageOfNames(queryOf(r), names, func(name string) (*Group, error) {
+		group, err := a.describeGroup(name)
+		if errors.Is(err, broker.ErrNoGroup) {
+			return nil, nil
+		}
+		return group, err
+	})
+	return GroupPage{groups, paging}, err
+}
+
+func (a *api) showGroup(r *http.Request) (any, error) { return a.describeGroup(r.PathValue("group")) }
+
+func (a *api) describeGroup(name string) (*Group, error) {
+	config, err := a.broker.Group(name)
+	if err != nil {
+		return nil, err
+	}
+	lags, lagErr := a.broker.Lag(name)
+	dead, err := a.broker.DeadLetters(name, math.MaxInt64)
+	group := &Group{
+		Name: name, Broker: a.broker.Name(), Paused: config.Paused, MayConsume: config.MayConsume, MaxRetries: config.MaxRetries,
+		Members: a.broker.MemberCount(name), Topics: []string{}, DeadLetters: dead.Waiting,
+	}
+	for _, delay := range config.RetryDelays {
+		group.RetryDelays = append(group.RetryDelays, millis(delay))
+	}
+	for _, lag := range lags {
+		if group.Lag += lag.Behind(); lag.Topic != broker.RetryTopic(name) {
+			group.Topics = append(group.Topics, lag.Topic)
+		}
+	}
+	group.Topics = slices.Compact(group.Topics)
+	return group, errors.Join(lagErr, err)
+}
+
+func (a *api) putGroup(r *http.Request) (any, error) {
+	wish, err := decode[GroupChange](r)
+	if err != nil {
+		return nil, err
+	}
+	result := "changed"
+	config, err := a.broker.Group(r.PathValue("group"))
+	if errors.Is(err, broker.ErrNoGroup) {
+		config, result = broker.DefaultGroup(r.PathValue("group")), "created"
+	} else if err != nil {
+		return nil, err
+	}
+	if set(&config.MaxRetries, wish.MaxRetries); wish.RetryDelays != nil {
+		config.RetryDelays = nil
+		for _, delay := range *wish.RetryDelays {
+			config.RetryDelays = append(config.RetryDelays, delay.millis())
+		}
+	}
+	if err := durable(a.broker.PutGroup(config)); err != nil {
+		return nil, err
+	}
+	return a.done(r, result), nil
+}
+
+func (a *api) deleteGroup(r *http.Request) (any, error) {
+	if err := durable(a.broker.RemoveGroup(r.PathValue("group"))); err != nil {
+		return nil, err
+	}
+	return a.done(r, "deleted"), nil
+}
+
+func (a *api) pause(r *http.Request) (any, error) { return a.setPaused(r, true, "paused") }
+
+func (a *api) resume(r *http.Request) (any, error) { return a.setPaused(r, false, "resumed") }
+
+func (a *api) setPaused(r *http.Request, paused bool, result string) (any, error) {
+	if err := durable(a.broker.PauseGroup(r.PathValue("group"), paused)); err != nil {
+		return nil, err
+	}
+	return a.done(r, result), nil
+}

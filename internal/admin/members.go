@@ -1,0 +1,58 @@
+package admin
+
+import (
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// MemberList has those who are online in a group.
+type MemberList struct {
+	Members []Member `json:"members"`
+}
+
+// Member is a consumer as one broker group sees it.
+type Member struct {
+	ClientID      string         `json:"clientId"`
+	Address       string         `json:"address"`
+	Broker        string         `json:"broker"`
+	Release       string         `json:"release,omitempty"`
+	Joined        time.Time      `json:"joined"`
+	Broadcast     bool           `json:"broadcast"`
+	Ordered       bool           `json:"ordered"`
+	Subscriptions []Subscription `json:"subscriptions"`
+}
+
+// Subscription is what a member wants of a topic, and the queues that it pulls from.
+type Subscription struct {
+	Topic    string  `json:"topic"`
+	Language string  `json:"language"`
+	Filter   string  `json:"filter"`
+	Queues   []int32 `json:"queues"`
+}
+
+func (a *api) listMembers(r *http.Request) (any, error) {
+	group, err := a.broker.Group(r.PathValue("group"))
+	if err != nil {
+		return nil, err
+	}
+	report, err := a.broker.GroupReport(group.Name)
+	list := MemberList{Members: []Member{}}
+	for _, m := range report.Members {
+		queues := map[string][]int32{}
+		for _, q := range m.Queues {
+			queues[q.Topic] = append(queues[q.Topic], q.Queue)
+		}
+		member := Member{
+			ClientID: m.ClientID, Address: m.Address, Broker: a.broker.Name(), Release: m.Release, Joined: m.Joined.UTC(),
+			Broadcast: m.Broadcast, Ordered: m.Ordered, Subscriptions: []Subscription{},
+		}
+		for _, topic := range slices.Sorted(maps.Keys(m.Subscriptions)) {
+			filter := m.Subscriptions[topic]
+			member.Subscriptions = append(member.Subscriptions, Subscription{topic, string(filter.Language), filter.Text, append([]int32{}, queues[topic]...)})
+		}
+		list.Members = append(list.Members, member)
+	}
+	return list, err
+}

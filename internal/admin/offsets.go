@@ -1,0 +1,133 @@
+package admin
+
+import (
+	"fmt"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+// Lag is a group's place in each of its queues on one broker group.
+type Lag struct {
+	Paused bool       `json:"paused"`
+	Queues []QueueLag `json:"queues"`
+}
+
+// QueueLag is a group's place in a queue that has the offsets from Min up to Max.
+type QueueLag struct {
+	Topic  string `json:"topic"`
+	Broker string `json:"broker"`
+	Queue  int32  `json:"queue"`
+	Min    int64  `json:"min"`
+	Max    int64  `json:"max"`
+	// Offset is the next to read. Unless it is Committed, it is where the group would start.
+	Offset    int64 `json:"offset"`
+	Committed bool  `json:"committed"`
+	Lag       int64 `json:"lag"`
+	// Oldest is the store time of the first unread message, and LagMillis its age.
+	Oldest    time.Time `json:"oldest,omitzero"`
+	LagMillis int64     `json:"lagMillis"`
+}
+
+func (a *api) showLag(r *http.Request) (any, error) {
+	config, err := a.broker.Group(r.PathValue("group"))
+	if err != nil {
+		return nil, err
+	}
+	lags, err := a.broker.Lag(config.Name)
+	if err != nil {
+		return nil, err
+	}
+	answer := Lag{Paused: config.Paused, Queues: []QueueLag{}}
+	for _, lag := range lags {
+		q := QueueLag{Topic: lag.Topic, Broker: a.broker.Name(), Queue: lag.Queue, Min: lag.Min, Max: lag.Max, Offset: lag.Offset, Committed: lag.Committed, Lag: lag.Behind()}
+		if q.Lag > 0 {
+			oldest, err := a.broker.StoredAt(lag.Topic, lag.Queue, lag.Offset)
+			if err != nil {
+				return nil, err
+			}
+			if q.Oldest = TimeOf(oldest); !q.Oldest.IsZero() {
+				q.LagMillis = max(a.broker.Now()-oldest, 0)
+			}
+		}
+		answer.Queues = append(answer.Queues, q)
+	}
+	return answer, nil
+}
+
+// Reset moves a group in one topic. A preview has the same form as the request that carries it out.
+type Reset struct {
+	Topic string `json:"topic"`
+	Moves []Move `json:"moves"`
+}
+
+// Move is one queue's part of a Reset. From only informs.
+type Move struct {
+	Queue int32 `json:"queue"`
+	From  int64 `json:"from"`
+	To    int64 `json:"to"`
+}
+
+func (a *api) previewReset(r *http.Request) (any, error) {
+	q := queryOf(r)
+	only, offset, since := q.number("queue", -1, 0, math.MaxInt32), q.number("offset", -1, 0, math.MaxInt64), int64(0)
+	switch to := q.Get("to"); {
+	case (to == "") == (offset < 0), offset >= 0 && only < 0:
+		q.refuse("give either to (start, end or a time), or an offset with its queue")
+	case to == "end":
+		since = math.MaxInt64
+	case to != "start":
+		since = q.time("to", 0)
+	}
+	if q.err != nil {
+		return nil, q.err
+	}
+	topic, err := a.broker.Topic(q.Get("topic"))
+	if err != nil {
+		return nil, err
+	}
+	lags, err := a.broker.LagIn(r.PathValue("group"), topic.Name)
+	if err != nil {
+		return nil, err
+	}
+	preview := Reset{Topic: topic.Name}
+	for _, lag := range lags {
+		if only >= 0 && int64(lag.Queue) != only || lag.Queue >= topic.ReadQueues {
+			continue
+		}
+		move := Move{Queue: lag.Queue, From: min(max(lag.Offset, lag.Min), lag.Max), To: offset}
+		if offset < 0 {
+			move.To, err = a.broker.OffsetAt(topic.Name, lag.Queue, since)
+		} else if offset < lag.Min || offset > lag.Max {
+			err = fmt.Errorf("%w: offset %d lies outside queue %d, which goes from %d to %d", broker.ErrInvalid, offset, lag.Queue, lag.Min, lag.Max)
+		}
+		if err != nil {
+			return nil, err
+		}
+		preview.Moves = append(preview.Moves, move)
+	}
+	if len(preview.Moves) == 0 {
+		return nil, fmt.Errorf("%w: topic %s has %d queues to read, numbered from 0", broker.ErrNoQueue, topic.Name, topic.ReadQueues)
+	}
+	return preview, nil
+}
+
+func (a *api) reset(r *http.Request) (any, error) {
+	wish, err := decode[Reset](r)
+	if err == nil && len(wish.Moves) == 0 {
+		err = fmt.Errorf("%w: moves is empty; send what the preview gave", broker.ErrInvalid)
+	}
+	if err != nil {
+		return nil, err
+	}
+	offsets := make(map[int32]int64, len(wish.Moves))
+	for _, move := range wish.Moves {
+		offsets[move.Queue] = move.To
+	}
+	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets)); err != nil {
+		return nil, err
+	}
+	return a.done(r, "reset in topic "+wish.Topic), nil
+}

@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"iter"
+	"net/url"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/alecthomas/kong"
+	"github.com/posener/complete"
+	"github.com/willabides/kongplete"
+
+	"github.com/apogeemq/apogee/internal/admin"
+)
+
+type completionCommand struct {
+	Shell string `arg:"" enum:"bash,zsh,fish" help:"bash, zsh or fish."`
+}
+
+// The shell runs apogee itself for each completion, with the line in COMP_LINE.
+var completionScripts = map[string]string{
+	"bash": "complete -o default -C apogee apogee\n",
+	"zsh":  "autoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C apogee apogee\n",
+	"fish": "complete -f -c apogee -a '(COMP_LINE=(commandline -cp) apogee)'\n",
+}
+
+func (c *completionCommand) Run(out *streams) error {
+	_, err := io.WriteString(out.stdout, completionScripts[c.Shell])
+	return err
+}
+
+// completeLine answers the shell, if it is the shell that asks.
+func completeLine(ctx context.Context, parser *kong.Kong) {
+	kongplete.Complete(parser,
+		kongplete.WithPredictor("topic", predictNames(ctx, (*admin.Client).Topics, func(t admin.Topic) string { return t.Name })),
+		kongplete.WithPredictor("group", predictNames(ctx, (*admin.Client).Groups, func(g admin.Group) string { return g.Name })),
+	)
+}
+
+// predictNames asks the broker, and offers nothing if that fails or takes long.
+func predictNames[T any](ctx context.Context, list func(*admin.Client, context.Context, url.Values) iter.Seq2[T, error], name func(T) string) complete.Predictor {
+	return complete.PredictFunc(func(args complete.Args) (names []string) {
+		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+		defer cancel()
+		// A predictor is shown only the words after its subcommand.
+		address := cmp.Or(os.Getenv(serverVariable), defaultServer)
+		if at := slices.IndexFunc(args.Completed, func(word string) bool { return word == "--server" || word == "-s" }); at >= 0 && at+1 < len(args.Completed) {
+			address = args.Completed[at+1]
+		}
+		var server serverAddress
+		if strings.HasPrefix(args.Last, "-") || server.UnmarshalText([]byte(address)) != nil {
+			return nil
+		}
+		for item, err := range list(admin.NewClient(string(server)), ctx, parameters("prefix", args.Last)) {
+			if err != nil || len(names) == admin.MaxPage {
+				break
+			}
+			names = append(names, printable(name(item)))
+		}
+		return names
+	})
+}

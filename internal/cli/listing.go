@@ -1,0 +1,150 @@
+package cli
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"net/url"
+	"strconv"
+
+	"github.com/apogeemq/apogee/internal/admin"
+)
+
+// tableRows is the most that is lined up together, so that a list of any length fits in memory.
+const tableRows = 20_000
+
+// listing is one of the API's lists, from all broker groups.
+type listing[T any] struct {
+	open    func(c *admin.Client, query url.Values) iter.Seq2[T, error]
+	query   url.Values
+	compare func(a, b T) int
+	// limit is 0 for all.
+	limit uint
+
+	// noun is the plural of what is listed.
+	noun     string
+	headings []string
+	row      func(T) []any
+}
+
+// print writes a table, or a line of JSON for each item.
+func (l *listing[T]) print(ctx context.Context, f *clusterFlags, out *streams) (count uint, err error) {
+	brokers, err := f.brokers(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// One more than the limit tells whether there are more.
+	l.query.Set("limit", strconv.Itoa(int(min(cmp.Or(l.limit, admin.MaxPage), admin.MaxPage-1)+1)))
+	w, rows, progress := bufio.NewWriter(out.stdout), newTable(l.headings...), out.progress()
+	var cut bool
+	var writeErr error
+	open := func(c *admin.Client) iter.Seq2[T, error] { return l.open(c, l.query) }
+	err = admin.Merge(brokers, open, l.compare, func(item T) bool {
+		if cut = l.limit > 0 && count == l.limit; cut {
+			return false
+		}
+		if count++; !isTerminal(out.stdout) {
+			progress.report("%d %s", count, l.noun)
+		}
+		if f.JSON {
+			writeErr = printJSON(w, item)
+		} else if rows.add(l.row(item)...); count%tableRows == 0 {
+			writeErr, rows = rows.print(w), newTable()
+		}
+		return writeErr == nil
+	})
+	progress.clear()
+	if count > 0 && !f.JSON {
+		writeErr = cmp.Or(writeErr, rows.print(w))
+	}
+	writeErr = cmp.Or(writeErr, w.Flush())
+	if cut {
+		fmt.Fprintf(out.stderr, "These are the first %d %s; --limit 0 lists all.\n", count, l.noun)
+	}
+	return count, errors.Join(writeErr, err)
+}
+
+// show is print for a list that may well be empty.
+func (l *listing[T]) show(ctx context.Context, f *clusterFlags, out *streams) error {
+	count, err := l.print(ctx, f, out)
+	if count == 0 && err == nil && !f.JSON {
+		fmt.Fprintf(out.stderr, "There are no %s.\n", l.noun)
+	}
+	return err
+}
+
+// limitFlag is for a list that may be very long.
+type limitFlag struct {
+	Limit uint `default:"100" placeholder:"N" help:"List no more than this (${default}); 0 lists all."`
+}
+
+// parameters makes a query of names and values, and leaves out the empty ones.
+func parameters(pairs ...string) url.Values {
+	query := url.Values{}
+	for i := 0; i < len(pairs); i += 2 {
+		if pairs[i+1] != "" {
+			query.Set(pairs[i], pairs[i+1])
+		}
+	}
+	return query
+}
+
+// change makes one change on broker groups, and says what each of them did.
+func (f *clusterFlags) change(ctx context.Context, out *streams, brokers []*admin.Client, subject, method, path string, body any) error {
+	answers, err := admin.Everywhere(brokers, func(c *admin.Client) (admin.Done, error) {
+		return admin.Call[admin.Done](ctx, c, method, path, body)
+	})
+	for _, answer := range answers {
+		err = errors.Join(err, f.printResult(out, answer.Broker, subject, answer.Value))
+	}
+	return err
+}
+
+func (f *clusterFlags) printResult(out *streams, broker, subject string, done admin.Done) error {
+	if f.JSON {
+		return printJSON(out.stdout, map[string]string{"broker": broker, "result": done.Result})
+	}
+	return printLine(out.stdout, "%s: %s on %s", subject, done.Result, broker)
+}
+
+// survey asks all broker groups about a thing that is to be changed. It fails if
+// one of them does not answer, so that a change is not begun that cannot be finished.
+func survey[T any](ctx context.Context, f *clusterFlags, path string, query url.Values) (brokers []*admin.Client, found []admin.Answer[T], err error) {
+	if brokers, err = f.brokers(ctx); err != nil {
+		return nil, nil, err
+	}
+	found, err = admin.Everywhere(brokers, func(c *admin.Client) (T, error) { return admin.Get[T](ctx, c, path, query) })
+	if err != nil && len(found) > 0 {
+		err = fmt.Errorf("%w\nnothing was changed; to act on one broker group alone, add --broker", err)
+	}
+	return brokers, found, err
+}
+
+func clientsOf[T any](answers []admin.Answer[T]) []*admin.Client {
+	clients := make([]*admin.Client, len(answers))
+	for i, answer := range answers {
+		clients[i] = answer.Client
+	}
+	return clients
+}
+
+// printAll writes a line of JSON for each item.
+func printAll[T any](out *streams, answers []admin.Answer[T]) error {
+	for _, answer := range answers {
+		if err := printJSON(out.stdout, answer.Value); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// plural counts things whose plural ends in s.
+func plural[N int | int64](count N, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", count, thing)
+}
