@@ -152,7 +152,7 @@ func (c *client) newRequest(f *wire.Frame, size int, deadline time.Time) *reques
 		c.numbered++
 	}
 	r := &request{
-		header: f.Header, kind: kindOf(f), number: c.numbered, deadline: deadline,
+		header: f.Header, kind: rules[f.Code].kind, number: c.numbered, deadline: deadline,
 		frame: pack(f, size, int32(c.numbered), f.Flags), weight: size + requestOverhead,
 	}
 	r.header.Remark = ""

@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -24,14 +25,22 @@ func (r *rig) inDoubt(c call) *user {
 	return u
 }
 
+// batch has an id in its header and on its first entry.
+func batch(secondProperties string) call {
+	c := send("").with("m", "true")
+	body := message.AppendBatchEntry(nil, &message.Message{Properties: message.Properties(c.fields["i"])})
+	c.body = string(message.AppendBatchEntry(body, &message.Message{Properties: message.Properties(secondProperties)}))
+	return c
+}
+
 func TestARequestInDoubtIsRepeatedOnlyIfThatIsHarmless(t *testing.T) {
 	for repeated, calls := range map[bool][]call{
 		true: {
-			send("with an id"), plain(wire.EndTransaction, "outcome"), plain(wire.LockQueues, "lock"), plain(wire.GetMaxOffset, "question"),
+			batch("UNIQ_KEY\x01A2\x02"), send("with an id"), plain(wire.EndTransaction, "outcome"), plain(wire.LockQueues, "lock"), plain(wire.GetMaxOffset, "question"),
 			{wire.Header{Code: wire.SendMessage}, "long names", map[string]string{"topic": "orders", "properties": "UNIQ_KEY\x01A1\x02"}},
 		},
 		false: {
-			send("without an id").with("i", "TAGS\x01a\x02"), send("retry").with("b", "%RETRY%readers"), plain(wire.SendBack, "back"),
+			batch(""), send("without an id").with("i", "TAGS\x01a\x02"), send("retry").with("b", "%RETRY%readers"), plain(wire.SendBack, "back"),
 			plain(wire.UpdateConsumerOffset, "commit"), plain(wire.DeleteTopicInBroker, "delete"), plain(999, "unknown"),
 		},
 	} {

@@ -53,7 +53,7 @@ func (c *client) passOn(r *request, reply *wire.Frame) {
 // takeBack deals with a request that its link will not answer.
 func (c *client) takeBack(r *request) {
 	switch {
-	case r.doubted && r.kind == once:
+	case r.doubted && (r.kind == once || r.kind == merged && !recognisable(unpack(r.frame))):
 		c.leaveInDoubt(r)
 		return
 	case r.doubted && r.kind == pull:

@@ -3,6 +3,7 @@ package relay
 import (
 	"bytes"
 	"math"
+	"slices"
 	"strconv"
 	"time"
 
@@ -20,7 +21,7 @@ const (
 	question
 	// settled is a change that is the same made once or twice.
 	settled
-	// merged is a send that a later leader recognises.
+	// merged is a send, which a later leader may recognise.
 	merged
 	// pull is a question that the leader may hold for long.
 	pull
@@ -44,19 +45,22 @@ var rules = map[wire.Code]struct {
 	wire.QueryMessage: {question, true}, wire.ViewMessage: {question, true}, wire.GetAllGroups: {question, true},
 }
 
-func kindOf(f *wire.Frame) kind {
-	k := rules[f.Code].kind
-	if k != merged {
-		return k
+// recognisable reports whether a later leader would merge a send with its first copy.
+func recognisable(send *wire.Frame) bool {
+	topic, properties, batch := send.Field("b"), send.Field("i"), send.Field("m")
+	if send.Code == wire.SendMessage {
+		topic, properties, batch = send.Field("topic"), send.Field("properties"), send.Field("batch")
 	}
-	topic, properties := f.Field("b"), f.Field("i")
-	if f.Code == wire.SendMessage {
-		topic, properties = f.Field("topic"), f.Field("properties")
+	if send.IsOneWay() || bytes.HasPrefix(topic, []byte("%RETRY%")) {
+		return false
 	}
-	if f.IsOneWay() || bytes.HasPrefix(topic, []byte("%RETRY%")) || len(message.Properties(properties).Get(message.PropertyUniqueID)) == 0 {
-		return once
+	hasNoID := func(m message.Message) bool { return len(m.Properties.Get(message.PropertyUniqueID)) == 0 }
+	m := message.Message{Body: send.Body, Properties: properties}
+	if string(batch) != "true" {
+		return !hasNoID(m)
 	}
-	return merged
+	entries, err := message.SplitBatch(nil, &m)
+	return err == nil && !slices.ContainsFunc(entries, hasNoID)
 }
 
 // request is a client's request that the broker has yet to answer.

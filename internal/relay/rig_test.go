@@ -214,7 +214,7 @@ func (s *noteTaker) Handle(f *wire.Frame) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.handled = append(s.handled, string(f.Body[:min(len(f.Body), 20)]))
+	s.handled = append(s.handled, string(f.Body[:min(len(f.Body), 100)]))
 	switch args := f.Args(); {
 	case s.mute || f.IsReply():
 	case s.refusing:

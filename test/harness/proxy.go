@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"io"
@@ -18,6 +19,8 @@ type ProxyConfig struct {
 	// Tap, if set, is called for each connection with all that the client
 	// sends. It must keep reading, as the traffic waits for it.
 	Tap func(fromClient io.Reader)
+	// Identify, if set, reads the start of what a client sends, and names its source for Cut.
+	Identify func(fromClient io.Reader) string
 }
 
 // Proxy forwards loopback TCP connections, as a port mapping does.
@@ -54,7 +57,7 @@ func (p *Proxy) Addr() string { return p.listener.Addr().String() }
 // it takes the first that accepts, as a balancer does.
 func (p *Proxy) SetTarget(addrs ...string) { p.targets.Store(&addrs) }
 
-// Cut stalls the connections that come from an IP address, old and new, as a network
+// Cut stalls the connections that come from a source, old and new, as a network
 // that drops packets does. Nothing is closed, and nothing is lost.
 func (p *Proxy) Cut(source string) {
 	p.mu.Lock()
@@ -127,7 +130,13 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 		p.running.Go(func() { p.config.Tap(tapped) })
 		fromClient = io.TeeReader(client, tap)
 	}
-	source, _, _ := net.SplitHostPort(client.RemoteAddr().String())
+	var source string
+	if p.config.Identify != nil {
+		defer context.AfterFunc(ctx, func() { _ = client.Close() })()
+		var start bytes.Buffer
+		source = p.config.Identify(io.TeeReader(fromClient, &start))
+		fromClient = io.MultiReader(&start, fromClient)
+	}
 	pump := func(to io.Writer, from io.Reader) {
 		_, _ = io.Copy(to, readerFunc(func(b []byte) (int, error) {
 			defer p.awaitPassage(ctx, source)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -71,7 +72,9 @@ func (c *Conn) Send(ctx context.Context, m Message) (wire.Frame, error) {
 	for i := 0; i < len(m.Properties); i += 2 {
 		properties += m.Properties[i] + "\x01" + m.Properties[i+1] + "\x02"
 	}
-	return c.Call(ctx, wire.SendMessageV2, Fields{"a": ProducerGroup, "b": m.Topic, "e": m.Queue, "i": properties}, []byte(m.Body))
+	return c.Call(ctx, wire.SendMessageV2, Fields{
+		"a": ProducerGroup, "b": m.Topic, "c": "TBW102", "d": 4, "e": m.Queue, "f": 0, "g": time.Now().UnixMilli(), "h": 0, "i": properties,
+	}, []byte(m.Body))
 }
 
 // Request makes one request without a body, on a connection of its own, and

@@ -3,6 +3,7 @@ package harness
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -37,7 +38,9 @@ type RocketMQConfig struct {
 	Heap     string            // The broker's, as for -Xmx; 1g if empty.
 	JVMFlags []string          // Further flags for the broker's JVM.
 	Settings map[string]string // Further lines of broker.conf.
-	Prefix   []string          // A command to run both JVMs under, such as taskset.
+	Prefix   []string          // A command to run the JVMs under, such as taskset.
+	// SyncSlave adds a slave of the same settings, for which the master waits before it replies.
+	SyncSlave bool
 }
 
 // RocketMQ is a running name server and broker. Its addresses are host:port.
@@ -46,6 +49,7 @@ type RocketMQ struct {
 	Broker            string
 	NameServerProcess *Process
 	BrokerProcess     *Process
+	SlaveProcess      *Process // Nil without SyncSlave.
 
 	// Booted is when the broker reported that it had started. It may take 10 s
 	// more to register with the name server.
@@ -63,7 +67,8 @@ func RocketMQClasspath(ctx context.Context) (string, error) {
 // StartRocketMQ starts RocketMQ and waits until it serves routes or ctx ends.
 //
 // Its replication port is the one listener beyond loopback: RocketMQ binds it
-// to every interface and has no setting for that. Nothing here connects to it.
+// to every interface and has no setting for that. Only its slave connects to it,
+// over loopback.
 func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error) {
 	classpath, err := RocketMQClasspath(ctx)
 	if err != nil {
@@ -91,6 +96,12 @@ func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error
 		r.Kill()
 		return nil, fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
 	}
+	if config.SyncSlave {
+		if err := r.addSlave(ctx, config, classpath); err != nil {
+			r.Kill()
+			return nil, fmt.Errorf("add RocketMQ's slave: %w", err)
+		}
+	}
 	return r, nil
 }
 
@@ -104,8 +115,45 @@ func (r *RocketMQ) awaitRegistration(ctx context.Context) error {
 	}
 }
 
-// Kill ends both processes at once.
+func (r *RocketMQ) addSlave(ctx context.Context, config RocketMQConfig, classpath string) error {
+	first, err := FreePorts(ctx, VIPPortOffset+2)
+	if err != nil {
+		return err
+	}
+	config.Dir = filepath.Join(config.Dir, "slave")
+	part := config.brokerPart(first+VIPPortOffset, r.NameServer)
+	maps.Copy(part.settings, map[string]string{"brokerId": "1", "brokerRole": "SLAVE"})
+	if r.SlaveProcess, err = config.boot(ctx, classpath, part); err != nil {
+		return err
+	}
+	return r.AwaitSlave(ctx)
+}
+
+// AwaitSlave waits until the master acknowledges a send in full, which takes the slave.
+func (r *RocketMQ) AwaitSlave(ctx context.Context) error {
+	conn, err := Dial(ctx, r.Broker)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	var refusal error
+	for retry := time.Tick(200 * time.Millisecond); ; <-retry {
+		reply, err := conn.Send(ctx, Message{Topic: BrokerName, ID: "0", Body: "probe"})
+		if err != nil {
+			return errors.Join(refusal, err)
+		}
+		if reply.Code == wire.Success {
+			return nil
+		}
+		refusal = fmt.Errorf("the master answers with code %d: %s", reply.Code, reply.Remark)
+	}
+}
+
+// Kill ends all its processes at once.
 func (r *RocketMQ) Kill() {
+	if r.SlaveProcess != nil {
+		r.SlaveProcess.Kill()
+	}
 	r.BrokerProcess.Kill()
 	r.NameServerProcess.Kill()
 }
@@ -137,6 +185,10 @@ func (c RocketMQConfig) brokerPart(port int, nameServer string) rocketMQPart {
 		"listenPort":    strconv.Itoa(port),
 		"haListenPort":  strconv.Itoa(port + 1),
 		"flushDiskType": string(cmp.Or(c.Flush, AsyncFlush)),
+	}
+	if c.SyncSlave {
+		// RocketMQ 5 waits for as many copies as inSyncReplicas says, whatever the role.
+		maps.Copy(settings, map[string]string{"brokerRole": "SYNC_MASTER", "totalReplicas": "2", "inSyncReplicas": "2"})
 	}
 	maps.Copy(settings, c.Settings)
 	heap := cmp.Or(c.Heap, "1g")
