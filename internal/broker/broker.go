@@ -64,12 +64,13 @@ type Broker struct {
 	schedules    schedules
 	repeats      repeats
 
-	warnings rate.Sometimes
+	warnings, holdWarnings rate.Sometimes
 }
 
 // New returns a broker over a store. Run must be called for time to have any effect.
 func New(s *store.Store, config Config) *Broker {
 	b := &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
+	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
 	return b
 }

@@ -9,7 +9,7 @@ import (
 )
 
 // locate finds where a group stands in a queue that its members are going to share.
-func (b *Broker) locate(p *Pull) error {
+func (b *Broker) locate(p *Pull, end int64) error {
 	at, _, err := b.Offset(p.Group, p.Topic, p.Queue.Queue)
 	if err != nil {
 		return err
@@ -17,14 +17,14 @@ func (b *Broker) locate(p *Pull) error {
 	if at.Source != OffsetCommitted {
 		at.Offset = p.Offset
 	}
-	b.members.Located(&p.Pull, at.Offset)
+	b.members.Located(&p.Pull, min(at.Offset, end))
 	return nil
 }
 
 // deal reads a queue that members with different subscriptions share.
 func (b *Broker) deal(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) error {
 	from := min(max(verdict.Offset, result.Min), result.Max)
-	next, readErr := b.store.Read(out, result.seen, from, verdict.Audience.Filter(verdict.Subscriptions, p.Topic))
+	next, readErr := b.store.Read(out, result.seen, from, verdict.Filter(p.Topic))
 	cards := make([]group.Card, 0, out.Count)
 	for m := range out.All {
 		cards = append(cards, group.Card{Offset: m.QueueOffset(), Interest: b.judge(p, verdict, m)})
@@ -56,7 +56,7 @@ func (b *Broker) deal(p *Pull, verdict group.Verdict, out *Messages, result *Pul
 // judge says who wants a message. A retry is withheld only for a topic that the
 // group is known to read: applications also send their own messages to retry topics.
 func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.Interest {
-	interest := verdict.Audience.Judge(verdict.Subscriptions, p.Group, p.Topic, m.Properties())
+	interest := verdict.Judge(p.Group, p.Topic, m.Properties())
 	if interest == group.Absent {
 		origin := string(m.Properties().Get(group.PropertyRetryTopic))
 		if _, known, err := store.Subscriptions.Get(b.store, subscriptionKey(p.Group, origin)); !known && err == nil {
@@ -73,7 +73,7 @@ func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) erro
 	copied := m.Copy()
 	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
 	if !group.IsRetryTopic(p.Group, p.Topic) {
-		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic)
+		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic).With(group.PropertyDiverted, "true")
 	}
 	to := plan{topic: retryPrefix + p.Group, queue: anyQueue}
 	if config := b.groupConfig(p.Group); interest == group.Absent {
@@ -107,7 +107,7 @@ func (b *Broker) withholdRetries(p *Pull, verdict group.Verdict, out *Messages, 
 
 // readInOrder stops at the first message that only another member wants, and reports whether there is one.
 func (b *Broker) readInOrder(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) (held bool, err error) {
-	result.Next, err = b.store.Read(out, result.seen, p.Offset, verdict.Audience.Filter(verdict.Subscriptions, p.Topic))
+	result.Next, err = b.store.Read(out, result.seen, p.Offset, verdict.Filter(p.Topic))
 	out.Keep(func(m message.Stored) bool {
 		if held {
 			return false
@@ -118,5 +118,11 @@ func (b *Broker) readInOrder(p *Pull, verdict group.Verdict, out *Messages, resu
 		}
 		return interest == group.Own
 	})
+	if held {
+		b.holdWarnings.Do(func() {
+			b.config.Log.Warn("a queue is held, since its next message is only for a member that does not read it; give all members the same filter",
+				"group", p.Group, "topic", p.Topic, "queue", p.Queue.Queue, "offset", result.Next)
+		})
+	}
 	return held, err
 }

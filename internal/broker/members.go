@@ -115,7 +115,7 @@ func (b *Broker) changeMembers(decide func(*store.Draft) error) (*Commit, error)
 			}
 			stored := make(map[string]group.Census, len(rows))
 			for _, row := range rows {
-				stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed}
+				stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed, Ordered: row.Ordered}
 			}
 			b.members.Lead(time.Now(), stored)
 			b.membersEpoch = d.Epoch()
@@ -137,7 +137,7 @@ func saveCensus(d *store.Draft, name string, census group.Census) error {
 		d.Delete(key)
 		return nil
 	}
-	return store.Censuses.Put(d, key, store.Census{Group: name, Members: census.Members, Mixed: census.Mixed})
+	return store.Censuses.Put(d, key, store.Census{Group: name, Members: census.Members, Mixed: census.Mixed, Ordered: census.Ordered})
 }
 
 // Identified takes a client's answer to Client.Identify.

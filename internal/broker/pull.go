@@ -61,6 +61,9 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 		if err := b.checkReadable(p, q.Topic); err != nil {
 			return Pulled{}, err
 		}
+		if p.TopicID = 0; q.Topic != nil {
+			p.TopicID = q.Topic.ID
+		}
 		result := Pulled{Next: p.Offset, Min: q.Min, Max: q.Max, seen: q}
 		err := b.serve(p, config.Paused, out, &result)
 		if out.Count > 0 {
@@ -73,20 +76,23 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 func (b *Broker) serve(p *Pull, paused bool, out *Messages, result *Pulled) error {
 	now := time.Now()
 	verdict := b.members.Admit(now, &p.Pull)
+	if verdict.Action == group.Locate {
+		if err := b.locate(p, result.Max); err != nil {
+			return err
+		}
+		verdict = b.members.Admit(now, &p.Pull)
+	}
 	switch verdict.Action {
 	case group.Refuse:
 		return fmt.Errorf("%w: a connection reads %d queues at most; use more clients", ErrLimit, group.MaxReaders)
 	case group.Wait:
 		result.Then = AwaitGroup
-	case group.Bounce:
+	case group.Bounce, group.Locate:
 		result.Then = AskAgain
 	case group.Skip:
 		result.Next, result.Then = verdict.Offset, AnswerNow
 	case group.Move:
 		result.Next, result.Moved = verdict.Offset, true
-	case group.Locate:
-		result.Then = AskAgain
-		return b.locate(p)
 	default:
 		if result.keepWithin(); paused && !result.Moved {
 			result.Then = AwaitGroup
@@ -115,7 +121,7 @@ func (b *Broker) read(now time.Time, p *Pull, verdict group.Verdict, out *Messag
 		held, err = b.readInOrder(p, verdict, out, result)
 	default:
 		result.Next, err = b.store.Read(out, result.seen, p.Offset, p.Filter)
-		if out.Count > 0 && verdict.Subscriptions != nil && group.IsRetryTopic(p.Group, p.Topic) {
+		if out.Count > 0 && verdict.IsForMember() && group.IsRetryTopic(p.Group, p.Topic) {
 			b.withholdRetries(p, verdict, out, result)
 		}
 	}

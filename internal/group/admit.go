@@ -10,6 +10,8 @@ type Pull struct {
 	Offset int64
 	// Committed is the commit that came with it, or 0.
 	Committed int64
+	// TopicID tells the topic from earlier ones of its name. It is 0 while there is none.
+	TopicID uint32
 
 	reader *reader
 	turn   uint64
@@ -45,10 +47,10 @@ const (
 type Verdict struct {
 	Action Action
 	Offset int64
-	// Audience and Subscriptions, the member's own, are for Audience.Judge. The
-	// latter are nil for a pull that is no member's.
-	Audience      *Audience
-	Subscriptions map[string]Subscription
+
+	audience *audience
+	own      map[string]Subscription
+	readAll  bool
 }
 
 // Admit decides about a pull, each time before its queue is read.
@@ -80,7 +82,7 @@ func (r *Registry) Admit(now time.Time, p *Pull) Verdict {
 			p.reader = g.addReader(now, c, p.Queue, p.Offset)
 		}
 		p.reader.turn++
-		p.turn, p.reader.pulled, p.reader.doubted = p.reader.turn, now, time.Time{}
+		p.turn, p.reader.pulled, p.reader.doubted, p.reader.abandoned = p.reader.turn, now, time.Time{}, false
 	} else if c.readers[p.Queue] != p.reader {
 		return Verdict{Action: Bounce}
 	}
@@ -106,51 +108,66 @@ func (r *Registry) admitOutsider(now time.Time, g *state, c *conn, p *Pull) Verd
 func (g *state) admit(now time.Time, p *Pull, arrives bool) Verdict {
 	own := p.reader
 	c, q := own.conn, own.queue
+	if q.topicID != p.TopicID {
+		q.renew(p.TopicID)
+	}
 	if q.reset != nil {
 		if verdict, pending := q.admitAfterReset(now, p, arrives); pending {
 			return verdict
 		}
 	}
+	if arrives && !own.active && g.isBehind(c) {
+		own.activate()
+		g.close(now, own)
+	}
 	switch {
 	case own.closed && own.active && !own.isDrained() && !c.Polls && !c.HandsOver:
 		return Verdict{Action: Bounce}
-	case own.closed, own.abandoned, c.nextRank == unranked:
+	case own.closed, own.barred, c.nextRank == unranked:
 		return Verdict{Action: Wait}
-	case !arrives && (!own.active && !own.standby || !own.doubted.IsZero() || q.share != nil && p.turn != own.turn):
-		return Verdict{Action: Bounce} // Its client may have dropped the queue since.
+	case !arrives && own.isStale(p):
+		return Verdict{Action: Bounce}
 	}
 
-	var audience *Audience
-	if len(g.audiences) > 0 && c.subscribes(q.Topic) {
-		audience = g.audiences[q.Topic]
+	verdict := Verdict{own: c.Subscriptions}
+	if (len(g.audiences) > 0 || q.share != nil || q.wasShared) && c.subscribes(q.Topic) {
+		verdict.audience = g.audiences[q.Topic]
+		if q.share != nil && !verdict.audience.isShared() && q.mayEndShare(own, p.Offset) {
+			q.share = nil
+			own.activate()
+		}
+		if q.share != nil || q.wasShared || verdict.audience.isShared() {
+			return q.admitToShare(p, verdict)
+		}
 	}
-	if q.share != nil && !audience.isShared() && q.mayEndShare(own, p.Offset) {
-		q.share = nil
-		own.activate()
-	}
-	if c.subscribes(q.Topic) && (q.share != nil || audience.isShared()) {
-		return g.admitToShare(p, audience)
-	}
+	return own.admitAlone(now, p, verdict, arrives)
+}
 
-	if !own.active {
-		if audience != nil && !c.Manual && !c.ordered && q.isReadByAnotherCohort(now, c) {
-			own.standby = true
+// isStale reports whether the client may have dropped the queue since it sent a waiting pull.
+func (r *reader) isStale(p *Pull) bool {
+	return !r.active && !r.standby && r.retired || !r.doubted.IsZero() || r.queue.share != nil && p.turn != r.turn
+}
+
+// admitAlone is for a queue that has one reader at a time.
+func (r *reader) admitAlone(now time.Time, p *Pull, verdict Verdict, arrives bool) Verdict {
+	c, q, differs := r.conn, r.queue, verdict.audience != nil && !r.conn.Manual
+	if !r.active {
+		// Among ordered members the locks see to this.
+		if differs && !c.ordered && q.isReadByAnotherCohort(now, c) {
+			r.standby = true
 			return Verdict{Action: Wait}
 		}
-		own.activate()
-		if wasStandby := own.standby; wasStandby {
-			if own.standby = false; q.committed > p.Offset {
-				own.startAt(q.committed)
-				own.guard = &guard{least: q.committed}
-				return Verdict{Action: Skip, Offset: q.committed}
-			}
+		wasStandby := r.standby
+		if r.activate(); wasStandby && q.committed > p.Offset {
+			r.startAt(q.committed)
+			r.guard = &guard{least: q.committed}
+			return Verdict{Action: Skip, Offset: q.committed}
 		}
 	}
-	if arrives && p.Offset != own.position {
-		own.startAt(p.Offset) // A seek, or the queue taken up anew.
+	if arrives && p.Offset != r.position {
+		r.startAt(p.Offset) // A seek, or the queue taken up anew.
 	}
-	verdict := Verdict{Audience: audience, Subscriptions: c.Subscriptions}
-	if audience != nil && audience.filtersDiffer && !c.Manual {
+	if differs && verdict.audience.filtersDiffer {
 		verdict.Action = FeedInOrder
 	}
 	return verdict
@@ -208,5 +225,5 @@ func (r *Registry) stillStands(p *Pull, verdict Verdict) bool {
 		return false
 	}
 	audiences := r.groups[p.Group].audiences
-	return len(audiences) == 0 || !own.conn.subscribes(p.Topic) || audiences[p.Topic] == verdict.Audience
+	return len(audiences) == 0 || !own.conn.subscribes(p.Topic) || audiences[p.Topic] == verdict.audience
 }

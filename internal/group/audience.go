@@ -8,12 +8,16 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-// PropertyRetryTopic names the topic that a message in a retry topic came from.
-const PropertyRetryTopic = "RETRY_TOPIC"
+const (
+	// PropertyRetryTopic names the topic that a message in a retry topic came from.
+	PropertyRetryTopic = "RETRY_TOPIC"
+	// PropertyDiverted marks one that is there for a member whose filter selects it.
+	PropertyDiverted = "DIVERTED"
+)
 
-// Audience is the subscribers of one topic, where they do not all subscribe alike.
-// It never changes. A nil Audience has only the member who asks.
-type Audience struct {
+// audience is the subscribers of one topic, where they do not all subscribe alike.
+// It never changes. A nil audience has only the member who asks.
+type audience struct {
 	// kinds are the subscriptions of one member of each kind.
 	kinds                          []map[string]Subscription
 	shared, filtersDiffer, inOrder bool
@@ -31,7 +35,7 @@ func (g *state) findAudiences() {
 	if len(kinds) < 2 {
 		return
 	}
-	g.audiences = map[string]*Audience{}
+	g.audiences = map[string]*audience{}
 	firsts := map[string]seat{}
 	for _, s := range kinds {
 		for topic, subscription := range s.speaker.Subscriptions {
@@ -42,7 +46,7 @@ func (g *state) findAudiences() {
 			}
 			a := g.audiences[topic]
 			if a == nil {
-				a = &Audience{kinds: []map[string]Subscription{first.speaker.Subscriptions}, inOrder: g.inOrder}
+				a = &audience{kinds: []map[string]Subscription{first.speaker.Subscriptions}, inOrder: g.inOrder}
 				g.audiences[topic] = a
 			}
 			a.kinds = append(a.kinds, s.speaker.Subscriptions)
@@ -54,12 +58,15 @@ func (g *state) findAudiences() {
 }
 
 // isShared reports whether several members read each queue at once.
-func (a *Audience) isShared() bool { return a != nil && a.shared }
+func (a *audience) isShared() bool { return a != nil && a.shared }
 
-// Filter selects what any of the audience may want.
-func (a *Audience) Filter(own map[string]Subscription, topic string) filter.Filter {
+// Filter selects what has to be judged, for the actions FeedInOrder and Deal.
+func (v *Verdict) Filter(topic string) filter.Filter {
+	if v.readAll {
+		return nil
+	}
 	var filters []filter.Filter
-	for _, kind := range a.with(own) {
+	for _, kind := range append(v.audience.others(), v.own) {
 		if s := kind[topic]; s.Invalid == nil {
 			filters = append(filters, s.Filter)
 		}
@@ -67,12 +74,15 @@ func (a *Audience) Filter(own map[string]Subscription, topic string) filter.Filt
 	return filter.Any(filters)
 }
 
-func (a *Audience) with(own map[string]Subscription) []map[string]Subscription {
+func (a *audience) others() []map[string]Subscription {
 	if a == nil {
-		return []map[string]Subscription{own}
+		return nil
 	}
-	return append(slices.Clip(a.kinds), own)
+	return slices.Clip(a.kinds)
 }
+
+// IsForMember reports whether the pull is from a member with subscriptions of its own to judge by.
+func (v *Verdict) IsForMember() bool { return v.own != nil }
 
 // Interest is who wants a message.
 type Interest int
@@ -85,15 +95,16 @@ const (
 	Others
 	// Nobody is one that no member wants.
 	Nobody
-	// Absent is a retry from a topic to which no member subscribes just now.
+	// Absent is one that is owed to a member of a kind that is not online.
 	Absent
 )
 
 // Judge says who wants a message of a topic that a member of a group pulls.
-func (a *Audience) Judge(own map[string]Subscription, group, topic string, p message.Properties) Interest {
-	isRetry := IsRetryTopic(group, topic)
+func (v *Verdict) Judge(group, topic string, p message.Properties) Interest {
+	a, own, others, isRetry := v.audience, v.own, v.audience.others(), IsRetryTopic(group, topic)
 	if isRetry {
-		if topic = string(p.Get(PropertyRetryTopic)); topic == "" {
+		// A member that subscribes to nothing else is there to look at the retries.
+		if topic = string(p.Get(PropertyRetryTopic)); topic == "" || len(own) == 1 {
 			return Own
 		}
 	}
@@ -105,10 +116,6 @@ func (a *Audience) Judge(own map[string]Subscription, group, topic string, p mes
 		s, found := kind[topic]
 		return found && s.Invalid == nil && (s.Filter == nil || s.Filter.Match(p))
 	}
-	var others []map[string]Subscription
-	if a != nil {
-		others = a.kinds
-	}
 	// In an ordered group, one member of each cohort reads the retries, whatever its filter.
 	if !isRetry || a == nil || !a.inOrder {
 		switch {
@@ -118,6 +125,8 @@ func (a *Audience) Judge(own map[string]Subscription, group, topic string, p mes
 			return Others
 		case !isRetry:
 			return Nobody
+		case p.Get(PropertyDiverted) != nil:
+			return Absent
 		}
 	}
 	switch {

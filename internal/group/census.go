@@ -16,18 +16,26 @@ type Census struct {
 	Members int
 	// Mixed says that they do not all subscribe alike.
 	Mixed bool
+	// Ordered says that they take locks, which each shows only every 20 s.
+	Ordered bool
 }
 
-func (r roster) census(audiences map[string]*Audience) Census {
-	return Census{Members: len(r), Mixed: len(audiences) > 0}
+func (g *state) census() Census {
+	census := Census{Members: len(g.next), Mixed: len(g.audiences) > 0}
+	for _, c := range g.conns {
+		census.Ordered = census.Ordered || c.ordered
+	}
+	return census
 }
 
 // gathering is the time after a restart or a change of leader in which members come
 // back one by one. Announcing each would shuffle the queues, and the first to pull
 // would pass over messages that only a later one wants.
 type gathering struct {
-	stored  Census
-	counted time.Time // When the census last changed.
+	// inherited is the last leader's census, which is of use until returnsEnd.
+	inherited, stored Census
+	returnsEnd        time.Time
+	counted           time.Time // When the census last changed.
 	// until is zero unless members are expected, and heard until the first shows up.
 	until, heard time.Time
 }
@@ -36,7 +44,16 @@ func (g *gathering) isOn() bool { return !g.until.IsZero() }
 
 func (g *gathering) isHeard() bool { return g.isOn() && !g.heard.IsZero() }
 
-func (g *gathering) isMixed(now time.Time) bool { return g.stored.Mixed && now.Before(g.until) }
+func (g *gathering) isMixed(now time.Time) bool { return g.inherited.Mixed && now.Before(g.until) }
+
+func (g *gathering) wasOrdered(now time.Time) bool {
+	return g.inherited.Ordered && now.Before(g.returnsEnd)
+}
+
+// wasShared reports whether the last leader may have had a topic's queues shared.
+func (g *state) wasShared(now time.Time, topic string) bool {
+	return g.inherited.Mixed && now.Before(g.returnsEnd) && (!g.inOrder || IsRetryTopic(g.name, topic))
+}
 
 func (g *gathering) hear(now time.Time) {
 	if g.isOn() && g.heard.IsZero() {
@@ -74,7 +91,7 @@ func (r *Registry) Lead(now time.Time, stored map[string]Census) {
 	}
 	for name, g := range r.groups {
 		g.forgetQueues()
-		g.gathering, r.uncounted[g] = gathering{stored: stored[name], counted: now}, true
+		g.gathering, r.uncounted[g] = gathering{inherited: stored[name], stored: stored[name], returnsEnd: now.Add(Timeout), counted: now}, true
 		if g.stored.Members > 1 {
 			g.until = now.Add(maxGatherTime)
 		}
@@ -124,10 +141,10 @@ func (r *Registry) count(now time.Time, g *state) (census Census, due bool) {
 			return Census{}, false
 		}
 	}
-	if census = g.next.census(g.audiences); now.Sub(g.counted) >= shrinkTime || census == g.stored {
+	if census = g.census(); now.Sub(g.counted) >= shrinkTime || census == g.stored {
 		delete(r.uncounted, g)
 	} else {
-		census = Census{max(census.Members, g.stored.Members), census.Mixed || g.stored.Mixed}
+		census = Census{max(census.Members, g.stored.Members), census.Mixed || g.stored.Mixed, census.Ordered || g.stored.Ordered}
 	}
 	due, g.stored = census != g.stored, census
 	return census, due

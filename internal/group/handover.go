@@ -11,6 +11,8 @@ const (
 	// maxAftermath is how long members get to act on an announcement. Java 5 lets
 	// a second pass between two divisions.
 	maxAftermath = 2 * time.Second
+	// maxClosed keeps a member that comes and goes without end from starving its group.
+	maxClosed = maxDrain + maxAftermath + time.Second
 	// actingTime is how long a member gets to drop queues once it has the new list.
 	actingTime = 250 * time.Millisecond
 	// maxQueryWait is how long a queue's next reader waits for the last one's commit.
@@ -28,7 +30,10 @@ type handOver struct {
 	began, progressed time.Time
 	// announced is zero once the members have had their time to act.
 	announced time.Time
-	closed    map[*reader]bool
+	// overlaps says that some may still be acting on the announcement before.
+	overlaps bool
+	closed   map[*reader]bool
+	doubted  []*reader
 }
 
 func (h *handOver) isOn() bool { return !h.began.IsZero() || !h.announced.IsZero() }
@@ -40,14 +45,14 @@ func (g *state) beginHandOver(now time.Time) {
 	if g.began.IsZero() {
 		g.began, g.progressed = now, now
 	}
-	if !slices.ContainsFunc(g.next, func(s seat) bool { return !s.speaker.HandsOver }) {
+	if g.next.handsOver() {
 		return
 	}
 	forecast := g.forecast()
 	for _, c := range g.conns {
 		for _, r := range c.readers {
 			if r.active && c.subscribes(r.queue.Topic) && forecast.mayLose(r) {
-				g.close(r)
+				g.close(now, r)
 			}
 		}
 	}
@@ -62,11 +67,28 @@ func (g *state) rosterIsStale() bool {
 	return !g.roster.equal(g.next)
 }
 
-func (g *state) close(r *reader) {
+func (r roster) handsOver() bool {
+	return !slices.ContainsFunc(r, func(s seat) bool { return !s.speaker.HandsOver })
+}
+
+// isBehind reports whether a member may be taking up queues by a list that is out of date.
+func (g *state) isBehind(c *conn) bool {
+	return (!g.began.IsZero() && !g.gathering.isOn() || g.overlaps && c.asked.IsZero()) && len(g.audiences) == 0 && len(g.next) > 1 && !g.next.handsOver()
+}
+
+func (g *state) close(now time.Time, r *reader) {
+	if r.letGo = false; r.closed || now.Before(r.sparedUntil) {
+		return
+	}
 	if g.closed == nil {
 		g.closed = map[*reader]bool{}
 	}
-	g.closed[r], r.closed, r.letGo = true, true, false
+	g.closed[r], r.closed, r.closedAt = true, true, now
+}
+
+func (g *state) open(r *reader) {
+	delete(g.closed, r)
+	r.closed, r.claimed = false, false
 }
 
 // Advance does what has fallen due.
@@ -90,10 +112,9 @@ func (r *Registry) advance(now time.Time, g *state) {
 	if !g.began.IsZero() && !g.gathering.isOn() && g.hasDrained(now) {
 		g.announce(now)
 	}
-	if g.began.IsZero() && !g.announced.IsZero() {
-		g.reopen(now)
-	}
-	if !g.handOver.isOn() && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
+	g.reopen(now)
+	g.findAbandoned(now)
+	if !g.handOver.isOn() && len(g.doubted) == 0 && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
 		delete(r.unsettled, g)
 		return
 	}
@@ -116,7 +137,7 @@ func (g *state) hasDrained(now time.Time) bool {
 }
 
 func (g *state) announce(now time.Time) {
-	g.roster, g.began, g.announced = g.next, time.Time{}, now
+	g.roster, g.began, g.announced, g.overlaps = g.next, time.Time{}, now, !g.announced.IsZero()
 	for _, c := range g.conns {
 		c.rank, c.asked, c.patientUntil = c.nextRank, time.Time{}, time.Time{}
 	}
@@ -132,23 +153,28 @@ func (g *state) noteAsked(now time.Time, c *conn) {
 
 // reopen feeds again the readers whose members have had time to drop them.
 func (g *state) reopen(now time.Time) {
-	over := now.Sub(g.announced) >= maxAftermath
+	told := g.began.IsZero() && !g.announced.IsZero()
+	over := told && now.Sub(g.announced) >= maxAftermath
 	woken := map[*conn]bool{}
 	for r := range g.closed {
 		c := r.conn
+		switch {
 		// One whose offset query waits has yet to come to its other topics.
-		if over || !c.asked.IsZero() && now.Sub(c.asked) >= actingTime && !now.Before(c.patientUntil) && r.active && !r.claimed {
-			delete(g.closed, r)
-			r.closed, r.claimed, woken[c] = false, false, true
-			r.doubt(now)
+		case over, told && r.active && !r.claimed && !c.asked.IsZero() && now.Sub(c.asked) >= actingTime && !now.Before(c.patientUntil):
+			g.doubt(now, r)
+		case now.Sub(r.closedAt) >= maxClosed:
+			r.sparedUntil = now.Add(maxClosed)
+		default:
+			continue
 		}
+		g.open(r)
+		woken[c] = true
 	}
 	for c := range woken {
 		c.client.Recheck(g.name)
 	}
 	if over {
-		g.announced = time.Time{}
-		g.findAbandoned(now)
+		g.announced, g.overlaps = time.Time{}, false
 	}
 }
 
@@ -161,15 +187,18 @@ func (r *Registry) QueryWait(now, came time.Time, client Client, group string, n
 	if c == nil || !c.divides() || c.HandsOver || !g.handOver.isOn() || g.queues[name] == nil {
 		return 0
 	}
+	if own := c.readers[name]; own != nil && !own.active && g.began.IsZero() {
+		g.open(own) // It is taking the queue back.
+	}
 	for _, last := range g.queues[name].readers {
 		if !last.active || last.conn == c || last.conn.cohort != c.cohort {
 			continue
 		}
-		if last.claimed = true; !last.closed {
-			g.close(last)
+		if !last.closed {
+			g.close(now, last)
 			last.conn.client.Recheck(group)
 		}
-		if last.isDrained() || last.letGo {
+		if last.claimed = last.closed; !last.closed || last.isDrained() || last.letGo {
 			continue
 		}
 		// A client asks about its queues one by one, so they share one wait.

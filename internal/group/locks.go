@@ -1,6 +1,9 @@
 package group
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 const (
 	// silence is how long a client takes at most to pull again, if it still has the queue and nothing in hand.
@@ -26,8 +29,8 @@ func (r *Registry) Locked(now time.Time, client Client, group, clientID string, 
 			c.ordered, changed = true, true
 		}
 		for _, name := range queues {
-			if reader := c.readers[name]; reader != nil && reader.abandoned {
-				reader.abandoned = false
+			if reader := c.readers[name]; reader != nil && reader.barred {
+				reader.barred = false
 				c.client.Recheck(group)
 			}
 		}
@@ -37,12 +40,18 @@ func (r *Registry) Locked(now time.Time, client Client, group, clientID string, 
 	}
 }
 
-// HasAbandoned reports whether a lock's holder has dropped the queue without unlocking it.
-func (r *Registry) HasAbandoned(holder Client, group string, name Queue) bool {
+// Dispossess reports whether a lock's holder has dropped the queue without unlocking
+// it. If so the caller must give the lock to another.
+func (r *Registry) Dispossess(holder Client, group string, name Queue) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	_, c := r.find(holder, group)
-	return c != nil && c.readers[name] != nil && c.readers[name].abandoned
+	if c == nil || c.readers[name] == nil || !c.readers[name].abandoned {
+		return false
+	}
+	c.readers[name].abandoned, c.readers[name].barred = false, true
+	c.readers[name].retire()
+	return true
 }
 
 // Standing is how the holder of a hand-over lock stands to a client that wants it.
@@ -89,23 +98,23 @@ func (r *Registry) Standings(now time.Time, client Client, group string) func(ho
 
 // doubt has a reader's waiting pull answered, to see whether another follows. The
 // Go client keeps the lock of a queue that it drops, which would stop the queue for a minute.
-func (r *reader) doubt(now time.Time) {
-	if r.conn.ordered && r.active {
-		r.doubted = now
+func (g *state) doubt(now time.Time, r *reader) {
+	if r.conn.ordered && r.active && r.isDrained() {
+		r.doubted, g.doubted = now, append(g.doubted, r)
 	}
 }
 
 // findAbandoned marks the readers that have finished all they got and stopped
-// pulling. They get nothing more unless they lock the queue again.
+// pulling. Their locks are free for the taking, and once another has one they get
+// nothing more unless they lock the queue again.
 func (g *state) findAbandoned(now time.Time) {
 	found := false
-	for _, c := range g.conns {
-		for _, r := range c.readers {
-			if !r.doubted.IsZero() && now.Sub(r.doubted) >= silence && r.active && r.isDrained() {
-				r.abandoned, r.doubted, found = true, time.Time{}, true
-			}
+	g.doubted = slices.DeleteFunc(g.doubted, func(r *reader) bool {
+		if !r.doubted.IsZero() && now.Sub(r.doubted) >= silence {
+			r.abandoned, r.doubted, found = r.active, time.Time{}, found || r.active
 		}
-	}
+		return r.doubted.IsZero()
+	})
 	if found {
 		g.notify()
 	}

@@ -23,6 +23,10 @@ type queue struct {
 	heldSince time.Time
 	heldAt    int64
 	share     *share
+	// wasShared says that the last leader may have shared it, and so that readers
+	// may have passed messages for others.
+	wasShared bool
+	topicID   uint32
 	reset     *reset
 }
 
@@ -30,8 +34,8 @@ type queue struct {
 type reader struct {
 	conn  *conn
 	queue *queue
-	// active is false once another has pulled in its place.
-	active bool
+	// active says that it is the queue's reader, and retired that it was until another took its place.
+	active, retired bool
 	// standby marks one that has waited behind a reader of another cohort.
 	standby bool
 	turn    uint64 // Counts its pulls.
@@ -45,8 +49,9 @@ type reader struct {
 
 	// In a hand-over: it is not fed; its successor has asked for the offset; it has sent its last commit.
 	closed, claimed, letGo bool
+	closedAt, sparedUntil  time.Time
 	doubted                time.Time
-	abandoned              bool
+	abandoned, barred      bool
 }
 
 func (r *reader) isDrained() bool { return r.committed >= r.fed }
@@ -54,7 +59,7 @@ func (r *reader) isDrained() bool { return r.committed >= r.fed }
 func (g *state) queue(now time.Time, name Queue) *queue {
 	q := g.queues[name]
 	if q == nil {
-		q = &queue{Queue: name, committed: -1, stillSince: now}
+		q = &queue{Queue: name, committed: -1, stillSince: now, wasShared: g.wasShared(now, name.Topic)}
 		g.queues[name] = q
 	}
 	return q
@@ -80,7 +85,7 @@ func (g *state) dropReader(r *reader) {
 // retire ends a reader's turn. What it has not finished is for others.
 func (r *reader) retire() {
 	if q := r.queue; r.active {
-		r.active, q.heldSince = false, time.Time{}
+		r.active, r.retired, q.heldSince = false, true, time.Time{}
 		if q.share != nil {
 			q.release(r, 0)
 		}
@@ -94,7 +99,20 @@ func (r *reader) activate() {
 			other.retire()
 		}
 	}
-	r.active = true
+	if !r.active {
+		r.active, r.retired, r.standby, r.swept = true, false, false, 0
+	}
+}
+
+// renew forgets the offsets of a topic that has been deleted.
+func (q *queue) renew(topicID uint32) {
+	if q.topicID != 0 {
+		q.share, q.reset, q.wasShared, q.committed = nil, nil, false, -1
+		for _, r := range q.readers {
+			r.startAt(0)
+		}
+	}
+	q.topicID = topicID
 }
 
 // Commit is a client's word on how far it has come in a queue.
@@ -133,6 +151,9 @@ func (r *Registry) Commit(now time.Time, commit Commit) (offset int64, use Use) 
 	}
 	q := g.queues[commit.Queue]
 	if q == nil {
+		if g.wasShared(now, commit.Topic) || g.audiences[commit.Topic].isShared() {
+			return 0, Ignore
+		}
 		return commit.Offset, Store
 	}
 	var own *reader
@@ -153,7 +174,7 @@ func (r *Registry) Commit(now time.Time, commit Commit) (offset int64, use Use) 
 			defer r.noteCommit(now, g, own, rose, !commit.OnPull)
 		}
 	}
-	if q.share == nil && g.audiences[q.Topic].isShared() && !q.beginShare() {
+	if q.share == nil && (q.wasShared || g.audiences[q.Topic].isShared() && !q.beginShare()) {
 		return 0, Ignore // It may be past messages that are for others.
 	}
 	if q.share != nil {

@@ -43,7 +43,7 @@ type state struct {
 
 	// roster is what clients know, and next is what is true.
 	roster, next roster
-	audiences    map[string]*Audience // By topic, where its subscribers differ.
+	audiences    map[string]*audience // By topic, where its subscribers differ.
 	inOrder      bool
 	doubtUntil   time.Time // The first deadline for telling twins apart.
 	handOver
@@ -98,6 +98,11 @@ func (r *Registry) Join(now time.Time, client Client, group string, m Member) {
 	c := r.connect(client, g)
 	isNew := c.guest || c.ClientID != m.ClientID
 	changed := isNew || c.prints != prints || c.Traits != m.Traits
+	for name, reader := range c.readers {
+		if _, stays := m.Subscriptions[name.Topic]; changed && !stays && c.subscribes(name.Topic) {
+			g.dropReader(reader)
+		}
+	}
 	c.account.load += m.Load - c.Load
 	c.Member, c.guest, c.prints, c.seen = m, false, prints, now
 	if isNew {

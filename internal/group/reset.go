@@ -64,13 +64,13 @@ func (r *Registry) Reset(now time.Time, group, topic string, offsets map[int32]i
 	for number, offset := range offsets {
 		q, known := g.queue(now, Queue{topic, number}), false
 		q.reset = &reset{offset: offset, before: q.committed, at: now, moved: map[*reader]bool{}}
-		q.share, q.committed, q.stillSince, q.heldSince = nil, offset, now, time.Time{}
+		q.share, q.wasShared, q.committed, q.stillSince, q.heldSince = nil, false, offset, now, time.Time{}
 		for _, reader := range q.readers {
 			if reader.active {
 				told[reader.conn.nextRank], known = reader.conn, true
 			}
 			reader.startAt(offset)
-			reader.active, reader.fed, reader.committed = false, offset, offset
+			reader.active, reader.retired, reader.fed, reader.committed = false, true, offset, offset
 		}
 		allKnown = allKnown && known
 	}

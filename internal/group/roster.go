@@ -78,13 +78,15 @@ func (r roster) listWithout(clientID string) (ids []string) {
 
 // regroup follows any change in a group's members.
 func (r *Registry) regroup(now time.Time, g *state) {
-	before := g.next.census(g.audiences)
+	before := g.census()
 	g.seatMembers(now)
 	g.findAudiences()
 	for _, q := range g.queues {
-		q.sweepFrom(0) // What was left to one member may now be another's.
+		if q.regroup(); len(q.readers) == 0 && now.Sub(q.stillSince) >= memory {
+			delete(g.queues, q.Queue)
+		}
 	}
-	if g.next.census(g.audiences) != before {
+	if g.census() != before {
 		g.counted, r.uncounted[g] = now, true
 	}
 	g.beginHandOver(now)

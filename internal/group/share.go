@@ -15,10 +15,13 @@ type share struct {
 	floor int64
 	// takers has an entry for each offset from floor on, which is nil while the message is free.
 	takers []*reader
+	// regrouped is where the takers ended when the members last changed. What is
+	// owed before it may be for a filter that is gone.
+	regrouped int64
 }
 
-// The takers that are not readers.
-var finished, diverting = new(reader), new(reader)
+// The takers that are not readers. An owed message is free, and a member has wanted it.
+var owed, diverting, finished = new(reader), new(reader), new(reader)
 
 func (s *share) end() int64 { return s.floor + int64(len(s.takers)) }
 
@@ -34,7 +37,7 @@ func (s *share) taker(offset int64) **reader {
 func (s *share) settle() int64 {
 	done := 0
 	for ; done < len(s.takers); done++ {
-		if r := s.takers[done]; r == nil || r == diverting || r != finished && r.committed <= s.floor+int64(done) {
+		if r := s.takers[done]; r == nil || r == owed || r == diverting || r != finished && r.committed <= s.floor+int64(done) {
 			break
 		}
 	}
@@ -52,7 +55,7 @@ func (s *share) raise(floor int64) {
 // beginShare starts from where the queue's reader stands, and reports whether it has one.
 func (q *queue) beginShare() bool {
 	for _, r := range q.readers {
-		if r.active {
+		if r.active && !q.wasShared {
 			q.share = &share{floor: min(r.committed, r.position)}
 			if r.isDrained() {
 				q.share.floor = r.position
@@ -76,9 +79,17 @@ func (q *queue) release(r *reader, from int64) {
 		} else if offset < r.committed {
 			*taker = finished
 		} else {
-			*taker = nil
+			*taker = owed
 			q.sweepFrom(offset)
 		}
+	}
+}
+
+// regroup has all readers look again: what was left to one member may now be another's.
+func (q *queue) regroup() {
+	if q.share != nil {
+		q.share.regrouped = q.share.end()
+		q.sweepFrom(0)
 	}
 }
 
@@ -104,15 +115,12 @@ func (q *queue) mayEndShare(own *reader, offset int64) bool {
 	return true
 }
 
-func (g *state) admitToShare(p *Pull, audience *Audience) Verdict {
-	own, q := p.reader, p.reader.queue
+func (q *queue) admitToShare(p *Pull, verdict Verdict) Verdict {
+	own := p.reader
 	if q.share == nil && !q.beginShare() {
 		return Verdict{Action: Locate}
 	}
-	if !own.active {
-		own.swept, own.standby = 0, false
-		own.activate()
-	}
+	own.activate()
 	if p.Offset < own.position {
 		// It never got those, or has dropped them.
 		own.startAt(p.Offset)
@@ -122,7 +130,8 @@ func (g *state) admitToShare(p *Pull, audience *Audience) Verdict {
 	if own.swept >= q.share.floor+shareWindow {
 		return Verdict{Action: Bounce}
 	}
-	return Verdict{Action: Deal, Offset: own.swept, Audience: audience, Subscriptions: own.conn.Subscriptions}
+	verdict.Action, verdict.Offset, verdict.readAll = Deal, own.swept, own.swept < q.share.regrouped
+	return verdict
 }
 
 // Located starts a share at the group's stored offset.
@@ -130,7 +139,7 @@ func (r *Registry) Located(p *Pull, offset int64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if q := p.reader.queue; q.share == nil && q.reset == nil && !q.beginShare() {
-		q.share = &share{floor: offset}
+		q.share, q.wasShared = &share{floor: offset}, false
 	}
 }
 
@@ -161,15 +170,24 @@ func (r *Registry) Deal(p *Pull, verdict Verdict, from, next int64, cards []Card
 		for len(cards) > 0 && cards[0].Offset < offset {
 			cards = cards[1:]
 		}
-		switch taker := s.taker(offset); {
-		case *taker != nil:
-		case len(cards) == 0 || cards[0].Offset != offset || cards[0].Interest == Nobody:
+		card := &Card{Offset: -1, Interest: Nobody}
+		if len(cards) > 0 && cards[0].Offset == offset {
+			card = &cards[0]
+		}
+		taker := s.taker(offset)
+		if *taker == owed && card.Interest == Nobody {
+			card.Interest = Absent
+		}
+		switch {
+		case *taker != nil && *taker != owed:
+		case card.Interest == Nobody, card.Offset != offset:
 			*taker = finished
-		case cards[0].Interest == Others:
-		case cards[0].Interest == Absent || offset < p.Offset:
-			*taker, cards[0].Divert = diverting, true
+		case card.Interest == Others:
+			*taker = owed
+		case card.Interest == Absent, offset < p.Offset:
+			*taker, card.Divert = diverting, true
 		default:
-			*taker, cards[0].Deliver, own.fed = own, true, offset+1
+			*taker, card.Deliver, own.fed = own, true, offset+1
 		}
 	}
 	own.swept, own.position = reached, max(reached, p.Offset)
@@ -186,7 +204,7 @@ func (r *Registry) Diverted(p *Pull, offset int64, copied bool) {
 		return
 	}
 	if *q.share.taker(offset) = finished; !copied {
-		*q.share.taker(offset) = nil
+		*q.share.taker(offset) = owed
 		q.sweepFrom(offset)
 	}
 }

@@ -21,6 +21,7 @@ type identity struct {
 // welcome notes a connection's first heartbeat.
 func (g *state) welcome(now time.Time, newcomer *conn) {
 	g.gathering.hear(now)
+	newcomer.ordered = g.gathering.wasOrdered(now)
 	for _, c := range g.conns {
 		if c != newcomer && !c.guest && c.ClientID == newcomer.ClientID {
 			newcomer.doubtUntil = now.Add(identifyWait)

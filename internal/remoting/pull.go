@@ -130,7 +130,7 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 		return seen, true
 	case (seen.Then == broker.AwaitMessage || seen.Then == broker.AwaitGroup) && wait(seen):
 		return seen, false
-	case seen.Next != p.Offset || p.skipped:
+	case seen.Next != p.Offset || p.skipped || seen.Then == broker.AskAgain:
 		code, status = wire.PullRetryImmediately, "NO_MATCHED_MESSAGE"
 	}
 	if out.Count == 0 && seen.Then == broker.AskAgain {

@@ -218,16 +218,22 @@ func (c *conn) readAll() {
 // start sends a request and does not wait.
 func (c *conn) start(q request) <-chan frame {
 	c.Helper()
+	reply, err := c.tryStart(q)
+	if err != nil {
+		c.Fatal(err)
+	}
+	return reply
+}
+
+func (c *conn) tryStart(q request) (<-chan frame, error) {
 	reply := make(chan frame, 1)
 	c.mu.Lock()
 	c.opaque++
 	opaque := c.opaque
 	c.waiting[opaque] = reply
 	c.mu.Unlock()
-	if _, err := c.socket.Write(q.encode(opaque)); err != nil {
-		c.Fatal(err)
-	}
-	return reply
+	_, err := c.socket.Write(q.encode(opaque))
+	return reply, err
 }
 
 func (c *conn) await(want wire.Code, reply <-chan frame) (got frame) {

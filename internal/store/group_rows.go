@@ -28,6 +28,7 @@ type Census struct {
 	Group   string `json:"group"`
 	Members int    `json:"members"`
 	Mixed   bool   `json:"mixed,omitempty"`
+	Ordered bool   `json:"ordered,omitempty"`
 }
 
 // Subscription remembers that a group reads a topic.
