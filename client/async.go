@@ -32,7 +32,7 @@ func (c *Client) SendAsync(ctx context.Context, m Message, done func(Receipt, er
 	if o.message.OrderingKey != "" && !c.lanes.enter(o) {
 		return nil
 	}
-	if r := c.routes.known(o.topic); r != nil {
+	if r := o.knownRoute(); r != nil {
 		_, err := o.launch(context.Background(), r)
 		if err == nil {
 			return nil
@@ -70,12 +70,12 @@ func (c *Client) continueAsync(o *outgoing) {
 	})
 }
 
-// complete queues the callback before the next send of the key can finish.
+// complete queues the callback.
 func (c *Client) complete(o *outgoing) {
-	lane, failed := o.lane(), o.err != nil
-	c.pending.finished <- o
-	if lane.key != "" {
-		c.lanes.leave(lane, failed)
+	if o.message.OrderingKey != "" {
+		c.lanes.leave(o)
+	} else {
+		c.pending.finished <- o
 	}
 }
 

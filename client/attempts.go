@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,7 @@ func (o *outgoing) deliver(ctx context.Context) {
 		if o.err = context.Cause(ctx); o.err != nil {
 			return
 		}
-		if r := o.client.routes.known(o.topic); r != nil {
+		if r := o.knownRoute(); r != nil {
 			if o.err = o.attempt(ctx, r); o.err == nil {
 				return
 			}
@@ -69,11 +70,19 @@ func (o *outgoing) pause(refusals int) time.Duration {
 }
 
 func mayRetry(err error) bool {
-	return isUnavailable(err) || hasCode(err, wire.SystemError) || hasCode(err, wire.NoPermission) || hasCode(err, wire.TopicNotExist)
+	return isUnavailable(err) || hasCode(err, wire.SystemError) || errors.Is(err, ErrForbidden) || hasCode(err, wire.TopicNotExist)
+}
+
+func (o *outgoing) knownRoute() *route {
+	r := o.client.routes.known(o.topic)
+	if r != nil && r.template && o.message.OrderingKey != "" {
+		return nil // The topic may have been made since, with other queues.
+	}
+	return r
 }
 
 func (o *outgoing) route(ctx context.Context, fresh bool) (*route, error) {
-	known := o.client.routes.known(o.topic)
+	known := o.knownRoute()
 	if known != nil && !fresh {
 		return known, nil
 	}
@@ -103,13 +112,11 @@ func (o *outgoing) attempt(ctx context.Context, r *route) error {
 // launch starts an attempt without blocking. If it succeeds, o belongs to the connection until finish.
 func (o *outgoing) launch(ctx context.Context, r *route) (opaque int32, err error) {
 	// A slow link or broker gets longer each time.
-	timeout := callTimeout << min(o.timeouts, 4)
-	if o.conn != nil && errors.Is(o.err, ErrInDoubt) && !o.conn.closed.Load() {
-		o.timeouts, timeout = o.timeouts+1, 2*timeout
+	if errors.Is(o.err, ErrInDoubt) && o.conn != nil && !o.conn.closed.Load() {
+		o.timeouts++
 	}
-	if _, has := ctx.Deadline(); !has {
-		timeout = min(timeout, o.client.sendTimeout)
-	}
+	deadline, _ := ctx.Deadline()
+	wait := patience{stall: callTimeout << min(o.timeouts, 4), limit: time.Until(cmp.Or(deadline, o.start.Add(o.client.sendTimeout))), oneWay: o.oneWay}
 	o.attempts++
 	if err := o.choose(r); err != nil {
 		return 0, err
@@ -129,7 +136,7 @@ func (o *outgoing) launch(ctx context.Context, r *route) (opaque int32, err erro
 		defer o.client.refreshSoon(o.topic)
 	}
 	o.conn = conn
-	return conn.start(o, patience{timeout: timeout, oneWay: o.oneWay})
+	return conn.start(o, wait)
 }
 
 func (o *outgoing) choose(r *route) (err error) {
@@ -147,7 +154,7 @@ func (o *outgoing) choose(r *route) (err error) {
 		queues = prefer(queues, func(name string) bool { return !r.brokers[name].master.isShunned() })
 	}
 	if len(queues) == 0 {
-		return &ServerError{int(wire.NoPermission), "the topic's route has no writable queue"}
+		return fmt.Errorf("%w: the topic has no writable queue", ErrForbidden)
 	}
 	o.queue, err = selector(&o.message, Route{queues, r.rooms})
 	o.pinned = err == nil && o.message.OrderingKey != ""

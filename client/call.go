@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/wire"
@@ -18,6 +19,8 @@ type request struct {
 	code   wire.Code
 	fields func(*wire.Encoder)
 	body   []byte
+	// latest takes the place of body, and is read as the request takes its place in the connection.
+	latest *atomic.Pointer[[]byte]
 	// hold is how long the broker may keep the request before it answers.
 	hold time.Duration
 	// slaveOK lets a slave answer while the routes show no master.
@@ -30,13 +33,21 @@ func (r *request) encode(dst []byte, h wire.Header) []byte {
 	if r.fields != nil {
 		r.fields(&e)
 	}
+	if r.latest != nil {
+		return e.End(*r.latest.Load())
+	}
 	return e.End(r.body)
+}
+
+func (r *request) patience() patience {
+	// Apache's broker looks at its held pulls every 5 s, and so answers them late.
+	return patience{limit: r.hold + 10*time.Second, stall: callTimeout, held: r.hold > 0}
 }
 
 func (*request) finish(*wire.Frame, error) {}
 
 // post sends a request whose reply does not matter.
-func (c *conn) post(r request) { _, _ = c.start(&r, patience{timeout: callTimeout}) }
+func (c *conn) post(r request) { _, _ = c.start(&r, r.patience()) }
 
 type awaited struct {
 	request
@@ -62,12 +73,7 @@ func (p *peer) call(ctx context.Context, r request) (*wire.Frame, error) {
 		return nil, err
 	}
 	a := &awaited{request: r, done: make(chan error, 1)}
-	wait := patience{timeout: callTimeout}
-	if r.hold > 0 {
-		// Apache's broker looks at its held pulls every 5 s.
-		wait = patience{timeout: r.hold + 10*time.Second, held: true}
-	}
-	opaque, err := c.start(a, wait)
+	opaque, err := c.start(a, r.patience())
 	if err != nil {
 		return nil, err
 	}

@@ -56,6 +56,7 @@ func New(nameServers string, options ...Option) (*Client, error) {
 	c.wireGroup = c.qualify(c.producerGroup)
 	c.routes.topics, c.routes.brokers, c.members.byGroup = map[string]*topicState{}, map[string]*broker{}, map[string]*member{}
 	c.describeMembers()
+	c.lanes.waiting = map[laneKey][]*outgoing{}
 	c.ids.init()
 	c.pending.init(c.maxPending, c.maxPendingBytes)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())

@@ -32,9 +32,12 @@ type exchange interface {
 
 // patience says how long to wait for a reply.
 type patience struct {
-	timeout time.Duration
-	held    bool // The server may take all that time and be well.
-	oneWay  bool
+	limit time.Duration
+	// stall is how long the server may answer nothing at all. While it works through
+	// a backlog, giving up and sending again would only add to that.
+	stall  time.Duration
+	held   bool // The server may take all of limit and be well.
+	oneWay bool
 }
 
 type waiter struct {
@@ -64,6 +67,8 @@ type conn struct {
 	waiting map[int32]waiter
 	oneWay  []int32 // Those in out.
 	beat    int
+	served  int // The beat of the last reply that was not held.
+	written int // The size of the last write.
 	retired bool
 }
 
@@ -104,6 +109,17 @@ func (c *conn) take(opaque int32) (x exchange, found bool) {
 	defer c.mu.Unlock()
 	w, found := c.waiting[opaque]
 	delete(c.waiting, opaque)
+	return w.exchange, found
+}
+
+func (c *conn) takeAnswered(opaque int32) (x exchange, found bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	w, found := c.waiting[opaque]
+	delete(c.waiting, opaque)
+	if found && !w.held {
+		c.served = c.beat
+	}
 	return w.exchange, found
 }
 
@@ -162,7 +178,7 @@ func (c *conn) writeLoop(socket net.Conn) {
 		c.mu.Lock()
 		out, c.out = c.out, out[:0]
 		oneWay, c.oneWay = c.oneWay, oneWay[:0]
-		c.writes++
+		c.writes, c.written = c.writes+1, len(out)
 		c.mu.Unlock()
 		if _, err := socket.Write(out); err != nil {
 			// The reader first gets a moment for the replies that a stopping server left.
@@ -193,7 +209,7 @@ func (c *conn) readLoop(socket net.Conn) error {
 		}
 		if !frame.IsReply() {
 			c.peer.client.serve(c, &frame)
-		} else if x, found := c.take(frame.Opaque); found {
+		} else if x, found := c.takeAnswered(frame.Opaque); found {
 			if frame.Code == wire.ServiceNotAvailable || frame.Code == wire.GoAway {
 				c.peer.suspect()
 			}

@@ -6,8 +6,10 @@ import (
 	"sync"
 )
 
-// lanes keep the sends of an ordering key in order. The protocol numbers nothing,
-// so only one can be on its way: a second could overtake the first one's retry.
+// lanes keep the asynchronous sends of an ordering key in order. The protocol
+// numbers nothing, so only one can be on its way: a second could overtake the
+// first one's retry. A synchronous send only waits for those that came before
+// it. Its caller keeps the order of what follows, by waiting.
 type lanes struct {
 	mu sync.Mutex
 	// waiting has an entry while a send of the key is on its way, with those behind it.
@@ -24,89 +26,71 @@ func (l *lanes) enter(o *outgoing) bool {
 	defer l.mu.Unlock()
 	behind, busy := l.waiting[o.lane()]
 	if busy {
-		behind = append(behind, o)
-	} else if l.waiting == nil {
-		l.waiting = map[laneKey][]*outgoing{}
+		l.waiting[o.lane()] = append(behind, o)
+	} else if o.callback != nil {
+		l.waiting[o.lane()] = nil
 	}
-	l.waiting[o.lane()] = behind
 	return !busy
 }
 
-// withdraw takes a waiting send out, with all that would overtake it. It returns
-// nothing if o's turn has come.
-func (l *lanes) withdraw(o *outgoing) []*outgoing {
+// withdraw takes a waiting send out, unless its turn has come.
+func (l *lanes) withdraw(o *outgoing) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	behind := l.waiting[o.lane()]
 	at := slices.Index(behind, o)
-	if at < 0 {
-		return nil
+	if at >= 0 {
+		l.waiting[o.lane()] = slices.Delete(behind, at, at+1)
 	}
-	l.waiting[o.lane()] = behind[:at:at]
-	return behind[at:]
+	return at >= 0
 }
 
-// leave ends a turn. It starts the next send, or fails all that wait.
-func (l *lanes) leave(key laneKey, failed bool) {
+// leave ends o's turn, and starts the next send or fails all that wait. It queues
+// callbacks under the lock, so whoever learns of a failure finds the lane clear.
+func (l *lanes) leave(o *outgoing) {
 	l.mu.Lock()
+	defer l.mu.Unlock()
+	c, key, failed := o.client, o.lane(), o.err != nil
+	c.pending.finished <- o
 	behind := l.waiting[key]
-	if failed || len(behind) == 0 {
-		delete(l.waiting, key)
-	} else {
-		l.waiting[key] = behind[1:]
-	}
-	l.mu.Unlock()
-	if failed {
-		failAll(behind)
-	} else if len(behind) > 0 {
-		behind[0].takeTurn()
-	}
-}
-
-func failAll(waiting []*outgoing) {
-	for _, o := range waiting {
-		if o.err = ErrEarlierFailed; o.callback == nil {
-			o.done <- struct{}{}
-		} else {
-			o.client.pending.finished <- o
+	for i, next := range behind {
+		if failed {
+			next.err = ErrEarlierFailed
+		}
+		switch {
+		case next.callback == nil:
+			next.done <- struct{}{}
+		case failed:
+			c.pending.finished <- next
+		default:
+			l.waiting[key] = behind[i+1:]
+			c.continueAsync(next)
+			return
 		}
 	}
+	delete(l.waiting, key)
 }
 
-func (o *outgoing) takeTurn() {
-	if o.callback == nil {
-		o.done <- struct{}{}
-	} else {
-		o.client.continueAsync(o)
-	}
-}
-
-// deliverInTurn is deliver, after the earlier sends of the ordering key.
+// deliverInTurn is deliver for a synchronous send.
 func (o *outgoing) deliverInTurn(ctx context.Context) {
-	if o.message.OrderingKey == "" {
+	if o.message.OrderingKey != "" && !o.client.lanes.enter(o) {
+		o.awaitTurn(ctx)
+	}
+	if o.err == nil {
 		o.deliver(ctx)
-		return
 	}
-	l := &o.client.lanes
-	if !l.enter(o) && !o.awaitTurn(ctx) {
-		return
-	}
-	o.deliver(ctx)
-	l.leave(o.lane(), o.err != nil)
 }
 
-func (o *outgoing) awaitTurn(ctx context.Context) bool {
+func (o *outgoing) awaitTurn(ctx context.Context) {
 	ctx, cancel := o.client.bounded(ctx, o.start)
 	defer cancel()
 	select {
 	case <-o.done:
 	case <-ctx.Done():
-		if withdrawn := o.client.lanes.withdraw(o); withdrawn != nil {
-			failAll(withdrawn[1:])
+		if o.client.lanes.withdraw(o) {
 			o.err = context.Cause(ctx)
 		} else {
 			<-o.done
 		}
 	}
-	return o.err == nil
 }

@@ -105,7 +105,7 @@ func (m *members) notify(group string) {
 }
 
 func (c *Client) heartbeatRequest() request {
-	return request{code: wire.Heartbeat, body: *c.members.heartbeat.Load()}
+	return request{code: wire.Heartbeat, latest: &c.members.heartbeat}
 }
 
 // heartbeat reaches every broker of every known route, and waits for their answers.
@@ -154,8 +154,7 @@ func (c *Client) reconnect() {
 		case <-c.brokerLost:
 		}
 		for failures := 1; c.isCalledBack(); failures++ {
-			var missing atomic.Bool
-			var found atomic.Bool
+			var missing, found atomic.Bool
 			_ = c.eachBroker(func(p *peer) error {
 				if conn := p.conn.Load(); conn == nil || conn.closed.Load() || !conn.open.Load() {
 					if _, err := p.call(c.ctx, c.heartbeatRequest()); err != nil {

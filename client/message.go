@@ -56,7 +56,7 @@ type Receipt struct {
 }
 
 const (
-	propertyOrderingKey = "__SHARDINGKEY"
+	propertyOrderingKey = message.PropertyOrderingKey
 	propertyDelayLevel  = "DELAY"
 	propertyDelay       = "TIMER_DELAY_MS"
 	propertyDeliverAt   = "TIMER_DELIVER_MS"

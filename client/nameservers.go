@@ -63,7 +63,9 @@ func (n *nameServers) route(ctx context.Context, topic string) (*routeData, erro
 	unasked, answers := n.inTurn(), make(chan answer, len(n.peers))
 	var missing error
 	var failures []error
-	for open := 0; open > 0 || len(unasked) > 0; {
+	// Once all have been asked, one that is silent may hold up the rest only so long.
+	lastWait := time.Minute // Their own time runs out first.
+	for open, gaveUp := 0, false; !gaveUp && open+len(unasked) > 0; {
 		if len(unasked) > 0 {
 			p := unasked[0]
 			unasked, open = unasked[1:], open+1
@@ -72,19 +74,23 @@ func (n *nameServers) route(ctx context.Context, topic string) (*routeData, erro
 				answers <- answer{data, err}
 			})
 		}
+		wait := hedgeAfter
+		if len(unasked) == 0 {
+			wait = lastWait
+		}
 		select {
 		case a := <-answers:
-			if a.err == nil {
+			switch _, refused := errors.AsType[*ServerError](a.err); {
+			case a.err == nil:
 				return a.data, nil
+			case errors.Is(a.err, ErrNoTopic):
+				missing, lastWait = a.err, overdueAfter
+			case refused && missing == nil:
+				lastWait = hedgeAfter // It has no leader yet, and is worth asking again soon.
 			}
-			if open--; errors.Is(a.err, ErrNoTopic) {
-				missing = a.err
-			}
-			failures = append(failures, a.err)
-		case <-time.After(hedgeAfter):
-			if missing != nil && len(unasked) == 0 {
-				return nil, missing
-			}
+			open, failures = open-1, append(failures, a.err)
+		case <-time.After(wait):
+			gaveUp = len(unasked) == 0
 		}
 	}
 	if missing != nil {

@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"net"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // An Option configures a [Client].
@@ -39,7 +41,11 @@ func defaultConfig() config {
 	}
 }
 
-const defaultProducerGroup = "DEFAULT_PRODUCER"
+const (
+	defaultProducerGroup = "DEFAULT_PRODUCER"
+	// largestBody leaves a frame room for its header.
+	largestBody = wire.MaxFrameSize - 64<<10
+)
 
 func (c *config) check() error {
 	switch {
@@ -47,6 +53,8 @@ func (c *config) check() error {
 		return invalid("option: a dialer, logger or selector is nil")
 	case c.sendTimeout <= 0 || c.maxPending <= 0 || c.maxPendingBytes <= 0 || c.maxBody <= 0 || c.maxAttempts < 0:
 		return invalid("option: timeouts and limits must be above zero")
+	case c.maxBody > largestBody:
+		return invalid("body size %d: a request holds at most %d bytes", c.maxBody, largestBody)
 	case c.compression > Zstd:
 		return invalid("compression %d: use NoCompression, Zlib, LZ4 or Zstd", c.compression)
 	case c.checker != nil && c.producerGroup == defaultProducerGroup:
@@ -104,8 +112,7 @@ func WithMaxPending(messages, bytes int) Option {
 }
 
 // WithMaxBodySize bounds a body or batch that is sent, before compression. The
-// default, 4 MiB, is that of brokers. A compressed body that is received may
-// inflate to 64 MiB, or to this size if it is larger.
+// default, 4 MiB, is that of brokers.
 func WithMaxBodySize(bytes int) Option { return func(c *config) { c.maxBody = bytes } }
 
 // WithCompression compresses bodies of at least fromBytes, unless that saves

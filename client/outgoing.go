@@ -158,11 +158,14 @@ func (o *outgoing) finish(reply *wire.Frame, err error) {
 }
 
 func (o *outgoing) readReceipt(reply *wire.Frame) error {
-	if err := refusal(reply); err != nil {
+	if err := refusal(reply); reply.Code == wire.SystemError {
+		return inDoubt(err) // It stands for any exception, also one after the message was stored.
+	} else if err != nil {
 		return err
 	}
 	args := reply.Args()
 	o.receipt = Receipt{Queue: o.queue, OffsetID: args.Text("msgId"), Offset: args.Int64("queueOffset")}
+	o.receipt.Queue.ID = int(args.Int32("queueId")) // A merged resend lies where its first attempt went.
 	if err := args.Err(); err != nil {
 		return inDoubt(err)
 	}

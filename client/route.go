@@ -27,6 +27,7 @@ type route struct {
 	ordered []Queue
 	rooms   map[string]string
 	brokers map[string]*broker // Of all three lists.
+	listed  map[string]*broker // Those that the name server knows.
 	// template says that the topic does not exist, and these brokers would create it.
 	template bool
 }
@@ -76,7 +77,7 @@ func (d *routeData) fixedOrder() (parts []queueData) {
 
 // newRoute lists the queues. The old route, if any, supplies those of brokers that have vanished.
 func newRoute(topic string, data *routeData, template bool, old *route) *route {
-	r := &route{rooms: map[string]string{}, brokers: map[string]*broker{}, template: template}
+	r := &route{rooms: map[string]string{}, brokers: map[string]*broker{}, listed: map[string]*broker{}, template: template}
 	hasMaster, listed := map[string]bool{}, map[string]bool{}
 	for _, b := range data.Brokers {
 		hasMaster[b.Name] = b.Addresses[0] != ""
@@ -110,7 +111,7 @@ func newRoute(topic string, data *routeData, template bool, old *route) *route {
 		for _, q := range fixed {
 			r.ordered = add(r.ordered, q.Broker, q.Write)
 		}
-	} else if old != nil {
+	} else if old != nil && !old.template {
 		// Name servers forget a dead broker, and every key would move.
 		for _, q := range old.ordered {
 			if !listed[q.Broker] {

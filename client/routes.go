@@ -135,7 +135,8 @@ func (c *Client) lookUp(topic string, t *topicState) error {
 	}
 	r, moved := newRoute(c.unqualify(topic), data, template, old), false
 	for _, b := range data.Brokers {
-		moved = c.noteBroker(b.Name, topic).update(topic, b.Addresses) || moved
+		r.listed[b.Name] = c.noteBroker(b.Name, topic)
+		moved = r.listed[b.Name].update(topic, b.Addresses) || moved
 	}
 	for _, q := range slices.Concat(r.read, r.ordered, r.write) {
 		if r.brokers[q.Broker] == nil {
@@ -171,7 +172,7 @@ func (r *routes) inUse() map[string]*broker {
 	brokers := map[string]*broker{}
 	for _, t := range r.topics {
 		if known := t.route.Load(); known != nil {
-			maps.Copy(brokers, known.brokers)
+			maps.Copy(brokers, known.listed)
 		}
 	}
 	return brokers

@@ -70,13 +70,12 @@ func traceRegion(region, traceOn []byte) string {
 	return cmp.Or(string(region), defaultRegion)
 }
 
-// The values of a record's msgType field.
+// The values of a record's msgType field. Java's producers write no other.
 const (
 	traceNormal  = "0"
 	traceHalf    = "1"
 	traceCommit  = "2"
 	traceDelayed = "3"
-	traceOrdered = "4"
 )
 
 func (t *tracer) sent(_ context.Context, e SendEvent) {
@@ -92,8 +91,6 @@ func (t *tracer) sent(_ context.Context, e SendEvent) {
 		kind = traceHalf
 	case m.isTimed():
 		kind = traceDelayed
-	case m.OrderingKey != "":
-		kind = traceOrdered
 	}
 	if m.Topic != t.client.traceTopic {
 		t.add(m.ID, m.Keys, "Pub", millis(e.Start), e.region, t.client.producerGroup, m.Topic, m.ID, m.Tag, strings.Join(m.Keys, " "), e.Address,

@@ -2,7 +2,6 @@ package client
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/wire"
@@ -17,13 +16,17 @@ const (
 	probeAfter = 700 * time.Millisecond
 	// overdueAfter is how long a reply may take before we look for a new master.
 	overdueAfter = 500 * time.Millisecond
-	// deadAfter is how long a server may leave every request unanswered.
-	deadAfter = 15 * time.Second
+	// deadAfter is how long a server may leave every request unanswered. It is
+	// below the send timeout, so that a send can still succeed on a new connection.
+	deadAfter = 7 * time.Second
+	// slowestLink, in bytes a second, gives a large write more time than that.
+	slowestLink = 128 << 10
 )
 
 var (
 	errReplaced = errors.New("another address has taken its place")
-	errSilent   = fmt.Errorf("it has been silent for %v", deadAfter)
+	errSilent   = errors.New("it has stopped answering")
+	errNoAnswer = errors.New("no answer came in time")
 )
 
 // watch times requests out, and notices a server that is frozen or cut off
@@ -40,15 +43,18 @@ func (c *conn) watch() {
 		}
 		s := c.survey()
 		for _, w := range s.expired {
-			w.finish(nil, inDoubt(c.describe(fmt.Errorf("no answer within %v", w.timeout))))
+			w.finish(nil, inDoubt(c.describe(errNoAnswer)))
 		}
-		if silence += beatLength; c.heard.Swap(false) || s.idle && len(s.expired) == 0 {
+		// Silence counts from the first request that it leaves unanswered.
+		if c.heard.Swap(false) {
 			silence = 0
+		} else if silence > 0 || !s.idle {
+			silence += beatLength
 		}
 		switch {
 		case s.retired && (s.overdue || !s.expecting):
 			c.cancel(errReplaced)
-		case silence >= deadAfter:
+		case silence >= deadAfter+time.Duration(s.written/slowestLink)*time.Second:
 			c.cancel(errSilent)
 		case s.overdue:
 			c.peer.suspect()
@@ -67,6 +73,7 @@ type survey struct {
 	expecting bool // A reply should come soon.
 	overdue   bool // It should have come by now.
 	retired   bool
+	written   int
 }
 
 func (c *conn) survey() (s survey) {
@@ -76,14 +83,15 @@ func (c *conn) survey() (s survey) {
 	for opaque, w := range c.waiting {
 		// The first beat may have come at once.
 		waited := time.Duration(c.beat-w.since-1) * beatLength
-		if waited >= w.timeout {
+		stalled := time.Duration(c.beat-max(w.since, c.served)-1) * beatLength
+		if waited >= w.limit || !w.held && stalled >= w.stall {
 			s.expired = append(s.expired, w)
 			delete(c.waiting, opaque)
 		} else if !w.held {
-			s.expecting, s.overdue = true, s.overdue || waited >= overdueAfter
+			s.expecting, s.overdue = true, s.overdue || stalled >= overdueAfter
 		}
 	}
-	s.idle, s.retired = len(c.waiting) == 0, c.retired
+	s.idle, s.retired, s.written = len(c.waiting) == 0, c.retired, c.written
 	return s
 }
 

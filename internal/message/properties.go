@@ -12,6 +12,7 @@ const (
 	PropertyKeys     = "KEYS"     // Separated by spaces.
 	PropertyUniqueID = "UNIQ_KEY" // What applications see as the message id.
 
+	PropertyOrderingKey   = "__SHARDINGKEY"
 	PropertyProducerGroup = "PGROUP" // Of a transaction.
 )
 

@@ -3,7 +3,7 @@ package message
 // IsSystemProperty tells what clients and brokers write from what applications do.
 func IsSystemProperty(name string) bool {
 	switch name {
-	case PropertyTag, PropertyKeys, PropertyUniqueID, PropertyProducerGroup, "__SHARDINGKEY", "WAIT", "CLUSTER", "MSG_REGION", "TRACE_ON",
+	case PropertyTag, PropertyKeys, PropertyUniqueID, PropertyProducerGroup, PropertyOrderingKey, "WAIT", "CLUSTER", "MSG_REGION", "TRACE_ON",
 		"DELAY", "TIMER_DELAY_SEC", "TIMER_DELAY_MS", "TIMER_DELIVER_MS", "__STARTDELIVERTIME", "REAL_TOPIC", "REAL_QID",
 		"TIMER_OUT_MS", "TIMER_ENQUEUE_MS", "TIMER_DEQUEUE_MS", "TIMER_ROLL_TIMES", "TIMER_DEL_UNIQKEY",
 		"TRAN_MSG", "TRANSACTION_CHECK_TIMES", "__transactionId__",
