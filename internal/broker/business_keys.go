@@ -171,7 +171,7 @@ func (b *Broker) claimAtCommit(d *store.Draft, h store.Held, found store.Found) 
 	switch {
 	case errors.Is(err, ErrIllegalMessage):
 		b.warnings.Do(func() {
-			b.config.Log.Warn("a committed transaction is refused and stays unresolved; settle it through /api/v1/transactions", "position", h.Position, "error", err)
+			b.config.Log.Warn("a committed transaction is refused and stays unresolved; settle it with apogee transaction commit or rollback", "position", h.Position, "error", err)
 		})
 		unresolved := h
 		unresolved.Reason = store.HoldUnresolved

@@ -70,20 +70,20 @@ func (b *Broker) mergeOrStore(d *store.Draft, s *Send, p plan, fingerprint uint6
 		merged, err := mergeInto(d, examined, p, receipt)
 		if merged {
 			// This connection hears the answer, so what it sends next is meant.
-			r.Adopt(fingerprint, s.sender)
+			r.Adopt(fingerprint, s.sender, earlier, d.Now())
 		}
 		if merged || err != nil {
 			return nil, err
 		}
 	default:
 		w, later := r.waitOf(earlier.Position), time.Duration(int16(born-earlier.Born))*time.Millisecond
-		if w.wasOverdue(later) || earlier.Sender != s.sender && !b.producers.IsConnected(earlier.Sender) {
+		if earlier.Orphaned || w.wasOverdue(later) {
 			return &suspect{Attempt: earlier, unanswered: w != nil && w.took.Load() == unanswered}, nil
 		}
 	}
 	whole, err := b.storeSend(d, p, s.Messages, receipt)
 	if whole {
-		r.note(d, fingerprint, recent.Attempt{Position: receipt.Positions[0], Sender: s.sender, Born: born})
+		r.note(d, fingerprint, s.sender, recent.Attempt{Position: receipt.Positions[0], Born: born})
 	}
 	return nil, err
 }

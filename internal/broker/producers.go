@@ -33,8 +33,12 @@ func (b *Broker) IdentifyProducer(p Producer, clientID string) {
 // ProducerLeft undoes NoteProducer for a group.
 func (b *Broker) ProducerLeft(p Producer, groupName string) { b.producers.Leave(p, groupName) }
 
-// ProducerGone forgets a connection.
-func (b *Broker) ProducerGone(p Producer) { b.producers.Disconnect(p) }
+// ProducerGone forgets a connection, whose latest sends are then in doubt.
+func (b *Broker) ProducerGone(p Producer) {
+	if sender, r := b.producers.Disconnect(p), b.repeats.current.Load(); sender != 0 && r != nil {
+		r.closed.add(sender)
+	}
+}
 
 func (b *Broker) replyTopic() string { return b.config.Cluster + "_REPLY_TOPIC" }
 

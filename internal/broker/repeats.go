@@ -31,7 +31,33 @@ type recentSends struct {
 	epoch uint64
 	*recent.Table
 	// waits are the runs of sends that are unanswered or were overdue, in order.
-	waits []*wait
+	waits  []*wait
+	closed closedSenders
+}
+
+// closedSenders lets a connection close without waiting for the draft.
+type closedSenders struct {
+	any  atomic.Bool
+	mu   sync.Mutex
+	list []recent.Sender
+}
+
+func (c *closedSenders) add(sender recent.Sender) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.list = append(c.list, sender)
+	c.any.Store(true)
+}
+
+func (c *closedSenders) take() (list []recent.Sender) {
+	if !c.any.Load() {
+		return nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	list, c.list = c.list, nil
+	c.any.Store(false)
+	return list
 }
 
 // wait is how long a run of sends in one entry has had to wait for its answers.
@@ -47,9 +73,12 @@ const unanswered = -1
 
 func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
 	if r := b.repeats.current.Load(); r != nil && r.epoch == d.Epoch() {
+		for _, sender := range r.closed.take() {
+			r.Orphan(sender)
+		}
 		return r, nil
 	}
-	// The sends of an earlier leader have no sender, so all of them are in doubt.
+	// All sends of an earlier leader are in doubt.
 	from, to, count := d.Now()-retryWindow, d.Now()+retryWindow, 0
 	if err := b.store.JournalledSends(from, to, func(sends store.Sends) { count += sends.Len() }); err != nil {
 		return nil, err
@@ -58,7 +87,7 @@ func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
 	err := b.store.JournalledSends(from, to, func(sends store.Sends) {
 		for i := range sends.Len() {
 			fingerprint, position := sends.At(i)
-			r.Add(fingerprint, recent.Attempt{Position: position}, sends.Time)
+			r.AddOrphan(fingerprint, position, sends.Time)
 		}
 	})
 	if err == nil {
@@ -68,8 +97,8 @@ func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
 }
 
 // note remembers a send that the draft has just taken.
-func (r *recentSends) note(d *store.Draft, fingerprint uint64, a recent.Attempt) {
-	r.Add(fingerprint, a, d.Now())
+func (r *recentSends) note(d *store.Draft, fingerprint uint64, from recent.Sender, a recent.Attempt) {
+	r.Add(fingerprint, from, a, d.Now())
 	commit, grain := d.NoteSend(fingerprint, a.Position), d.Now()/waitGrain
 	if last := len(r.waits) - 1; last >= 0 && r.waits[last].commit == commit && r.waits[last].grain == grain {
 		r.waits[last].last = a.Position
@@ -80,6 +109,7 @@ func (r *recentSends) note(d *store.Draft, fingerprint uint64, a recent.Attempt)
 	commit.Observe(func(error) { w.took.Store(int64(time.Since(w.began))) })
 	r.dropWaits(w.began)
 	r.waits = append(r.waits, w)
+	r.Settle(r.waits[0].first)
 }
 
 func (r *recentSends) dropWaits(now time.Time) {

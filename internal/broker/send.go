@@ -30,7 +30,7 @@ type Send struct {
 
 	// sender is the number of a connection, which a Send that is used again need not look up.
 	numbered Producer
-	sender   uint32
+	sender   uint64
 }
 
 // Receipt says where a send's messages are.

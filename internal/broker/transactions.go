@@ -123,7 +123,7 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 	next, m := h, found.Message.Message()
 	topic, group := string(found.Message.Topic()), string(m.Properties.Get(message.PropertyProducerGroup))
 	if h.Checks >= maxChecks {
-		b.config.Log.Warn("a transaction is unresolved; settle it through /api/v1/transactions",
+		b.config.Log.Warn("a transaction is unresolved; settle it with apogee transaction commit or rollback",
 			"position", h.Position, "topic", topic, "group", group, "id", string(m.Properties.Get(message.PropertyUniqueID)))
 		next.Reason = store.HoldUnresolved
 		d.Rehold(h, next)

@@ -31,12 +31,11 @@ type Producers struct {
 	known    map[Producer]*producerFacts
 	byClient map[string]map[Producer]bool
 
-	numbers    map[uint32]bool
-	lastNumber uint32
+	lastNumber uint64
 }
 
 type producerFacts struct {
-	number   uint32
+	number   uint64
 	clientID string
 	groups   map[string]bool
 	count    int
@@ -44,29 +43,24 @@ type producerFacts struct {
 
 func (r *Producers) facts(p Producer) *producerFacts {
 	if r.known == nil {
-		r.known, r.numbers = map[Producer]*producerFacts{}, map[uint32]bool{}
+		r.known = map[Producer]*producerFacts{}
 	}
 	if r.known[p] == nil {
-		for r.lastNumber++; r.lastNumber == 0 || r.numbers[r.lastNumber]; {
-			r.lastNumber++
-		}
-		r.known[p], r.numbers[r.lastNumber] = &producerFacts{number: r.lastNumber, groups: map[string]bool{}}, true
+		r.known[p] = &producerFacts{groups: map[string]bool{}}
 	}
 	return r.known[p]
 }
 
-// Number returns a name for p that takes little room. It is never 0.
-func (r *Producers) Number(p Producer) uint32 {
+// Number returns a name for p that takes little room. It is never 0, and never given twice.
+func (r *Producers) Number(p Producer) uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.facts(p).number
-}
-
-// IsConnected reports whether the producer with a number is still there.
-func (r *Producers) IsConnected(number uint32) bool {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	return r.numbers[number]
+	facts := r.facts(p)
+	if facts.number == 0 {
+		r.lastNumber++
+		facts.number = r.lastNumber
+	}
+	return facts.number
 }
 
 // Join notes that p sends under a group and, unless topic is empty, to that topic.
@@ -113,16 +107,17 @@ func (r *Producers) Leave(p Producer, group string) {
 	}
 }
 
-// Disconnect forgets p.
-func (r *Producers) Disconnect(p Producer) {
+// Disconnect forgets p, and returns its Number if it has been given one.
+func (r *Producers) Disconnect(p Producer) (number uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if facts := r.known[p]; facts != nil {
 		r.leaveAll(p, facts)
 		remove(r.byClient, facts.clientID, p)
 		delete(r.known, p)
-		delete(r.numbers, facts.number)
+		number = facts.number
 	}
+	return number
 }
 
 func (r *Producers) leaveAll(p Producer, facts *producerFacts) {

@@ -9,7 +9,11 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-const idPrefix = message.PropertyUniqueID + "\x01"
+const (
+	idPrefix = message.PropertyUniqueID + "\x01"
+	// bodySample is how much of a body tells apart the messages that share an id.
+	bodySample = 128
+)
 
 // Fingerprint is equal for two attempts at one request. It looks only at the first
 // of a batch's messages, and reports whether that has an id. It is stored, so it cannot change.
@@ -29,7 +33,9 @@ func Fingerprint(topic string, messages []message.Message) (fingerprint uint64, 
 		return 0, false
 	}
 	const odd = 0x9E3779B97F4A7C15
-	return ((fingerprint*odd+xxh3.HashString(topic))*odd+xxh3.Hash(messages[0].Body))*odd + uint64(len(messages)), true
+	body := messages[0].Body
+	fingerprint = (fingerprint*odd+xxh3.HashString(topic))*odd + xxh3.Hash(body[:min(len(body), bodySample)])
+	return (fingerprint*odd+uint64(len(body)))*odd + uint64(len(messages)), true
 }
 
 // Same reports whether two messages have an id, and differ at most in the order of

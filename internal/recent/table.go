@@ -1,189 +1,144 @@
 // Package recent remembers the latest sends by fingerprint, for the broker to tell
-// a retry. It is built for the common case that there is none: a lookup and the
-// insertion after it share one cache miss, and forgetting costs nothing per send.
+// a retry.
+//
+// Only a send that is in doubt can be retried, and few are. A hash table of all
+// would cost each send a cache miss, which is 5% of its time. So a send stays in the
+// table only until it is answered, and otherwise waits in a list of its connection's
+// sends. That list enters the table if the connection closes.
 package recent
 
-import "slices"
+import "maps"
 
 const (
-	// Each shard is rebuilt by itself, in microseconds, however large the table.
-	shardCount = 1024
-	minSlots   = 8
-	// markEvery is how many milliseconds and sends are forgotten together, at most.
-	markTime  = 500
-	markSends = 16 << 10
-	// shrinkStep is how many shards one Expire may make smaller.
-	shrinkStep = 128
+	// A run is forgotten as a whole. It has no more milliseconds and sends than this.
+	runTime  = 500
+	runSends = 16 << 10
+	// tidyStep is how many shards one Expire looks at.
+	tidyStep = 32
 )
 
 // Attempt is the latest send with some fingerprint.
 type Attempt struct {
 	Position int64
-	// Sender is the caller's number for the connection.
-	Sender uint32
 	// Born is the low bits of the time in milliseconds on the sender's clock.
 	Born uint16
+	// Orphaned says that its connection has closed.
+	Orphaned bool
 }
 
-// slot is an Attempt in 16 bytes. It is free if its tag is 0, and forgotten if its
-// position lies before the table's horizon.
-type slot struct {
-	at          uint64 // The position above Born. Its top bits are lost, so it is read relative to the horizon.
-	tag, sender uint32
-}
+// Sender is the caller's number for a connection.
+type Sender = uint64
 
-const bornBits = 16
-
-// mark starts a run of sends.
-type mark struct {
-	position, time int64
+// run is some consecutive sends.
+type run struct {
+	position, time int64 // Of the first, and of the last.
 	count          int
+	bySender       map[Sender][]listed
 }
 
-// Table maps fingerprints to attempts. It is for one goroutine at a time.
+type listed struct {
+	fingerprint uint64
+	position    int64
+}
+
+// Table is for one goroutine at a time. Its times are in milliseconds, and the
+// positions of new sends must rise.
 type Table struct {
-	limit   int
-	shards  *[shardCount]shard // Nil while there is nothing to remember.
-	marks   []mark
-	horizon int64
-	count   int
-	shrunk  int // The next shard that Expire looks at.
-	scratch []slot
+	limit, count int
+	runs         []run
+	attempts     attempts
+	// adopters has, by position, the senders who took over a send that another lists too.
+	adopters map[int64]Sender
 }
 
-// shard is a hash table with linear probing.
-type shard struct {
-	slots []slot
-	used  int
-}
-
-// NewTable returns a table that forgets the oldest sends beyond a limit, with room for an expected count.
-func NewTable(limit, expected int) *Table {
+// NewTable returns a table that forgets the oldest sends beyond a limit. It has
+// room for an expected count of orphans.
+func NewTable(limit, orphans int) *Table {
 	t := &Table{limit: limit}
-	if each := min(expected, limit) / shardCount; each > 0 {
-		t.shards = new([shardCount]shard)
-		for i := range t.shards {
-			t.shards[i].slots = makeSlots(each)
-		}
-	}
+	t.attempts.reserve(min(orphans, limit))
 	return t
 }
 
-func tagOf(fingerprint uint64) uint32 { return max(uint32(fingerprint>>32), 1) }
+// Find returns the latest attempt with a fingerprint, if that is orphaned or not
+// settled. Only 42 bits are compared, so the attempt may be another's.
+func (t *Table) Find(fingerprint uint64) (Attempt, bool) { return t.attempts.find(fingerprint) }
 
-// seek returns the slot with a tag, or else the free one that ends its search.
-func (s *shard) seek(tag uint32) *slot {
-	for i := int(uint64(tag) * uint64(len(s.slots)) >> 32); ; i++ {
-		if i == len(s.slots) {
-			i = 0
+// Add remembers a new send.
+func (t *Table) Add(fingerprint uint64, from Sender, a Attempt, now int64) {
+	t.list(fingerprint, from, a.Position, now)
+	t.attempts.put(fingerprint, a)
+}
+
+// AddOrphan remembers a send that an earlier leader took.
+func (t *Table) AddOrphan(fingerprint uint64, position, time int64) {
+	t.extend(position, time)
+	t.attempts.put(fingerprint, Attempt{Position: position, Orphaned: true})
+}
+
+// Adopt passes an attempt that Find has just returned to the sender of its retry.
+func (t *Table) Adopt(fingerprint uint64, by Sender, a Attempt, now int64) {
+	if t.adopters == nil {
+		t.adopters = map[int64]Sender{}
+	}
+	t.adopters[a.Position], a.Orphaned = by, false
+	t.Add(fingerprint, by, a, now)
+}
+
+// Settle says that the sends before a position were answered in good time.
+func (t *Table) Settle(before int64) { t.attempts.settled = before }
+
+// Orphan puts all sends of a connection in doubt.
+func (t *Table) Orphan(closed Sender) {
+	for i := range t.runs {
+		for _, send := range t.runs[i].bySender[closed] {
+			if adopter, adopted := t.adopters[send.position]; !adopted || adopter == closed {
+				t.attempts.put(send.fingerprint, Attempt{Position: send.position, Orphaned: true})
+			}
 		}
-		if found := s.slots[i].tag; found == tag || found == 0 {
-			return &s.slots[i]
-		}
+		delete(t.runs[i].bySender, closed)
 	}
 }
 
-// sinceHorizon is negative for a slot that is forgotten.
-func (t *Table) sinceHorizon(s *slot) int64 {
-	return int64(s.at-uint64(t.horizon)<<bornBits) >> bornBits
+func (t *Table) list(fingerprint uint64, from Sender, position, now int64) {
+	r := t.extend(position, now)
+	if r.bySender == nil {
+		r.bySender = map[Sender][]listed{}
+	}
+	r.bySender[from] = append(r.bySender[from], listed{fingerprint, position})
 }
 
-// Find returns the latest attempt with a fingerprint. Only 42 of its bits are
-// compared, so the attempt may be another's.
-func (t *Table) Find(fingerprint uint64) (Attempt, bool) {
-	if t.shards == nil || t.shards[fingerprint%shardCount].used == 0 {
-		return Attempt{}, false
+// extend counts a send in the latest run.
+func (t *Table) extend(position, now int64) *run {
+	if last := len(t.runs) - 1; last < 0 || t.runs[last].time/runTime != now/runTime || t.runs[last].count == runSends {
+		t.runs = append(t.runs, run{position: position})
+		t.forget(func(run) bool { return t.count > t.limit })
 	}
-	s := t.shards[fingerprint%shardCount].seek(tagOf(fingerprint))
-	if s.tag == 0 || t.sinceHorizon(s) < 0 {
-		return Attempt{}, false
-	}
-	return Attempt{t.horizon + t.sinceHorizon(s), s.sender, uint16(s.at)}, true
-}
-
-// Adopt gives the attempt that Find has just returned to another sender.
-func (t *Table) Adopt(fingerprint uint64, sender uint32) {
-	t.shards[fingerprint%shardCount].seek(tagOf(fingerprint)).sender = sender
-}
-
-// Add remembers an attempt, made at a time in milliseconds. Positions must rise.
-func (t *Table) Add(fingerprint uint64, a Attempt, now int64) {
-	if last := len(t.marks) - 1; last < 0 || t.marks[last].time/markTime != now/markTime || t.marks[last].count == markSends {
-		t.mark(a.Position)
-	}
-	last := &t.marks[len(t.marks)-1]
-	last.time = now
-	last.count++
+	r := &t.runs[len(t.runs)-1]
+	r.time = now
+	r.count++
 	t.count++
-
-	shard, tag := &t.shards[fingerprint%shardCount], tagOf(fingerprint)
-	if shard.used >= len(shard.slots)*7/8 {
-		t.rebuild(shard)
-	}
-	s := shard.seek(tag)
-	if s.tag == 0 {
-		shard.used++
-	}
-	*s = slot{uint64(a.Position)<<bornBits | uint64(a.Born), tag, a.Sender}
-}
-
-func (t *Table) mark(position int64) {
-	if t.shards == nil {
-		t.shards = new([shardCount]shard)
-	}
-	t.marks = append(t.marks, mark{position: position})
-	t.forget(func(mark) bool { return t.count > t.limit })
+	return r
 }
 
 // forget drops the oldest runs while they are spent. The newest always stays.
-func (t *Table) forget(isSpent func(mark) bool) {
-	for len(t.marks) > 1 && isSpent(t.marks[0]) {
-		t.count -= t.marks[0].count
-		t.marks = t.marks[1:]
+func (t *Table) forget(isSpent func(run) bool) {
+	for len(t.runs) > 1 && isSpent(t.runs[0]) {
+		t.count -= t.runs[0].count
+		t.runs[0], t.runs = run{}, t.runs[1:]
 	}
-	t.horizon = t.marks[0].position
+	// A run that starts with an adoption has an old position.
+	t.attempts.horizon = max(t.attempts.horizon, t.runs[0].position)
 }
 
-// Expire forgets what is older than a window of milliseconds, and gives memory back.
+// Expire forgets what is older than a window, and gives memory back.
 func (t *Table) Expire(now, window int64) {
 	// A time lies ahead if a wrong clock has been put back.
-	isSpent := func(m mark) bool { return m.time < now-window || m.time > now+window }
-	if len(t.marks) == 0 || isSpent(t.marks[len(t.marks)-1]) {
+	isSpent := func(r run) bool { return r.time < now-window || r.time > now+window }
+	if len(t.runs) == 0 || isSpent(t.runs[len(t.runs)-1]) {
 		*t = Table{limit: t.limit}
 		return
 	}
 	t.forget(isSpent)
-	for range shrinkStep {
-		if s := &t.shards[t.shrunk]; len(s.slots) > 4*(t.count/shardCount+minSlots) {
-			t.rebuild(s)
-		}
-		t.shrunk = (t.shrunk + 1) % shardCount
-	}
-}
-
-func slotsFor(count int) int { return count + count/2 + minSlots }
-
-// makeSlots uses all that the allocator's rounding gives.
-func makeSlots(count int) []slot {
-	slots := slices.Grow([]slot(nil), slotsFor(count))
-	return slots[:cap(slots)]
-}
-
-// rebuild frees a shard's forgotten slots. Under a steady load it allocates nothing.
-func (t *Table) rebuild(s *shard) {
-	live := t.scratch[:0]
-	for i := range s.slots {
-		if s.slots[i].tag != 0 && t.sinceHorizon(&s.slots[i]) >= 0 {
-			live = append(live, s.slots[i])
-		}
-	}
-	if len(live) >= len(s.slots)*3/4 || len(s.slots) > 2*slotsFor(len(live)) {
-		s.slots = makeSlots(len(live))
-	} else {
-		clear(s.slots)
-	}
-	for _, kept := range live {
-		*s.seek(kept.tag) = kept
-	}
-	s.used, t.scratch = len(live), live
+	maps.DeleteFunc(t.adopters, func(position int64, _ Sender) bool { return position < t.attempts.horizon })
+	t.attempts.tidy(tidyStep)
 }

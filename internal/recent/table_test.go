@@ -2,7 +2,6 @@ package recent
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"runtime"
 	"testing"
 
@@ -13,26 +12,44 @@ import (
 
 const window = 15_000
 
-func TestTableHasTheLatestAttemptsOfItsWindow(t *testing.T) {
-	type added struct {
+func TestTableFindsEverySendInDoubtAndNoOther(t *testing.T) {
+	type sent struct {
 		Attempt
-		time int64
+		sender Sender
+		time   int64
 	}
 	rapid.Check(t, func(t *rapid.T) {
-		table, model := NewTable(1<<20, rapid.IntRange(0, 5000).Draw(t, "expected")), map[uint64]added{}
-		// Positions cross the point at which a slot loses their top bits.
-		position, now := rapid.SampledFrom([]int64{0, 1<<47 - 5000, 1<<48 - 5000}).Draw(t, "position"), int64(1e12)
-		rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		table, model := NewTable(1<<20, rapid.IntRange(0, 5000).Draw(t, "reserved")), map[uint64]*sent{}
+		position, settled, now, senders := int64(0), int64(0), int64(1e12), []Sender{1, 2, 3}
+		sender := func(t *rapid.T) *Sender { return &senders[rapid.IntRange(0, 2).Draw(t, "sender")] }
 		t.Repeat(map[string]func(*rapid.T){
-			"add": func(t *rapid.T) {
-				for range rapid.IntRange(1, 100).Draw(t, "count") {
-					// Few shards, so that they fill, and few tags, so that they repeat.
-					fingerprint := (1+rng.Uint64N(300))*0x9E3779B9<<32 | rng.Uint64N(2)
-					position += 1 + rng.Int64N(100)
-					a := Attempt{position, rng.Uint32(), uint16(rng.Uint32())}
-					table.Add(fingerprint, a, now)
-					model[fingerprint] = added{a, now}
+			"send": func(t *rapid.T) {
+				from := *sender(t)
+				for range rapid.IntRange(1, 50).Draw(t, "count") {
+					position++
+					fingerprint, a := scramble(position)&^(shardCount-2), Attempt{Position: position, Born: uint16(now)} // Two shards, so that they fill.
+					table.Add(fingerprint, from, a, now)
+					model[fingerprint] = &sent{a, from, now}
 				}
+			},
+			"retry": func(t *rapid.T) {
+				fingerprint, by := scramble(rapid.Int64Range(0, position).Draw(t, "position"))&^(shardCount-2), *sender(t)
+				if a, found := table.Find(fingerprint); found {
+					table.Adopt(fingerprint, by, a, now)
+					model[fingerprint].sender, model[fingerprint].Orphaned = by, false
+				}
+			},
+			"answer": func(t *rapid.T) {
+				settled = rapid.Int64Range(settled, position+1).Draw(t, "settled")
+				table.Settle(settled)
+			},
+			"close": func(t *rapid.T) {
+				closing := sender(t)
+				table.Orphan(*closing)
+				for _, s := range model {
+					s.Orphaned = s.Orphaned || s.sender == *closing
+				}
+				*closing += 3
 			},
 			"wait": func(t *rapid.T) {
 				now += rapid.Int64Range(0, window+1000).Draw(t, "milliseconds")
@@ -41,8 +58,9 @@ func TestTableHasTheLatestAttemptsOfItsWindow(t *testing.T) {
 			"": func(t *rapid.T) {
 				for fingerprint, want := range model {
 					got, found := table.Find(fingerprint)
-					if age := now - want.time; found && (got != want.Attempt || age > window+markTime) || !found && age <= window {
-						t.Fatalf("after %d ms: got %v, %v, want %v", age, got, found, want.Attempt)
+					inDoubt := want.Orphaned || want.Position >= settled
+					if found && (!inDoubt || got.Position != want.Position || got.Orphaned != want.Orphaned) || !found && inDoubt && now-want.time <= window {
+						t.Fatalf("at %d: got %v, %v, want %v", now, got, found, *want)
 					}
 				}
 			},
@@ -50,14 +68,18 @@ func TestTableHasTheLatestAttemptsOfItsWindow(t *testing.T) {
 	})
 }
 
-// fill adds sends at a rate for each millisecond, and returns the time after them.
+// fill makes sends from four connections at a rate for each millisecond, and returns the time after them.
 func fill(table *Table, from, to, rate int64) (now int64) {
+	const entry = 64
 	for i := from; i < to; i++ {
-		if now = i / rate; i%(1000*rate) == 0 {
+		if now = i / rate; i%entry == 0 {
+			table.Settle(i - 4*entry)
+		}
+		if i%(1000*rate) == 0 {
 			table.Expire(now, window)
 		}
 		if _, found := table.Find(scramble(i)); !found {
-			table.Add(scramble(i), Attempt{Position: i}, now)
+			table.Add(scramble(i), Sender(i/entry%4), Attempt{Position: i}, now)
 		}
 	}
 	return now
@@ -69,8 +91,13 @@ func scramble(i int64) uint64 {
 }
 
 func (t *Table) size() (bytes int) {
-	for i := 0; t.shards != nil && i < shardCount; i++ {
-		bytes += 16 * len(t.shards[i].slots)
+	for i := 0; t.attempts.shards != nil && i < shardCount; i++ {
+		bytes += 16 * len(t.attempts.shards[i].slots)
+	}
+	for _, r := range t.runs {
+		for _, sends := range r.bySender {
+			bytes += 16 * cap(sends)
+		}
 	}
 	return bytes
 }
@@ -79,21 +106,24 @@ func TestTableIsBoundedByCountAndShrinksToNothing(t *testing.T) {
 	const limit, sends = 100_000, 1_000_000
 	table := NewTable(limit, 0)
 	now := fill(table, 0, sends, 1000)
-	if _, found := table.Find(scramble(sends - limit + markSends)); !found {
+	for sender := range Sender(4) {
+		table.Orphan(sender)
+	}
+	if _, found := table.Find(scramble(sends - limit + runSends)); !found {
 		t.Error("a send within the limit is forgotten")
 	}
-	if _, found := table.Find(scramble(sends - limit - 2*markSends)); found {
+	if _, found := table.Find(scramble(sends - limit - 2*runSends)); found {
 		t.Error("a send beyond the limit is kept")
 	}
 	if size := table.size(); size > 40*limit {
 		t.Errorf("it takes %d bytes for %d sends", size, limit)
 	}
-	for i := range int64(30) {
+	for i := range int64(60) {
 		now += 1000
-		table.Add(scramble(sends+i), Attempt{Position: sends + i}, now)
+		table.Add(scramble(sends+i), 4, Attempt{Position: sends + i}, now)
 		table.Expire(now, window)
 	}
-	if size := table.size(); size > 1<<20 {
+	if size := table.size(); size > 1<<19 {
 		t.Errorf("it takes %d bytes for a trickle", size)
 	}
 	if table.Expire(now+window+1, window); table.size() != 0 {
@@ -162,10 +192,23 @@ func BenchmarkLoad(b *testing.B) {
 	for b.Loop() {
 		table := NewTable(8<<20, sends)
 		for i := range int64(sends) {
-			table.Add(scramble(i), Attempt{Position: i}, i/130)
+			table.AddOrphan(scramble(i), i, i/130)
 		}
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(b.N*sends), "ns/send")
+}
+
+// BenchmarkOrphan is what a closing connection costs for each of its sends in the window.
+func BenchmarkOrphan(b *testing.B) {
+	const sends = 2_000_000
+	for b.Loop() {
+		b.StopTimer()
+		table := NewTable(8<<20, 0)
+		fill(table, 0, sends, 140)
+		b.StartTimer()
+		table.Orphan(0)
+	}
+	b.ReportMetric(float64(b.Elapsed())/float64(b.N*sends/4), "ns/send")
 }
 
 func BenchmarkFingerprint(b *testing.B) {
