@@ -12,8 +12,8 @@ import (
 type groupResetCommand struct {
 	groupArgument
 	Topic   string  `arg:"" predictor:"topic" help:"The topic in which it is to move."`
-	To      place   `xor:"to" required:"" placeholder:"start|end|TIME" help:"Where it goes on: a date and time, or 10m for 10 minutes ago."`
-	Offset  *uint64 `xor:"to" required:"" placeholder:"N" help:"The offset at which it goes on, in the one --queue."`
+	To      place   `xor:"to" placeholder:"start|end|TIME" help:"Where it goes on: a date and time, or 10m for 10 minutes ago."`
+	Offset  *uint64 `xor:"to" placeholder:"N" help:"The offset at which it goes on, in the one --queue."`
 	Queue   *uint16 `placeholder:"N" help:"Move it in this queue only."`
 	Preview bool    `help:"Only show what would change."`
 	consentFlag
@@ -21,6 +21,9 @@ type groupResetCommand struct {
 }
 
 func (c *groupResetCommand) Validate() error {
+	if c.Offset == nil && c.To.String() == "" {
+		return errors.New("say where it goes on, with --to or --offset")
+	}
 	if c.Offset != nil && c.Queue == nil {
 		return errors.New("an offset means something in one queue only; add --queue")
 	}

@@ -24,6 +24,8 @@ const (
 	inputLines = "lines"
 	inputJSON  = "jsonl"
 	inputWhole = "whole"
+	// inputLinesSoFar is what auto becomes. A heading above JSON Lines must not turn them all into bodies.
+	inputLinesSoFar = "lines so far"
 )
 
 // maxLineSize has room for the largest message with every byte escaped.
@@ -85,10 +87,16 @@ func nextLine(r *bufio.Reader) (line []byte, err error) {
 
 // parseLine lets the first line settle a form that is open.
 func parseLine(line []byte, form *string) (d draft, err error) {
-	if *form == inputAuto {
-		if *form, err = formOf(bytes.TrimSpace(line)); err != nil {
-			return d, fmt.Errorf("%w; add --input lines to send each line as it is, or --input jsonl for one message on each line, such as {\"tag\":\"new\",\"body\":\"hello\"}", err)
+	switch trimmed := bytes.TrimSpace(line); {
+	case *form == inputAuto:
+		*form, err = formOf(trimmed)
+	case *form == inputLinesSoFar && trimmed[0] == '{' && bytes.Contains(line, bodyField):
+		if later, _ := formOf(trimmed); later == inputJSON {
+			err = errors.New("this describes a message, and the lines before it were sent as they are")
 		}
+	}
+	if err != nil {
+		return d, fmt.Errorf(`%w; add --input lines to send each line as it is, or --input jsonl if each is like {"tag":"new","body":"hello"}`, err)
 	}
 	if *form == inputJSON {
 		return parseRecord(line)
@@ -96,21 +104,25 @@ func parseLine(line []byte, form *string) (d draft, err error) {
 	return draft{body: line}, nil
 }
 
+var bodyField = []byte(`"body"`)
+
 // formOf tells messages in JSON from bodies that are JSON, and does not guess.
 func formOf(line []byte) (string, error) {
 	var fields map[string]json.RawMessage
 	if json.Unmarshal(line, &fields) != nil {
 		opens := line[0] == '{' || line[0] == '['
 		switch {
-		case opens && (len(line) == 1 || bytes.Contains(line, []byte(`"body"`))):
+		case bytes.IndexByte(line, '\r') >= 0:
+			return "", errors.New("this has a carriage return inside, and lines must end in LF or CRLF")
+		case opens && (len(line) == 1 || bytes.Contains(line, bodyField)):
 			return "", errors.New("this starts like JSON, and is not one whole object (jq -c puts each on a line)")
 		case bytes.IndexByte(line, 0) >= 0:
 			return "", errors.New("this has zero bytes, as a binary file (see --input whole) or UTF-16 without a byte order mark has")
 		}
-		return inputLines, nil
+		return inputLinesSoFar, nil
 	}
 	if fields["body"] == nil {
-		return inputLines, nil
+		return inputLinesSoFar, nil
 	}
 	// Of the fields that are read and not sent, an application's own id or topic would be lost.
 	var content struct {

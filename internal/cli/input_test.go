@@ -52,6 +52,8 @@ func TestDoubtfulInputIsRefusedWithItsCause(t *testing.T) {
 		"{\n  \"body\": \"x\"\n}":               "jq -c",
 		"a\x00b\x00\n\x00":                      "UTF-16",
 		"{\"body\":\"\xe9\"}":                   "not UTF-8",
+		"// saved\n{\"body\":\"x\"}":            "line 2: this describes a message",
+		"a\rb\r":                                "carriage return",
 		`{"body":null}`:                         "no body",
 		`{"body":"!","bodyEncoding":"base64"}`:  "base64",
 		`{"body":"00","bodyEncoding":"hex"}`:    "must be base64",

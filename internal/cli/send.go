@@ -165,6 +165,8 @@ func (c *sendCommand) sendInput(ctx context.Context, producer *client.Client, ou
 	switch {
 	case err != nil && sends.failed > 0:
 		return fmt.Errorf("%w\nstopped with %d stored and %d failed, of which %d may be stored all the same; --json names each stored line", err, sends.stored, sends.failed, sends.inDoubt)
+	case err != nil && sends.stored == 0:
+		return fmt.Errorf("%w\nnothing was stored", err)
 	case err != nil:
 		return fmt.Errorf("%w\nstopped after storing the first %s", err, plural(sends.stored, "message"))
 	case c.JSON:
