@@ -2,6 +2,7 @@ package client
 
 import (
 	"fmt"
+	"iter"
 	"net/netip"
 	"slices"
 	"strings"
@@ -56,6 +57,13 @@ func (d *Delivery) Properties() (all map[string]string) {
 		}
 	}
 	return all
+}
+
+// AllProperties yields every property, RocketMQ's own too.
+func (d *Delivery) AllProperties() iter.Seq2[string, string] {
+	return func(yield func(string, string) bool) {
+		d.properties.All(func(name, value []byte) bool { return yield(string(name), string(value)) })
+	}
 }
 
 // Message returns the content, to be sent on as a new message.
