@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,14 +17,25 @@ const (
 	maxQueues         = 500_000
 )
 
+// MaxQueuesPerTopic holds on each broker group.
+const MaxQueuesPerTopic = maxQueuesPerTopic
+
 // defaultTopic returns the shape of a topic that is made on first use.
 func defaultTopic(name string) TopicConfig {
 	queues := int32(defaultQueues)
 	if isGroupTopic(name) {
 		queues = 1
 	}
-	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Readable: true, Writable: true}
+	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Readable: true, Writable: true, FirstUse: true}
 }
+
+// FirstUseTopic returns the topic that a send to an unknown name would make.
+func FirstUseTopic(name string) (TopicConfig, error) {
+	return defaultTopic(name), checkNewTopicName(name)
+}
+
+// AutoCreates reports whether a send may make a topic.
+func (b *Broker) AutoCreates() bool { return b.config.AutoCreate }
 
 func isGroupTopic(name string) bool {
 	return strings.HasPrefix(name, retryPrefix) || isDeadLetterTopic(name)
@@ -59,17 +71,104 @@ func checkQueue(topic string, queue, count int32) error {
 // Topics returns the names of the topics that exist.
 func (b *Broker) Topics() []string { return b.store.Topics() }
 
-// PutTopic creates or changes a topic.
-func (b *Broker) PutTopic(config TopicConfig) (*Commit, error) {
-	for _, queues := range []int32{config.ReadQueues, config.WriteQueues} {
-		if queues < 0 || queues > maxQueuesPerTopic {
-			return nil, fmt.Errorf("%w: a topic has 0 to %d queues, not %d", ErrInvalid, maxQueuesPerTopic, queues)
+// RoutedTopics returns the topics that need a route whatever name servers guess.
+func (b *Broker) RoutedTopics() []TopicConfig {
+	var topics []TopicConfig
+	if b.store.Topic(b.replyTopic()) == nil {
+		topics = append(topics, defaultTopic(b.replyTopic()))
+	}
+	for _, name := range b.store.Topics() {
+		if t := b.store.Topic(name); t != nil {
+			topics = append(topics, t.TopicConfig)
 		}
 	}
-	return b.store.Change(func(d *store.Draft) error {
-		_, err := b.putTopic(d, config)
+	return topics
+}
+
+// TopicsChanged signals to one reader that a topic has been made, changed or deleted.
+func (b *Broker) TopicsChanged() <-chan struct{} { return b.store.TopicsChanged() }
+
+// PutTopic creates or changes a topic, unless that would hide unread messages or
+// move an ordered topic's keys. It waits for the disk when it takes queues away.
+func (b *Broker) PutTopic(config TopicConfig) (*Commit, error) {
+	if err := checkShape(config); err != nil {
+		return nil, err
+	}
+	if t := b.store.Topic(config.Name); t != nil && config.ReadQueues < t.ReadQueues {
+		if err := b.checkNoneStranded(config); err != nil {
+			return nil, err
+		}
+	}
+	var old TopicConfig
+	commit, err := b.store.Change(func(d *store.Draft) (err error) {
+		t := d.Topic(config.Name)
+		if t != nil {
+			old = t.TopicConfig
+		}
+		if config.Order, err = b.orderAfter(t, config); err == nil {
+			config.FirstUse = false
+			_, err = b.putTopic(d, config)
+		}
 		return err
 	})
+	if err != nil || config.ReadQueues >= old.ReadQueues {
+		return commit, err
+	}
+	// A send may have come between the check and the change.
+	if err = b.checkNoneStranded(config); err != nil {
+		return nil, errors.Join(err, b.changeAndWait(func(d *store.Draft) (err error) {
+			if t := d.Topic(config.Name); t != nil && t.TopicConfig == config {
+				_, err = d.PutTopic(old)
+			}
+			return err
+		}))
+	}
+	return commit, nil
+}
+
+func checkShape(config TopicConfig) error {
+	for _, queues := range []int32{config.ReadQueues, config.WriteQueues} {
+		if queues < 0 || queues > maxQueuesPerTopic {
+			return fmt.Errorf("%w: a topic has 0 to %d queues, not %d", ErrInvalid, maxQueuesPerTopic, queues)
+		}
+	}
+	if config.WriteQueues > config.ReadQueues {
+		return fmt.Errorf("%w: with %d write queues and %d read queues, topic %.127s would take messages that nobody can read; raise the read queues first",
+			ErrForbidden, config.WriteQueues, config.ReadQueues, config.Name)
+	}
+	return CheckLayout(config.Order.Layout)
+}
+
+func (b *Broker) checkNoneStranded(config TopicConfig) error {
+	backlogs, err := b.Backlogs(map[string]int32{config.Name: config.ReadQueues})
+	for _, backlog := range backlogs {
+		if backlog.Stranded {
+			return fmt.Errorf("%w: going down to %d read queues would hide messages: %v; use apogee topic resize, which waits for them",
+				ErrForbidden, config.ReadQueues, backlog)
+		}
+	}
+	return err
+}
+
+// orderAfter lets a change state the layout of a topic that has none. The rest is for a resize.
+func (b *Broker) orderAfter(t *store.DraftTopic, config TopicConfig) (order Order, err error) {
+	if t != nil {
+		order = t.Order
+		inUse := order.Layout != "" || order.Paused
+		for queue := range t.Queues {
+			inUse = inUse || t.End(queue) > 0
+		}
+		if (t.Ordered || order.Paused) && inUse && config.WriteQueues != t.WriteQueues {
+			return order, fmt.Errorf("%w: topic %s is ordered, and another number of queues would let messages overtake; use apogee topic resize", ErrForbidden, t.Name)
+		}
+	}
+	if order.Layout = cmp.Or(order.Layout, config.Order.Layout); !config.Ordered {
+		order.Layout = ""
+	}
+	if order.Layout != "" && ParseLayout(order.Layout)[b.Name()] != config.WriteQueues {
+		return order, fmt.Errorf("%w: the layout %.200q must give %s its %d write queues", ErrInvalid, order.Layout, b.Name(), config.WriteQueues)
+	}
+	return order, nil
 }
 
 func (b *Broker) putTopic(d *store.Draft, config TopicConfig) (*store.DraftTopic, error) {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -12,12 +13,14 @@ type namesFlags struct {
 	BrokerName  string   `placeholder:"NAME" help:"The name of this broker group, which no other group may have (broker-a)."`
 	ClusterName string   `placeholder:"NAME" help:"The name of the cluster (DefaultCluster)."`
 	Room        string   `placeholder:"NAME" help:"Where this group stands, for clients that prefer near brokers."`
+	SpareRoute  bool     `help:"Offer producers a second member under a second name, so that their retries get past a dead leader."`
 }
 
 func (f *namesFlags) names() server.Names {
-	usual := server.DefaultNames()
-	return server.Names{
-		Cluster: cmp.Or(f.ClusterName, usual.Cluster), BrokerName: cmp.Or(f.BrokerName, usual.BrokerName),
-		Room: f.Room, NameServers: f.Nameservers,
-	}
+	names := server.DefaultNames()
+	names.Cluster, names.BrokerName = cmp.Or(f.ClusterName, names.Cluster), cmp.Or(f.BrokerName, names.BrokerName)
+	names.Room, names.SpareRoute = f.Room, f.SpareRoute
+	// RocketMQ's settings separate addresses with a semicolon.
+	names.NameServers = strings.Fields(strings.ReplaceAll(strings.Join(f.Nameservers, ";"), ";", " "))
+	return names
 }

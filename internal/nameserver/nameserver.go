@@ -1,46 +1,39 @@
-// Package nameserver tells clients where topics are. It keeps nothing: routes are
-// read from the broker in the same process, so they are never out of date.
+// Package nameserver tells clients where topics are.
+//
+// The name server in each broker keeps nothing, and answers for that broker's group.
+// A separate one answers for all the groups that register with its Registry, which
+// a member does through a Registrar.
 package nameserver
 
 import (
-	"bytes"
+	"errors"
+	"time"
 
-	"github.com/apogeemq/apogee/internal/advertise"
-	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// standardJSONSince is the client version (4.9.4) from which RocketMQ quotes the
-// keys of a route's brokerAddrs.
-const standardJSONSince = 401
+const (
+	// standardJSONSince is the client version (4.9.4) from which RocketMQ quotes the
+	// keys of a route's brokerAddrs.
+	standardJSONSince = 401
+	// lastWords is how long a connection stays open for its last answer to leave.
+	lastWords = 100 * time.Millisecond
+)
 
-// Open returns the function that starts a session on each of the name server's connections.
-func Open(b *broker.Broker, book *advertise.Book) func(*transport.Conn) transport.Session {
-	return func(c *transport.Conn) transport.Session {
-		address := book.For(c.Local.Addr(), c.Remote.Addr())
-		return &session{b, c, brokerData{Addresses: map[int]string{0: address.Route}, Name: b.Name(), Cluster: b.Cluster()}}
-	}
+// directory is what a name server knows, as one client should see it.
+type directory interface {
+	route(topic string) (*Route, error)
+	cluster() *Cluster
+	topics() []string
+	// other answers the requests that only one kind of name server serves.
+	other(request *wire.Frame) transport.Answer
+	Close()
 }
 
 type session struct {
-	broker *broker.Broker
-	conn   *transport.Conn
-	self   brokerData
-}
-
-type brokerData struct {
-	Addresses map[int]string `json:"brokerAddrs"` // By broker id; 0 is the master.
-	Name      string         `json:"brokerName"`
-	Cluster   string         `json:"cluster"`
-}
-
-type queueData struct {
-	Broker      string `json:"brokerName"`
-	Permissions int32  `json:"perm"`
-	ReadQueues  int32  `json:"readQueueNums"`
-	SysFlag     int32  `json:"topicSysFlag"`
-	WriteQueues int32  `json:"writeQueueNums"`
+	directory
+	conn *transport.Conn
 }
 
 func (s *session) Handle(request *wire.Frame) {
@@ -51,55 +44,36 @@ func (s *session) Handle(request *wire.Frame) {
 
 func (s *session) Stop() {}
 
-func (s *session) Close() {}
-
 func (s *session) answer(request *wire.Frame) transport.Answer {
 	switch request.Code {
 	case wire.GetRoute:
-		return s.route(request)
+		return s.answerRoute(request)
 	case wire.GetClusterInfo:
-		return withBareIDs(transport.JSON(struct {
-			Brokers  map[string]brokerData `json:"brokerAddrTable"`
-			Clusters map[string][]string   `json:"clusterAddrTable"`
-		}{map[string]brokerData{s.self.Name: s.self}, map[string][]string{s.self.Cluster: {s.self.Name}}}))
+		s.conn.AwaitRoom()
+		return withBareIDs(transport.JSON(s.cluster()))
 	case wire.GetAllTopics:
 		s.conn.AwaitRoom()
 		return transport.JSON(struct {
 			Topics []string `json:"topicList"`
-		}{append([]string{}, s.broker.Topics()...)})
-	case wire.DeleteTopicInNameServer:
-		// Tools send this after deleting the topic from its brokers, which took the
-		// route with it. By itself it never deletes messages.
-		return transport.Answer{}
+		}{append([]string{}, s.topics()...)})
 	default:
-		return transport.Unsupported(request.Code, "the name server")
+		return s.other(request)
 	}
 }
 
-func (s *session) route(request *wire.Frame) transport.Answer {
-	topic, err := s.broker.Route(string(request.Field("topic")))
+func (s *session) answerRoute(request *wire.Frame) transport.Answer {
+	route, err := s.route(string(request.Field("topic")))
+	if errors.Is(err, errNoLeader) {
+		// Clients keep the route that they have, and Java leaves a name server only when it hangs up.
+		time.AfterFunc(lastWords, s.conn.Close)
+		return transport.Answer{Code: wire.SystemError, Remark: err.Error()}
+	}
 	if err != nil {
 		return transport.Answer{Code: wire.TopicNotExist, Remark: err.Error()}
 	}
-	answer := transport.JSON(struct {
-		Brokers       []brokerData `json:"brokerDatas"`
-		FilterServers struct{}     `json:"filterServerTable"`
-		Queues        []queueData  `json:"queueDatas"`
-	}{
-		Brokers: []brokerData{s.self},
-		Queues: []queueData{{
-			Broker: s.self.Name, Permissions: wire.Permissions(topic.Readable, topic.Writable),
-			ReadQueues: topic.ReadQueues, WriteQueues: topic.WriteQueues,
-		}},
-	})
+	answer := transport.JSON(route)
 	if args := request.Args(); request.Version >= standardJSONSince || args.Bool("acceptStandardJsonOnly") {
 		return answer
 	}
 	return withBareIDs(answer)
-}
-
-// withBareIDs writes broker ids without quotes, as Java's JSON library does.
-func withBareIDs(a transport.Answer) transport.Answer {
-	a.Body = bytes.ReplaceAll(a.Body, []byte(`"brokerAddrs":{"0":`), []byte(`"brokerAddrs":{0:`))
-	return a
 }

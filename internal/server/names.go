@@ -1,7 +1,10 @@
 package server
 
 import (
+	"fmt"
 	"net"
+	"regexp"
+	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/advertise"
@@ -11,6 +14,8 @@ import (
 	"github.com/apogeemq/apogee/internal/transport"
 )
 
+const maxNameServers = 32
+
 // Names say how clients find a broker group.
 type Names struct {
 	Cluster, BrokerName string
@@ -18,14 +23,56 @@ type Names struct {
 	Room string
 	// NameServers are the HOST:PORT of separate name servers to register with.
 	NameServers []string
+	// SpareRoute offers producers a member that does not lead, under a second name.
+	SpareRoute bool
 }
 
 // DefaultNames returns the names that users' scripts expect.
 func DefaultNames() Names { return Names{Cluster: "DefaultCluster", BrokerName: "broker-a"} }
 
-// serveNames answers for the group on the name server's port. It returns the admin
-// routes that need to know of other groups.
-func serveNames(c *Config, names Names, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group, book *advertise.Book) (routes admin.Routes, stop func() error, err error) {
-	clients.Serve(listener, nameserver.Open(b, book))
-	return nil, func() error { return nil }, nil
+var (
+	// A cluster's name is part of a topic's.
+	legalCluster = regexp.MustCompile(`^[\w-]{1,100}$`)
+	legalLabel   = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+)
+
+func (n *Names) validate() error {
+	switch {
+	case !legalCluster.MatchString(n.Cluster):
+		return fmt.Errorf("--cluster-name %q must be 1 to 100 letters, digits, _ and -", n.Cluster)
+	case !legalLabel.MatchString(n.BrokerName):
+		return fmt.Errorf("--broker-name %q must be 1 to 100 letters, digits and _-.@", n.BrokerName)
+	case n.Room != "" && !legalLabel.MatchString(n.Room):
+		return fmt.Errorf("--room %q must be up to 100 letters, digits and _-.@", n.Room)
+	case len(n.NameServers) > maxNameServers:
+		return fmt.Errorf("--nameservers names %d, and the limit is %d; three are enough for most clusters", len(n.NameServers), maxNameServers)
+	}
+	for i, address := range n.NameServers {
+		if host, port, err := net.SplitHostPort(address); err != nil || host == "" || port == "" {
+			return fmt.Errorf("--nameservers has %q, which is not HOST:PORT, such as 10.0.0.1:9876", address)
+		}
+		if slices.Contains(n.NameServers[:i], address) {
+			return fmt.Errorf("--nameservers has %s twice; name each once", address)
+		}
+	}
+	return nil
+}
+
+// serveNames answers for the group on the name server's port, and registers it with
+// the separate ones. It returns the admin routes that need to know of other groups.
+func serveNames(c *Config, names Names, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group, _ *advertise.Book) (routes admin.Routes, stop func() error, err error) {
+	if err := names.validate(); err != nil {
+		return nil, nil, err
+	}
+	self := nameserver.Self{Broker: b, Group: group, Room: names.Room, SpareRoute: names.SpareRoute}
+	registrar := &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Dial: c.Dial, Log: c.Log}
+	unregister, err := registrar.Start()
+	if err != nil {
+		return nil, nil, err
+	}
+	clients.Serve(listener, self.Open)
+	return admin.ClusterRoutes(b, registrar, c.Log), func() error {
+		unregister()
+		return nil
+	}, nil
 }

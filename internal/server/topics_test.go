@@ -68,6 +68,7 @@ func TestQueuesKeepTheirMessagesThroughChangesOfTheTopic(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		c.do(send("a").with("e", 3))
+		c.do(commit(1).with("queueId", 3))
 		c.do(putTopic(2))
 		c.refuses(wire.SystemError, "no queue 3", send("b").with("e", 3))
 		c.do(putTopic(4).with("perm", wire.PermitRead))
@@ -77,6 +78,36 @@ func TestQueuesKeepTheirMessagesThroughChangesOfTheTopic(t *testing.T) {
 		c.refuses(wire.NoPermission, "read", pull(0))
 		equal(r, "offset", c.do(send("b").with("e", 3)).number("queueOffset"), 1)
 		c.refuses(wire.InvalidParameter, "65536", putTopic(1<<16+1))
+	})
+}
+
+func TestChangeThatWouldHideMessagesIsRefused(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect()
+		c.do(send("stays unread"))
+		c.do(send("a").with("e", 3))
+		c.refuses(wire.NoPermission, "no group reads", putTopic(2))
+		c.do(commit(0))
+		c.refuses(wire.NoPermission, "group billing has yet to read", putTopic(2))
+		c.do(commit(1).with("queueId", 3))
+
+		c.do(send("later", "TIMER_DELAY_SEC", "60").with("e", 2))
+		c.refuses(wire.NoPermission, "still to come", putTopic(2))
+		c.do(putTopic(3))
+		c.refuses(wire.NoPermission, "nobody can read", putTopic(3).with("writeQueueNums", 4))
+	})
+}
+
+func TestOrderedTopicInUseKeepsItsNumberOfQueues(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect()
+		c.do(putTopic(2).with("order", true))
+		c.do(putTopic(3).with("order", true))
+		c.do(send("a"))
+		c.refuses(wire.NoPermission, "apogee topic resize", putTopic(4).with("order", true))
+		c.refuses(wire.NoPermission, "overtake", putTopic(4))
+		c.do(putTopic(3))
+		c.do(putTopic(4))
 	})
 }
 

@@ -1,0 +1,80 @@
+package nameserver
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// Groups implements admin.Names. It returns what any name server knows of the broker's cluster.
+func (r *Registrar) Groups(ctx context.Context) ([]admin.BrokerGroup, error) {
+	answers, errs := askAll(ctx, r, func(c *caller) (Cluster, error) { return get[Cluster](c, wire.GetClusterInfo, nil) })
+	if len(answers) == 0 && len(errs) > 0 {
+		return nil, noneAnswered(errs)
+	}
+	best := map[string]Group{r.Broker.Name(): {}}
+	worth := func(g Group) int { return len(g.Addresses) + maxMembers*len(g.HTTP) }
+	for _, known := range answers {
+		for name, cluster := range known.Down {
+			if _, listed := best[name]; !listed && cluster == r.Broker.Cluster() {
+				best[name] = Group{}
+			}
+		}
+		for name, g := range known.Groups {
+			if g.Cluster == r.Broker.Cluster() && worth(g) > worth(best[name]) {
+				best[name] = g
+			}
+		}
+	}
+	var groups []admin.BrokerGroup
+	for _, name := range slices.Sorted(maps.Keys(best)) {
+		groups = append(groups, admin.BrokerGroup{Name: name, HTTP: byID(best[name].HTTP), Remoting: byID(best[name].Addresses), Self: name == r.Broker.Name()})
+	}
+	return groups, nil
+}
+
+func byID(addresses map[int]string) (sorted []string) {
+	for _, id := range slices.Sorted(maps.Keys(addresses)) {
+		sorted = append(sorted, addresses[id])
+	}
+	return sorted
+}
+
+// WriteQueues implements admin.Names. Where name servers differ, the one that knows most groups counts.
+func (r *Registrar) WriteQueues(ctx context.Context, topics []string) (map[string]map[string]int32, error) {
+	type routes = map[string]map[string]int32
+	best := routes{}
+	if len(r.NameServers) == 0 {
+		for _, name := range topics {
+			if topic, err := r.Broker.Route(name); err == nil {
+				route := newRoute(topic.Order.Layout)
+				route.add(Group{Name: r.Broker.Name()}, shareOf(topic), "")
+				best[name] = route.writeQueues()
+			}
+		}
+		return best, nil
+	}
+	answers, errs := askAll(ctx, r, func(c *caller) (routes, error) {
+		found := routes{}
+		for _, name := range topics {
+			route, err := get[Route](c, wire.GetRoute, fields{"topic": name})
+			if refused, _ := errors.AsType[refusal](err); err != nil && refused.code != wire.TopicNotExist {
+				return nil, err
+			}
+			found[name] = route.writeQueues()
+		}
+		return found, nil
+	})
+	for _, found := range answers {
+		for name, queues := range found {
+			if len(queues) > len(best[name]) {
+				best[name] = queues
+			}
+		}
+	}
+	return best, noneAnswered(errs)
+}

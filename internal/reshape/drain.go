@@ -1,0 +1,141 @@
+package reshape
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+// orderedAtOnce keeps a step's layouts and readers within the size of a request.
+const orderedAtOnce = 64
+
+// Drain moves all sends away from a broker group, and returns when all that it has
+// is consumed, so that it can be stopped for good.
+func (c *Cluster) Drain(ctx context.Context, name string) error {
+	g, err := c.named(name)
+	if err != nil {
+		return err
+	}
+	ordered, err := c.checkOtherHomes(ctx, g)
+	if len(ordered) > 0 {
+		err = c.confirmPause(fmt.Sprintf("Each ordered topic on %s (%.200s)", name, strings.Join(ordered, ", ")))
+	}
+	if err != nil {
+		return err
+	}
+	if err := setDraining(ctx, g, true); err != nil {
+		return err
+	}
+	since := time.Now()
+	for topics := range slices.Chunk(ordered, orderedAtOnce) {
+		if err := c.moveAway(ctx, name, topics); err != nil {
+			return err
+		}
+	}
+	if err := c.outlastRoutes(ctx, since); err != nil {
+		return err
+	}
+	// Twice, since a message that is handed back could slip between the two parts of one look.
+	err = c.await(ctx, c.Patience, func() error { return cmp.Or(c.checkEmpty(ctx, g), c.checkEmpty(ctx, g)) })
+	if err != nil {
+		return fmt.Errorf("%w\n%s gets no new sends, and must stay up; run this command again later", err, name)
+	}
+	return nil
+}
+
+// Undrain lets a group take sends again. Ordered topics stay where they were moved.
+func (c *Cluster) Undrain(ctx context.Context, name string) error {
+	g, err := c.named(name)
+	if err != nil {
+		return err
+	}
+	return setDraining(ctx, g, false)
+}
+
+func (c *Cluster) named(name string) (*admin.Client, error) {
+	if g := c.group(name); g != nil {
+		return g, nil
+	}
+	return nil, fmt.Errorf("the cluster has no broker group %q; see apogee broker list", name)
+}
+
+func setDraining(ctx context.Context, g *admin.Client, draining bool) error {
+	_, err := admin.Call[admin.Done](ctx, g, http.MethodPut, "drain", admin.Drain{Draining: draining})
+	return err
+}
+
+// checkOtherHomes sees to it that producers have somewhere to go, and returns the
+// group's ordered topics that have yet to move.
+func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered []string, err error) {
+	if len(c.Groups) == 1 {
+		return nil, fmt.Errorf("%s is the only broker group; add another, and start both with --nameservers", g.Broker)
+	}
+	state, err := admin.Get[admin.Drain](ctx, g, "drain", nil)
+	if err != nil {
+		return nil, err
+	}
+	var homeless []string
+	for topics := range slices.Chunk(slices.DeleteFunc(state.Topics, broker.IsGroupTopic), admin.MaxReshaped) {
+		shares, err := post[map[string]broker.Share](ctx, g, "shares", admin.TopicNames{Topics: topics})
+		if err != nil {
+			return nil, err
+		}
+		routes, err := c.routes(ctx, topics)
+		if err != nil {
+			return nil, err
+		}
+		for _, topic := range topics {
+			share := shares[topic]
+			if delete(routes[topic], g.Broker); len(routes[topic]) == 0 && share.Writable && share.WriteQueues > 0 {
+				homeless = append(homeless, topic)
+			}
+			if share.Ordered && share.WriteQueues > 0 || share.Order.Paused {
+				ordered = append(ordered, topic)
+			}
+		}
+	}
+	if len(homeless) > 0 {
+		return nil, fmt.Errorf("only %s takes sends for %.500s; give each queues on another group with apogee topic resize --on, or delete it", g.Broker, strings.Join(homeless, ", "))
+	}
+	return ordered, nil
+}
+
+func (c *Cluster) moveAway(ctx context.Context, name string, topics []string) error {
+	plans, err := c.survey(ctx, topics)
+	if err != nil {
+		return err
+	}
+	for _, p := range plans {
+		target := maps.Clone(p.current)
+		maps.DeleteFunc(target, func(group string, _ int32) bool { return group == name || slices.Contains(c.Without, group) })
+		if err := c.aim(p, target); err != nil {
+			return err
+		}
+	}
+	return c.resizeInOrder(ctx, plans)
+}
+
+func (c *Cluster) checkEmpty(ctx context.Context, g *admin.Client) error {
+	state, err := admin.Get[admin.Drain](ctx, g, "drain", nil)
+	if err != nil {
+		return err
+	}
+	for topics := range slices.Chunk(state.Topics, admin.MaxReshaped) {
+		noneStay := map[string]int32{}
+		for _, topic := range topics {
+			noneStay[topic] = 0
+		}
+		if err := c.firstBacklog(ctx, watch{g: noneStay}, anyBacklog); err != nil {
+			return err
+		}
+	}
+	return nil
+}
