@@ -25,8 +25,14 @@ type serveCommand struct {
 	NameserverPort uint16           `default:"${nameServerPort}" placeholder:"PORT" help:"The port that clients are given (${default}); 0 picks a free one."`
 	BrokerPort     uint16           `default:"${brokerPort}" placeholder:"PORT" help:"The port for messages (${default}); the VIP port is 2 lower."`
 	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz, /readyz and /api/ (${default})."`
+	PeerPort       uint16           `placeholder:"PORT" help:"The port for the other members of the group (1 above the broker port)."`
 	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
 	Insecure       bool             `help:"Allow listening beyond loopback, where anyone can connect."`
+
+	Peers     []peerAddress `placeholder:"HOST[:PORT]" xor:"role" help:"The peer ports of all voters of a replicated group, this one included. Run 'apogee cluster init' once."`
+	Master    peerAddress   `placeholder:"HOST[:PORT]" xor:"role" help:"Be a slave of the broker with this peer port."`
+	Ephemeral bool          `xor:"role" help:"Run for a test: on free ports, which it prints as JSON, with a clock that can be moved and data that is removed at exit."`
+	namesFlags
 
 	AutoCreate  bool               `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
 	Retention   time.Duration      `default:"${retention}" placeholder:"TIME" help:"How long messages are kept, read or not (${default})."`
@@ -63,7 +69,7 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (c *serveCommand) Run(ctx context.Context, out *streams) error {
+func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams) error {
 	defer runtime.KeepAlive(tuneRuntime())
 	config := server.DefaultConfig()
 	config.DataDir, config.IP, config.Advertise, config.Insecure = c.DataDir, c.Listen, c.Advertise, c.Insecure
@@ -71,18 +77,31 @@ func (c *serveCommand) Run(ctx context.Context, out *streams) error {
 	config.AutoCreate, config.Retention, config.MaxSize = c.AutoCreate, c.Retention, int64(c.MaxSize)
 	config.MaxHeld, config.DelayLevels = int64(c.MaxHeld), c.DelayLevels
 	config.Profile, config.Log = c.Profile, c.logger(out.stderr)
+	config.Names, config.PeerPort, config.Master = c.names(), c.PeerPort, string(c.Master)
+	for _, peer := range c.Peers {
+		config.Peers = append(config.Peers, string(peer))
+	}
+	if c.Ephemeral {
+		return serveEphemeral(ctx, line, config, out)
+	}
 
 	s, err := server.Start(ctx, config)
 	if err != nil {
 		return err
 	}
 	at := s.Addresses()
-	config.Log.Info("ready", "nameserver", at.NameServer.String(), "broker", at.Broker.String(), "http", at.HTTP.String(), "data", c.DataDir, "version", version())
+	config.Log.Info("ready", "nameserver", at.NameServer.String(), "broker", at.Broker.String(), "http", at.HTTP.String(), "peer", at.Peer.String(), "data", c.DataDir, "version", version())
 	where := at.NameServer.String()
 	if c.Listen.IsUnspecified() {
 		where = fmt.Sprintf("port %d of this machine", at.NameServer.Port())
 	}
-	fmt.Fprintf(out.stdout, "Apogee is ready. Give your clients %s as their name server address.\n", where)
+	if s.Member().HasData() {
+		fmt.Fprintf(out.stdout, "Apogee is ready. Give your clients %s as their name server address.\n", where)
+	} else if c.Master == "" {
+		fmt.Fprintln(out.stdout, "Apogee waits for its group. Run `apogee cluster init` to found one, or `apogee cluster add` to add a new address to one.")
+	} else {
+		fmt.Fprintf(out.stdout, "Apogee copies the data of %s, and then serves as its slave.\n", c.Master)
+	}
 
 	select {
 	case <-ctx.Done():
@@ -90,7 +109,7 @@ func (c *serveCommand) Run(ctx context.Context, out *streams) error {
 	case <-s.Failed():
 	}
 	if err := s.Close(); err != nil {
-		return fmt.Errorf("storage failed, so the broker stopped; mend the cause and start it again: %w", err)
+		return fmt.Errorf("the broker had to stop; mend the cause and start it again: %w", err)
 	}
 	config.Log.Info("stopped")
 	return nil

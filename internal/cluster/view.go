@@ -5,6 +5,8 @@ package cluster
 import (
 	"context"
 	"net"
+
+	"github.com/apogeemq/apogee/internal/roster"
 )
 
 // Role is what a member is doing.
@@ -28,26 +30,11 @@ const (
 	StandingIn Role = "standing-in"
 )
 
-// Card is what the others need to know to send clients to a member.
-type Card struct {
-	NameServerPort uint16   `json:"nameServerPort"`
-	BrokerPort     uint16   `json:"brokerPort"`
-	HTTPPort       uint16   `json:"httpPort"`
-	Advertise      []string `json:"advertise,omitempty"`
-}
-
-// Member is one process of a group.
-type Member struct {
-	// ID is made with the data directory, and never used again.
-	ID uint64 `json:"id,string"`
-	// Address is the host and port at which its peers reach it. A lone broker has none.
-	Address string `json:"address"`
-	// Slave says that it never votes.
-	Slave bool `json:"slave,omitempty"`
-	// BrokerID is its id in routes while it does not lead. It is never 0.
-	BrokerID int  `json:"brokerId"`
-	Card     Card `json:"card"`
-}
+// The roster's types that front ends handle.
+type (
+	Card   = roster.Card
+	Member = roster.Member
+)
 
 // View is the group as one member sees it at one moment. It never changes.
 type View struct {
@@ -64,6 +51,8 @@ type View struct {
 	Members []Member
 	// Changed is closed when there is a newer view.
 	Changed <-chan struct{}
+
+	roster *roster.Roster
 }
 
 // Group is a member's link to its group.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -103,6 +104,45 @@ func WriteFile(fsys FS, name string, content []byte) error {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())
+}
+
+// ReadFile returns the content of a small file.
+func ReadFile(fsys FS, name string) ([]byte, error) {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(io.NewSectionReader(file, 0, math.MaxInt64))
+}
+
+// CopyFile creates a file with the next size bytes of r and syncs it, but not its directory.
+func CopyFile(fsys FS, name string, r io.Reader, size int64) error {
+	file, err := fsys.Create(name)
+	if err != nil {
+		return err
+	}
+	if _, err = io.CopyN(io.NewOffsetWriter(file, 0), r, size); err == nil {
+		err = file.Sync()
+	}
+	return errors.Join(err, file.Close())
+}
+
+// RemoveFiles durably removes the chosen files of a directory, which it makes if need be.
+func RemoveFiles(fsys FS, dir string, chosen func(path string) bool) error {
+	if err := EnsureDir(fsys, dir); err != nil {
+		return err
+	}
+	names, err := fsys.List(dir)
+	for _, name := range names {
+		if path := filepath.Join(dir, name); err == nil && chosen(path) {
+			err = fsys.Remove(path)
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return fsys.SyncDir(dir)
 }
 
 var zeros [256 << 10]byte

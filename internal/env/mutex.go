@@ -12,3 +12,11 @@ func (m SlowMutex) Lock() { m <- struct{}{} }
 
 // Unlock implements sync.Locker.
 func (m SlowMutex) Unlock() { <-m }
+
+// Signal makes sure that a channel with room for one holds one.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -74,6 +74,9 @@ func (l *Log) syncLocked() error {
 	return l.syncErr
 }
 
+// Written is LastIndex for any goroutine.
+func (l *Log) Written() uint64 { return l.written.Load() }
+
 // Unsynced returns how many bytes wait for a sync.
 func (l *Log) Unsynced() int64 { return l.unsynced.Load() }
 
@@ -142,16 +145,16 @@ func (l *Log) roll() error {
 	if err := l.updateMeta(func(m *meta) { m.LastSegment, m.Synced = s.Number, last }); err != nil {
 		return err
 	}
-	l.cold = t.segment // Its last entries have yet to be applied.
+	l.keepCold(t.segment) // Its last entries have yet to be applied.
 	return l.setTail(s)
 }
 
-func (l *Log) createSegment(number, firstIndex, previousTerm uint64) (*segment, error) {
-	h := segmentHeader{Group: l.group, Number: number, FirstIndex: firstIndex, PreviousTerm: previousTerm, Salt: rand.Uint32()}
-	if err := env.WriteFile(l.fs, l.Path(number), encodeBlock(segmentMagic, h)); err != nil {
+func (f Files) createSegment(number, firstIndex, previousTerm uint64) (*segment, error) {
+	h := segmentHeader{Group: f.group, Number: number, FirstIndex: firstIndex, PreviousTerm: previousTerm, Salt: rand.Uint32()}
+	if err := env.WriteFile(f.fs, f.Path(number), encodeBlock(segmentMagic, h)); err != nil {
 		return nil, err
 	}
-	return newSegment(h), l.fs.SyncDir(l.dir)
+	return newSegment(h), f.fs.SyncDir(f.dir)
 }
 
 func (l *Log) setTail(s *segment) error {

@@ -25,6 +25,8 @@ const (
 	FirstSegment, FirstIndex = 1, 1
 
 	openSegments = 32
+	// coldSegments lets a few members catch up at once, each from a place of its own.
+	coldSegments = 8
 )
 
 // ErrDropped is returned for an entry whose segment has been deleted.
@@ -42,6 +44,14 @@ type Entry struct {
 	At Location
 }
 
+// Payload returns the data of an entry that a leader proposed, and nothing for Raft's own.
+func (e *Entry) Payload() []byte {
+	if e.Type != 0 {
+		return nil
+	}
+	return e.Data
+}
+
 // Location is where some bytes lie.
 type Location struct {
 	Segment uint64
@@ -56,7 +66,7 @@ type Log struct {
 
 	// Owned by the writer.
 	tail   tail
-	cold   *segment // The closed segment that was last read by index.
+	cold   []*segment // The closed segments that were last read by index.
 	marked uint64
 
 	// syncMu is held for a sync, and to change the tail's file.
@@ -67,6 +77,8 @@ type Log struct {
 
 	first  atomic.Pointer[segmentHeader]
 	mapped *filecache.Cache[env.Reader]
+
+	suspects chan uint64
 
 	metaMu    env.SlowMutex
 	meta      meta

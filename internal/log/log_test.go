@@ -114,7 +114,7 @@ func TestLogKeepsItsEntriesThroughOverwritesDropsAndPowerCuts(t *testing.T) {
 			},
 			"drop": func(t *rapid.T) {
 				keep := rapid.SampledFrom(m.entries).Draw(t, "entry").At.Segment
-				if err := errors.Join(m.log.DropBefore(keep), m.log.MarkSynced()); err != nil {
+				if err := errors.Join(m.log.DropBefore(keep), m.log.MarkSynced(0)); err != nil {
 					t.Fatal(err)
 				}
 			},
@@ -143,7 +143,7 @@ func FuzzRecovery(f *testing.F) {
 			t.Fatal(err)
 		}
 		written := []log.Entry{{Index: 1, Term: 1, Data: []byte("first")}, {Index: 2, Term: 1, Data: []byte("second")}}
-		if err := errors.Join(l.Write(written), l.Sync(), l.MarkSynced(), l.Close()); err != nil {
+		if err := errors.Join(l.Write(written), l.Sync(), l.MarkSynced(0), l.Close()); err != nil {
 			t.Fatal(err)
 		}
 		if d.Overwrite(l.Path(1), int64(offset), garbage) != nil {

@@ -20,6 +20,7 @@ func (l *Log) Read(index uint64) (e Entry, err error) {
 	offset := s.offset(index)
 	_, flaw, err := s.readFrame(io.NewSectionReader(file.File, offset, s.end-offset), index, offset, &e)
 	if flaw != "" {
+		l.Suspect(s.Number)
 		err = env.Damaged(l.Path(s.Number), offset, "%s", flaw)
 	}
 	return e, err
@@ -51,16 +52,22 @@ func (l *Log) segmentOf(index uint64) (*segment, error) {
 	if index < l.FirstIndex() {
 		return nil, ErrDropped
 	}
-	if l.cold != nil && l.cold.FirstIndex <= index && index < l.cold.nextIndex() {
-		return l.cold, nil
+	for _, s := range l.cold {
+		if s.FirstIndex <= index && index < s.nextIndex() {
+			return s, nil
+		}
 	}
 	s, err := l.searchClosed(index)
 	if err != nil && index < l.FirstIndex() {
 		return nil, ErrDropped // While we searched.
 	}
-	l.cold = s
+	if err == nil {
+		l.keepCold(s)
+	}
 	return s, err
 }
+
+func (l *Log) keepCold(s *segment) { l.cold = append(l.cold[max(len(l.cold)+1-coldSegments, 0):], s) }
 
 func (l *Log) searchClosed(index uint64) (*segment, error) {
 	low, high := l.FirstSegment(), l.tail.Number-1
@@ -71,6 +78,7 @@ func (l *Log) searchClosed(index uint64) (*segment, error) {
 		case middle < l.FirstSegment():
 			low = middle + 1
 		case err != nil:
+			l.Suspect(middle)
 			return nil, err
 		case h.FirstIndex <= index:
 			low = middle
@@ -80,6 +88,7 @@ func (l *Log) searchClosed(index uint64) (*segment, error) {
 	}
 	s, err := l.scanClosed(low, nil)
 	if err != nil {
+		l.Suspect(low)
 		return nil, err
 	}
 	if index < s.FirstIndex {

@@ -18,7 +18,7 @@ import (
 // Open opens the log in dir, or starts one if there is none. It drops a torn
 // write, and fails with an *env.Damage if entries that were synced are not whole.
 func Open(fsys env.FS, dir string, logger *slog.Logger) (*Log, error) {
-	l := &Log{Files: Files{fs: fsys, dir: dir}, logger: logger, syncMu: env.NewSlowMutex(), metaMu: env.NewSlowMutex()}
+	l := &Log{Files: Files{fs: fsys, dir: dir}, logger: logger, syncMu: env.NewSlowMutex(), metaMu: env.NewSlowMutex(), suspects: make(chan uint64, maxSuspects)}
 	l.mapped = filecache.New(openSegments, func(number uint64) (env.Reader, error) {
 		return fsys.Map(l.Path(number), MaxSegmentSize)
 	})
@@ -98,7 +98,7 @@ func (l *Log) create(unreadable error) (meta, error) {
 	}
 	l.group = rand.Uint64()
 	_, err = l.createSegment(FirstSegment, FirstIndex, 0)
-	return meta{Group: l.group, Node: 1, FirstSegment: FirstSegment, LastSegment: FirstSegment}, err
+	return meta{metaBlock: metaBlock{Group: l.group, Node: 1, FirstSegment: FirstSegment, LastSegment: FirstSegment}}, err
 }
 
 func (f Files) listSegments() ([]uint64, error) {

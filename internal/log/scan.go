@@ -28,7 +28,10 @@ func (f Files) Group() uint64 { return f.group }
 func (f Files) Path(number uint64) string { return segmentPath(f.dir, number) }
 
 func (f Files) header(number uint64) (h segmentHeader, err error) {
-	path := f.Path(number)
+	return f.headerAt(f.Path(number), number)
+}
+
+func (f Files) headerAt(path string, number uint64) (h segmentHeader, err error) {
 	err = readBlock(f.fs, path, segmentMagic, &h)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):

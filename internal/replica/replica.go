@@ -12,12 +12,14 @@ import (
 	"fmt"
 	"log/slog"
 	"math"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/roster"
 )
 
 const (
@@ -32,93 +34,109 @@ const (
 	earlyEntry = 128 << 10
 	// maxUnsynced stops proposals, and so in the end the senders, when the disk is slow.
 	maxUnsynced = 2 << 20
+	// maxUncommitted does the same when the other members are slow.
+	maxUncommitted = 16 << 20
+	maxInflight    = 256
+	inboxSize      = 64
 )
 
-// ErrNotLeader says that this replica cannot take changes, or cannot tell what
-// became of those it took.
-var ErrNotLeader = errors.New("this broker is not the leader")
-
-// Machine is what the log's entries mean. All its methods are called on one goroutine.
-type Machine interface {
-	// ReplayFrom returns the index of the first entry to apply after a start.
-	ReplayFrom() uint64
-	// Apply takes each committed entry in order; Raft's own have no data. An error
-	// stops the replica.
-	Apply(e log.Entry) error
-	// StartsSegment reports whether the entry with this data begins a new segment.
-	StartsSegment(data []byte) bool
-
-	// Lead says that this replica leads and has applied all that went before.
-	// Until Follow, the entries with data are exactly the machine's proposals.
-	Lead()
-	// Follow ends the lead. The proposals that are not applied may yet be committed.
-	Follow(reason error)
-	// Wake signals that somebody waits for a proposal.
-	Wake() <-chan struct{}
-	// Proposal returns the next entry's data, valid until the next call. It returns nil
-	// if that has less than minSize bytes or, unless all is set, nobody waits for it.
-	Proposal(minSize int, all bool) []byte
+// Config is what a replica is made of.
+type Config struct {
+	Log     *log.Log
+	Roster  *roster.Roster
+	Machine Machine
+	Logger  *slog.Logger
+	// Send passes a message to another member, or reports that it cannot. Changed
+	// takes each new Status. Both run on the replica's goroutine and must not block.
+	Send    func(*pb.Message) bool
+	Changed func(Status)
 }
 
 // Replica is one member of a Raft group.
 type Replica struct {
+	config  Config
+	id      uint64
 	machine Machine
 	storage *storage
 	node    *raft.RawNode
-	leading bool
 	entries []log.Entry
+
+	inbox   chan *pb.Message
+	calls   chan func()
+	stopped chan struct{}
 
 	syncer *syncer
 	held   int // Responses that the syncer has.
 
+	applied atomic.Uint64
+	lead
 	ticks    int
 	lastSeen uint64 // The log's last index at the previous tick.
 }
 
-// New replays the log into the machine and takes the lead. Run keeps it going.
-func New(l *log.Log, machine Machine, logger *slog.Logger) (*Replica, error) {
-	applied := machine.ReplayFrom() - 1
-	r := &Replica{machine: machine, storage: &storage{log: l, applied: applied, vote: l.Vote()}}
-	var err error
-	r.node, err = raft.NewRawNode(&raft.Config{
-		ID:                        l.Node(),
-		Storage:                   r.storage,
-		Applied:                   applied,
-		ElectionTick:              electionTicks,
-		HeartbeatTick:             1,
-		MaxSizePerMsg:             applyBudget,
-		MaxInflightMsgs:           64,
-		AsyncStorageWrites:        true,
-		PreVote:                   true,
-		CheckQuorum:               true,
-		StepDownOnRemoval:         true,
-		DisableProposalForwarding: true, // Only the leader can stamp offsets and times.
-		Logger:                    newRaftLogger(logger),
-	})
-	if err != nil {
-		return nil, err
+// New replays the log into the machine, and takes the lead if nobody else votes.
+// Run keeps it going.
+func New(c Config) (*Replica, error) {
+	first, last := c.Machine.Replay()
+	r := &Replica{
+		config: c, id: c.Log.Node(), machine: c.Machine,
+		storage: &storage{log: c.Log, applied: first - 1, committed: last, roster: c.Roster},
+		inbox:   make(chan *pb.Message, inboxSize), calls: make(chan func()), stopped: make(chan struct{}),
 	}
-	r.syncer = startSyncer(l)
-	err = catchReadFailure(func() error {
-		// A lone voter need not wait for an election timeout.
-		if err := r.node.Campaign(); err != nil {
-			return err
-		}
-		return r.settle()
-	})
-	if err != nil {
+	r.heardAt = map[uint64]int{}
+	r.syncer = startSyncer(c.Log)
+	if err := catchReadFailure(r.start); err != nil {
 		r.syncer.stop()
 		return nil, err
 	}
 	return r, nil
 }
 
-// Run commits the machine's proposals until ctx ends, and then those that remain.
-// After an error nothing more is acknowledged, and the process should exit.
+func (r *Replica) start() (err error) {
+	r.node, err = raft.NewRawNode(&raft.Config{
+		ID:                        r.id,
+		Storage:                   r.storage,
+		Applied:                   r.storage.applied,
+		ElectionTick:              electionTicks,
+		HeartbeatTick:             1,
+		MaxSizePerMsg:             applyBudget,
+		MaxInflightMsgs:           maxInflight,
+		MaxInflightBytes:          maxUncommitted,
+		AsyncStorageWrites:        true,
+		PreVote:                   true,
+		CheckQuorum:               true,
+		StepDownOnRemoval:         true,
+		DisableProposalForwarding: true, // Only the leader can stamp offsets and times.
+		Logger:                    newRaftLogger(r.config.Logger),
+	})
+	if err != nil {
+		return err
+	}
+	if r.appliedTerm, err = r.storage.Term(r.storage.applied); err != nil {
+		return err
+	}
+	r.machine.Rivals(r.hasRivals())
+	// The replay may change the roster.
+	if err := r.settle(); err != nil || r.hasRivals() {
+		return err
+	}
+	// A lone voter need not wait for an election timeout.
+	if err := r.node.Campaign(); err != nil {
+		return err
+	}
+	return r.settle()
+}
+
+// Run commits the machine's proposals until ctx ends, and then those that remain,
+// unless ctx has a cause.
+//
+// After an error nothing more is acknowledged.
 func (r *Replica) Run(ctx context.Context) error {
 	err := catchReadFailure(func() error { return r.loop(ctx) })
-	r.syncer.stop()
+	close(r.stopped)
 	r.machine.Follow(errors.Join(ErrNotLeader, err))
+	r.config.Changed(Status{Term: r.shown.Term, Roster: r.storage.roster})
+	r.syncer.stop()
 	return err
 }
 
@@ -131,17 +149,40 @@ func (r *Replica) loop(ctx context.Context) (err error) {
 			err = r.afterSync()
 		case <-r.machine.Wake():
 			err = r.propose(false)
+		case m := <-r.inbox:
+			err = r.receiveAll(m)
+		case call := <-r.calls:
+			call()
+			err = r.drain()
 		case <-ticker.C:
 			err = r.tick()
 		case <-ctx.Done():
+			if cause := context.Cause(ctx); !errors.Is(cause, context.Canceled) {
+				return cause
+			}
 			return r.finish()
 		}
 	}
 	return err
 }
 
+// do runs a function between two applies. Once begun, it is waited for.
+func (r *Replica) do(ctx context.Context, f func() error) error {
+	result := ErrNotLeader // If f panics.
+	done := make(chan struct{})
+	select {
+	case r.calls <- func() { defer close(done); result = f() }:
+		<-done
+		return result
+	case <-r.stopped:
+		return ErrNotLeader
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
 func (r *Replica) finish() error {
-	for _, step := range []func() error{r.settle, func() error { return r.propose(true) }, r.settle, r.storage.log.MarkSynced} {
+	for _, step := range []func() error{r.settle, func() error { return r.propose(true) }, r.settle, r.mark} {
 		if err := step(); err != nil {
 			return err
 		}
@@ -149,7 +190,9 @@ func (r *Replica) finish() error {
 	return nil
 }
 
-// settle returns when all that is proposed has been applied.
+func (r *Replica) mark() error { return r.storage.log.MarkSynced(r.storage.applied) }
+
+// settle returns when all that is proposed has been synced, and applied if that commits it.
 func (r *Replica) settle() error {
 	err := r.drain()
 	for err == nil && r.held > 0 {
@@ -164,8 +207,8 @@ func (r *Replica) afterSync() error {
 	if err != nil {
 		return fmt.Errorf("syncing the log: %w", err)
 	}
-	r.held -= len(responses)
-	if err := r.step(responses); err != nil {
+	r.held, r.syncTicks = r.held-len(responses), 0
+	if err := r.deliver(responses); err != nil {
 		return err
 	}
 	return r.propose(false)
@@ -173,23 +216,25 @@ func (r *Replica) afterSync() error {
 
 func (r *Replica) tick() error {
 	r.node.Tick()
+	r.watchLead()
 	if err := r.propose(true); err != nil {
 		return err
 	}
 	last := r.storage.log.LastIndex()
 	idle := last == r.lastSeen
 	r.lastSeen = last
-	if r.ticks++; idle || r.ticks%markTicks == 0 {
-		return r.storage.log.MarkSynced()
+	// A disk that hangs would hold up this goroutine too.
+	if r.ticks++; (idle || r.ticks%markTicks == 0) && r.syncTicks <= 1 {
+		return r.mark()
 	}
 	return nil
 }
 
 func (r *Replica) propose(all bool) error {
 	minSize := 0
-	if r.storage.log.Unsynced() >= maxUnsynced {
+	if r.storage.log.Unsynced() >= maxUnsynced || r.storage.recentSize >= maxUncommitted {
 		minSize = math.MaxInt
-	} else if r.held > 0 && !all {
+	} else if !all && (r.held > 0 || r.hasUncommitted()) {
 		minSize = earlyEntry
 	}
 	if data := r.machine.Proposal(minSize, all); data != nil {
@@ -201,96 +246,6 @@ func (r *Replica) propose(all bool) error {
 	return r.drain()
 }
 
-func (r *Replica) follow() {
-	r.leading = false
-	r.machine.Follow(ErrNotLeader)
-}
-
-// drain does all the work that Raft has ready.
-func (r *Replica) drain() error {
-	for r.node.HasReady() {
-		ready := r.node.Ready()
-		if ready.SoftState != nil && r.leading {
-			r.follow()
-		}
-		// An append comes before an apply, so the disk works while the machine does.
-		for _, m := range ready.Messages {
-			if err := r.handle(m); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
-}
-
-func (r *Replica) handle(m *pb.Message) error {
-	switch m.GetType() {
-	case pb.MsgStorageAppend:
-		if err := r.write(m); err != nil {
-			return fmt.Errorf("writing the log: %w", err)
-		}
-		if len(m.GetResponses()) > 0 {
-			r.held += len(m.GetResponses())
-			r.syncer.hold(m.GetResponses())
-		}
-		return nil
-	case pb.MsgStorageApply:
-		for _, e := range m.GetEntries() {
-			if err := r.apply(e); err != nil {
-				return fmt.Errorf("applying entry %d: %w", e.GetIndex(), err)
-			}
-		}
-		return r.step(m.GetResponses())
-	default:
-		return fmt.Errorf("a lone voter has a %v for node %d", m.GetType(), m.GetTo())
-	}
-}
-
-func (r *Replica) step(messages []*pb.Message) error {
-	for _, m := range messages {
-		if err := r.node.Step(m); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *Replica) write(m *pb.Message) error {
-	// The vote goes first, so the log never holds an entry of a term that it does not know.
-	if err := r.storage.saveVote(m.GetTerm(), m.GetVote()); err != nil {
-		return err
-	}
-	for _, e := range m.GetEntries() {
-		r.entries = append(r.entries, log.Entry{
-			Index: e.GetIndex(), Term: e.GetTerm(), Type: uint8(e.GetType()), Data: e.GetData(),
-			StartsSegment: e.GetType() == pb.EntryNormal && r.machine.StartsSegment(e.GetData()),
-		})
-	}
-	err := r.storage.log.Write(r.entries)
-	clear(r.entries)
-	r.entries = r.entries[:0]
-	r.storage.remember(m.GetEntries())
-	return err
-}
-
-func (r *Replica) apply(e *pb.Entry) error {
-	if e.GetType() != pb.EntryNormal {
-		return fmt.Errorf("this release does not know entries of type %v; run the release that wrote it", e.GetType())
-	}
-	at, err := r.storage.log.Locate(e.GetIndex())
-	if err != nil {
-		return err
-	}
-	if err := r.machine.Apply(log.Entry{Index: e.GetIndex(), Term: e.GetTerm(), Data: e.GetData(), At: at}); err != nil {
-		return err
-	}
-	r.storage.markApplied(e.GetIndex())
-	// A leader's first entry is an empty one.
-	if !r.leading && len(e.GetData()) == 0 {
-		if status := r.node.BasicStatus(); status.RaftState == raft.StateLeader && status.GetTerm() == e.GetTerm() {
-			r.leading = true
-			r.machine.Lead()
-		}
-	}
-	return nil
+func (r *Replica) hasUncommitted() bool {
+	return r.node.BasicStatus().GetCommit() < r.storage.log.LastIndex()
 }

@@ -8,47 +8,63 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/roster"
 )
 
 // storage shows the log to Raft.
 type storage struct {
 	log     *log.Log
 	applied uint64
-	vote    log.Vote
+	roster  *roster.Roster
+	// committed is known at the start, from the machine.
+	committed uint64
 	// recent holds the entries that are written and not yet applied, which Raft
 	// asks for again at once.
-	recent []*pb.Entry
+	recent     []*pb.Entry
+	recentSize int
 }
 
 func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
-	vote := s.vote
-	// The saved commit index lags: it is written only with a vote.
-	state := &pb.HardState{Term: new(vote.Term), Vote: new(vote.For), Commit: new(max(vote.Commit, s.applied, s.log.FirstIndex()-1))}
-	return state, &pb.ConfState{Voters: []uint64{s.log.Node()}}, nil
+	vote := s.log.Vote()
+	commit := max(vote.Commit, s.committed, s.applied, s.log.FirstIndex()-1)
+	return &pb.HardState{Term: new(vote.Term), Vote: new(vote.For), Commit: new(commit)}, s.confState(), nil
+}
+
+func (s *storage) confState() *pb.ConfState {
+	voters, learners := s.roster.Votes()
+	return &pb.ConfState{Voters: voters, Learners: learners}
 }
 
 // saveVote takes a term of 0 for no change.
 func (s *storage) saveVote(term, votedFor uint64) error {
-	if term == 0 || s.vote.Term == term && s.vote.For == votedFor {
+	if term == 0 {
 		return nil
 	}
-	// Only what is applied is sure to be in the log already.
-	s.vote = log.Vote{Term: term, For: votedFor, Commit: s.applied}
-	return s.log.SaveVote(s.vote)
+	vote := s.log.Vote()
+	if vote.Term == term && vote.For == votedFor {
+		return nil
+	}
+	return s.log.SaveVote(log.Vote{Term: term, For: votedFor, Commit: vote.Commit})
 }
 
 func (s *storage) remember(entries []*pb.Entry) {
-	if len(entries) > 0 {
-		replaced := func(e *pb.Entry) bool { return e.GetIndex() >= entries[0].GetIndex() }
-		s.recent = append(slices.DeleteFunc(s.recent, replaced), entries...)
+	if len(entries) == 0 {
+		return
+	}
+	replaced := func(e *pb.Entry) bool { return e.GetIndex() >= entries[0].GetIndex() }
+	s.recent, s.recentSize = append(slices.DeleteFunc(s.recent, replaced), entries...), 0
+	for _, e := range s.recent {
+		s.recentSize += len(e.GetData())
 	}
 }
 
 func (s *storage) markApplied(index uint64) {
 	s.applied = index
 	if len(s.recent) > 0 && s.recent[0].GetIndex() == index {
-		s.recent = slices.Delete(s.recent, 0, 1)
+		s.recentSize -= len(s.recent[0].GetData())
+		s.recent[0], s.recent = nil, s.recent[1:]
 	}
 }
 
@@ -73,7 +89,7 @@ func (s *storage) entry(index uint64) (*pb.Entry, error) {
 	}
 	e, err := s.log.Read(index)
 	if err != nil {
-		return nil, forRaft(err)
+		return nil, s.forRaft(index, err)
 	}
 	return &pb.Entry{Index: new(e.Index), Term: new(e.Term), Type: pb.EntryType(e.Type).Enum(), Data: e.Data}, nil
 }
@@ -83,24 +99,31 @@ func (s *storage) Term(index uint64) (uint64, error) {
 		return 0, raft.ErrUnavailable
 	}
 	term, err := s.log.Term(index)
-	return term, forRaft(err)
+	return term, s.forRaft(index, err)
 }
 
 func (s *storage) FirstIndex() (uint64, error) { return s.log.FirstIndex(), nil }
 
 func (s *storage) LastIndex() (uint64, error) { return s.log.LastIndex(), nil }
 
-// Snapshot is asked for only to catch up a follower, and a lone voter has none.
+// Snapshot carries no data. It tells a member where the log now starts, and one
+// that lacks that entry fetches a copy of the store.
 func (s *storage) Snapshot() (*pb.Snapshot, error) {
-	return nil, raft.ErrSnapshotTemporarilyUnavailable
+	index := s.log.FirstIndex() - 1
+	term, err := s.log.Term(index)
+	if index == 0 || err != nil {
+		return nil, raft.ErrSnapshotTemporarilyUnavailable
+	}
+	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(index), Term: new(term), ConfState: s.confState()}}, nil
 }
 
 // readFailure carries an error out through Raft, which would answer it with a
 // panic of its own that loses the type.
 type readFailure struct{ error }
 
-func forRaft(err error) error {
-	if errors.Is(err, log.ErrDropped) {
+func (s *storage) forRaft(index uint64, err error) error {
+	// Only a member that lags needs an old entry, and it can wait for the repair.
+	if errors.Is(err, log.ErrDropped) || env.IsPermanent(err) && index < s.applied {
 		return raft.ErrCompacted
 	}
 	if err != nil {

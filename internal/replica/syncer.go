@@ -5,6 +5,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
 )
 
@@ -39,13 +40,16 @@ func (s *syncer) syncWaiting() {
 	if len(responses) == 0 {
 		return
 	}
-	err := s.log.Sync()
+	var err error
+	if s.log.Unsynced() > 0 {
+		err = s.log.Sync()
+	}
 	s.mu.Lock()
 	if s.err = err; err == nil {
 		s.done = append(s.done, responses...)
 	}
 	s.mu.Unlock()
-	signal(s.synced)
+	env.Signal(s.synced)
 }
 
 // hold returns responses through take, once all that has been written is durable.
@@ -53,7 +57,7 @@ func (s *syncer) hold(responses []*pb.Message) {
 	s.mu.Lock()
 	s.waiting = append(s.waiting, responses...)
 	s.mu.Unlock()
-	signal(s.wake)
+	env.Signal(s.wake)
 }
 
 func (s *syncer) take() (responses []*pb.Message, err error) {
@@ -66,11 +70,4 @@ func (s *syncer) take() (responses []*pb.Message, err error) {
 func (s *syncer) stop() {
 	close(s.wake)
 	s.running.Wait()
-}
-
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
 }

@@ -9,9 +9,11 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/roster"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -22,13 +24,22 @@ type Config struct {
 	IP netip.Addr
 	// A port of 0 means any free one.
 	NameServerPort, BrokerPort, HTTPPort uint16
-	// PeerPort is for the other members of the broker group. 0 means the one above BrokerPort.
+	// PeerPort is for the other members of the broker group. 0 means the one above
+	// BrokerPort, or any if that is 0 too.
 	PeerPort  uint16
 	Advertise []advertise.Rule
 	// Insecure allows an IP beyond loopback.
 	Insecure bool
 	// Profile serves Go's profiles under /debug/pprof/.
 	Profile bool
+
+	Names Names
+	// Peers are the peer ports of the voters that found a group, and Master is that of
+	// a slave's master. Once the directory has data, its own roster counts.
+	Peers  []string
+	Master string
+	// Level is the highest level of records that this member claims to know.
+	Level int
 
 	AutoCreate bool
 	Retention  time.Duration
@@ -52,6 +63,9 @@ type Config struct {
 	Listen func(network, address string) (net.Listener, error)
 	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
 	Log    *slog.Logger
+
+	// routes are served beside the admin API.
+	routes admin.Routes
 }
 
 // DefaultConfig returns the settings of a plain `apogee serve`, except that it logs nothing.
@@ -62,6 +76,8 @@ func DefaultConfig() Config {
 		NameServerPort: 9876,
 		BrokerPort:     10911,
 		HTTPPort:       8080,
+		Names:          DefaultNames(),
+		Level:          roster.Level,
 		AutoCreate:     true,
 		Retention:      72 * time.Hour,
 		MaxHeld:        32 << 30,
@@ -84,6 +100,10 @@ func (c *Config) validate() error {
 		return errors.New("--data-dir is empty; name a directory")
 	case c.Retention < time.Second:
 		return fmt.Errorf("a retention of %v would delete messages before anyone reads them; give 1s or more", c.Retention)
+	case len(c.Peers) > 0 && c.Master != "":
+		return errors.New("--peers is for voters and --master for a slave; give one of them")
+	case len(c.Peers) > roster.MaxMembers:
+		return fmt.Errorf("--peers names %d brokers, and a group has %d members at most", len(c.Peers), roster.MaxMembers)
 	case c.BrokerPort != 0 && c.BrokerPort <= vipDistance:
 		return fmt.Errorf("broker port %d leaves no room for the VIP port, which is %d lower", c.BrokerPort, vipDistance)
 	}

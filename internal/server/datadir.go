@@ -6,6 +6,7 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -23,6 +24,9 @@ type Report = store.Report
 
 // Check verifies the data of a stopped broker, and changes none of it.
 func Check(fsys env.FS, dir string) (Report, error) {
+	if cluster.IsUnfinished(store.Site{FS: fsys, Dir: dir}) {
+		return Report{}, fmt.Errorf("%s holds no whole copy yet: it is waiting for its group, or is a backup that was not finished", dir)
+	}
 	if !store.Exists(fsys, dir) {
 		return Report{}, fmt.Errorf("%s holds no broker's data; name the directory that was given as --data-dir", dir)
 	}

@@ -52,6 +52,7 @@ func StartEphemeral(ctx context.Context, c Config) (*Ephemeral, error) {
 	}
 	c.SegmentSize, c.DiskReserve = ephemeralSegmentSize, ephemeralReserve
 	c.Clock, c.ExactClock = e.Now, true
+	c.routes = e.clockRoutes()
 	e.config = c
 	if err := e.start(ctx); err != nil {
 		return nil, errors.Join(err, e.removeData())
@@ -66,6 +67,7 @@ func (e *Ephemeral) start(ctx context.Context) error {
 	}
 	at, c := s.Addresses(), &e.config
 	e.server, c.NameServerPort, c.BrokerPort, c.HTTPPort = s, at.NameServer.Port(), at.Broker.Port(), at.HTTP.Port()
+	c.PeerPort = at.Peer.Port()
 	return nil
 }
 

@@ -10,32 +10,40 @@ import (
 	"time"
 
 	"golang.org/x/net/netutil"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/cluster"
 )
 
 const (
 	maxHTTPConnections = 64
 	httpPatience       = 5 * time.Second
-	notReady           = "starting or stopping"
+	notReady           = "starting, stopping, or without data or a leader"
 )
 
-// serveHTTP runs from before recovery, so that a supervisor can tell slow from dead.
-func (s *Server) serveHTTP(listener net.Listener, c *Config) (stop func() error) {
-	mux := http.NewServeMux()
+func (s *Server) httpRoutes() http.Handler {
+	c, mux := &s.config, http.NewServeMux()
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
-		report(w, s.failed.Err() == nil, "storage has failed")
+		report(w, s.failed.Err() == nil, "the broker has failed; its log says why")
 	})
 	// A full disk leaves the broker ready: consumers must still reach it.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		report(w, s.ready.Load() && s.failed.Err() == nil, notReady)
+		v := s.node.View()
+		report(w, s.ready.Load() && s.failed.Err() == nil && (v.Leader != nil || v.Role == cluster.StandingIn), notReady)
 	})
-	mux.Handle("/api/", &s.api)
+	mux.Handle("/api/", toLeader(s.node, &s.api, c.Log))
+	admin.ServeMember(mux, s.node, c.Insecure)
 	if c.Profile {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
 	}
+	return mux
+}
+
+func serveHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func() error) {
 	web := &http.Server{
-		Handler: mux, ErrorLog: slog.NewLogLogger(c.Log.Handler(), slog.LevelWarn),
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		ReadTimeout: httpPatience, WriteTimeout: httpPatience, MaxHeaderBytes: 64 << 10,
 	}
 	var serving sync.WaitGroup

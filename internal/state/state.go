@@ -136,7 +136,11 @@ func (d *DB) ScanLasts(prefix Key, length int, visit Visit) error {
 }
 
 func (d *DB) iterate(from, to Key, use func(*pebble.Iterator)) error {
-	rows, err := d.db.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
+	return d.iterateIn(d.db, from, to, use)
+}
+
+func (d *DB) iterateIn(source pebble.Reader, from, to Key, use func(*pebble.Iterator)) error {
+	rows, err := source.NewIter(&pebble.IterOptions{LowerBound: from, UpperBound: to})
 	if err == nil {
 		use(rows)
 		err = rows.Close()

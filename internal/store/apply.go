@@ -23,8 +23,10 @@ type applier struct {
 	holds []Held
 }
 
-// ReplayFrom implements replica.Machine.
-func (s *Store) ReplayFrom() uint64 { return s.applying.marks.ActiveFirstIndex }
+// Replay implements replica.Machine.
+func (s *Store) Replay() (first, last uint64) {
+	return s.applying.marks.ActiveFirstIndex, s.applying.marks.Applied
+}
 
 // Apply implements replica.Machine. It decides nothing, so every replica and
 // every replay comes to the same state.
@@ -32,7 +34,7 @@ func (s *Store) Apply(e log.Entry) error {
 	if err := context.Cause(s.failed); err != nil {
 		return err
 	}
-	entry, err := parseEntry(e.Data)
+	entry, err := parseEntry(e.Payload())
 	if err != nil {
 		return err
 	}
@@ -44,7 +46,7 @@ func (s *Store) Apply(e log.Entry) error {
 	}
 
 	a := &s.applying
-	s.draft.applied(s.usage(), len(e.Data) > 0)
+	s.draft.applied(s.usage(), len(e.Payload()) > 0)
 	// Last, because the scheduler runs the goroutine that was woken last first.
 	for _, w := range a.woken {
 		w.wake()
@@ -93,7 +95,7 @@ func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 	a := &s.applying
 	a.steps++
 	s.active.Size = e.At.Offset + int64(len(e.Data))
-	if len(e.Data) == 0 {
+	if len(e.Payload()) == 0 {
 		return nil
 	}
 	a.time, a.trusted, a.position = entry.time, entry.trusted, entry.position+int64(len(entry.records))

@@ -39,7 +39,7 @@ func (d *Draft) Tick() {
 		// Left ahead, no later message would expire or be found by its time.
 		s.config.Log.Warn("the clock was ahead and has been put back; store times follow it", "was", time.UnixMilli(d.now), "now", time.UnixMilli(trusted))
 		d.times = times{trusted, trusted}
-		d.batch()
+		d.batch().needed = true
 	}
 }
 

@@ -3,6 +3,8 @@ package store
 import (
 	"sync"
 	"sync/atomic"
+
+	"github.com/apogeemq/apogee/internal/env"
 )
 
 // Commit is the outcome of one entry. A nil Commit has already succeeded.
@@ -48,7 +50,7 @@ func (c *Commit) Wait() error {
 
 func (c *Commit) hurry() {
 	if c.wanted.Store(true); !c.signalled.Swap(true) {
-		signal(c.wake)
+		env.Signal(c.wake)
 	}
 }
 
@@ -60,13 +62,5 @@ func (c *Commit) complete(err error) {
 	c.mu.Unlock()
 	for _, f := range waiters {
 		f(err)
-	}
-}
-
-// signal makes sure that a channel with room for one holds one.
-func signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
 	}
 }

@@ -24,6 +24,9 @@ type Draft struct {
 	room    sync.Cond
 	leading bool
 	epoch   uint64
+	// rivals says that another replica may have taken the lead unnoticed.
+	rivals     bool
+	standingIn bool
 
 	open     *batch   // Takes changes; nil until there is one.
 	proposed []*batch // In log order.
@@ -31,8 +34,9 @@ type Draft struct {
 	handed   []byte // The last proposal's data, which becomes spare at the next.
 
 	times
-	position int64 // Of the open batch.
-	segment  usage // As of the last applied entry.
+	position  int64  // Of the open batch.
+	segment   usage  // As of the last applied entry.
+	abandoned uint64 // A damaged segment, which can be mended only once it is closed.
 
 	topics map[string]*DraftTopic
 	queues int
@@ -49,6 +53,8 @@ type batch struct {
 	data          []byte
 	keys          []string // Of the rows that it changes.
 	declinedBelow int
+	needed        bool // Even without records.
+	hasMessages   bool
 }
 
 func (d *Draft) init(s *Store) {
@@ -57,6 +63,8 @@ func (d *Draft) init(s *Store) {
 
 // Change runs decide with the draft to itself, and returns the Commit of all
 // that decide saw or did. What it did stays if it fails, so it must check first.
+//
+// Even if decide did nothing, the Commit proves that this replica still led.
 func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
 	d := &s.draft
 	d.mu.Lock()
@@ -65,12 +73,15 @@ func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
 		d.open.hurry()
 		d.room.Wait()
 	}
-	if !d.leading {
-		return nil, ErrReadOnly
-	}
 	d.now = max(d.now, s.config.Clock().UnixMilli())
+	if !d.leading {
+		return nil, d.improvise(decide)
+	}
 	if err := decide(d); err != nil {
 		return nil, err
+	}
+	if d.rivals {
+		d.batch()
 	}
 	switch {
 	case d.open != nil:
@@ -93,7 +104,7 @@ func (d *Draft) Epoch() uint64 { return d.epoch }
 // message has come to do it.
 func (d *Draft) CloseOldSegment() {
 	if d.segmentIsDue() {
-		d.batch()
+		d.batch().needed = true
 	}
 }
 
@@ -104,15 +115,22 @@ func (d *Draft) Trim(keep uint64) {
 	endRecord(b.data[start:])
 }
 
+func (d *Draft) abandonSegment(number uint64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.abandoned = number
+}
+
 func (d *Draft) segmentIsDue() bool {
-	return d.segment.isDue(d.now, &d.store.config) && !slices.ContainsFunc(d.proposed, func(b *batch) bool { return b.startsSegment })
+	due := d.segment.number == d.abandoned || d.segment.isDue(d.now, &d.store.config)
+	return due && !slices.ContainsFunc(d.proposed, func(b *batch) bool { return b.startsSegment })
 }
 
 func (d *Draft) batch() *batch {
 	if d.open == nil {
 		d.open = &batch{
 			Commit: Commit{wake: d.wake},
-			entry:  entry{startsSegment: d.segmentIsDue(), position: d.position},
+			entry:  entry{position: d.position},
 			data:   append(d.spare[:0], make([]byte, entryHeaderSize)...),
 		}
 		d.spare = nil
@@ -147,59 +165,19 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 		}
 		return nil
 	}
-	if len(b.data) < minSize || !all && !b.wanted.Load() {
+	if idle := len(b.data) == entryHeaderSize && !b.needed; len(b.data) < minSize || (!all || idle) && !b.wanted.Load() {
 		b.declinedBelow = minSize
 		return nil
 	}
 	d.saveHeldBytes()
 	d.journal.save(d)
-	b.time, b.trusted = d.now, s.trusted.Load()
+	b.startsSegment, b.time, b.trusted = d.segmentIsDue(), d.now, s.trusted.Load()
 	b.putHeader(b.data)
 	d.position += int64(len(b.data) - entryHeaderSize)
 	d.open, d.proposed = nil, append(d.proposed, b)
 	d.spare, d.handed, b.data = d.handed, b.data, nil
 	d.room.Broadcast()
 	return d.handed
-}
-
-// Lead implements replica.Machine.
-func (s *Store) Lead() {
-	d := &s.draft
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	s.mu.RLock()
-	defer s.mu.RUnlock()
-	d.leading = true
-	d.epoch++
-	d.position, d.times = s.applying.position, times{s.applying.time, s.applying.time}
-	s.trust(s.applying.trusted, trustGap)
-	d.heldBytes, d.savedHeldBytes = s.applying.heldBytes, s.applying.heldBytes
-	d.overlay = overlay{rows: map[string]proposedRow{}}
-	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
-	for name, t := range s.topics {
-		ends := make([]int64, len(t.queues))
-		for i, q := range t.queues {
-			ends[i] = q.max
-		}
-		d.topics[name] = &DraftTopic{Topic: *t.Topic, ends: ends}
-		d.queues += len(ends)
-	}
-}
-
-// Follow implements replica.Machine.
-func (s *Store) Follow(reason error) {
-	d := &s.draft
-	d.mu.Lock()
-	abandoned := d.proposed
-	if d.open != nil {
-		abandoned = append(abandoned, d.open)
-	}
-	d.leading, d.open, d.proposed = false, nil, nil
-	d.room.Broadcast()
-	d.mu.Unlock()
-	for _, b := range abandoned {
-		b.complete(reason)
-	}
 }
 
 // applied takes note of an applied entry, and completes it if it is the leader's own.

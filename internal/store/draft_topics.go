@@ -79,6 +79,6 @@ func (d *Draft) appendMessage(t *DraftTopic, queue int32, offset int64, m *messa
 	stamp := message.Stamp{Topic: t.Name, Queue: queue, QueueOffset: offset, Position: b.position + int64(start-entryHeaderSize), StoreTime: d.now}
 	b.data = message.Append(b.data, m, &stamp)
 	endRecord(b.data[start:])
-	d.lastStamped = d.now
+	d.lastStamped, b.hasMessages = d.now, true
 	return stamp.Position
 }

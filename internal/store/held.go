@@ -3,6 +3,7 @@ package store
 import (
 	"math"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
@@ -218,7 +219,7 @@ func (s *Store) noteArrivals() {
 			a.any, a.earliest = true, at
 		}
 		if h.Due < s.applying.time+DueSoon {
-			signal(a.soon)
+			env.Signal(a.soon)
 		}
 	}
 	s.applying.holds = s.applying.holds[:0]

@@ -66,17 +66,13 @@ func (s *Store) rebuildIndex(number uint64, cause error) error {
 		return ErrExpired
 	}
 	if err := s.unindexed[number]; err != nil {
+		s.log.Suspect(number)
 		return err
 	}
 	s.config.Log.Warn("building an index again from its segment", "segment", s.log.Path(number), "cause", cause)
 	builder := index.NewBuilder()
-	err := s.log.Scan(number, func(e log.Entry) error {
-		return eachMessage(e, func(r *record) error {
-			addToIndex(builder, &segment, e.At, r)
-			return nil
-		})
-	})
-	if err != nil {
+	if err := s.log.Scan(number, indexInto(builder, &segment)); err != nil {
+		s.log.Suspect(number)
 		if env.IsPermanent(err) {
 			s.unindexed[number] = err // Spare each retry the scan.
 		}
@@ -85,8 +81,17 @@ func (s *Store) rebuildIndex(number uint64, cause error) error {
 	return s.writeIndex(number, builder)
 }
 
+func indexInto(builder *index.Builder, segment *Segment) func(log.Entry) error {
+	return func(e log.Entry) error {
+		return eachMessage(e, func(r *record) error {
+			addToIndex(builder, segment, e.At, r)
+			return nil
+		})
+	}
+}
+
 func eachMessage(e log.Entry, visit func(*record) error) error {
-	entry, err := parseEntry(e.Data)
+	entry, err := parseEntry(e.Payload())
 	if err != nil {
 		return err
 	}

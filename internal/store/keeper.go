@@ -46,7 +46,7 @@ func (k *keeper) start(s *Store) {
 
 func (k *keeper) saveIndex(segment uint64) {
 	k.unsaved <- segment
-	signal(k.sealed)
+	env.Signal(k.sealed)
 }
 
 func (k *keeper) stop() {
@@ -76,6 +76,9 @@ func (s *Store) deleteTrimmed() error {
 	defer s.deleting.Unlock()
 	s.mu.RLock()
 	keep := s.firstSegment()
+	for pinned := range s.pins {
+		keep = min(keep, pinned.first)
+	}
 	s.mu.RUnlock()
 	if keep == s.log.FirstSegment() {
 		return nil

@@ -132,5 +132,6 @@ func (m *Messages) take(loaded message.Stored) {
 const misplaced = "a whole message lies where another should"
 
 func (r *reader) damaged(offset uint32, reason string) error {
+	r.store.log.Suspect(r.segment)
 	return env.Damaged(r.store.log.Path(r.segment), int64(offset), "%s", reason)
 }

@@ -43,7 +43,8 @@ func (s *Store) Scrub(ctx context.Context) {
 				return
 			}
 			if _, kept := s.segment(segment.Number); kept && err != nil {
-				s.config.Log.Error("stored messages are damaged, and reads of them will fail; restore the file from a backup", "error", err)
+				s.log.Suspect(segment.Number)
+				s.config.Log.Error("stored messages are damaged, and reads of them will fail; unless a peer can mend the file, restore it from a backup", "error", err)
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
 )
 
@@ -15,13 +16,14 @@ const (
 
 // usage is how full the active segment is.
 type usage struct {
+	number    uint64
 	size      int64
 	work      int
 	firstTime int64
 }
 
 func (s *Store) usage() usage {
-	return usage{s.active.Size, s.applying.builder.Size() + stepWork*s.applying.steps, s.active.FirstTime}
+	return usage{s.active.Number, s.active.Size, s.applying.builder.Size() + stepWork*s.applying.steps, s.active.FirstTime}
 }
 
 func (u usage) isDue(now int64, config *Config) bool {
@@ -122,6 +124,6 @@ func (s *Store) trim(keep uint64) error {
 		batch.Delete(segmentsKey.Number(oldest.Number))
 		s.closedSize -= oldest.Size
 	}
-	signal(s.keeper.trimmed)
+	env.Signal(s.keeper.trimmed)
 	return nil
 }

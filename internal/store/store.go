@@ -90,6 +90,7 @@ type Store struct {
 	closedSize int64
 	active     Segment
 	builders   map[uint64]*index.Builder // The active segment's, and those not yet written.
+	pins       map[*Snapshot]bool
 	arrivals   [reasons]arrivals
 }
 
@@ -103,6 +104,7 @@ func Open(config Config) (*Store, error) {
 		groups:     map[string]Group{},
 		awaited:    map[string]*watchers{},
 		builders:   map[uint64]*index.Builder{},
+		pins:       map[*Snapshot]bool{},
 		rebuilding: env.NewSlowMutex(),
 		rescuing:   env.NewSlowMutex(),
 		deleting:   env.NewSlowMutex(),

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync/atomic"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
 )
 
@@ -113,7 +114,7 @@ func (s *Store) putTopic(changed Topic) {
 		t.queues = append(t.queues, &queue{id: index.QueueOf(t.ID, number)})
 	}
 	s.wakeTopic(t)
-	signal(s.topicsChanged)
+	env.Signal(s.topicsChanged)
 }
 
 func (s *Store) deleteTopic(name string) {
@@ -126,5 +127,5 @@ func (s *Store) deleteTopic(name string) {
 	s.stateBatch().DeletePrefix(topicPrefix(runsKey, t.ID))
 	s.stateBatch().DeletePrefix(topicPrefix(minimumsKey, t.ID))
 	s.wakeTopic(t)
-	signal(s.topicsChanged)
+	env.Signal(s.topicsChanged)
 }

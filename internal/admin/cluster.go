@@ -1,0 +1,97 @@
+package admin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/cluster"
+)
+
+// backupPatience is how long the taker of a backup may stand still.
+const backupPatience = 30 * time.Second
+
+// MemberRequest names a member by the address of its peer port.
+type MemberRequest struct {
+	Address string `json:"address"`
+}
+
+// RosterRoutes are for the leader, like a broker's.
+func RosterRoutes(node *cluster.Node) Routes {
+	about := func(change func(context.Context, string) error, result string) func(*http.Request) (any, error) {
+		return func(r *http.Request) (any, error) {
+			body, err := decode[MemberRequest](r)
+			if err != nil {
+				return nil, err
+			}
+			return Done{result}, clusterError(change(r.Context(), body.Address))
+		}
+	}
+	return Routes{
+		"POST /api/v1/cluster/add":      about(node.Add, "added"),
+		"POST /api/v1/cluster/remove":   about(node.Remove, "removed"),
+		"POST /api/v1/cluster/promote":  about(node.Promote, "promoted"),
+		"POST /api/v1/cluster/transfer": about(node.Transfer, "transferred"),
+	}
+}
+
+// ServeMember adds the routes that each member answers for itself, with or without a leader.
+func ServeMember(mux *http.ServeMux, node *cluster.Node, anyHost bool) {
+	routes := Routes{
+		"GET /api/v1/cluster":        func(r *http.Request) (any, error) { return node.Status(r.Context()), nil },
+		"POST /api/v1/cluster/init":  func(r *http.Request) (any, error) { return Done{"founded"}, clusterError(node.Init(r.Context())) },
+		"POST /api/v1/cluster/force": func(r *http.Request) (any, error) { return Done{"promoted"}, clusterError(node.Force(r.Context())) },
+	}
+	handler := routes.Handler(anyHost)
+	for pattern := range routes {
+		mux.Handle(pattern, handler)
+	}
+	mux.HandleFunc("GET /api/v1/backup", func(w http.ResponseWriter, r *http.Request) {
+		if err := checkHost(r); err != nil && !anyHost {
+			respond(w, nil, err)
+			return
+		}
+		serveBackup(w, r, node)
+	})
+}
+
+func serveBackup(w http.ResponseWriter, r *http.Request, node *cluster.Node) {
+	begun := false
+	err := node.Backup(r.Context(), func() io.Writer {
+		begun = true
+		w.Header().Set("Content-Type", "application/octet-stream")
+		return longResponse{w}
+	})
+	switch {
+	case err != nil && begun:
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		respond(w, nil, clusterError(err))
+	}
+}
+
+// longResponse outlasts the server's time limit for as long as it makes progress.
+type longResponse struct{ w http.ResponseWriter }
+
+func (l longResponse) Write(b []byte) (int, error) {
+	if err := http.NewResponseController(l.w).SetWriteDeadline(time.Now().Add(backupPatience)); err != nil {
+		return 0, err
+	}
+	return l.w.Write(b)
+}
+
+func clusterError(err error) error {
+	switch {
+	case errors.Is(err, cluster.ErrRefused):
+		return &Refusal{http.StatusConflict, "refused", err.Error()}
+	case errors.Is(err, cluster.ErrInDoubt):
+		return &Refusal{http.StatusInternalServerError, "in-doubt", err.Error()}
+	case errors.Is(err, cluster.ErrNoLeader):
+		return fmt.Errorf("%w; see `apogee cluster status`", broker.ErrUnavailable)
+	}
+	return err
+}

@@ -1,0 +1,119 @@
+package server
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/remoting"
+	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/transport"
+)
+
+// service is all that runs on one open store. A member of a group may go through
+// several, with the wait for a copy between them.
+type service struct {
+	stack
+	tenure *cluster.Tenure
+}
+
+// keepServing starts a service whenever there is data and none runs, until ctx ends.
+func (s *Server) keepServing(ctx context.Context, current *service) error {
+	for {
+		if current == nil {
+			var err error
+			if current, err = s.serveAfterFetch(ctx); err != nil {
+				return err
+			}
+		}
+		select {
+		case <-ctx.Done():
+			return current.unwind()
+		case <-current.tenure.Ended():
+		}
+		if err := current.tenure.Err(); err != nil {
+			s.fail(err)
+		}
+		if err := current.unwind(); err != nil || s.failed.Err() != nil {
+			return err
+		}
+		current = nil
+	}
+}
+
+// serveAfterFetch keeps the clients' ports shut meanwhile, so that they go to another member.
+func (s *Server) serveAfterFetch(ctx context.Context) (*service, error) {
+	s.ports.closeClients()
+	if err := s.node.Fetch(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.ports.openClients(&s.config); err != nil {
+		return nil, err
+	}
+	return s.serve()
+}
+
+func (s *Server) serve() (*service, error) {
+	v := new(service)
+	if err := s.startService(v); err != nil {
+		return nil, errors.Join(err, v.unwind())
+	}
+	s.ready.Store(true)
+	v.atStopDo(func() { s.ready.Store(false) })
+	return v, nil
+}
+
+func (s *Server) startService(v *service) error {
+	c := &s.config
+	data, err := store.Open(store.Config{
+		FS: s.disk, Dir: c.DataDir, Clock: c.Clock, ExactClock: c.ExactClock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge(),
+	})
+	if err != nil {
+		return err
+	}
+	v.atStop(data.Close)
+	context.AfterFunc(data.Failed(), func() { s.fail(context.Cause(data.Failed())) })
+
+	if v.tenure, err = s.node.Serve(data); err != nil {
+		return err
+	}
+	v.atStop(v.tenure.Close)
+	if err := v.tenure.Err(); err != nil {
+		return err
+	}
+
+	b := broker.New(data, broker.Config{
+		Cluster: c.Names.Cluster, Name: c.Names.BrokerName, AutoCreate: c.AutoCreate,
+		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels,
+		Clock: c.Clock, Disk: s.disk, Log: c.Log,
+	})
+	s.broker.Store(b)
+	v.background(func(ctx context.Context) { s.node.WhileLeading(ctx, b.Run) })
+	v.background(data.Scrub)
+	return s.openFrontEnds(v, b)
+}
+
+func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
+	c := &s.config
+	clients := transport.NewServer(connectionLimit(), c.Log)
+	stopRelay := serveClients(clients, []net.Listener{s.ports.broker, s.ports.vip}, remoting.Open(b, s.book, c.Log), s.node, s.book, c.Log)
+	v.atStopDo(stopRelay)
+	v.atStopDo(clients.Stop)
+
+	nameRoutes, stopNames, err := serveNames(c, c.Names, s.ports.nameServer, clients, b, s.node, s.book)
+	if err != nil {
+		return err
+	}
+	v.atStop(stopNames)
+
+	api := admin.NewHandler(b, c.Insecure, c.Log, nameRoutes, admin.RosterRoutes(s.node), c.routes)
+	v.atStop(s.api.open(api))
+	v.atStop(serveHTTP(s.node.Listen(adminService), &s.api, c.Log))
+
+	// First of all at a stop. If there is nobody to take the lead, it changes nothing.
+	v.atStopDo(func() { _ = s.node.Transfer(context.Background(), "") })
+	return nil
+}

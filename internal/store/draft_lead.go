@@ -1,0 +1,95 @@
+package store
+
+// maxImprovised bounds the rows that a slave keeps in memory while it stands in.
+const maxImprovised = 1 << 20
+
+// Lead implements replica.Machine.
+func (s *Store) Lead() {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.leading = true
+	d.begin()
+}
+
+// begin sets the draft to what is applied.
+func (d *Draft) begin() {
+	s := d.store
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	d.epoch++
+	d.position, d.times = s.applying.position, times{s.applying.time, s.applying.time}
+	s.trust(s.applying.trusted, trustGap)
+	d.heldBytes, d.savedHeldBytes = s.applying.heldBytes, s.applying.heldBytes
+	d.overlay = overlay{rows: map[string]proposedRow{}}
+	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
+	for name, t := range s.topics {
+		ends := make([]int64, len(t.queues))
+		for i, q := range t.queues {
+			ends[i] = q.max
+		}
+		d.topics[name] = &DraftTopic{Topic: *t.Topic, ends: ends}
+		d.queues += len(ends)
+	}
+}
+
+// Rivals implements replica.Machine.
+func (s *Store) Rivals(exist bool) {
+	s.draft.mu.Lock()
+	defer s.draft.mu.Unlock()
+	s.draft.rivals = exist
+}
+
+// Yield implements replica.Machine.
+func (s *Store) Yield() {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.leading = false; d.open != nil {
+		d.open.needed = true // Whoever has its Commit may be about to wait for it.
+	}
+}
+
+// Follow implements replica.Machine.
+func (s *Store) Follow(reason error) {
+	d := &s.draft
+	d.mu.Lock()
+	abandoned := d.proposed
+	if d.open != nil {
+		abandoned = append(abandoned, d.open)
+	}
+	d.leading, d.open, d.proposed = false, nil, nil
+	d.room.Broadcast()
+	d.mu.Unlock()
+	for _, b := range abandoned {
+		b.complete(reason)
+	}
+}
+
+// StandIn implements replica.Machine.
+func (s *Store) StandIn(on bool) {
+	d := &s.draft
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.standingIn, d.overlay = on, (overlay{}); on {
+		d.begin()
+	}
+}
+
+// improvise is Change where nothing can be logged. Rows stay in the overlay, so
+// that consumers can go on, and are forgotten when a leader is back.
+func (d *Draft) improvise(decide func(*Draft) error) error {
+	if !d.standingIn || len(d.rows) >= maxImprovised {
+		return ErrReadOnly
+	}
+	err := decide(d)
+	b := d.open
+	if d.open = nil; b == nil {
+		return err
+	}
+	if b.data = nil; b.hasMessages {
+		d.forget(b)
+		return ErrReadOnly
+	}
+	return err
+}

@@ -1,0 +1,124 @@
+package store
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/frame"
+	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/state"
+)
+
+const copyVersion = 1
+
+// manifest opens a copy of a store. The segments that are not skipped follow it, and then the state.
+type manifest struct {
+	Version uint32
+	Group   uint64
+	// Segments end with the part of the active one that is applied.
+	Segments []Segment
+	Skipped  Span
+}
+
+// Span is the closed segments from First up to End.
+type Span struct{ First, End uint64 }
+
+func (s Span) has(number uint64) bool { return s.First <= number && number < s.End }
+
+// Snapshot is a store as of one entry. Its segments outlast retention until it is released.
+type Snapshot struct {
+	store    *Store
+	rows     *state.Snapshot
+	first    uint64
+	segments []Segment
+}
+
+// Snapshot must be called between two applies. The result must be sent once and then released.
+func (s *Store) Snapshot() *Snapshot {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	active := s.active
+	active.Size = max(active.Size, log.EmptySize())
+	snapshot := &Snapshot{s, s.state.Snapshot(), s.firstSegment(), append(slices.Clone(s.closed), active)}
+	s.pins[snapshot] = true
+	return snapshot
+}
+
+// Send writes a copy for Receive, without the closed segments that the receiver has.
+func (s *Snapshot) Send(w io.Writer, has Span) error {
+	defer s.rows.Close()
+	has.End = min(has.End, s.segments[len(s.segments)-1].Number)
+	if err := frame.WriteJSON(w, manifest{copyVersion, s.store.log.Group(), s.segments, has}); err != nil {
+		return err
+	}
+	for _, segment := range s.segments {
+		if has.has(segment.Number) {
+			continue
+		}
+		if err := s.store.log.Send(w, segment.Number, segment.Size); err != nil {
+			return err
+		}
+	}
+	return s.rows.Send(w)
+}
+
+// Release lets retention go on.
+func (s *Snapshot) Release() {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	delete(s.store.pins, s)
+	env.Signal(s.store.keeper.trimmed)
+}
+
+// LastTime returns the store time of the newest entry that is applied.
+func (s *Store) LastTime() int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.applying.time
+}
+
+var errNotClosed = errors.New("that segment is not closed here, or has expired")
+
+func (s *Store) closedSegment(number uint64) (Segment, error) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if first := s.firstSegment(); first <= number && number < s.active.Number {
+		return s.closed[number-first], nil
+	}
+	return Segment{}, errNotClosed
+}
+
+// SendSegment writes a closed segment for another replica's Mend.
+func (s *Store) SendSegment(w io.Writer, number uint64) error {
+	segment, err := s.closedSegment(number)
+	if err != nil {
+		return err
+	}
+	return s.log.Send(w, number, segment.Size)
+}
+
+// Mend repairs a segment from other replicas' copies, if it is damaged. The active
+// one is closed soon, so that a later call can.
+func (s *Store) Mend(number uint64, peers ...func() (io.ReadCloser, error)) (mended bool, err error) {
+	segment, err := s.closedSegment(number)
+	if _, kept := s.segment(number); !kept {
+		return false, nil
+	}
+	if err != nil {
+		s.draft.abandonSegment(number)
+		return false, fmt.Errorf("%s is still being written", s.log.Path(number))
+	}
+	if s.log.Scan(number, nil) == nil {
+		return false, nil
+	}
+	if err := s.log.Mend(number, segment.Size, peers...); err != nil {
+		return false, err
+	}
+	s.rebuilding.Lock()
+	defer s.rebuilding.Unlock()
+	delete(s.unindexed, number)
+	return true, nil
+}
