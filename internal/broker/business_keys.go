@@ -8,6 +8,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -70,7 +71,7 @@ func countKeptOut(d *store.Draft, t *store.DraftTopic, repeats, refused int) err
 // businessKey returns nil for a message that is not subject to dedup.
 func businessKey(t *store.DraftTopic, p message.Properties) []byte {
 	// A retry or a dead letter that is sent to its first topic again is meant to repeat.
-	if t == nil || t.Dedup.Property == "" || string(p.Get(propertyRetryTopic)) == t.Name {
+	if t == nil || t.Dedup.Property == "" || string(p.Get(group.PropertyRetryTopic)) == t.Name {
 		return nil
 	}
 	return p.Get(t.Dedup.Property)

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -15,9 +16,6 @@ const (
 	firstRetryLevel = 3
 	// UnstatedRetries is the limit of a client that names none.
 	UnstatedRetries = -1
-
-	// propertyRetryTopic names the topic that a retry or a dead letter first came from.
-	propertyRetryTopic = "RETRY_TOPIC"
 )
 
 // SendBack is a consumer's report that it could not handle a message.
@@ -44,11 +42,8 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 	if failed.QueueOffset() == message.NotQueued {
 		return nil, fmt.Errorf("%w: the one at position %d is held back, so no consumer has had it", ErrNoMessage, s.Position)
 	}
-	m := failed.Copy()
-	m.Properties = m.Properties.
-		WithDefault(propertyRetryTopic, string(failed.Topic())).
-		WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, s.Host, s.Position)))
-	m.Reconsumes = min(max(m.Reconsumes, 0), 1<<31-2) + 1
+	m := failedCopy(failed)
+	m.Properties = m.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, s.Host, s.Position)))
 
 	config := b.groupConfig(s.Group)
 	p := b.planRetry(config, m.Reconsumes, int64(s.Level))
@@ -56,6 +51,13 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 		p = planDeadLetter(s.Group)
 	}
 	return b.changeMessages(func(d *store.Draft) error { return b.copyOnce(d, p, m) })
+}
+
+func failedCopy(failed message.Stored) message.Message {
+	m := failed.Copy()
+	m.Properties = m.Properties.WithDefault(group.PropertyRetryTopic, string(failed.Topic()))
+	m.Reconsumes = min(max(m.Reconsumes, 0), 1<<31-2) + 1
+	return m
 }
 
 // copyOnce stores the copy of a failed message, unless an earlier one still waits in that topic.

@@ -1,0 +1,104 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// Blocker returns the first message of a queue that a group has not finished and
+// that one of its members wants.
+func (b *Broker) Blocker(group string, name QueueName) (message.Stored, error) {
+	place, err := b.placeIn(group, name)
+	if err != nil {
+		return nil, err
+	}
+	return b.BlockerAt(group, place)
+}
+
+func (b *Broker) placeIn(group string, name QueueName) (place QueueLag, err error) {
+	if _, err := b.Group(group); err != nil {
+		return place, err
+	}
+	if _, err := b.Topic(name.Topic); err != nil {
+		return place, err
+	}
+	lags, err := b.Lag(group)
+	if at := slices.IndexFunc(lags, func(l QueueLag) bool { return l.Topic == name.Topic && l.Queue == name.Queue }); at >= 0 {
+		return lags[at], nil
+	}
+	return place, cmp.Or(err, fmt.Errorf("%w: group %s reads no queue %d of topic %s; see apogee group lag", ErrNoMessage, group, name.Queue, name.Topic))
+}
+
+// BlockerAt is Blocker for a caller that knows the group's place.
+func (b *Broker) BlockerAt(group string, place QueueLag) (message.Stored, error) {
+	wanted := b.groupFilter(group, place.Topic)
+	m, err := withQueue(b, place.Topic, place.Queue, func(q store.Queue) (_ message.Stored, err error) {
+		out, next := Messages{MaxCount: 1}, max(place.Offset, q.Min)
+		for end := min(q.Max, next+maxPassedOver); next < end && out.Count == 0 && err == nil; {
+			next, err = b.store.Read(&out, q, next, wanted)
+		}
+		return out.Data, err
+	})
+	if err == nil && len(m) == 0 {
+		err = fmt.Errorf("%w: nothing that group %s wants is waiting at its place in queue %d of topic %s", ErrNoMessage, group, place.Queue, place.Topic)
+	}
+	return m, err
+}
+
+// maxPassedOver bounds the search for a blocker among messages that no filter selects.
+const maxPassedOver = 1 << 20
+
+// groupFilter selects what any member wants of a topic, or everything if none says.
+func (b *Broker) groupFilter(group, topic string) filter.Filter {
+	var filters []filter.Filter
+	for _, m := range b.members.Report(group).Members {
+		if expression, subscribes := m.Subscriptions[topic]; subscribes {
+			f, _ := filter.Compile(expression) // An invalid one gives nil, so that nothing is passed over.
+			filters = append(filters, f)
+		}
+	}
+	if len(filters) == 0 {
+		return nil
+	}
+	return filter.Any(filters)
+}
+
+// Skip makes a group's Blocker, which must be at the offset, a dead letter and
+// moves the group past it. Both happen or neither does.
+func (b *Broker) Skip(group string, name QueueName, offset int64) (*Commit, error) {
+	if b.config.Disk.Full() {
+		return nil, ErrDiskFull
+	}
+	movedOn := func(to int64) error {
+		return fmt.Errorf("%w: group %s stands at offset %d, not at %d; look again", ErrTooLate, group, to, offset)
+	}
+	topic := b.store.Topic(name.Topic)
+	place, err := b.placeIn(group, name)
+	if err != nil {
+		return nil, err
+	}
+	blocker, err := b.BlockerAt(group, place)
+	if err != nil {
+		return nil, err
+	}
+	if blocker.QueueOffset() != offset {
+		return nil, movedOn(blocker.QueueOffset())
+	}
+	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, func(d *store.Draft) error {
+		at, _, err := groupOffset(d, group, name.Topic, name.Queue)
+		switch {
+		case err != nil:
+			return err
+		case topic == nil || d.Topic(name.Topic).ID != topic.ID:
+			return noSuchTopic(name.Topic)
+		case at.Source == OffsetCommitted && (at.Offset < place.Offset || at.Offset > offset):
+			return movedOn(at.Offset)
+		}
+		return b.copyOnce(d, planDeadLetter(group), failedCopy(blocker))
+	})
+}

@@ -1,0 +1,108 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/doctor"
+)
+
+type doctorCommand struct {
+	StuckAfter *admin.Duration `placeholder:"TIME" help:"How long an ordered queue may stand still (30s)."`
+	Ignore     []doctor.Kind   `placeholder:"KIND" help:"Leave out these kinds of finding, such as unread-topic."`
+	clusterFlags
+}
+
+func (c *doctorCommand) Validate() error {
+	for _, kind := range c.Ignore {
+		if !slices.Contains(doctor.Kinds, kind) {
+			return fmt.Errorf("%q is no kind of finding; there are %v", kind, doctor.Kinds)
+		}
+	}
+	return nil
+}
+
+// Run succeeds only if everything was examined and nothing was found.
+func (c *doctorCommand) Run(ctx context.Context, out *streams) error {
+	asked, err := c.brokers(ctx)
+	cluster := asked
+	if err == nil && c.Broker != "" {
+		cluster, err = c.client().Brokers(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	stuckAfter := *cmp.Or(c.StuckAfter, new(admin.Duration(doctor.DefaultStuckAfter)))
+	findings, err := admin.Diagnose(ctx, cluster, asked, time.Duration(stuckAfter))
+	if err != nil {
+		err = fmt.Errorf("%w\nthe examination is incomplete", err)
+	}
+	findings = slices.DeleteFunc(findings, func(f doctor.Finding) bool { return slices.Contains(c.Ignore, f.Kind) })
+	for _, f := range findings {
+		if err := c.print(out, f); err != nil {
+			return err
+		}
+	}
+	if len(findings) > 0 {
+		return errors.Join(errors.New("found "+plural(len(findings), "problem")), err)
+	}
+	if err == nil && !c.JSON {
+		err = printLine(out.stdout, "No problems found.")
+	}
+	return err
+}
+
+func (c *doctorCommand) print(out *streams, f doctor.Finding) error {
+	if c.JSON {
+		return printJSON(out.stdout, f)
+	}
+	where := ""
+	if f.Group != "" {
+		where += "group " + f.Group + ", "
+	}
+	if f.Topic != "" {
+		where += "topic " + f.Topic + ", "
+	}
+	if f.Queue != nil {
+		where += fmt.Sprintf("queue %d, ", *f.Queue)
+	}
+	return errors.Join(
+		printLine(out.stdout, "%s: %son %s", f.Kind, where, f.Broker),
+		printLine(out.stdout, "  %s", f.Problem),
+		printLine(out.stdout, "  Cure: %s", f.Cure),
+		printLine(out.stdout, ""))
+}
+
+type groupSkipCommand struct {
+	groupArgument
+	Topic  string  `arg:"" predictor:"topic" help:"The topic of the queue that is stuck."`
+	Queue  uint16  `required:"" placeholder:"N" help:"The queue that is stuck."`
+	Offset *uint64 `placeholder:"N" help:"Do nothing unless the blocking message is at this offset."`
+	consentFlag
+	clusterFlags
+}
+
+// Run skips the very message that it has shown.
+func (c *groupSkipCommand) Run(ctx context.Context, out *streams) error {
+	_, found, err := survey[admin.Message](ctx, &c.clusterFlags, c.path("skip"), parameters("topic", c.Topic, "queue", fmt.Sprint(c.Queue)))
+	if err != nil {
+		return err
+	}
+	if len(found) > 1 {
+		return fmt.Errorf("messages wait in queue %d of topic %s on %d broker groups; add --broker", c.Queue, c.Topic, len(found))
+	}
+	m := found[0].Value
+	if c.Offset != nil && *c.Offset != uint64(m.Offset) {
+		return fmt.Errorf("nothing was changed: group %s stands at offset %d, not at %d; look again", c.Group, m.Offset, *c.Offset)
+	}
+	if err := c.confirm(ctx, out, "Make the message at offset %d (id %s: %s) a dead letter of group %s, and move on?", m.Offset, glimpse(m.ID), glimpseOfBody(m), c.Group); err != nil {
+		return err
+	}
+	return c.change(ctx, out, clientsOf(found), "group "+c.Group, http.MethodPost, c.path("skip"), admin.Skip{Topic: c.Topic, Queue: &m.Queue, Offset: &m.Offset})
+}
