@@ -14,7 +14,11 @@ func (b *Broker) locate(p *Pull, end int64) error {
 	if err != nil {
 		return err
 	}
-	if at.Source != OffsetCommitted {
+	switch at.Source {
+	case OffsetCommitted:
+	case OffsetStart:
+		at.Offset = min(at.Offset, p.Offset)
+	default:
 		at.Offset = p.Offset
 	}
 	b.members.Located(&p.Pull, min(at.Offset, end))
