@@ -1,0 +1,109 @@
+//go:build java
+
+package names
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/apogeemq/apogee/internal/wire"
+	"github.com/apogeemq/apogee/test/harness"
+)
+
+func TestJavaClientKeepsOrderWhileANameServerAndAMasterDie(t *testing.T) {
+	surviveANameServerAndAMaster(t, harness.Java4.Driver)
+}
+
+// This takes its 45 s because stock clients do.
+func TestStockClientsKeepOrderThroughAResize(t *testing.T) {
+	for name, client := range map[string]stockClient{"go": harness.GoDriver, "java": harness.Java5.Driver} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			c := startTwoMasters(t, client)
+			producer := c.producer()
+			require.Empty(t, c.advance(producer))
+			c.check()
+
+			resized := make(chan string, 1)
+			go func() {
+				output, _ := c.apogee("topic", "resize", "orders", "--queues", "3", "--yes", "--server", c.a.HTTP)
+				resized <- output
+			}()
+			refused := 0
+			for len(resized) == 0 {
+				refused += len(c.advance(producer))
+				time.Sleep(250 * time.Millisecond)
+			}
+			require.Contains(t, <-resized, "now has the queues broker-a:3;broker-b:3")
+			require.Positive(t, refused)
+			for range 5 {
+				require.Empty(t, c.advance(producer))
+			}
+			c.check()
+		})
+	}
+}
+
+func startRocketMQ(t *testing.T) *harness.RocketMQ {
+	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
+	defer cancel()
+	apache, err := harness.StartRocketMQ(ctx, harness.RocketMQConfig{
+		Dir: t.TempDir(), Heap: "256m", JVMFlags: []string{"-XX:TieredStopAtLevel=1"},
+		Settings: map[string]string{"mappedFileSizeCommitLog": "16777216", "timerWheelEnable": "false", "registerNameServerPeriod": "10000"},
+	})
+	require.NoError(t, err)
+	t.Cleanup(apache.Kill)
+	return apache
+}
+
+func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
+	t.Parallel()
+	apache, ours := startRocketMQ(t), harness.ServeNameServer(t, "", "--warm-up", "0")
+	s := newScene(t, harness.GoDriver, apache.NameServer)
+
+	output, err := s.apogee("serve", "--data-dir", t.TempDir(), "--nameserver-port", "0", "--broker-port", "0", "--http-port", "0", "--nameservers", apache.NameServer)
+	require.Error(t, err)
+	require.Contains(t, output, "broker-a belongs to another broker group, which is live at "+apache.Broker)
+
+	apogee := harness.Serve(t, harness.ApogeeConfig{Flags: []string{
+		"--broker-name", "apogee-a", "--room", "east", "--nameservers", apache.NameServer + "," + ours.Address,
+	}})
+	// As mqadmin updateBrokerConfig does it.
+	conn, err := harness.Dial(t.Context(), apache.Broker)
+	require.NoError(t, err)
+	defer conn.Close()
+	const updateBrokerConfig = 25
+	reply, err := conn.Call(t.Context(), updateBrokerConfig, nil, []byte("namesrvAddr="+apache.NameServer+";"+ours.Address+"\n"))
+	require.NoError(t, err)
+	require.Equal(t, wire.Success, reply.Code, reply.Remark)
+	s.awaitRoute(ours.Address, "TBW102", "apogee-a", "broker-a")
+
+	for topic, nameServer := range map[string]string{"by-apache": apache.NameServer, "by-apogee": ours.Address} {
+		for _, broker := range []string{apache.Broker, apogee.Broker} {
+			reply, err := harness.Request(t.Context(), broker, wire.UpdateTopic, harness.Fields{
+				"topic": topic, "defaultTopic": "TBW102", "readQueueNums": 2, "writeQueueNums": 2, "perm": 6, "topicFilterType": "SINGLE_TAG", "order": false,
+			})
+			require.NoError(t, err)
+			require.Equal(t, wire.Success, reply.Code, reply.Remark)
+		}
+		require.Contains(t, s.awaitRoute(nameServer, topic, "apogee-a", "broker-a"), `"zoneName":"east"`)
+		s.nameServers = nameServer
+		require.Len(t, s.roundTrip(s.producer(), s.consumer(topic, false), topic, 8), 2, "both brokers carry messages")
+		s.awaitRoute(nameServer, "%RETRY%"+topic+"-readers", "apogee-a", "broker-a")
+	}
+
+	// Apache's name server shows a registration's group to whoever looks.
+	output, err = s.apogee("serve", "--data-dir", t.TempDir(), "--nameserver-port", "0", "--broker-port", "0", "--http-port", "0",
+		"--nameservers", apache.NameServer, "--broker-name", "apogee-a")
+	require.Error(t, err)
+	require.Contains(t, output, "live at "+apogee.Broker)
+	require.NotContains(t, apogee.Logs(), "cannot register")
+
+	apogee.Kill()
+	s.awaitRoute(apache.NameServer, "by-apache", "broker-a")
+	apache.BrokerProcess.Kill()
+	s.awaitRoute(ours.Address, "by-apogee")
+}
