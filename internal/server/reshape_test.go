@@ -50,7 +50,7 @@ func TestResizeKeepsOrderWhileClientsHaveOldRoutes(t *testing.T) {
 		t.Run(want, func(t *testing.T) {
 			runMasters(t, "a b c", func(m *masters) {
 				m.putOrdered("a", "b")
-				load := m.startTraffic(9*time.Second, 12*time.Second, 25*time.Second)
+				load := m.startKeyedLoad(9*time.Second, 12*time.Second, 25*time.Second)
 				defer load.stop()
 				m.must(m.resize(wish))
 				m.routes(topic, want)
@@ -65,7 +65,7 @@ func TestResizeKeepsOrderWhileClientsHaveOldRoutes(t *testing.T) {
 func TestResizeThatDoesNotOutlastRoutesBreaksOrder(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
-		load := m.startTraffic(12*time.Second, 29*time.Second)
+		load := m.startKeyedLoad(12*time.Second, 29*time.Second)
 		defer load.stop()
 		m.must(m.resize(reshape.Wish{Queues: 5}, func(c *reshape.Cluster) { c.RouteLife = 0 }))
 		load.finish()
@@ -76,7 +76,7 @@ func TestResizeThatDoesNotOutlastRoutesBreaksOrder(t *testing.T) {
 func TestInterruptedResizeIsFinishedByTheNext(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
-		load := m.startTraffic(12*time.Second, 29*time.Second)
+		load := m.startKeyedLoad(12*time.Second, 29*time.Second)
 		defer load.stop()
 		ctx, cancel := context.WithTimeout(m.Context(), 10*time.Second)
 		defer cancel()
@@ -145,7 +145,7 @@ func TestLostGroupMustBeGivenUpByName(t *testing.T) {
 
 func TestUnorderedTopicShrinksWithoutARefusedSendOrAHiddenMessage(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
-		load := m.startTraffic(9*time.Second, 29*time.Second)
+		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
 		defer load.stop()
 		m.must(m.resize(reshape.Wish{Queues: 1}))
 		equal(m, "read queues", m.routeAt(nameServers[1], topic).readable(), "a:1;b:1")
@@ -159,7 +159,7 @@ func TestDrainKeepsOrderAndEndsWhenAllIsRead(t *testing.T) {
 		m.putOrdered("a", "b", "c")
 		b := m.master("b")
 		b.do(putTopic(1).with("topic", "lonely"))
-		load := m.startTraffic(9*time.Second, 29*time.Second)
+		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
 		defer load.stop()
 		m.fails(m.reshaper().Drain(m.Context(), "b"), "only b takes sends for lonely")
 

@@ -12,18 +12,18 @@ import (
 
 const (
 	routeRefresh = 30 * time.Second
-	trafficKeys  = 24
+	loadKeys  = 24
 )
 
-// traffic follows the rules of stock clients: producers that take a key modulo the
+// keyedLoad follows the rules of stock clients: producers that take a key modulo the
 // queues and send again until it is taken, and a consumer that lags and commits
 // every 5 s. Each fetches the route every 30 s, at a moment of its own.
-type traffic struct {
+type keyedLoad struct {
 	*masters
 	stop func()
 
 	mu              sync.Mutex
-	sent, consumed  [trafficKeys]int
+	sent, consumed  [loadKeys]int
 	overtaken, read int
 	refused         int
 }
@@ -54,10 +54,10 @@ func (r *routed) call(q routedQueue, request request) frame {
 	return <-r.conns[address].start(request.with("queueId", q.id).with("e", q.id))
 }
 
-func (m *masters) startTraffic(phases ...time.Duration) *traffic {
+func (m *masters) startKeyedLoad(phases ...time.Duration) *keyedLoad {
 	ctx, cancel := context.WithCancel(m.Context())
 	var running sync.WaitGroup
-	t := &traffic{masters: m}
+	t := &keyedLoad{masters: m}
 	t.stop = sync.OnceFunc(func() {
 		cancel()
 		running.Wait()
@@ -86,8 +86,8 @@ func (m *masters) startTraffic(phases ...time.Duration) *traffic {
 }
 
 // produce sends each key's next message, from another producer than the last.
-func (t *traffic) produce(producers []*routed, round int) {
-	for key := range trafficKeys {
+func (t *keyedLoad) produce(producers []*routed, round int) {
+	for key := range loadKeys {
 		p := producers[(key+round)%len(producers)]
 		p.refresh()
 		queues := queuesOf(p.route.writable())
@@ -103,7 +103,7 @@ func (t *traffic) produce(producers []*routed, round int) {
 }
 
 // consume takes whole queues one after another, as nothing orders them among each other.
-func (t *traffic) consume(c *routed, offsets map[routedQueue]int64) {
+func (t *keyedLoad) consume(c *routed, offsets map[routedQueue]int64) {
 	c.refresh()
 	for _, q := range queuesOf(c.route.readable()) {
 		for {
@@ -126,7 +126,7 @@ func (t *traffic) consume(c *routed, offsets map[routedQueue]int64) {
 }
 
 // finish lets traffic go on under whatever has changed, and checks that all was read.
-func (t *traffic) finish() {
+func (t *keyedLoad) finish() {
 	t.Helper()
 	t.mu.Lock()
 	before := t.sent
