@@ -31,6 +31,7 @@ type api struct {
 func (a *api) routes() Routes {
 	return Routes{
 		"GET /api/v1/brokers": a.listBrokers,
+		"GET /api/v1/doctor":  a.doctor,
 
 		"GET /api/v1/topics":                  a.listTopics,
 		"GET /api/v1/topics/{topic}":          a.showTopic,
@@ -50,6 +51,8 @@ func (a *api) routes() Routes {
 		"POST /api/v1/groups/{group}/resume": a.resume,
 		"GET /api/v1/groups/{group}/reset":   a.previewReset,
 		"POST /api/v1/groups/{group}/reset":  a.reset,
+		"GET /api/v1/groups/{group}/skip":    a.showBlocker,
+		"POST /api/v1/groups/{group}/skip":   a.skip,
 
 		"GET /api/v1/dead-letters":                 a.listDeadLetterGroups,
 		"GET /api/v1/dead-letters/{group}":         a.listDeadLetters,

@@ -47,6 +47,7 @@ func TestBadRequestsAreRefusedWithTheirCause(t *testing.T) {
 		`PUT topics/t {"queues":2}`:                      "409 exists",
 		`PUT topics/u {"queus":2}`:                       `unknown field "queus"`,
 		`PUT topics/u {"dedup":{"property":"p"}}`:        "needs a window",
+		`PUT topics/u {"ordered":true,"layout":{";":1}}`: "400 invalid",
 		`PATCH topics/t`:                                 "must be a JSON object",
 		`PUT groups/g {"retryDelays":["41d"]}`:           "40 days",
 		`POST groups/g/reset {"topic":"t"}`:              "moves is empty",

@@ -75,7 +75,9 @@ func (c *TopicChange) applyTo(config *broker.TopicSettings) {
 	}
 	set(&config.Readable, c.Readable)
 	set(&config.Writable, c.Writable)
-	set(&config.Ordered, c.Ordered)
+	if set(&config.Ordered, c.Ordered); config.Ordered && len(c.Layout) > 0 {
+		config.Order.Layout = broker.Layout(c.Layout)
+	}
 }
 
 // NewTopic has the defaults of a topic that is made on first use.

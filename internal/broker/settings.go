@@ -21,7 +21,7 @@ func DefaultTopic(name string) TopicSettings {
 }
 
 func (s *TopicSettings) check() error {
-	return errors.Join(CheckDedup(s.Name, s.Dedup))
+	return errors.Join(CheckDedup(s.Name, s.Dedup), CheckLayout(s.Order.Layout))
 }
 
 // CreateTopic makes a topic with all its settings at once. It changes none that

@@ -19,7 +19,8 @@ const (
 )
 
 type commands struct {
-	Serve serveCommand `cmd:"" group:"Run" help:"Run the broker and its name server."`
+	Serve      serveCommand      `cmd:"" group:"Run" help:"Run the broker and its name server."`
+	Nameserver nameserverCommand `cmd:"" group:"Run" help:"Run a name server for several broker groups."`
 
 	Send        sendCommand        `cmd:"" group:"Messages" help:"Send a message, or those on standard input."`
 	Consume     consumeCommand     `cmd:"" group:"Messages" help:"Print a topic's messages."`
@@ -28,8 +29,12 @@ type commands struct {
 	Transaction transactionCommand `cmd:"" group:"Messages" help:"List and settle transactions."`
 	DLQ         dlqCommand         `cmd:"" name:"dlq" group:"Messages" help:"List, export and replay dead letters."`
 
-	Topic topicCommand `cmd:"" group:"Administer" help:"List, create, change and delete topics."`
-	Group groupCommand `cmd:"" group:"Administer" help:"Watch, pause and reset consumer groups."`
+	Topic   topicCommand   `cmd:"" group:"Administer" help:"List, create, change and delete topics."`
+	Group   groupCommand   `cmd:"" group:"Administer" help:"Watch, pause and reset consumer groups."`
+	Doctor  doctorCommand  `cmd:"" group:"Administer" help:"Find what makes consumers lose, repeat or wait for messages, with the cures."`
+	Broker  brokerCommand  `cmd:"" group:"Administer" help:"List and drain broker groups."`
+	Cluster clusterCommand `cmd:"" group:"Administer" help:"Found a replicated group, see its members and change them."`
+	Backup  backupCommand  `cmd:"" group:"Administer" help:"Copy a running broker's data into a new directory."`
 
 	Bench      benchCommand      `cmd:"" group:"Tools" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
 	Check      checkCommand      `cmd:"" group:"Tools" help:"Verify the data of a stopped broker."`

@@ -19,6 +19,7 @@ type groupCommand struct {
 	Pause   groupPauseCommand   `cmd:"" help:"Give a group no more messages, until it is resumed."`
 	Resume  groupResumeCommand  `cmd:"" help:"Let a paused group go on."`
 	Reset   groupResetCommand   `cmd:"" help:"Move a group back or ahead in a topic, after a preview."`
+	Skip    groupSkipCommand    `cmd:"" help:"Make the message that blocks a queue a dead letter, and move on."`
 	Set     groupSetCommand     `cmd:"" help:"Set a group's retries, and create it if it is new."`
 	Delete  groupDeleteCommand  `cmd:"" help:"Delete a group with its offsets, retries and dead letters."`
 }

@@ -19,6 +19,7 @@ type topicCommand struct {
 	Show   topicShowCommand   `cmd:"" help:"Show a topic's settings, queues and readers."`
 	Create topicCreateCommand `cmd:"" help:"Create a topic on every broker group."`
 	Update topicUpdateCommand `cmd:"" help:"Change a topic's settings."`
+	Resize topicResizeCommand `cmd:"" help:"Change a topic's queues, without hiding or reordering messages."`
 	Delete topicDeleteCommand `cmd:"" help:"Delete a topic with its messages and offsets."`
 }
 
