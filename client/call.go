@@ -100,18 +100,10 @@ func (c *Client) call(ctx context.Context, brokerName string, r request) (*wire.
 	}
 }
 
-// callUntil repeats a call while the broker is unavailable, until ctx ends or,
-// if that has no deadline, for the send timeout. The request must be safe to repeat.
-func (c *Client) callUntil(ctx context.Context, brokerName string, r request) (reply *wire.Frame, err error) {
-	err = c.persist(ctx, isUnavailable, func(ctx context.Context) (err error) {
-		reply, err = c.call(ctx, brokerName, r)
-		return err
-	})
-	return reply, err
-}
-
 func isUnavailable(err error) bool { return errors.Is(err, ErrUnavailable) }
 
+// persist repeats try after the errors that again accepts, until ctx ends or, if
+// that has no deadline, for the send timeout.
 func (c *Client) persist(ctx context.Context, again func(error) bool, try func(context.Context) error) error {
 	ctx, cancel := c.bounded(ctx, time.Now())
 	defer cancel()

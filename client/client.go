@@ -20,6 +20,7 @@ type Client struct {
 	routes      routes
 	members     members
 	brokerLost  chan struct{}
+	chunks      sync.Pool // Of the connections' backlogs.
 	codecs      codecs
 
 	ids      idSource

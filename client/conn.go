@@ -17,8 +17,6 @@ const (
 	dialTimeout = 2 * time.Second
 	// maxUnwritten bounds what waits for a server that does not read.
 	maxUnwritten = 64 << 20
-	// keptBuffer is the size beyond which a buffer is let go after use.
-	keptBuffer = 4 << 20
 )
 
 // An exchange is a request and what becomes of its reply. Neither method may block.
@@ -61,11 +59,10 @@ type conn struct {
 	open    atomic.Bool // The server has answered at least once.
 
 	mu      sync.Mutex
-	out     []byte
+	out     backlog
 	writes  uint64 // How many have begun.
 	opaque  int32
 	waiting map[int32]waiter
-	oneWay  []int32 // Those in out.
 	beat    int
 	served  int // The beat of the last reply that was not held.
 	written int // The size of the last write.
@@ -87,20 +84,25 @@ func (c *conn) start(x exchange, p patience) (opaque int32, err error) {
 	switch {
 	case c.ctx.Err() != nil:
 		return 0, c.describe(context.Cause(c.ctx))
-	case len(c.out) > maxUnwritten:
+	case c.out.size > maxUnwritten:
 		return 0, c.describe(errCongested)
 	}
 	c.opaque++
 	h := wire.Header{Encoding: wire.Binary, Version: wire.Version, Opaque: c.opaque}
 	if p.oneWay {
-		h.Flags, c.oneWay = wire.FlagOneWay, append(c.oneWay, c.opaque)
+		h.Flags, c.out.oneWay = wire.FlagOneWay, append(c.out.oneWay, c.opaque)
 	}
 	c.waiting[c.opaque] = waiter{x, p, c.beat, c.writes + 1}
-	if len(c.out) == 0 {
+	c.queue(func(dst []byte) []byte { return x.encode(dst, h) })
+	return c.opaque, nil
+}
+
+// queue needs c.mu.
+func (c *conn) queue(encode func(dst []byte) []byte) {
+	if c.out.size == 0 {
 		signal(c.wake)
 	}
-	c.out = x.encode(c.out, h)
-	return c.opaque, nil
+	c.out.add(&c.peer.client.chunks, encode)
 }
 
 // take removes a waiter. Whoever gets it finishes it.
@@ -152,7 +154,7 @@ func (c *conn) run() {
 
 	c.mu.Lock()
 	left, writes := c.waiting, c.writes
-	c.waiting, c.out = nil, nil
+	c.waiting, c.out = nil, backlog{}
 	c.mu.Unlock()
 	err = c.describe(context.Cause(c.ctx))
 	for _, w := range left {
@@ -165,8 +167,7 @@ func (c *conn) run() {
 }
 
 func (c *conn) writeLoop(socket net.Conn) {
-	var out []byte
-	var oneWay []int32
+	var out backlog
 	for {
 		select {
 		case <-c.ctx.Done():
@@ -176,24 +177,21 @@ func (c *conn) writeLoop(socket net.Conn) {
 		// Senders that are ready to run get their requests into this write.
 		runtime.Gosched()
 		c.mu.Lock()
-		out, c.out = c.out, out[:0]
-		oneWay, c.oneWay = c.oneWay, oneWay[:0]
-		c.writes, c.written = c.writes+1, len(out)
+		out, c.out = c.out, out
+		c.writes, c.written = c.writes+1, out.size
 		c.mu.Unlock()
-		if _, err := socket.Write(out); err != nil {
+		if err := out.writeTo(socket, &c.peer.client.chunks); err != nil {
 			// The reader first gets a moment for the replies that a stopping server left.
 			_ = sleep(c.ctx, beatLength)
 			c.cancel(err)
 			return
 		}
-		for _, opaque := range oneWay {
+		for _, opaque := range out.oneWay {
 			if x, found := c.take(opaque); found {
 				x.finish(nil, nil)
 			}
 		}
-		if cap(out) > keptBuffer {
-			out = nil
-		}
+		out.reset()
 	}
 }
 
@@ -234,12 +232,11 @@ func (h *hearing) Read(b []byte) (int, error) {
 func (c *conn) answer(request wire.Header, code wire.Code, remark string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !request.IsOneWay() && len(c.out) <= maxUnwritten {
-		if len(c.out) == 0 {
-			signal(c.wake)
-		}
-		e := wire.Begin(c.out, request.Reply(code, remark))
-		c.out = e.End(nil)
+	if !request.IsOneWay() && c.out.size <= maxUnwritten {
+		c.queue(func(dst []byte) []byte {
+			e := wire.Begin(dst, request.Reply(code, remark))
+			return e.End(nil)
+		})
 	}
 }
 

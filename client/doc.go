@@ -18,6 +18,14 @@
 // [Client.Request] waits for a consumer's reply. The fields of [Message] order,
 // delay and label it.
 //
+// # Consuming
+//
+// [Client.Consume] calls a handler for each message of a group's share, concurrently
+// or in order, and retries those that fail. [Client.NewPoller] returns batches on
+// request, with Kafka's settings. [Client.NewReader] reads without a group and leaves
+// nothing on the broker. Groups may mix this client with stock ones. Between members
+// that use it, a queue moves without a message being repeated.
+//
 // # Failures
 //
 // The client follows a cluster through restarts and changes of leader by itself.

@@ -25,8 +25,6 @@ type outgoing struct {
 	properties []byte
 	sysFlag    int32
 	oneWay     bool
-	// retries and maxRetries go with a send to a retry topic.
-	retries, maxRetries int
 
 	// pinned keeps every attempt in queue.
 	pinned   bool
@@ -60,10 +58,8 @@ func (c *Client) newOutgoing(m Message) *outgoing {
 }
 
 func (o *outgoing) release() {
-	if cap(o.scratch) <= keptBuffer {
-		*o = outgoing{client: o.client, done: o.done, properties: o.properties[:0], scratch: o.scratch[:0]}
-		o.client.sends.Put(o)
-	}
+	*o = outgoing{client: o.client, done: o.done, properties: o.properties[:0], scratch: o.scratch[:0]}
+	o.client.sends.Put(o)
 }
 
 // admit gives m its id, shows it to the hooks and checks it.
@@ -132,10 +128,6 @@ func (o *outgoing) encode(dst []byte, h wire.Header) []byte {
 	e.Int("g", o.start.UnixMilli())
 	e.Int("h", int64(o.message.Flag))
 	e.Bytes("i", o.properties)
-	if o.retries != 0 || o.maxRetries != 0 {
-		e.Int("j", int64(o.retries))
-		e.Int("l", int64(o.maxRetries))
-	}
 	if o.code == wire.SendBatchMessage {
 		e.Text("m", "true")
 	}

@@ -53,7 +53,8 @@ func WithChecker(check Checker) Option { return func(c *config) { c.checker = ch
 // SendTransaction stores m hidden from consumers, runs execute, and tells the
 // broker the outcome. The client needs [WithChecker].
 //
-// It returns execute's outcome and error. If m could not be stored, execute is not
+// It sends and returns execute's outcome, whatever the error that comes with it.
+// If m could not be stored, execute is not
 // run, and the outcome is [Rollback] with the send's error. If the outcome does not
 // reach the broker, that is only logged: the broker will ask the checker.
 func (c *Client) SendTransaction(ctx context.Context, m Message, execute Executor) (Receipt, Outcome, error) {
