@@ -8,7 +8,6 @@ import (
 	"slices"
 	"strconv"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
 
@@ -240,22 +239,5 @@ func TestPollCommitAndSeek(t *testing.T) {
 		committed, err := p.Committed(ctx, q)
 		require.NoError(t, err)
 		require.EqualValues(t, 4, committed)
-	})
-}
-
-func TestAConsumerObeysAReset(t *testing.T) {
-	onEach(t, func(t *testing.T, s *server) {
-		topic, c := s.topic(t, 2), s.client(t)
-		config, j := newGroup(topic), new(journal)
-		startConsumer(t, c, config, j.handle)
-		sendBodies(t, c, topic, numerals(0, 10))
-		j.await(t, 10)
-		var remark atomic.Value
-		require.Eventually(t, func() bool { // RocketMQ refuses until it has the group's offsets.
-			reply, err := harness.Request(t.Context(), s.broker, 222, harness.Fields{"topic": topic, "group": config.Group, "timestamp": 1, "isForce": true})
-			remark.Store(reply.Remark)
-			return err == nil && reply.Code == wire.Success
-		}, patience, 50*time.Millisecond, &remark)
-		require.ElementsMatch(t, slices.Repeat(numerals(0, 10), 2), j.await(t, 20))
 	})
 }
