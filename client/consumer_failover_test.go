@@ -114,13 +114,14 @@ func awaitLeader(among []*voter) *voter {
 	}
 }
 
-func TestConsumersResumeWithinThreeSecondsOfLosingTheLeader(t *testing.T) {
+func TestConsumersResumeSoonAfterAChangeOfLeader(t *testing.T) {
 	for name, fault := range map[string]func(*voter){
 		"stopped": func(v *voter) { _ = v.Close() },
 		"frozen":  func(v *voter) { v.frozen.Store(true) },
 	} {
-		for _, ordered := range []bool{false, true} {
-			t.Run(fmt.Sprint(name, ",ordered=", ordered), func(t *testing.T) {
+		// An idle consumer has nothing to commit, so only its held pulls are there to notice.
+		for _, idle := range []time.Duration{0, 5 * time.Second} {
+			t.Run(fmt.Sprint(name, ",idle=", idle), func(t *testing.T) {
 				t.Parallel()
 				synctest.Test(t, func(t *testing.T) {
 					s := &scene{T: t}
@@ -128,24 +129,22 @@ func TestConsumersResumeWithinThreeSecondsOfLosingTheLeader(t *testing.T) {
 					old := awaitLeader(voters)
 					var l ledger
 					for range 2 {
-						connect().consume(client.ConsumerConfig{Ordered: ordered}, l.handle)
+						connect().consume(client.ConsumerConfig{Ordered: idle > 0}, l.handle)
 					}
 					s.producer = connect()
 					time.Sleep(5 * time.Second)
 					s.send(8)
-					s.equal(len(l.seenAfter(100*time.Millisecond)), 8) // Not yet committed.
+					s.equal(len(l.seenAfter(idle+100*time.Millisecond)), 8)
 
-					began := time.Now()
 					fault(old)
 					awaitLeader(slices.DeleteFunc(slices.Clone(voters), func(v *voter) bool { return v == old }))
-					elected := time.Since(began)
+					elected := time.Now()
 					s.send(8)
-					for len(l.seenAfter(10*time.Millisecond)) < 16 && time.Since(began) < time.Minute {
+					for len(l.seenAfter(10*time.Millisecond)) < 16 && time.Since(elected) < time.Minute {
 					}
-					if took := time.Since(began); took > 3*time.Second {
-						s.Errorf("resumed after %v, of which the election took %v", took, elected)
+					if took := time.Since(elected); took > 1500*time.Millisecond {
+						s.Errorf("resumed %v after the election", took)
 					}
-					s.Log("TOOK", time.Since(began), elected)
 					s.equal(sorted(l.seenAfter(15*time.Second)), sorted(numbered(0, 16)))
 					old.frozen.Store(false)
 				})

@@ -107,6 +107,29 @@ func TestGivingUpAtOnce(t *testing.T) {
 	}
 }
 
+func TestAMessageThatExpiresWhileItIsHandledIsStillRetried(t *testing.T) {
+	playScene(t, 1, func(s *scene) {
+		s.send(1)
+		var l ledger
+		s.connect().consume(client.ConsumerConfig{MaxRetries: 1}, func(ctx context.Context, m *client.Delivery) error {
+			if m.Retries == 0 {
+				time.Sleep(5 * time.Minute)
+			}
+			_ = l.handle(ctx, &client.Delivery{Body: fmt.Append(nil, m.Topic, " ", string(m.Body), " ", m.Retries)})
+			return errHandler
+		})
+		time.Sleep(time.Second)
+		for range 2 { // The segment closes, and then expires.
+			s.broker.Advance(2 * time.Hour)
+			time.Sleep(time.Minute)
+		}
+		s.equal(len(s.stored(sceneTopic)), 0)
+		s.equal(l.seenAfter(4*time.Minute), []string{"orders 0 0", "orders 0 1"})
+		s.equal(bodiesOf(s.stored("%DLQ%"+sceneGroup)), numbered(0, 1))
+		s.equal(s.committed(), 1)
+	}, apogeetest.WithRetention(time.Hour))
+}
+
 func TestSuspendHoldsTheOffsetAndCostsNoRetry(t *testing.T) {
 	for _, ordered := range []bool{false, true} {
 		t.Run(fmt.Sprint("ordered=", ordered), func(t *testing.T) {

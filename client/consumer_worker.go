@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"runtime/debug"
 	"time"
-
-	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // retryPause is the time before a retry that does not go through the broker.
@@ -142,30 +140,6 @@ func (w *worker) settle(err error) {
 		}
 		w.finish()
 	}
-}
-
-// sendBack has the broker store a copy of the message, as a retry or a dead letter.
-func (w *worker) sendBack(giveUp bool) error {
-	level := int64(0) // The broker's schedule.
-	if giveUp {
-		level = -1
-	}
-	f, q := w.feed, w.cursor.queue
-	err := f.persist(f.ctx, func(ctx context.Context) error {
-		_, err := f.client.call(ctx, q.Broker, request{code: wire.SendBack, fields: func(e *wire.Encoder) {
-			e.Text("group", f.wireGroup)
-			e.Int("offset", w.stored.Position())
-			e.Int("delayLevel", level)
-			e.Int("maxReconsumeTimes", int64(w.config.retryLimit()))
-			e.Text("originTopic", w.cursor.subscription.wireTopic)
-			e.Text("unitMode", "false")
-		}})
-		return err
-	})
-	if err != nil {
-		f.warn("cannot send a failed message back, so it is retried here", "queue", q, "offset", w.stored.QueueOffset(), "error", err)
-	}
-	return err
 }
 
 func (w *worker) finish() {

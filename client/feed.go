@@ -116,7 +116,7 @@ func (c *Client) newFeed(ctx context.Context, config feedConfig) (*feed, error) 
 	err := f.join(ctx)
 	if err == nil {
 		if _, err = f.divide(ctx); f.role != reading {
-			err = ctx.Err() // A member tries again by itself.
+			err = nil // A member tries again by itself.
 		}
 	}
 	if err != nil {
@@ -136,7 +136,7 @@ func (f *feed) mayHandOut(c *cursor) bool {
 	if c.stopped || len(c.waiting) == 0 || c.suspension != nil {
 		return false
 	}
-	return !f.ordered || len(c.running) == 0 && (f.role != sharing || time.Since(c.lockedAt) < lockTrust)
+	return !f.ordered || len(c.running) == 0 && !c.hasLapsed(time.Now())
 }
 
 // offer lists a cursor that has something to hand out. It needs f.mu.
@@ -231,7 +231,7 @@ func (f *feed) close(ctx context.Context) error {
 		defer cancel()
 		f.client.leave(farewell, f.member)
 	}
-	if len(f.uncommitted(anyCursor)) > 0 {
+	if left, lapsed := f.dueOffsets(anyCursor); len(left) > 0 || lapsed != nil {
 		f.closeErr = fmt.Errorf("group %s will see finished messages again, as their offsets could not be committed: %w",
 			f.group, cmp.Or(f.division.err, last.Err()))
 	}

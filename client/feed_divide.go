@@ -103,14 +103,17 @@ func (f *feed) share(ctx context.Context) (wanted map[Queue]*subscription, sure 
 }
 
 func (f *feed) shareOf(ctx context.Context, s *subscription, lists map[string]memberList) (mine []Queue, known bool, err error) {
+	if f.stopAtEnd {
+		// Even a queue that has left the route, or the end would come early and in silence.
+		elsewhere := func(q Queue) bool { return f.client.qualify(q.Topic) != s.wireTopic }
+		return slices.DeleteFunc(slices.Collect(maps.Keys(f.division.original)), elsewhere), true, nil
+	}
 	queues, err := f.queuesOf(ctx, s)
 	switch {
 	case err != nil && s.retries:
 		return nil, false, nil // RocketMQ routes it a moment after the first heartbeat.
 	case err != nil:
 		return nil, false, err
-	case f.stopAtEnd:
-		return slices.DeleteFunc(queues, func(q Queue) bool { return !f.division.original[q] }), true, nil
 	case f.role != sharing || len(queues) == 0:
 		return queues, true, nil
 	}

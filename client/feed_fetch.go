@@ -184,7 +184,11 @@ func (f *feed) retire(c *cursor) {
 	if c.suspension != nil {
 		c.suspension.Stop()
 	}
-	if f.autoCommit {
+	switch {
+	case !f.autoCommit:
+	case f.polled && len(c.running) > 0:
+		c.marked = max(c.marked, c.done()) // The application may have committed its batch itself.
+	default:
 		c.marked = c.done()
 	}
 	c.retiredAt = time.Now()

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -141,25 +142,32 @@ func (c *cursor) needsCommit() bool { return c.marked != c.committed && !c.lost 
 
 func anyCursor(*cursor) bool { return true }
 
-// uncommitted returns the marked offsets that are not stored yet.
-func (f *feed) uncommitted(chosen func(*cursor) bool) map[Queue]int64 {
+// errLapsed keeps a member that was cut off from undoing the commits of its successor.
+var errLapsed = fmt.Errorf("the broker was %w for so long that the queue's lock must be renewed first", ErrUnavailable)
+
+// dueOffsets returns the marked offsets that are not stored yet, and may be.
+func (f *feed) dueOffsets(chosen func(*cursor) bool) (offsets map[Queue]int64, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	offsets := map[Queue]int64{}
+	offsets = map[Queue]int64{}
 	for q, c := range f.cursors {
-		if c.needsCommit() && chosen(c) {
+		switch {
+		case !c.needsCommit() || !chosen(c):
+		case c.hasLapsed(time.Now()):
+			err = errLapsed
+		default:
 			offsets[q] = c.marked
 		}
 	}
-	return offsets
+	return offsets, err
 }
 
 // commit stores the marked offsets of the chosen cursors.
 func (f *feed) commit(ctx context.Context, chosen func(*cursor) bool) error {
 	return f.withoutCommits(ctx, func() error {
-		offsets := f.uncommitted(chosen)
+		offsets, lapsed := f.dueOffsets(chosen)
 		if len(offsets) == 0 {
-			return nil
+			return lapsed
 		}
 		saved, err := f.progress.save(ctx, offsets)
 		f.mu.Lock()
@@ -169,7 +177,7 @@ func (f *feed) commit(ctx context.Context, chosen func(*cursor) bool) error {
 				c.committed = offsets[q]
 			}
 		}
-		return err
+		return cmp.Or(err, lapsed)
 	})
 }
 

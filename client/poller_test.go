@@ -141,8 +141,16 @@ func TestClosingAPollerCommitsItsLastBatchAndClosingItsClientDoesNot(t *testing.
 		s.failsWith(p.Commit(s.Context()), client.ErrNotAssigned)
 		s.equal(s.committed(), 0)
 
+		h = s.connect()
+		p, err = h.NewPoller(s.Context(), client.PollerConfig{Group: sceneGroup, Subscriptions: allOrders, MaxPollRecords: 2})
+		s.ok(err)
+		s.equal(len(s.poll(p, time.Second)), 2)
+		s.ok(p.Commit(s.Context()))
+		s.ok(h.Close())
+		s.equal(s.committed(), 2)
+
 		p = s.poller(client.PollerConfig{})
-		s.equal(len(s.poll(p, time.Second)), 3)
+		s.equal(len(s.poll(p, time.Second)), 1)
 		s.ok(p.Close(s.Context()))
 		s.equal(s.committed(), 3)
 	})
