@@ -25,6 +25,8 @@ type outgoing struct {
 	properties []byte
 	sysFlag    int32
 	oneWay     bool
+	// retries and maxRetries go with a send to a retry topic.
+	retries, maxRetries int
 
 	// pinned keeps every attempt in queue.
 	pinned   bool
@@ -128,6 +130,10 @@ func (o *outgoing) encode(dst []byte, h wire.Header) []byte {
 	e.Int("g", o.start.UnixMilli())
 	e.Int("h", int64(o.message.Flag))
 	e.Bytes("i", o.properties)
+	if o.retries != 0 || o.maxRetries != 0 {
+		e.Int("j", int64(o.retries))
+		e.Int("l", int64(o.maxRetries))
+	}
 	if o.code == wire.SendBatchMessage {
 		e.Text("m", "true")
 	}

@@ -92,3 +92,15 @@ func (o *outgoing) prepareBatch(messages []Message) (err error) {
 	o.topic, err = o.client.wireTopic(o.message.Topic)
 	return err
 }
+
+// sendRaw sends what the application did not write, to a topic by its name on the
+// wire. It passes no hook and no check. maxRetries goes with a send to a retry topic.
+func (c *Client) sendRaw(ctx context.Context, topic string, m *message.Message, maxRetries int) error {
+	o := c.newOutgoing(Message{Topic: topic, Flag: m.Flag})
+	defer o.release()
+	o.topic, o.properties, o.retries, o.maxRetries = topic, append(o.properties, m.Properties...), int(m.Reconsumes), maxRetries
+	o.setBody(m.Body)
+	o.deliver(ctx)
+	_, err := o.result()
+	return err
+}

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/message"
 )
 
 // DefaultTraceTopic is where RocketMQ's tools look for trace records.
@@ -96,8 +98,9 @@ func (t *tracer) gather(b *traceBatch, r traceRecord) {
 
 func (t *tracer) flush(b *traceBatch) {
 	var err error
-	if b.count > 0 {
-		if err = t.send(b); err != nil {
+	if c := t.client; b.count > 0 {
+		labels := Message{ID: c.ids.next(time.Now()), Keys: slices.Collect(maps.Keys(b.keys))}
+		if err = c.sendRaw(t.ctx, c.traceTopic, &message.Message{Body: b.body, Properties: labels.appendProperties(nil)}, 0); err != nil {
 			t.dropped.Add(b.count)
 		}
 		clear(b.keys)
@@ -106,17 +109,6 @@ func (t *tracer) flush(b *traceBatch) {
 	if dropped := t.dropped.Swap(0); dropped > 0 {
 		t.client.log.Warn("dropped trace records", "count", dropped, "error", cmp.Or(err, errTraceBacklog))
 	}
-}
-
-// send passes no hook, and gives the topic no namespace.
-func (t *tracer) send(b *traceBatch) error {
-	c := t.client
-	o := c.newOutgoing(Message{Topic: c.traceTopic, Body: b.body, ID: c.ids.next(time.Now()), Keys: slices.Collect(maps.Keys(b.keys))})
-	defer o.release()
-	o.topic, o.properties = c.traceTopic, o.message.appendProperties(o.properties)
-	o.setBody(b.body)
-	o.deliver(t.ctx)
-	return o.err
 }
 
 var errTraceBacklog = errors.New("they were made faster than they could be sent")
