@@ -20,6 +20,7 @@ const (
 
 var (
 	errLinkClosed = errors.New("the connection to it was closed")
+	errNoSocket   = errors.New("this member has too many connections; raise its limit on open files")
 	errNoHello    = errors.New("it does not answer")
 )
 
@@ -55,6 +56,11 @@ type link struct {
 func (c *client) dial() *link {
 	ctx, cancel := context.WithCancel(context.Background())
 	l := &link{client: c, course: c.course, cancel: cancel, until: time.Now().Add(helloTimeout), sent: map[int32]*request{}}
+	if !c.conn.ReserveSocket() {
+		l.state, l.err = broken, errNoSocket
+		c.wake()
+		return l
+	}
 	c.relay.running.Go(func() {
 		socket, err := c.relay.group.Dial(ctx, l.course.to, Service)
 		if err != nil {

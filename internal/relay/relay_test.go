@@ -255,6 +255,27 @@ func TestHeldPullsAreBoundedApart(t *testing.T) {
 	})
 }
 
+func TestLinksCountAgainstTheLimitOnConnections(t *testing.T) {
+	inRig(t, func(r *rig) {
+		idle, late := r.connect(r.b), r.connect(r.b)
+		for range maxConnections/2 - 1 {
+			u := r.connect(r.b)
+			u.ask(send("fits"))
+			u.expect(wire.Success, 0)
+		}
+		late.ask(send("has no link"))
+		if remark := late.expect(wire.ServiceNotAvailable, patience).Remark; !strings.Contains(remark, "open files") {
+			t.Errorf("the cause is %q", remark)
+		}
+		idle.conn.Close()
+		synctest.Wait()
+		late.ask(send("has one now"))
+		if reply, err := late.read(); err != nil || reply.Code != wire.Success {
+			t.Errorf("got %+v and %v", reply.Header, err)
+		}
+	})
+}
+
 func TestAClientThatDoesNotReadHoldsUpOnlyItself(t *testing.T) {
 	const requests, size = 200, 256 << 10
 	inRig(t, func(r *rig) {

@@ -20,6 +20,8 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
+const maxConnections = 100
+
 type fataler interface {
 	Helper()
 	Fatalf(format string, args ...any)
@@ -114,7 +116,7 @@ func (r *rig) newMember(id byte) *member {
 	r.must(err)
 
 	log := slog.New(slog.DiscardHandler)
-	clients := transport.NewServer(1000, log)
+	clients := transport.NewServer(maxConnections, log)
 	m.relay = New(m, m.openSession, book, log)
 	clients.Serve(listener, m.relay.OpenClient)
 	clients.Serve(m.Listen(Service), m.relay.OpenGuest)

@@ -18,6 +18,19 @@ func (s *Server) Adopt(socket net.Conn, open func(*Conn) Session) {
 	s.start(c, open)
 }
 
+// ReserveSocket reports whether the session may keep a second socket open from now on.
+// That counts against the server's limit, which keeps descriptors free for the log.
+func (c *Conn) ReserveSocket() bool {
+	s := c.server
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if _, has := s.doubled[c]; !has && s.isFull() {
+		return false
+	}
+	s.doubled[c] = struct{}{}
+	return true
+}
+
 // Represent makes the connection stand for a client of another member. It is for
 // Session.Handle, before anything else has seen the connection.
 func (c *Conn) Represent(local, remote, reached netip.AddrPort) {

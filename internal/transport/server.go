@@ -55,6 +55,8 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[*Conn]struct{}
+	// doubled are those that count twice against the limit.
+	doubled map[*Conn]struct{}
 }
 
 // NewServer returns a server that must be stopped.
@@ -66,6 +68,7 @@ func NewServer(maxConnections int, log *slog.Logger) *Server {
 		input:          inputBudget{overdraft: make(chan struct{}, 1)},
 		stopped:        make(chan struct{}),
 		conns:          map[*Conn]struct{}{},
+		doubled:        map[*Conn]struct{}{},
 	}
 	s.beat.Store(1)
 	s.watching.Go(s.watch)
@@ -96,13 +99,16 @@ func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
 func (s *Server) admit(socket net.Conn, open func(*Conn) Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.conns) >= s.maxConnections {
+	if s.isFull() {
 		s.complain("refusing a connection: there are too many; raise the limit on open files", "client", socket.RemoteAddr().String(), "limit", s.maxConnections)
 		socket.Close()
 		return
 	}
 	s.start(newConn(s, socket), open)
 }
+
+// isFull needs s.mu.
+func (s *Server) isFull() bool { return len(s.conns)+len(s.doubled) >= s.maxConnections }
 
 // start needs s.mu.
 func (s *Server) start(c *Conn, open func(*Conn) Session) {
@@ -112,6 +118,7 @@ func (s *Server) start(c *Conn, open func(*Conn) Session) {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
+		delete(s.doubled, c)
 	})
 }
 
