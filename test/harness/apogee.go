@@ -23,6 +23,7 @@ type Apogee struct {
 	NameServer string
 	Broker     string
 	HTTP       string
+	Peer       string
 }
 
 // StartApogee starts a broker and waits until it is ready or ctx ends.
@@ -67,6 +68,7 @@ func (a *Apogee) portFlags() []string {
 		"--nameserver-port", portOrZero(a.NameServer),
 		"--broker-port", portOrZero(a.Broker),
 		"--http-port", portOrZero(a.HTTP),
+		"--peer-port", portOrZero(a.Peer),
 	}
 }
 
@@ -76,11 +78,12 @@ func (a *Apogee) adoptReadyLine(line string) bool {
 		NameServer string `json:"nameserver"`
 		Broker     string `json:"broker"`
 		HTTP       string `json:"http"`
+		Peer       string `json:"peer"`
 	}
 	if json.Unmarshal([]byte(line), &record) != nil || record.Msg != "ready" {
 		return false
 	}
-	a.NameServer, a.Broker, a.HTTP = record.NameServer, record.Broker, record.HTTP
+	a.NameServer, a.Broker, a.HTTP, a.Peer = record.NameServer, record.Broker, record.HTTP, record.Peer
 	return true
 }
 

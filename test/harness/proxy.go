@@ -21,6 +21,8 @@ type ProxyConfig struct {
 	Tap func(fromClient io.Reader)
 	// Identify, if set, reads the start of what a client sends, and names its source for Cut.
 	Identify func(fromClient io.Reader) string
+	// Drop, if set, sees what the target sends. If it returns true, those bytes are lost and the connection ends.
+	Drop func(fromTarget []byte) bool
 }
 
 // Proxy forwards loopback TCP connections, as a port mapping does.
@@ -145,7 +147,14 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 		cancel()
 	}
 	p.running.Go(func() { pump(target, fromClient) })
-	p.running.Go(func() { pump(client, target) })
+	fromTarget := readerFunc(func(b []byte) (int, error) {
+		n, err := target.Read(b)
+		if p.config.Drop != nil && p.config.Drop(b[:n]) {
+			return 0, io.EOF
+		}
+		return n, err
+	})
+	p.running.Go(func() { pump(client, fromTarget) })
 	<-ctx.Done()
 }
 

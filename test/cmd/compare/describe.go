@@ -36,6 +36,9 @@ func (l *lab) describe(ctx context.Context) string {
 	if l.wantsSystem(fsyncID) && slices.ContainsFunc(featureSuite.workloads, func(w workload) bool { return l.wantsRow(w.id) }) {
 		lines = append(lines, "For filters, timers and transactions RocketMQ starts afresh, with SQL filters on, and its periodic work on transactions put off.")
 	}
+	if slices.ContainsFunc(replicatedSuite.workloads, func(w workload) bool { return l.wantsRow(w.id) }) {
+		lines = append(lines, "Replicated: three voters of Apogee, against RocketMQ's synchronous master and slave, both with fsync. A group shares the broker's core and one disk.")
+	}
 	lines = append(lines, fmt.Sprintf(
 		"Method: broker on one core, load on another, %d queues; each figure is the median of %d × %v, with the systems taking turns.",
 		defaultQueues, l.Runs, l.Duration))

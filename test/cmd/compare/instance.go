@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/apogeemq/apogee/internal/bench"
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 const (
@@ -40,11 +40,7 @@ func (in *instance) restart(ctx context.Context) (err error) {
 	return err
 }
 
-func (in *instance) kill() {
-	for _, process := range in.processes {
-		process.Kill()
-	}
-}
+func (in *instance) kill() { in.each((*harness.Process).Kill) }
 
 // stop also deletes the data, and lets the disk finish with that.
 func (in *instance) stop() {
@@ -54,17 +50,22 @@ func (in *instance) stop() {
 }
 
 // freeze and thaw keep a waiting system off the core of the measured one.
-func (in *instance) freeze() { in.signal(syscall.SIGSTOP) }
-func (in *instance) thaw()   { in.signal(syscall.SIGCONT) }
+func (in *instance) freeze() { in.each((*harness.Process).Freeze) }
+func (in *instance) thaw()   { in.each((*harness.Process).Thaw) }
 
-func (in *instance) signal(signal syscall.Signal) {
+func (in *instance) each(do func(*harness.Process)) {
 	for _, process := range in.processes {
-		select {
-		case <-process.Exited(): // Its id may be another's by now, and the next request will tell.
-		default:
-			_ = syscall.Kill(process.PID(), signal)
+		do(process)
+	}
+}
+
+func (in *instance) pin(ctx context.Context, cores ...string) error {
+	for _, process := range in.processes {
+		if err := pin(ctx, process.PID(), cores...); err != nil {
+			return err
 		}
 	}
+	return nil
 }
 
 // cpuTime is what all threads of the broker have used. Its clock counts
@@ -127,6 +128,11 @@ func (in *instance) openKept(ctx context.Context) (*bench.Topic, error) {
 
 // withTopic lends use a fresh topic on a settled broker.
 func (in *instance) withTopic(ctx context.Context, queues int, use func(*bench.Topic) error) error {
+	if in.awake != nil {
+		if err := in.awake(ctx); err != nil {
+			return err
+		}
+	}
 	topic, err := bench.Open(ctx, bench.Target{NameServer: in.nameServer, Queues: queues})
 	if err != nil {
 		return err

@@ -29,7 +29,9 @@ type suite struct {
 	workloads []workload
 	peers     []string
 	settings  map[string]string // Of the peers.
-	targets   []string          // Headings of each workload's targets.
+	// replicated runs each system as a group that has two copies of what it acknowledges.
+	replicated bool
+	targets    []string // Headings of each workload's targets.
 }
 
 var peerVariants = map[string]struct {
@@ -39,9 +41,12 @@ var peerVariants = map[string]struct {
 
 func (l *lab) contenders(s suite) []*contender {
 	all := []*contender{{id: apogeeID, system: l.apogee()}}
+	if s.replicated {
+		all[0].system = l.threeVoters()
+	}
 	for _, id := range s.peers {
 		variant := peerVariants[id]
-		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings}
+		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings, SyncSlave: s.replicated}
 		all = append(all, &contender{id: id, system: l.rocketMQ(variant.name, config)})
 	}
 	return slices.DeleteFunc(all, func(c *contender) bool { return !l.wantsSystem(c.id) })
@@ -108,8 +113,7 @@ func (l *lab) prepare(ctx context.Context, c *contender, selected []workload) (e
 // is still at work after a minute, and RocketMQ would look slower than it is.
 func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error {
 	log.Printf("warming %s for %v", in.name, l.WarmUp)
-	broker := in.processes[0].PID()
-	if err := pin(ctx, broker, l.brokerCore, l.loadCore); err != nil {
+	if err := in.pin(ctx, l.brokerCore, l.loadCore); err != nil {
 		return err
 	}
 	// Short rounds, so that the compiler has seen every path before it settles.
@@ -123,7 +127,7 @@ func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error
 		}
 		logRun(w.id, "warming", w.format(figure), result)
 	}
-	return pin(ctx, broker, l.brokerCore)
+	return in.pin(ctx, l.brokerCore)
 }
 
 func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders []*contender, peers []string) error {

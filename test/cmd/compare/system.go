@@ -40,6 +40,8 @@ type system struct {
 type running struct {
 	nameServer string
 	processes  []*harness.Process // The broker's comes first.
+	// awake, if set, waits until a group that has been frozen serves again.
+	awake func(context.Context) error
 }
 
 func (l *lab) apogee(flags ...string) system {
@@ -59,7 +61,11 @@ func (l *lab) rocketMQ(variant string, config harness.RocketMQConfig) system {
 		if err != nil {
 			return running{}, err
 		}
-		return running{nameServer: r.NameServer, processes: []*harness.Process{r.BrokerProcess, r.NameServerProcess}}, nil
+		processes := []*harness.Process{r.BrokerProcess, r.NameServerProcess}
+		if config.SyncSlave {
+			return running{nameServer: r.NameServer, processes: append(processes, r.SlaveProcess), awake: r.AwaitSlave}, nil
+		}
+		return running{nameServer: r.NameServer, processes: processes}, nil
 	}}
 }
 

@@ -27,7 +27,10 @@ type workload struct {
 // trial is one run of about d, which yields the row's figure.
 type trial func(ctx context.Context, in *instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error)
 
-var pipelined = bench.SendConfig{Connections: 4, InFlight: 64, BodySize: kibibyte, BatchSize: 1}
+var (
+	pipelined = bench.SendConfig{Connections: 4, InFlight: 64, BodySize: kibibyte, BatchSize: 1}
+	senders   = bench.SendConfig{Connections: 64, InFlight: 1, BodySize: kibibyte, BatchSize: 1}
+)
 
 var plainSuite = suite{
 	title: "Workload", workloads: plainWorkloads, peers: []string{fsyncID, noFsyncID}, targets: []string{"Must reach", "Goal"},
@@ -41,7 +44,7 @@ var plainWorkloads = []workload{
 	},
 	{
 		id: "senders", title: "64 senders, one in flight each, 1 KiB",
-		run: sendRate(bench.SendConfig{Connections: 64, InFlight: 1, BodySize: kibibyte, BatchSize: 1}), format: formatRate,
+		run: sendRate(senders), format: formatRate,
 		targets: []target{ratioTarget{fsyncID, atLeast(2)}, ratioTarget{noFsyncID, atLeast(2.2)}},
 	},
 	{
