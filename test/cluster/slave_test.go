@@ -65,7 +65,7 @@ func TestAPromotedSlaveFencesItsOldMaster(t *testing.T) {
 
 	_, err := slave.Cluster(g.ctx, "promote", "--force", "--yes")
 	require.NoError(t, err)
-	g.leader(slave)
+	u = g.connect(g.leader(slave)) // The promotion has closed its connections.
 	u.send(0, "second")
 
 	// Whether it refuses to start, refuses sends or carries them, it stores none by itself.
