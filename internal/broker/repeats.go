@@ -140,7 +140,8 @@ func (w *wait) wasOverdue(later time.Duration) bool {
 	if took := time.Duration(w.took.Load()); took != unanswered {
 		return overdue <= later && later < took
 	}
-	return later >= overdue || time.Since(w.began) >= overdue
+	// The first attempt may also have been overtaken by its retry.
+	return later.Abs() >= overdue || time.Since(w.began) >= overdue
 }
 
 // forgetRepeats lets go of all that serves to tell repeats, once it is too old.

@@ -105,7 +105,7 @@ func Crowding(topic string, clients []string, queues int) Finding {
 	return Finding{
 		Kind: TooManyMembers, Topic: topic, Clients: clients,
 		Problem: fmt.Sprintf("There are more members (%d) than queues (%d), so the rest get nothing to do.", len(clients), queues),
-		Cure:    "Run fewer members, or add queues: " + command("topic update", []string{"--queues", fmt.Sprint(len(clients))}, topic),
+		Cure:    "Run fewer members, or add queues: " + command("topic resize", []string{"--queues", fmt.Sprint(len(clients))}, topic),
 	}
 }
 

@@ -182,6 +182,18 @@ func TestRetriesOfAnUnansweredSendAreMerged(t *testing.T) {
 	})
 }
 
+func TestAttemptsThatArriveTogetherAreToldByTheClientsClock(t *testing.T) {
+	for _, born := range [][2]int{{1, 3001}, {3001, 1}} {
+		run(t, func(r *rig) {
+			c, release := r.connect(), r.disk.BlockSyncs("*.log")
+			one, two := c.start(identified("a").with("g", born[0])), c.start(identified("a").with("g", born[1]))
+			synctest.Wait()
+			release()
+			sameReply(r, c.await(wire.Success, two), c.await(wire.Success, one))
+		})
+	}
+}
+
 func TestRetryIsNotMergedIntoWhatIsGone(t *testing.T) {
 	timed := identified("a", "TIMER_DELAY_SEC", "60")
 	for name, c := range map[string]struct {
