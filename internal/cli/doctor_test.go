@@ -25,7 +25,8 @@ func TestDoctorSucceedsOnlyIfItHasLookedAndFoundNothing(t *testing.T) {
 func TestSkipActsOnlyOnTheMessageThatWasAgreedTo(t *testing.T) {
 	r := newRig(t)
 	r.run("topic create orders --queues 1")
-	r.pipe("first\npoison\n", "send orders")
+	r.pipe("first\n", "send orders")
+	r.pipe("poison\n", "send orders")
 	r.run("consume orders --group billing --count 1")
 	const skip = "group skip billing orders --queue 0"
 	r.fails(skip, "poison", "nothing was changed")

@@ -188,7 +188,7 @@ func rowsAgainstRepeats(r *rig) (counts [3]int) {
 func TestAllThatIsKeptAgainstRepeatsIsDeletedInTime(t *testing.T) {
 	run(t, func(r *rig) {
 		const keys = 5000 // Several rounds of a sweep.
-		c, messages := dedupTopic(r, time.Minute), make([]message.Message, keys)
+		c, messages := dedupTopic(r, 55*time.Second), make([]message.Message, keys)
 		for i := range messages {
 			messages[i].Properties = properties(keyProperty, fmt.Sprint(i))
 		}
