@@ -76,7 +76,7 @@ func (m *Message) SetProperty(name, value string) {
 		m.Tag = value
 	case name == message.PropertyKeys:
 		m.Keys = splitKeys(value)
-	case name == "__SHARDINGKEY":
+	case name == message.PropertyOrderingKey:
 		m.OrderingKey = value
 	default:
 		put(&m.Properties, name, value)
@@ -84,7 +84,7 @@ func (m *Message) SetProperty(name, value string) {
 }
 
 func isContent(property string) bool {
-	return property == message.PropertyTag || property == message.PropertyKeys || property == "__SHARDINGKEY" || !message.IsSystemProperty(property)
+	return property == message.PropertyTag || property == message.PropertyKeys || property == message.PropertyOrderingKey || !message.IsSystemProperty(property)
 }
 
 // splitKeys splits at plain spaces only, as the index does.

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"net/http"
@@ -32,6 +33,9 @@ type QueueLag struct {
 }
 
 func (a *api) showLag(r *http.Request) (any, error) {
+	if err := a.broker.AwaitCurrent(); err != nil {
+		return nil, err
+	}
 	config, err := a.broker.Group(r.PathValue("group"))
 	if err != nil {
 		return nil, err
@@ -81,8 +85,8 @@ func (a *api) previewReset(r *http.Request) (any, error) {
 	case to != "start":
 		since = q.time("to", 0)
 	}
-	if q.err != nil {
-		return nil, q.err
+	if err := cmp.Or(q.err, a.broker.AwaitCurrent()); err != nil {
+		return nil, err
 	}
 	topic, err := a.broker.Topic(q.Get("topic"))
 	if err != nil {

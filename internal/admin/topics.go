@@ -2,6 +2,7 @@ package admin
 
 import (
 	"context"
+	"fmt"
 	"iter"
 	"net/http"
 	"net/url"
@@ -178,4 +179,18 @@ func (a *api) deleteTopic(r *http.Request) (any, error) {
 		return nil, err
 	}
 	return a.done(r, "deleted"), nil
+}
+
+// published answers a change of a topic once clients can learn of it, so that a script may send next.
+func published(names Names, change func(*http.Request) (any, error)) func(*http.Request) (any, error) {
+	return func(r *http.Request) (any, error) {
+		done, err := change(r)
+		if err != nil {
+			return nil, err
+		}
+		if err := names.Publish(r.Context()); err != nil {
+			return nil, fmt.Errorf("the change is made, and clients cannot see it yet: %w", err)
+		}
+		return done, nil
+	}
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -14,20 +15,16 @@ type TopicSettings struct {
 }
 
 // DefaultTopic returns the settings of a topic for which nobody has chosen any.
-func DefaultTopic(name string) TopicSettings {
-	settings := TopicSettings{TopicConfig: defaultTopic(name)}
-	settings.FirstUse = false
-	return settings
-}
+func DefaultTopic(name string) TopicSettings { return TopicSettings{TopicConfig: defaultTopic(name)} }
 
 func (s *TopicSettings) check() error {
-	return errors.Join(CheckDedup(s.Name, s.Dedup), CheckLayout(s.Order.Layout))
+	return errors.Join(checkShape(s.TopicConfig), CheckDedup(s.Name, s.Dedup))
 }
 
 // CreateTopic makes a topic with all its settings at once. It changes none that
 // exists, and refuses unless that one has the same settings.
 func (b *Broker) CreateTopic(s TopicSettings) (created bool, commit *Commit, err error) {
-	if s.WriteQueues < 1 || s.WriteQueues > s.ReadQueues || s.ReadQueues > maxQueuesPerTopic {
+	if s.WriteQueues < 1 || s.WriteQueues > maxQueuesPerTopic {
 		return false, nil, fmt.Errorf("%w: a new topic has 1 to %d queues, not %d", ErrInvalid, maxQueuesPerTopic, s.WriteQueues)
 	}
 	if err := s.check(); err != nil {
@@ -36,9 +33,10 @@ func (b *Broker) CreateTopic(s TopicSettings) (created bool, commit *Commit, err
 	commit, err = b.store.Change(func(d *store.Draft) error {
 		old := d.Topic(s.Name)
 		if created = old == nil; created {
-			return b.putSettings(d, s)
+			return b.putSettings(d, nil, s)
 		}
-		if s.FirstUse = old.FirstUse; s != (TopicSettings{old.TopicConfig, old.Dedup}) {
+		s.FirstUse, s.Order.Version, s.Order.Layout = old.FirstUse, old.Order.Version, cmp.Or(s.Order.Layout, old.Order.Layout)
+		if s != (TopicSettings{old.TopicConfig, old.Dedup}) {
 			return fmt.Errorf("topic %s %w, with other settings; see apogee topic show, update and resize", s.Name, ErrExists)
 		}
 		return nil
@@ -57,17 +55,21 @@ func (b *Broker) ChangeTopic(name string, change func(*TopicSettings)) (*Commit,
 			return noSuchTopic(name)
 		}
 		s := TopicSettings{old.TopicConfig, old.Dedup}
-		if change(&s); old.Order.Paused && (s.Order != old.Order || !s.Ordered) {
+		if change(&s); old.Order.Paused && !s.Ordered && old.Ordered {
 			return fmt.Errorf("%w: topic %s is being resized; finish that first", ErrForbidden, name)
 		}
 		if err := s.check(); err != nil {
 			return err
 		}
-		return b.putSettings(d, s)
+		return b.putSettings(d, old, s)
 	})
 }
 
-func (b *Broker) putSettings(d *store.Draft, s TopicSettings) error {
+func (b *Broker) putSettings(d *store.Draft, old *store.DraftTopic, s TopicSettings) (err error) {
+	if s.Order, err = b.orderAfter(old, s.TopicConfig); err != nil {
+		return err
+	}
+	s.FirstUse = false
 	t, err := b.putTopic(d, s.TopicConfig)
 	if err != nil || t.Dedup == s.Dedup {
 		return err

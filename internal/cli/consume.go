@@ -161,10 +161,10 @@ func describeDelivery(d *client.Delivery) admin.Message {
 		ID: d.ID, Topic: d.Topic, Broker: d.Queue.Broker, Queue: int32(d.Queue.ID), Offset: d.Offset, Position: position,
 		Born: admin.TimeOf(d.BornAt.UnixMilli()), BornHost: d.BornHost.String(), Stored: admin.TimeOf(d.StoredAt.UnixMilli()), Retries: int32(d.Retries),
 	}
-	for name, value := range d.Properties() {
+	for name, value := range d.AllProperties() {
 		m.SetProperty(name, value)
 	}
-	if m.Tag, m.Keys, m.OrderingKey, m.Flag = d.Tag, d.Keys, d.OrderingKey, d.Flag; d.Err != nil {
+	if m.Flag = d.Flag; d.Err != nil {
 		m.BodyError = d.Err.Error()
 	}
 	m.SetBody(d.Body)

@@ -45,6 +45,7 @@ func (f *consentFlag) confirm(ctx context.Context, out *streams, format string, 
 			return nil
 		}
 	case <-ctx.Done():
+		fmt.Fprintln(out.stderr)
 	}
 	return errors.New("nothing was changed: you did not confirm")
 }

@@ -97,17 +97,18 @@ func (f *clusterFlags) change(ctx context.Context, out *streams, brokers []*admi
 	answers, err := admin.Everywhere(brokers, func(c *admin.Client) (admin.Done, error) {
 		return admin.Call[admin.Done](ctx, c, method, path, body)
 	})
-	for _, answer := range answers {
-		err = errors.Join(err, f.printResult(out, answer.Broker, subject, answer.Value))
-	}
-	return err
+	return errors.Join(f.printResults(out, subject, answers), err)
 }
 
-func (f *clusterFlags) printResult(out *streams, broker, subject string, done admin.Done) error {
-	if f.JSON {
-		return printJSON(out.stdout, map[string]string{"broker": broker, "result": done.Result})
+func (f *clusterFlags) printResults(out *streams, subject string, answers []admin.Answer[admin.Done]) (err error) {
+	for _, answer := range answers {
+		if f.JSON {
+			err = errors.Join(err, printJSON(out.stdout, map[string]string{"broker": answer.Broker, "result": answer.Value.Result}))
+		} else {
+			err = errors.Join(err, printLine(out.stdout, "%s: %s on %s", subject, answer.Value.Result, answer.Broker))
+		}
 	}
-	return printLine(out.stdout, "%s: %s on %s", subject, done.Result, broker)
+	return err
 }
 
 // survey asks all broker groups about a thing that is to be changed. It fails if
