@@ -33,7 +33,7 @@ func (b *Broker) CreateTopic(s TopicSettings) (created bool, commit *Commit, err
 	commit, err = b.store.Change(func(d *store.Draft) error {
 		old := d.Topic(s.Name)
 		if created = old == nil; created {
-			return b.putSettings(d, nil, s)
+			return b.putChosen(d, nil, s)
 		}
 		s.FirstUse, s.Order.Version, s.Order.Layout = old.FirstUse, old.Order.Version, cmp.Or(s.Order.Layout, old.Order.Layout)
 		if s != (TopicSettings{old.TopicConfig, old.Dedup}) {
@@ -61,15 +61,20 @@ func (b *Broker) ChangeTopic(name string, change func(*TopicSettings)) (*Commit,
 		if err := s.check(); err != nil {
 			return err
 		}
-		return b.putSettings(d, old, s)
+		return b.putChosen(d, old, s)
 	})
 }
 
-func (b *Broker) putSettings(d *store.Draft, old *store.DraftTopic, s TopicSettings) (err error) {
+// putChosen leaves the list of an ordered topic's queues to a resize, once there is one.
+func (b *Broker) putChosen(d *store.Draft, old *store.DraftTopic, s TopicSettings) (err error) {
 	if s.Order, err = b.orderAfter(old, s.TopicConfig); err != nil {
 		return err
 	}
 	s.FirstUse = false
+	return b.putSettings(d, s)
+}
+
+func (b *Broker) putSettings(d *store.Draft, s TopicSettings) error {
 	t, err := b.putTopic(d, s.TopicConfig)
 	if err != nil || t.Dedup == s.Dedup {
 		return err

@@ -133,6 +133,8 @@ func (c *sendCommand) sendInput(ctx context.Context, producer *client.Client, ou
 	if isTerminal(out.stdin) {
 		fmt.Fprintln(out.stderr, "Type one message on each line, and end with Ctrl-D.")
 	}
+	// Sends that have to wait for a route or a connection overtake each other.
+	_ = producer.Connect(ctx, c.Topic) // They also retry what fails here, and report it.
 	reading, stopReading := context.WithCancel(ctx)
 	defer stopReading()
 	var sends tally

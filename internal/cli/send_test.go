@@ -49,11 +49,14 @@ func TestWhatIsSentIsConsumed(t *testing.T) {
 	}
 }
 
-func TestLinesWithAnOrderingKeyStayInOrder(t *testing.T) {
+func TestLinesStayInOrderWithAnOrderingKeyOrOneQueue(t *testing.T) {
 	r := newRig(t)
-	r.has(r.pipe(numbers(0, 200), "send orders --ordering-key one"), "Sent 200 messages")
-	if got := r.run("consume orders --until-end"); got != numbers(0, 200) {
-		t.Errorf("got %q", got)
+	r.run("topic create single --queues 1")
+	for topic, flags := range map[string]string{"orders": " --ordering-key one", "single": ""} {
+		r.has(r.pipe(numbers(0, 200), "send "+topic+flags), "Sent 200 messages")
+		if got := r.run("consume --until-end " + topic); got != numbers(0, 200) {
+			t.Errorf("%s: got %q", topic, got)
+		}
 	}
 }
 
