@@ -36,7 +36,7 @@ func (f *deadLetterFlags) listing(ctx context.Context, group string, limit uint)
 		compare: oldestFirst, limit: limit, noun: "dead letters",
 		headings: []string{"GIVEN UP", "ID", "TOPIC", "BROKER", "TAG", "KEYS", "BODY"},
 		row: func(m admin.Message) []any {
-			return []any{m.Stored, m.ID, m.System["RETRY_TOPIC"], m.Broker, glimpse(m.Tag), glimpse(cell(m.Keys)), glimpseOfBody(m)}
+			return []any{m.Stored, glimpse(m.ID), glimpse(m.System["RETRY_TOPIC"]), m.Broker, glimpse(m.Tag), glimpse(cell(m.Keys)), glimpseOfBody(m)}
 		},
 	}
 }

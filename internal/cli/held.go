@@ -44,7 +44,7 @@ func (c *timerListCommand) Run(ctx context.Context, out *streams) error {
 	timers := c.listing(ctx, "timers")
 	timers.headings = []string{"DUE", "TOPIC", "ID", "BROKER", "POSITION", "TAG", "KEYS"}
 	timers.row = func(h admin.Held) []any {
-		return []any{h.Due, h.Topic, h.ID, h.Broker, h.Position, glimpse(h.Tag), glimpse(cell(h.Keys))}
+		return []any{h.Due, h.Topic, glimpse(h.ID), h.Broker, h.Position, glimpse(h.Tag), glimpse(cell(h.Keys))}
 	}
 	return timers.show(ctx, &c.clusterFlags, out)
 }
@@ -63,7 +63,7 @@ func (c *transactionListCommand) Run(ctx context.Context, out *streams) error {
 	transactions.noun = state + " transactions"
 	transactions.headings = []string{"STORED", "TOPIC", "ID", "BROKER", "POSITION", "PRODUCERS", "CHECKS", "KEYS"}
 	transactions.row = func(h admin.Held) []any {
-		return []any{h.Stored, h.Topic, h.ID, h.Broker, h.Position, h.ProducerGroup, h.Checks, glimpse(cell(h.Keys))}
+		return []any{h.Stored, h.Topic, glimpse(h.ID), h.Broker, h.Position, h.ProducerGroup, h.Checks, glimpse(cell(h.Keys))}
 	}
 	return transactions.show(ctx, &c.clusterFlags, out)
 }

@@ -39,14 +39,14 @@ func (l *listing[T]) print(ctx context.Context, f *clusterFlags, out *streams) (
 	// One more than the limit tells whether there are more.
 	l.query.Set("limit", strconv.Itoa(int(min(cmp.Or(l.limit, admin.MaxPage), admin.MaxPage-1)+1)))
 	w, rows, progress := bufio.NewWriter(out.stdout), newTable(l.headings...), out.progress()
-	var cut bool
+	cut, visible := false, isTerminal(out.stdout)
 	var writeErr error
 	open := func(c *admin.Client) iter.Seq2[T, error] { return l.open(c, l.query) }
 	err = admin.Merge(brokers, open, l.compare, func(item T) bool {
 		if cut = l.limit > 0 && count == l.limit; cut {
 			return false
 		}
-		if count++; !isTerminal(out.stdout) {
+		if count++; !visible {
 			progress.report("%d %s", count, l.noun)
 		}
 		if f.JSON {

@@ -35,7 +35,7 @@ func messageListing(ctx context.Context, topic string, limit uint, query url.Val
 		query: query, compare: oldestFirst, limit: limit, noun: "messages",
 		headings: []string{"STORED", "ID", "BROKER", "QUEUE", "OFFSET", "TAG", "KEYS", "BODY"},
 		row: func(m admin.Message) []any {
-			return []any{m.Stored, m.ID, m.Broker, m.Queue, offsetOf(m), glimpse(m.Tag), glimpse(cell(m.Keys)), glimpseOfBody(m)}
+			return []any{m.Stored, glimpse(m.ID), m.Broker, m.Queue, offsetOf(m), glimpse(m.Tag), glimpse(cell(m.Keys)), glimpseOfBody(m)}
 		},
 	}
 }
