@@ -95,7 +95,7 @@ func (b *Broker) Run(ctx context.Context) {
 }
 
 func (b *Broker) tick() error {
-	b.members.Expire(time.Now())
+	b.members.Tick(time.Now())
 	_, err := b.changeMembers(func(d *store.Draft) error {
 		d.Tick()
 		return b.saveCensuses(d)
@@ -129,7 +129,8 @@ func (b *Broker) everySecond(ctx context.Context, signal <-chan struct{}, chore 
 }
 
 func (b *Broker) complain(ctx context.Context, err error) {
-	if ctx.Err() == nil {
+	// A chore can find the lead gone a moment before its ctx ends.
+	if ctx.Err() == nil && !errors.Is(err, store.ErrReadOnly) {
 		b.warnings.Do(func() { b.config.Log.Error("background work failed, and is tried again", "error", err) })
 	}
 }

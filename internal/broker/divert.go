@@ -74,25 +74,28 @@ func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.I
 // attempt. One for which nobody is online is retried later like one that has failed,
 // so that it ends as a dead letter if nobody comes.
 func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) error {
-	copied := m.Copy()
-	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
-	if !group.IsRetryTopic(p.Group, p.Topic) {
-		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic).With(group.PropertyDiverted, "true")
-	}
-	to := plan{topic: retryPrefix + p.Group, queue: anyQueue}
+	copied, to, keep := m.Copy(), plan{topic: retryPrefix + p.Group, queue: anyQueue}, b.appendCopy
 	if config := b.groupConfig(p.Group); interest == group.Absent {
-		copied.Reconsumes = min(max(copied.Reconsumes, 0), 1<<31-2) + 1
+		copied, keep = failedCopy(m), b.copyOnce
 		if to = b.planRetry(config, copied.Reconsumes, 0); copied.Reconsumes > config.MaxRetries {
 			to = planDeadLetter(p.Group)
 		}
 	}
-	_, err := b.changeMessages(func(d *store.Draft) error { return b.carryOut(d, to, []message.Message{copied}, new(Receipt)) })
+	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
+	if !group.IsRetryTopic(p.Group, p.Topic) {
+		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic).With(group.PropertyDiverted, "true")
+	}
+	_, err := b.changeMessages(func(d *store.Draft) error { return keep(d, to, copied) })
 	if err != nil && !errors.Is(err, ErrUnavailable) {
 		b.warnings.Do(func() {
 			b.config.Log.Warn("a message cannot be diverted to the member that wants it, and waits", "group", p.Group, "topic", p.Topic, "error", err)
 		})
 	}
 	return err
+}
+
+func (b *Broker) appendCopy(d *store.Draft, to plan, m message.Message) error {
+	return b.carryOut(d, to, []message.Message{m}, new(Receipt))
 }
 
 // withholdRetries takes out the retries from topics that the member does not read.

@@ -14,21 +14,7 @@ func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64) (*Com
 	return b.reset(name, topic, offsets, func(*store.Draft) error { return nil })
 }
 
-// MovePast resets a group that stands at an offset to the next one. If it stands
-// elsewhere, nothing happens. also is part of the same change, and may refuse it.
-func (b *Broker) MovePast(name string, q QueueName, offset int64, also func(*store.Draft) error) (*Commit, error) {
-	return b.reset(name, q.Topic, map[int32]int64{q.Queue: offset + 1}, func(d *store.Draft) error {
-		at, _, err := groupOffset(d, name, q.Topic, q.Queue)
-		if err != nil {
-			return err
-		}
-		if at.Source == OffsetCommitted && at.Offset != offset {
-			return fmt.Errorf("%w: group %s stands at offset %d now, not at %d; look again", ErrTooLate, name, at.Offset, offset)
-		}
-		return also(d)
-	})
-}
-
+// reset runs also as part of the same change, which it may refuse.
 func (b *Broker) reset(name, topic string, offsets map[int32]int64, also func(*store.Draft) error) (*Commit, error) {
 	if err := errors.Join(checkGroupName(name), checkTopicName(topic)); err != nil {
 		return nil, err

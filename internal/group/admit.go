@@ -112,7 +112,7 @@ func (g *state) admit(now time.Time, p *Pull, arrives bool) Verdict {
 		q.renew(p.TopicID)
 	}
 	if q.reset != nil {
-		if verdict, pending := q.admitAfterReset(now, p, arrives); pending {
+		if verdict, pending := g.admitAfterReset(now, p, arrives); pending {
 			return verdict
 		}
 	}

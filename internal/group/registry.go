@@ -46,6 +46,7 @@ type state struct {
 	audiences    map[string]*audience // By topic, where its subscribers differ.
 	inOrder      bool
 	doubtUntil   time.Time // The first deadline for telling twins apart.
+	nudgeAt      time.Time // When members should divide the queues though nothing has changed.
 	handOver
 	gathering
 	events []Event
@@ -158,13 +159,17 @@ func (r *Registry) Disconnect(now time.Time, client Client) {
 	}
 }
 
-// Expire removes the members that have been silent for Timeout, and forgets
-// groups that have long been empty.
-func (r *Registry) Expire(now time.Time) {
+// Tick is called each second. It removes the members that have been silent for
+// Timeout, and forgets groups that have long been empty.
+func (r *Registry) Tick(now time.Time) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for name, g := range r.groups {
 		r.removeWhere(now, g, Expired, func(c *conn) bool { return !c.guest && now.Sub(c.seen) >= Timeout })
+		if !g.nudgeAt.IsZero() && !now.Before(g.nudgeAt) {
+			g.nudgeAt = time.Time{}
+			g.notify()
+		}
 		if len(g.conns) == 0 && !g.isRemembered(now) && !r.unsettled[g] && !r.uncounted[g] {
 			delete(r.groups, name)
 		}

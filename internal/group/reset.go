@@ -5,6 +5,9 @@ import "time"
 const (
 	// resetTime is how long a client that was asked to reset gets to do so. Stock ones take 10 s.
 	resetTime = 15 * time.Second
+	// movePause is a little more than Go and Java 4 wait after a pull has moved them.
+	// Then they take the queue up again only when they next divide the queues.
+	movePause = 11 * time.Second
 	// guestResetTime is how long a reset binds connections without a heartbeat.
 	guestResetTime = 30 * time.Second
 	// staleCommitTime is two rounds of a client's commit timer.
@@ -94,16 +97,19 @@ func (r *Registry) Reset(now time.Time, group, topic string, offsets map[int32]i
 }
 
 // admitAfterReset ends the reset when a pull shows that it has been taken up.
-func (q *queue) admitAfterReset(now time.Time, p *Pull, arrives bool) (verdict Verdict, pending bool) {
-	own, r := p.reader, q.reset
+func (g *state) admitAfterReset(now time.Time, p *Pull, arrives bool) (verdict Verdict, pending bool) {
+	own, q := p.reader, p.reader.queue
+	r := q.reset
 	switch {
 	case arrives && p.Offset == r.offset && (p.Committed == 0 || p.Committed == r.offset):
 		own.startAt(r.offset)
-		own.guard = &guard{least: r.offset, stale: r.before, staleUntil: now.Add(staleCommitTime)}
+		if own.guard = (&guard{least: r.offset}); own.conn.Polls {
+			own.guard.stale, own.guard.staleUntil = r.before, now.Add(staleCommitTime)
+		}
 	case arrives && (!r.binds(now, own.conn) || own.conn.Manual && r.moved[own]):
 		// Its application has chosen another offset since.
 	case own.conn.Polls || now.Sub(r.at) >= resetTime:
-		r.moved[own] = true
+		r.moved[own], g.nudgeAt = true, now.Add(movePause)
 		return Verdict{Action: Move, Offset: r.offset}, true
 	default:
 		return Verdict{Action: Wait}, true

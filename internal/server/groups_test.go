@@ -81,7 +81,7 @@ func TestOffsetQueryIsNeverAnsweredWithATemporaryError(t *testing.T) {
 		other.start(commit(1))
 		<-r.server.Failed()
 		asked := c.start(about(wire.QueryConsumerOffset))
-		time.Sleep(time.Second)
+		time.Sleep(3 * time.Second)
 		equal(r, "closed without a reply", c.isClosed() && isPending(asked), true)
 		equal(r, "the failure is reported", r.server.Close() != nil, true)
 		r.start()

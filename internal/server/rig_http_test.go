@@ -18,8 +18,20 @@ type httpReply struct {
 // http calls the API, with headers given as names and values.
 func (r *rig) http(method, path string, headers ...string) httpReply {
 	r.Helper()
+	return r.httpWith("", method, path, headers...)
+}
+
+func (r *rig) post(path, body string) {
+	r.Helper()
+	if reply := r.httpWith(body, http.MethodPost, path, "Content-Type", "application/json"); reply.StatusCode >= http.StatusMultipleChoices {
+		r.Fatalf("%d %s", reply.StatusCode, reply.body)
+	}
+}
+
+func (r *rig) httpWith(content, method, path string, headers ...string) httpReply {
+	r.Helper()
 	address := r.server.Addresses().HTTP
-	q, err := http.NewRequest(method, "http://"+address.String()+"/api/v1/"+path, nil)
+	q, err := http.NewRequest(method, "http://"+address.String()+"/api/v1/"+path, strings.NewReader(content))
 	if err != nil {
 		r.Fatal(err)
 	}

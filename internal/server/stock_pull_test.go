@@ -68,8 +68,14 @@ func (s *stock) handle(p *process, m message.Stored) {
 	s.ledger.entries = append(s.ledger.entries, e)
 	s.ledger.mu.Unlock()
 	if s.fails != nil && s.fails(e.body, e.retries) {
-		if _, answered := s.call(request{code: wire.SendBack, fields: fields{"group": group, "offset": m.Position()}}, 3*time.Second); !answered {
-			return
+		for {
+			f, answered := s.call(request{code: wire.SendBack, fields: fields{"group": group, "offset": m.Position()}}, 3*time.Second)
+			if answered && f.Code == wire.Success {
+				break
+			}
+			if !s.sleep(5 * time.Second) {
+				return
+			}
 		}
 	}
 

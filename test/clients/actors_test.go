@@ -24,9 +24,9 @@ func (s *stage) open(kind string, config driver.Config) *actor {
 }
 
 func (s *stage) tryOpen(kind string, config driver.Config) (*actor, error) {
-	config.Name, config.NameServer, config.Broker = unique(kind), s.nameServer, s.broker.Broker
+	config.Name, config.NameServer, config.Broker = cmp.Or(config.Name, unique(kind)), s.nameServer, s.broker.Broker
 	config.Group = cmp.Or(config.Group, s.group)
-	if err := s.driver.call("Driver.Open"+kind, config, &driver.None{}); err != nil {
+	if err := s.driver.Call("Driver.Open"+kind, config, &driver.None{}); err != nil {
 		return nil, err
 	}
 	a := &actor{stage: s, name: config.Name}
@@ -47,7 +47,7 @@ func (a *actor) tell(method string, argument any) {
 }
 
 func (a *actor) try(method string, argument, result any) error {
-	return a.driver.call(a.name+"."+method, argument, result)
+	return a.driver.Call(a.name+"."+method, argument, result)
 }
 
 func (a *actor) close() {

@@ -1,25 +1,16 @@
 package clients
 
 import (
-	"os/exec"
-	"path/filepath"
 	"testing"
 
-	"github.com/stretchr/testify/require"
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 var goClient = stockClient{
 	name: "go",
 	features: batches | delayLevels | receipts | startPositions | pullConsumer | litePullSubscriptions |
-		topicAdmin | requests | timedTransactions,
-	command: func(t *testing.T) *exec.Cmd {
-		dir := t.TempDir()
-		output, err := exec.CommandContext(t.Context(), "go", "build", "-o", dir, "./godriver").CombinedOutput()
-		require.NoError(t, err, "%s", output)
-		cmd := exec.Command(filepath.Join(dir, "godriver"))
-		cmd.Env = append(cmd.Environ(), "HOME="+dir) // Broadcast consumers keep their offsets there.
-		return cmd
-	},
+		topicAdmin | requests | timedTransactions | instanceNames,
+	build: harness.GoDriver,
 }
 
 func TestGo(t *testing.T) { goClient.playAll(t) }

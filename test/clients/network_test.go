@@ -66,9 +66,7 @@ func sendsUseVIPChannel(s *stage) {
 
 func headersAreBinary(s *stage) {
 	// The encoding is a setting of the whole JVM.
-	cmd := s.client.command(s.T)
-	cmd.Env = append(cmd.Environ(), "ROCKETMQ_SERIALIZE_TYPE=ROCKETMQ")
-	s.driver = startDriver(s.T, cmd)
+	s.driver = s.client.startDriver(s.T, "ROCKETMQ_SERIALIZE_TYPE=ROCKETMQ")
 
 	gateway := s.gateway()
 	threeSendModes(gateway.outside)

@@ -62,19 +62,25 @@ func (s *stage) sumOffsets(code wire.Code, queues int) (sum int) {
 	return sum
 }
 
-func (s *stage) openTransactions() int {
+// get reads from the admin API.
+func (s *stage) get(path string, into any) {
 	s.Helper()
 	ctx, cancel := context.WithTimeout(s.Context(), patience)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.broker.HTTP+"/api/v1/transactions?state=open", http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+s.broker.HTTP+"/api/v1/"+path, http.NoBody)
 	require.NoError(s, err)
 	reply, err := http.DefaultClient.Do(request)
 	require.NoError(s, err)
 	defer reply.Body.Close()
 	require.Equal(s, http.StatusOK, reply.StatusCode)
+	require.NoError(s, json.NewDecoder(reply.Body).Decode(into))
+}
+
+func (s *stage) openTransactions() int {
+	s.Helper()
 	var list struct {
 		Messages []json.RawMessage `json:"messages"`
 	}
-	require.NoError(s, json.NewDecoder(reply.Body).Decode(&list))
+	s.get("transactions?state=open", &list)
 	return len(list.Messages)
 }

@@ -1,60 +1,43 @@
 package clients
 
 import (
-	"fmt"
-	"io"
-	"net/rpc"
-	"net/rpc/jsonrpc"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogeemq/apogee/test/harness"
 )
 
-// callTimeout only ends a hang: the clients' own timeouts are shorter.
-const callTimeout = time.Minute
-
-// driverProcess is a running driver, which scenarios share.
-type driverProcess struct{ rpc *rpc.Client }
-
-// startDriver runs a driver until the test ends, and shows its output on failure.
-func startDriver(t *testing.T, cmd *exec.Cmd) *driverProcess {
+// startDriver runs the client's driver until the test ends, and shows its output on failure.
+func (c stockClient) startDriver(t *testing.T, env ...string) *harness.Driver {
 	t.Helper()
+	cmd := exec.Command(c.built.Path, c.built.Args[1:]...)
+	cmd.Env = append(c.built.Environ(), env...)
 	logPath := filepath.Join(t.TempDir(), "driver.log")
 	log, err := os.Create(logPath)
 	require.NoError(t, err)
 	defer log.Close()
 	cmd.Stderr = log
-	requests, err := cmd.StdinPipe()
+	process, err := harness.StartDriver(cmd)
 	require.NoError(t, err)
-	responses, err := cmd.StdoutPipe()
-	require.NoError(t, err)
-	harness.DieWithParent(cmd)
-	require.NoError(t, cmd.Start())
 
 	t.Cleanup(func() {
-		_ = cmd.Process.Kill()
-		_ = cmd.Wait() // Reports only the kill.
+		process.Kill()
 		if output, err := os.ReadFile(logPath); err == nil && t.Failed() {
 			t.Logf("output of the driver:\n%s", output)
 		}
 	})
-	return &driverProcess{jsonrpc.NewClient(struct {
-		io.Reader
-		io.WriteCloser
-	}{responses, requests})}
+	return process
 }
 
-func (d *driverProcess) call(method string, argument, result any) error {
-	select {
-	case call := <-d.rpc.Go(method, argument, result, nil).Done:
-		return call.Error
-	case <-time.After(callTimeout):
-		return fmt.Errorf("%s did not return within %v", method, callTimeout)
-	}
+// withDriver builds the client's driver, once for all the processes of a test.
+func (c stockClient) withDriver(t *testing.T) stockClient {
+	t.Helper()
+	var err error
+	c.built, err = c.build(t.Context(), t.TempDir())
+	require.NoError(t, err)
+	return c
 }

@@ -1,6 +1,7 @@
 package clients
 
 import (
+	"context"
 	"os/exec"
 	"sync"
 	"testing"
@@ -26,6 +27,7 @@ const (
 	recalls
 	retrySchedules
 	requests
+	instanceNames      // Its user can choose the client id.
 	timedTransactions  // Java 5 refuses to send them.
 	checksFilters      // A consumer asks the broker at its start whether its SQL is valid.
 	noticesDisconnects // It fails the requests of a closed connection, without waiting for their timeout.
@@ -35,7 +37,8 @@ const (
 type stockClient struct {
 	name     string
 	features feature
-	command  func(*testing.T) *exec.Cmd // Builds its driver.
+	build    func(ctx context.Context, dir string) (*exec.Cmd, error)
+	built    *exec.Cmd // Runs its driver.
 }
 
 // scenario is one promise, checked for every client that has the features it needs.
@@ -55,7 +58,8 @@ func (c stockClient) has(features feature) bool { return c.features&features == 
 
 // playAll gives each scenario a broker of its own.
 func (c stockClient) playAll(t *testing.T) {
-	process := startDriver(t, c.command(t))
+	c = c.withDriver(t)
+	process := c.startDriver(t)
 	play := func(sc scenario) {
 		if c.has(sc.needs) {
 			t.Run(sc.name, func(t *testing.T) {

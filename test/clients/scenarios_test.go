@@ -2,6 +2,7 @@ package clients
 
 // The slow ones come first, so that their waits overlap with the rest.
 var scenarios = []scenario{
+	{name: "reset with consumers running", play: resetWithConsumersRunning},
 	{name: "offsets outlive consumer and broker", play: offsetsOutliveConsumerAndBroker},
 	{name: "consumer resumes after a restart", play: consumerResumesAfterRestart},
 	{name: "consumer resumes after a kill", play: consumerResumesAfterKill, needs: noticesDisconnects},
@@ -20,6 +21,8 @@ var scenarios = []scenario{
 
 	{name: "retries end in the dead letters", play: retriesEndInDeadLetters, flags: shortLevels},
 	{name: "orderly listener gives up", play: orderlyListenerGivesUp},
+	{name: "commands replay dead letters", play: deadLettersAreReplayed, flags: shortLevels},
+	{name: "commands copy a compressed message", play: commandsCopyACompressedMessage},
 	{name: "group's retry limit", play: groupsRetryLimit, needs: groupAdmin, flags: shortLevels},
 	{name: "group's retry schedule", play: groupsRetrySchedule, needs: retrySchedules},
 
@@ -38,6 +41,12 @@ var scenarios = []scenario{
 	{name: "orders arrive in order despite suspensions", play: ordersArriveInOrderDespiteSuspensions},
 	{name: "orderly consumer hands over its queues", play: orderlyConsumerHandsOver},
 	{name: "clustered consumers share", play: clusteredConsumersShare},
+	{name: "orderly consumers scale out", play: orderlyConsumersScaleOut},
+	{name: "members with different topics", play: membersWithDifferentTopics, flags: shortLevels},
+	{name: "members with different tags", play: membersWithDifferentTags, flags: shortLevels},
+	{name: "orderly members with different tags", play: orderlyMembersWithDifferentTags, needs: instanceNames},
+	{name: "twins share", play: twinsShare, needs: instanceNames, alone: true},
+	{name: "pause and resume", play: pauseAndResume},
 	{name: "broadcast consumers get all", play: broadcastConsumersGetAll},
 	{name: "tag filter", play: tagFilter},
 	{name: "tags with equal hashes", play: tagsWithEqualHashes},

@@ -27,14 +27,14 @@ const (
 type stage struct {
 	*testing.T
 	client     stockClient
-	driver     *driverProcess
+	driver     *harness.Driver
 	broker     *harness.Apogee
 	nameServer string // What clients are given.
 	topic      string
 	group      string
 }
 
-func (c stockClient) newStage(t *testing.T, process *driverProcess, broker *harness.Apogee) *stage {
+func (c stockClient) newStage(t *testing.T, process *harness.Driver, broker *harness.Apogee) *stage {
 	return &stage{
 		T: t, client: c, driver: process, broker: broker,
 		nameServer: broker.NameServer, topic: unique("topic"), group: unique("group"),
