@@ -61,7 +61,6 @@ type Broker struct {
 	membersEpoch uint64
 	producers    group.Producers
 	locks        locks
-	schedules    schedules
 	repeats      repeats
 
 	warnings, holdWarnings rate.Sometimes

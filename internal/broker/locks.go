@@ -105,7 +105,8 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 		return nil, nil, err
 	}
 	commit, err = b.changeLocks(func(d *store.Draft, held map[lockName]*lock) error {
-		now, taken := time.Now(), 0
+		var taken []QueueName
+		now := time.Now()
 		started, standing := b.members.Started(request.Client, request.Group), b.members.Standings(now, request.Client, request.MembersOf)
 		for _, queue := range request.Queues {
 			name := lockName{request.Group, queue}
@@ -118,13 +119,13 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 			case l != nil && now.Sub(l.renewed) < lockLife && standing(l.clientID, queue.Topic) != group.Gone && !b.members.Dispossess(l.conn, request.Group, queue):
 				l.wanted = true
 				continue
-			case taken == maxNewLocks || !b.isLockable(d, queue):
+			case len(taken) == maxNewLocks || !b.isLockable(d, queue):
 				continue
 			case len(held) >= maxLocks:
 				return fmt.Errorf("%w: a broker holds %d queue locks at most", ErrLimit, maxLocks)
 			default:
 				l = &lock{clientID: request.ClientID}
-				taken++
+				taken = append(taken, queue)
 			}
 			l.started = max(l.started, started)
 			if err := store.Locks.Put(d, name.key(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
@@ -133,7 +134,7 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 			l.conn, l.renewed, held[name] = request.Client, now, l
 			granted = append(granted, queue)
 		}
-		b.members.Locked(now, request.Client, request.Group, request.ClientID, granted)
+		b.members.Locked(now, request.Client, request.Group, request.ClientID, granted, taken)
 		return nil
 	})
 	return granted, commit, err

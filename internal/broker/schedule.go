@@ -20,9 +20,6 @@ const (
 	unreadableRetry = time.Minute
 )
 
-// schedules is what the goroutines that follow due times share.
-type schedules struct{}
-
 // schedule is what happens to the holds for one reason as they fall due.
 type schedule struct {
 	reason store.Reason

@@ -118,6 +118,7 @@ func (g *state) admit(now time.Time, p *Pull, arrives bool) Verdict {
 	}
 	if arrives && !own.active && g.isBehind(c) {
 		own.activate()
+		own.startAt(p.Offset)
 		g.close(now, own)
 	}
 	switch {

@@ -12,13 +12,19 @@ const (
 	returnTime = 2 * time.Second
 )
 
-// Locked notes that a client has taken or renewed its locks on queues.
-func (r *Registry) Locked(now time.Time, client Client, group, clientID string, queues []Queue) {
+// Locked notes that a client holds locks on queues, of which some are newly taken.
+func (r *Registry) Locked(now time.Time, client Client, group, clientID string, queues, taken []Queue) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g, asker := r.find(client, group)
 	if g == nil || len(queues) == 0 {
 		return
+	}
+	for _, name := range taken {
+		// It counts as the reader from now on: the Go client lets seconds pass before its first pull.
+		if asker != nil && asker.divides() && asker.readers[name] == nil && asker.account.readers < MaxReaders {
+			g.addReader(now, asker, name, 0).activate()
+		}
 	}
 	changed := false
 	for _, c := range g.conns {

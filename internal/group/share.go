@@ -55,7 +55,7 @@ func (s *share) raise(floor int64) {
 // beginShare starts from where the queue's reader stands, and reports whether it has one.
 func (q *queue) beginShare() bool {
 	for _, r := range q.readers {
-		if r.active && !q.wasShared {
+		if r.active && !r.pulled.IsZero() && !q.wasShared {
 			q.share = &share{floor: min(r.committed, r.position)}
 			if r.isDrained() {
 				q.share.floor = r.position

@@ -10,6 +10,7 @@ import (
 	"net/rpc"
 	"net/rpc/jsonrpc"
 	"os"
+	"strings"
 
 	"github.com/apache/rocketmq-client-go/v2/primitive"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
@@ -56,5 +57,5 @@ func serve[Client any](config driver.Config, open func(driver.Config) (Client, e
 }
 
 func resolver(config driver.Config) primitive.NsResolver {
-	return primitive.NewPassthroughResolver([]string{config.NameServer})
+	return primitive.NewPassthroughResolver(strings.Split(config.NameServer, ";"))
 }

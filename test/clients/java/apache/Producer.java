@@ -52,6 +52,19 @@ final class Producer {
         };
     }
 
+    public List<Receipt> sendTwice(Calls.Message source) throws Exception {
+        Message message = Convert.message(source);
+        var receipts = new java.util.ArrayList<Receipt>();
+        try {
+            receipts.add(Convert.receipt(client.send(message)));
+        } catch (org.apache.rocketmq.remoting.exception.RemotingTooMuchRequestException
+                | org.apache.rocketmq.client.exception.MQClientException gaveUp) {
+            // The second send is then the application's own retry.
+        }
+        receipts.add(Convert.receipt(client.send(message)));
+        return receipts;
+    }
+
     public List<Delivery> poll() throws InterruptedException {
         return checks.poll();
     }
