@@ -41,7 +41,7 @@ func (c *Client) Request(ctx context.Context, m Message) (*Delivery, error) {
 	if _, err := o.send(ctx); err != nil {
 		return nil, err
 	}
-	// The reply may go through any broker of the cluster that has the reply topic.
+	// Stock clients reply through any broker. One that cannot be reached fails them, not us.
 	for _, b := range c.routes.inUse() {
 		_, _ = b.master.connect()
 	}
@@ -91,11 +91,30 @@ func (c *Client) takeReply(from *conn, push *wire.Frame) {
 	}
 	reply, found := c.requests.waiting.LoadAndDelete(string(m.Properties.Get(propertyCorrelation)))
 	if !found {
+		from.answer(push.Header, wire.Success, "")
 		return
 	}
 	m.BornHost, _ = netip.ParseAddrPort(string(push.Field("bornHost"))) // It is only informative.
 	topic := string(push.Field("topic"))
 	d := &Delivery{Topic: topic, Queue: Queue{Topic: topic, Broker: from.peer.name}, StoredAt: time.UnixMilli(args.OptionalInt64("storeTimestamp"))}
 	c.decodeContent(d, &m)
-	reply.(chan *Delivery) <- d
+	ack := &acknowledgement{push.Header, d, reply.(chan *Delivery)}
+	if _, err := from.start(ack, patience{limit: overdueAfter, stall: overdueAfter, oneWay: true}); err != nil {
+		ack.finish(nil, err)
+	}
 }
+
+// acknowledgement hands a reply over once the broker has been told that it came.
+// A requester that closed its client before that would fail the replier.
+type acknowledgement struct {
+	push  wire.Header
+	reply *Delivery
+	to    chan<- *Delivery
+}
+
+func (a *acknowledgement) encode(dst []byte, _ wire.Header) []byte {
+	e := wire.Begin(dst, a.push.Reply(wire.Success, ""))
+	return e.End(nil)
+}
+
+func (a *acknowledgement) finish(*wire.Frame, error) { a.to <- a.reply }

@@ -159,24 +159,3 @@ func (c *Client) runChecker(d *Delivery) (_ Outcome, err error) {
 	}
 	return c.checker(c.ctx, d)
 }
-
-// Connect fetches the topics' routes and introduces the client to their brokers.
-// Sending does so by itself. Call it to find a wrong address early, or so that a
-// client with a [Checker] is asked about transactions before it has sent any.
-func (c *Client) Connect(ctx context.Context, topics ...string) error {
-	for _, topic := range topics {
-		topic, err := c.wireTopic(topic)
-		if err == nil {
-			_, err = c.refresh(ctx, topic)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	if len(topics) == 0 {
-		if _, err := c.refresh(ctx, templateTopic); !errors.Is(err, ErrNoTopic) && err != nil {
-			return err
-		}
-	}
-	return c.heartbeat(ctx)
-}
