@@ -25,10 +25,15 @@ func Begin(dst []byte, h Header) Encoder {
 	return Encoder{b: b, start: len(dst), fieldsAt: len(b), encoding: h.Encoding}
 }
 
-// Text adds a field.
+// Text adds a field. If it were inlined into another package, the generic call
+// would move the caller's Encoder to the heap.
+//
+//go:noinline
 func (e *Encoder) Text(name, value string) { addField(e, name, value) }
 
-// Bytes adds a field.
+// Bytes is Text for bytes.
+//
+//go:noinline
 func (e *Encoder) Bytes(name string, value []byte) { addField(e, name, value) }
 
 // Plain adds a field that needs no escaping, such as hex digits.
