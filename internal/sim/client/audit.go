@@ -87,10 +87,6 @@ func (t Target) MustAccept(call Call) error {
 	return err
 }
 
-func refusal(result Result) error {
-	return fmt.Errorf("refused with code %d: %s", result.Code, result.Remark)
-}
-
 // Verify shows that the broker takes a new message, audits it and checks the history.
 func (t Target) Verify(rng *rand.Rand, floor history.Floor) error {
 	if err := t.MustAccept(t.Send(Queue{Topic: SteadyTopic}, 10)); err != nil {

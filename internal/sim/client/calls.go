@@ -119,7 +119,14 @@ func Pull(q Queue, offset int64, options PullOptions) Call {
 		flags |= wire.PullCommitsOffset
 		requests = append(requests, q.request(history.Commit, options.Commit))
 	}
-	return Call{code: wire.PullMessage, requests: requests, parse: parsePull, fields: func(e *wire.Encoder) {
+	parse := func(frame *wire.Frame, reply *history.Reply) error {
+		err := parsePull(frame, reply)
+		if frame.Code == wire.PullRetryImmediately && reply.Value == offset {
+			reply.Outcome, reply.Unavailable = history.Refused, true // It says only to ask again.
+		}
+		return err
+	}
+	return Call{code: wire.PullMessage, requests: requests, parse: parse, fields: func(e *wire.Encoder) {
 		q.addFields(e)
 		e.Int("queueOffset", offset)
 		e.Int("maxMsgNums", 32)

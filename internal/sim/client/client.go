@@ -178,7 +178,7 @@ func describeReadError(err error) error {
 
 // readReply takes every error code as a promise that nothing happened: a broker in doubt must hang up.
 func (call Call) readReply(frame *wire.Frame) (reply history.Reply, err error) {
-	reply = history.Reply{Outcome: history.Refused, Remark: frame.Remark}
+	reply = history.Reply{Outcome: history.Refused, Remark: frame.Remark, Unavailable: frame.Code == wire.ServiceNotAvailable}
 	if frame.Code == wire.Success {
 		reply.Outcome = history.OK
 	}

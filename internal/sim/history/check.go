@@ -90,6 +90,7 @@ func (h *History) Check(floor Floor) Violations {
 	}
 	c.checkLookups()
 	c.checkRegisters()
+	c.checkLocks()
 	return c.found
 }
 

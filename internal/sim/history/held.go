@@ -111,7 +111,7 @@ func (c *heldChecker) checkEndings(held *hold) (winners []*Op) {
 	for _, op := range held.endings {
 		hasCause := slices.ContainsFunc(possible, func(other *Op) bool { return other.Call < op.Return }) ||
 			held.Kind == Timer && !op.Ended.Before(held.due(held.Op))
-		if op.Outcome == Refused && !hasCause {
+		if op.Outcome == Refused && !op.Unavailable && !hasCause {
 			c.report(FalseRefusal, "%+v at %v: %s", held.Request, op.Ended, op.Remark)
 		}
 	}

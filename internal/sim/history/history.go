@@ -28,6 +28,8 @@ const (
 	SetTopic                  // Value (queues).
 	DeleteTopic               //
 	DescribeTopic             // → Value (queues, 0 if there is no such topic).
+	Lock                      // Queue, Tag (the client) → Value (1 if granted).
+	Unlock                    // Queue, Tag.
 
 	// Each of these asks for one copy of its payload in Topic and Queue. CheckHeld judges them.
 	Timer      // Payloads, Delay → Messages, Handle.
@@ -89,6 +91,7 @@ type Request struct {
 type Reply struct {
 	Outcome         Outcome
 	Remark          string
+	Unavailable     bool // The refusal says only that no leader could be asked.
 	Messages        []Message
 	Value, Min, Max int64
 	Moved           bool

@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -16,7 +17,11 @@ const BufferSize = 64 << 10
 
 // A pipe is one direction of a connection.
 type pipe struct {
+	link    link
+	latency func() time.Duration
+
 	mu             sync.Mutex
+	cut            bool
 	changed        sync.Cond
 	buffer         bytes.Buffer
 	reader, writer end
@@ -27,10 +32,21 @@ type end struct {
 	deadline time.Time
 }
 
-func newPipe() *pipe {
-	p := &pipe{}
+// newPipe needs n.mu.
+func (n *Network) newPipe(from, to netip.Addr) *pipe {
+	p := &pipe{link: link{from, to}, latency: n.Latency, cut: n.cuts[link{from, to}] > 0}
 	p.changed.L = &p.mu
+	if len(n.pipes) == cap(n.pipes) {
+		n.pipes = slices.DeleteFunc(n.pipes, (*pipe).isAbandoned)
+	}
+	n.pipes = append(n.pipes, p)
 	return p
+}
+
+func (p *pipe) isAbandoned() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.reader.closed && p.writer.closed
 }
 
 func (p *pipe) update(change func()) {
@@ -70,7 +86,7 @@ func (c *conn) Read(b []byte) (int, error) {
 	p := c.in
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := p.await(&p.reader, func() bool { return p.buffer.Len() > 0 || p.writer.closed }); err != nil {
+	if err := p.await(&p.reader, func() bool { return !p.cut && (p.buffer.Len() > 0 || p.writer.closed) }); err != nil {
 		return 0, err
 	}
 	if p.buffer.Len() == 0 {
@@ -81,6 +97,9 @@ func (c *conn) Read(b []byte) (int, error) {
 
 func (c *conn) Write(b []byte) (written int, err error) {
 	p := c.out
+	if p.latency != nil {
+		time.Sleep(p.latency())
+	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	for written < len(b) {

@@ -1,0 +1,145 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"sync"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/sim/history"
+)
+
+const (
+	reconnectPause = 50 * time.Millisecond
+	// resendWithin is well inside the time for which a broker knows a send again.
+	resendWithin = 8 * time.Second
+)
+
+// Roaming is the workload for a group of brokers: each actor takes any member, and
+// another whenever its connection breaks, until Done is closed.
+type Roaming struct {
+	// Members returns the broker ports to choose from.
+	Members func() []netip.AddrPort
+	Done    <-chan struct{}
+	Pause   time.Duration // The longest between two steps.
+	MaxBody int
+}
+
+// roam repeats a step. It returns only breaches of the protocol.
+func (w Roaming) roam(target Target, rng *rand.Rand, connected func(*Client), step func() error) error {
+	var c *Client
+	defer func() {
+		if c != nil {
+			c.Close()
+		}
+	}()
+	for {
+		select {
+		case <-w.Done:
+			return nil
+		case <-time.After(time.Duration(rng.Int64N(2) * rng.Int64N(int64(w.Pause)+1))):
+		}
+		var err error
+		if c == nil {
+			if c, err = w.connect(target, rng); err == nil {
+				connected(c)
+			}
+		}
+		if err == nil {
+			err = step()
+		}
+		switch {
+		case errors.Is(err, ErrDisconnected), errors.Is(err, errRefused):
+			if c != nil {
+				c.Close()
+			}
+			c = nil
+			time.Sleep(reconnectPause)
+		case err != nil:
+			return err
+		}
+	}
+}
+
+func (w Roaming) connect(target Target, rng *rand.Rand) (*Client, error) {
+	members := w.Members()
+	return target.connect(members[rng.IntN(len(members))])
+}
+
+func together(rng *rand.Rand, actors ...func(*rand.Rand) error) error {
+	errs := make([]error, len(actors))
+	var running sync.WaitGroup
+	for i, act := range actors {
+		own := rand.New(rand.NewPCG(rng.Uint64(), 0))
+		running.Go(func() { errs[i] = act(own) })
+	}
+	running.Wait()
+	return errors.Join(errs...)
+}
+
+// Run is two producers, of which one sends again when in doubt, a consumer, and two clients that want one lock.
+func (w Roaming) Run(target Target, rng *rand.Rand) error {
+	role := func(step func(*actor) error) func(*rand.Rand) error {
+		return func(rng *rand.Rand) error {
+			a := &actor{Workload: Workload{MaxBody: w.MaxBody}, Target: target, rng: rng, next: map[Queue]int64{}}
+			return w.roam(target, rng, func(c *Client) { a.client = c }, func() error { return step(a) })
+		}
+	}
+	return together(rng, role((*actor).produce), role(w.insist), role((*actor).consume), role(contend("first")), role(contend("second")))
+}
+
+// RunHeld is HeldWorkload's actors.
+func (w Roaming) RunHeld(target Target, rng *rand.Rand) error {
+	role := func(act func(*holder, int) error) func(*rand.Rand) error {
+		return func(rng *rand.Rand) error {
+			h, step := &holder{Target: target, rng: rng, maxBody: w.MaxBody, next: map[Queue]int64{}}, 0
+			return w.roam(target, rng, func(c *Client) { h.client, h.previous = c, target.History.NewID() }, func() error {
+				step++
+				return act(h, step-1)
+			})
+		}
+	}
+	return together(rng, role((*holder).time), role((*holder).transact), role((*holder).fail))
+}
+
+// insist repeats a send whose connection broke. To the history all its attempts are
+// one, so a second copy would show.
+func (w Roaming) insist(a *actor) error {
+	call := a.send(a.steadyQueue(), 1+a.rng.IntN(2))
+	end := a.History.Begin(call.requests[0])
+	call.requests = nil
+	result, err := a.client.Do(call)
+	if err == nil {
+		end(result.Reply)
+	}
+	for began := time.Now(); errors.Is(err, ErrDisconnected) && result.Outcome != history.OK && time.Since(began) < resendWithin; {
+		time.Sleep(reconnectPause)
+		if c, dialErr := w.connect(a.Target, a.rng); dialErr == nil {
+			// A refusal now says nothing of the first attempt.
+			if result, _ = c.Do(call); result.Outcome == history.OK {
+				end(result.Reply)
+			}
+			c.Close()
+		}
+	}
+	return err
+}
+
+func contend(clientID string) func(*actor) error {
+	return func(a *actor) error {
+		time.Sleep(200 * time.Millisecond)
+		q := Queue{Topic: SteadyTopic}
+		if a.rng.IntN(4) == 0 {
+			return a.do(Unlock(q, clientID))
+		}
+		return a.do(Lock(q, clientID))
+	}
+}
+
+var errRefused = errors.New("refused")
+
+func refusal(result Result) error {
+	return fmt.Errorf("%w with code %d: %s", errRefused, result.Code, result.Remark)
+}
