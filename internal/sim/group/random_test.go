@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/cryptotest"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/sim/client"
@@ -47,6 +48,7 @@ func TestMain(m *testing.M) {
 func TestRandomFaults(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
+			cryptotest.SetGlobalRandom(t, seed) // Raft draws its timeouts from there.
 			if seed%4 == 0 {
 				inWorld(t, seed, 20*time.Second, holdThroughFaults)
 			} else {
