@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"io"
-	"log/slog"
 	"math"
 	"net/netip"
 	"runtime"
@@ -40,9 +38,8 @@ type serveCommand struct {
 	MaxHeld     byteSize           `default:"${maxHeld}" placeholder:"SIZE" help:"The quota for timed, retried, transactional and dead messages (${default}); 0 lifts it."`
 	DelayLevels broker.DelayLevels `default:"${delayLevels}" placeholder:"'TIME ...'" help:"The delay of each level, which also times retries from the third on (${default})."`
 
-	LogFormat string     `enum:"text,json" default:"text" placeholder:"FORMAT" help:"text or json (${default})."`
-	LogLevel  slog.Level `default:"info" placeholder:"LEVEL" help:"debug, info, warn or error (${default})."`
-	Profile   bool       `help:"Serve Go's profiles under /debug/pprof/ on the HTTP port."`
+	logFlags
+	Profile bool `help:"Serve Go's profiles under /debug/pprof/ on the HTTP port."`
 }
 
 func serveDefaults() kong.Vars {
@@ -113,12 +110,4 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	}
 	config.Log.Info("stopped")
 	return nil
-}
-
-func (c *serveCommand) logger(w io.Writer) *slog.Logger {
-	options := &slog.HandlerOptions{Level: c.LogLevel}
-	if c.LogFormat == "json" {
-		return slog.New(slog.NewJSONHandler(w, options))
-	}
-	return slog.New(slog.NewTextHandler(w, options))
 }

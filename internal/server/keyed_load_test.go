@@ -12,7 +12,7 @@ import (
 
 const (
 	routeRefresh = 30 * time.Second
-	loadKeys  = 24
+	loadKeys     = 24
 )
 
 // keyedLoad follows the rules of stock clients: producers that take a key modulo the

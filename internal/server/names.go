@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/nameserver"
@@ -60,7 +59,7 @@ func (n *Names) validate() error {
 
 // serveNames answers for the group on the name server's port, and registers it with
 // the separate ones. It returns the admin routes that need to know of other groups.
-func serveNames(c *Config, names Names, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group, _ *advertise.Book) (routes admin.Routes, stop func() error, err error) {
+func serveNames(c *Config, names Names, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group) (routes admin.Routes, stop func() error, err error) {
 	if err := names.validate(); err != nil {
 		return nil, nil, err
 	}

@@ -1,5 +1,10 @@
 package store
 
+import "github.com/apogeemq/apogee/internal/replica"
+
+// ErrLeadLost is in the error of a Commit whose replica has stopped leading.
+var ErrLeadLost = replica.ErrNotLeader
+
 // maxImprovised bounds the rows that a slave keeps in memory while it stands in.
 const maxImprovised = 1 << 20
 
@@ -74,6 +79,13 @@ func (s *Store) StandIn(on bool) {
 	if d.standingIn, d.overlay = on, (overlay{}); on {
 		d.begin()
 	}
+}
+
+// StandingIn reports whether this is a slave without its master, which may lack the newest messages.
+func (s *Store) StandingIn() bool {
+	s.draft.mu.Lock()
+	defer s.draft.mu.Unlock()
+	return s.draft.standingIn
 }
 
 // improvise is Change where nothing can be logged. Rows stay in the overlay, so
