@@ -123,6 +123,9 @@ type keyedSend struct {
 }
 
 func sortByKey(d *store.Draft, t *store.DraftTopic, messages []message.Message) (s keyedSend, err error) {
+	if !d.Leads() {
+		return s, ErrUnavailable // Its keys may be out of date.
+	}
 	s.claims = map[store.Digest]*store.KeyUse{}
 	for _, m := range messages {
 		own := &store.KeyUse{Time: d.Now()}

@@ -72,6 +72,9 @@ type wait struct {
 const unanswered = -1
 
 func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
+	if !d.Leads() {
+		return nil, ErrUnavailable
+	}
 	if r := b.repeats.current.Load(); r != nil && r.epoch == d.Epoch() {
 		for _, sender := range r.closed.take() {
 			r.Orphan(sender)
@@ -150,9 +153,17 @@ func (b *Broker) forgetRepeats(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.expireSends) })
 	chores.Go(func() { b.sweepRows(ctx) })
 	chores.Wait()
-	// A follower has no use for the table. A leader could not build it again.
-	held := b.repeats.current.Load()
-	if _, err := b.store.Change(func(*store.Draft) error { return nil }); errors.Is(err, store.ErrReadOnly) {
+	// A leader that hands over still takes sends for a moment, and may keep the lead after all.
+	time.AfterFunc(retryWindow*time.Millisecond, b.dropSendsUnlessLeading)
+}
+
+func (b *Broker) dropSendsUnlessLeading() {
+	held, leads := b.repeats.current.Load(), false
+	_, _ = b.store.Change(func(d *store.Draft) error { // A follower refuses.
+		leads = d.Leads()
+		return nil
+	})
+	if !leads {
 		b.repeats.current.CompareAndSwap(held, nil)
 	}
 }

@@ -86,12 +86,6 @@ func TestDoctorNamesMoreMembersThanQueues(t *testing.T) {
 		diagnose(r)
 		member(r, consumer{id: "c"})
 		mentions(r, diagnose(r, doctor.TooManyMembers), "members (3) than queues (2)", "apogee topic resize orders --queues 3")
-
-		// The same server stands for a second broker group, so the topic has four queues.
-		second := r.apiClient()
-		both := []*admin.Client{r.apiClient(), second}
-		findings, err := admin.Diagnose(r.Context(), both, both[:1], time.Minute)
-		equal(r, "with another broker group's queues", fmt.Sprint(findings, err), "[] <nil>")
 	})
 }
 

@@ -45,6 +45,9 @@ func (j *sendJournal) save(d *Draft) {
 	j.batch = nil
 }
 
+// Leads tells a leader's draft from that of a slave that stands in, which logs nothing.
+func (d *Draft) Leads() bool { return d.leading }
+
 // NoteSend journals a request whose first message the draft has just taken, and
 // returns the Commit of its entry.
 func (d *Draft) NoteSend(fingerprint uint64, position int64) *Commit {
