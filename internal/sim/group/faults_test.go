@@ -68,11 +68,9 @@ var faults = []struct {
 		m.skew.Store(int64(n.upTo(2*n.longestJump) - n.longestJump))
 		return func() { m.skew.Store(0) }
 	}},
-	{"restart", func(n *nemesis, m *machine) func() {
-		if s := m.server; s != nil {
-			// It may wait for a disk that hangs, and is killed if it takes too long.
-			n.ghosts.Go(func() { _ = s.Close() })
-		}
+	{"restart", func(_ *nemesis, m *machine) func() {
+		// It may wait for a disk that hangs, and is killed if it takes too long.
+		m.beginStop(m.server)
 		return inTurn(m.kill, m.revive)
 	}},
 	{"transfer", func(n *nemesis, _ *machine) func() {

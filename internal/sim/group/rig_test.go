@@ -55,13 +55,14 @@ type world struct {
 // machine is an address and a disk, with at times a running server.
 type machine struct {
 	*world
-	ip     netip.Addr
-	config server.Config
-	disk   *disk.Disk
-	host   *network.Host
-	server *server.Server
-	skew   atomic.Int64
-	forget func() // Ends what the test has attached to the server.
+	ip       netip.Addr
+	config   server.Config
+	disk     *disk.Disk
+	host     *network.Host
+	server   *server.Server
+	stopping *server.Server
+	skew     atomic.Int64
+	forget   func() // Ends what the test has attached to the server.
 }
 
 // inWorld runs a scenario on fake time. A goroutine that outlives it fails the test.
@@ -322,6 +323,14 @@ func (m *machine) crash(leave func(*disk.Disk) *disk.Disk) {
 		m.forget()
 		m.server, m.disk = nil, leave(m.disk)
 		m.History.Fault()
+		m.beginStop(s)
+	}
+}
+
+// beginStop does not let a second Close wait for the first, which would stop fake time.
+func (m *machine) beginStop(s *server.Server) {
+	if s != nil && s != m.stopping {
+		m.stopping = s
 		m.ghosts.Go(func() { _ = s.Close() })
 	}
 }
