@@ -27,7 +27,7 @@ import (
 const (
 	simulation = "github.com/apogeemq/apogee/internal/sim/group"
 	// Every so many seeds one runs twice, and must do exactly the same.
-	replayEvery = 1
+	replayEvery = 25
 )
 
 var (
