@@ -91,8 +91,8 @@ func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
 		}
 		require.Contains(t, s.awaitRoute(nameServer, topic, "apogee-a", "broker-a"), `"zoneName":"east"`)
 		s.nameServers = nameServer
-		require.Len(t, s.roundTrip(s.producer(), s.consumer(topic, false), topic, 8), 2, "both brokers carry messages")
-		s.awaitRoute(nameServer, "%RETRY%"+topic+"-readers", "apogee-a", "broker-a")
+		require.Len(t, s.roundTrip(s.producer(), s.consumer(topic, topic, false), topic, 8), 2, "both brokers carry messages")
+		s.awaitRoute(nameServer, "%RETRY%"+topic, "apogee-a", "broker-a")
 	}
 
 	// Apache's name server shows a registration's group to whoever looks.

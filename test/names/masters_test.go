@@ -16,7 +16,7 @@ const orderCount = 10
 // orders numbers the steps of ten orders, and checks the order in which they come.
 type orders struct {
 	*scene
-	consumer       string
+	reader         string
 	sent, consumed [orderCount]int
 }
 
@@ -36,7 +36,7 @@ func (o *orders) advance(producer string) (failed []int) {
 // check lets a step come again, since an offset may be older than the delivery, but never early.
 func (o *orders) check() {
 	o.Helper()
-	o.receive(o.consumer, func(d driver.Delivery) {
+	o.receive(o.reader, func(d driver.Delivery) {
 		var order, step int
 		_, err := fmt.Sscan(d.Message.Key+" "+d.Message.Body, &order, &step)
 		require.NoError(o, err)
@@ -58,14 +58,14 @@ func startTwoMasters(t *testing.T, client stockClient) *twoMasters {
 	c.awaitRoute(c.first.Address, "orders", "broker-a", "broker-b")
 	c.awaitRoute(c.second.Address, "orders", "broker-a", "broker-b")
 	c.command(c.a, "topic create orders --queues 4 --ordered")
-	c.orders.consumer = c.scene.consumer("orders", true)
+	c.reader = c.consumer("packers", "orders", true)
 	return c
 }
 
 func surviveANameServerAndAMaster(t *testing.T, client stockClient) {
 	t.Parallel()
 	c := startTwoMasters(t, client)
-	producer, reader := c.producer(), c.scene.consumer("news", false)
+	producer, reader := c.producer(), c.consumer("readers", "news", false)
 	for range 10 {
 		require.Empty(t, c.advance(producer))
 	}
@@ -95,9 +95,8 @@ func surviveANameServerAndAMaster(t *testing.T, client stockClient) {
 	require.NoError(t, c.b.Restart(t.Context()))
 	c.awaitRoute(c.second.Address, "orders", "broker-a", "broker-b")
 	require.Empty(t, c.advance(c.producer()))
-	// The consumer has pulls under way to the dead process, and waits 30 s for them.
-	require.NoError(t, c.driver.Call(c.orders.consumer+".Close", driver.None{}, &driver.None{}))
-	c.orders.consumer = c.scene.consumer("orders", true)
+	// The first consumer waits 30 s for its pulls to the dead process, so another group reads it all.
+	c.reader, c.consumed = c.consumer("auditors", "orders", true), [orderCount]int{}
 	c.check()
 }
 

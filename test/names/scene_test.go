@@ -95,9 +95,9 @@ func (s *scene) open(kind string, config driver.Config) (name string) {
 
 func (s *scene) producer() string { return s.open("Producer", driver.Config{Group: "shop"}) }
 
-func (s *scene) consumer(topic string, orderly bool) string {
+func (s *scene) consumer(group, topic string, orderly bool) string {
 	return s.open("PushConsumer", driver.Config{
-		Group: topic + "-readers", Subscriptions: map[string]string{topic: "*"}, Orderly: orderly, FromFirst: true, MaxRetries: 16,
+		Group: group, Subscriptions: map[string]string{topic: "*"}, Orderly: orderly, FromFirst: true, MaxRetries: 16,
 	})
 }
 
