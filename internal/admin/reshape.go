@@ -51,7 +51,7 @@ type reshapeAPI struct {
 }
 
 // ClusterRoutes returns the routes that need the name servers: the list of broker
-// groups, and the short steps of which a resize or a drain is made.
+// groups, changes of topics, and the short steps of which a resize or a drain is made.
 func ClusterRoutes(b *broker.Broker, names Names, log *slog.Logger) Routes {
 	a := reshapeAPI{&api{broker: b, log: log}, names}
 	return Routes{
@@ -62,6 +62,10 @@ func ClusterRoutes(b *broker.Broker, names Names, log *slog.Logger) Routes {
 		"POST /api/v1/reshape/shares":   a.listShares,
 		"POST /api/v1/reshape/backlogs": a.listBacklogs,
 		"POST /api/v1/reshape/steps":    a.takeSteps,
+
+		"PUT /api/v1/topics/{topic}":    published(names, a.createTopic),
+		"PATCH /api/v1/topics/{topic}":  published(names, a.changeTopic),
+		"DELETE /api/v1/topics/{topic}": published(names, a.deleteTopic),
 	}
 }
 

@@ -183,6 +183,16 @@ func (s shares) weight() (sum int) {
 	return sum
 }
 
+// haveKeys reports whether an ordered topic takes sends here.
+func (s shares) haveKeys() bool {
+	for _, topic := range s {
+		if t := topic.Value(); t.Ordered && t.WriteQueues > 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func weigh(name unique.Handle[string], s unique.Handle[share]) int {
 	return topicWeight + len(name.Value()) + len(s.Value().Layout)
 }

@@ -147,7 +147,7 @@ func (r *Registry) withdraw(gone func(*group, *member) bool) {
 			}
 			return leaves
 		})
-		return g.draining && len(g.members) == 0
+		return g.draining && len(g.members) == 0 && !g.topics.haveKeys()
 	})
 }
 

@@ -27,6 +27,11 @@ type plan struct {
 
 // survey returns a plan without a target for each of the topics.
 func (c *Cluster) survey(ctx context.Context, topics []string) ([]*plan, error) {
+	for _, name := range c.Without {
+		if g := c.group(name); g != nil && len(g.Remoting) > 0 {
+			return nil, fmt.Errorf("%s is up, and would go on taking sends; --without is for a group that is lost, so drain it or stop it", name)
+		}
+	}
 	answers, err := admin.Everywhere(c.reachable(), func(g *admin.Client) (map[string]broker.Share, error) {
 		return post[map[string]broker.Share](ctx, g, "shares", admin.TopicNames{Topics: topics})
 	})
@@ -73,7 +78,7 @@ func (c *Cluster) aim(p *plan, target map[string]int32) error {
 		}
 		g := c.group(name)
 		if !slices.Contains(c.reachable(), g) {
-			return fmt.Errorf("topic %s involves %s, which is not one of this cluster's Apogee groups that are up; check the name, or give its queues up with --without", p.topic, name)
+			return fmt.Errorf("topic %s involves %s, which is not one of this cluster's Apogee groups that are up; check the name, or give up the queues of a lost group with --without", p.topic, name)
 		}
 		if _, has := p.shares[g]; !has {
 			// Until the switch it must leave the route as it is, in which a topic

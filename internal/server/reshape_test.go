@@ -135,9 +135,11 @@ func TestGroupThatIsAwayMissesNothingOnANewBroker(t *testing.T) {
 func TestLostGroupMustBeGivenUpByName(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
+		without := func(c *reshape.Cluster) { c.Without = []string{"b"} }
+		m.fails(m.resize(reshape.Wish{Queues: 4}, without), "b is up")
 		m.stopMaster("b")
 		m.fails(m.resize(reshape.Wish{Queues: 4}), "--without")
-		m.must(m.resize(reshape.Wish{Queues: 4}, func(c *reshape.Cluster) { c.Without = []string{"b"} }))
+		m.must(m.resize(reshape.Wish{Queues: 4}, without))
 		m.startMaster("b")
 		m.routes(topic, "a:4")
 	})
