@@ -29,10 +29,11 @@ func (n lockName) key() state.Key {
 
 type lock struct {
 	clientID string
-	started  int64  // Tells twins apart, unless it is 0.
-	conn     Client // That last renewed it, if this leader knows.
-	renewed  time.Time
-	wanted   bool // Another client has been refused it.
+	// started tells twins apart, unless it is 0, and logged is what the row says of it.
+	started, logged int64
+	conn            Client // That last renewed it, if this leader knows.
+	renewed         time.Time
+	wanted          bool // Another client has been refused it.
 }
 
 // locks says which client may consume a queue in order. Owners are logged and
@@ -51,7 +52,7 @@ func (b *Broker) heldLocks(d *store.Draft) (map[lockName]*lock, error) {
 		}
 		b.locks = locks{d.Epoch(), make(map[lockName]*lock, len(stored))}
 		for _, l := range stored {
-			b.locks.held[lockName{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, renewed: time.Now()}
+			b.locks.held[lockName{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, logged: l.Started, renewed: time.Now()}
 		}
 	}
 	return b.locks.held, nil
@@ -127,9 +128,11 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 				l = &lock{clientID: request.ClientID}
 				taken = append(taken, queue)
 			}
-			l.started = max(l.started, started)
-			if err := store.Locks.Put(d, name.key(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
-				return err
+			if l.started = max(l.started, started); l != held[name] || l.started != l.logged {
+				if err := store.Locks.Put(d, name.key(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
+					return err
+				}
+				l.logged = l.started
 			}
 			l.conn, l.renewed, held[name] = request.Client, now, l
 			granted = append(granted, queue)

@@ -56,3 +56,11 @@ func FuzzTags(f *testing.F) {
 		}
 	})
 }
+
+func TestListsOfTheSameTagsHaveOneCanonicalForm(t *testing.T) {
+	for text, want := range map[string]string{"": "*", " * ": "*", "B || A||B": "A||B", "A||": "A"} {
+		if got := (Expression{Tags, text}).Canonical().Text; got != want {
+			t.Errorf("%q: got %q, want %q", text, got, want)
+		}
+	}
+}

@@ -146,13 +146,13 @@ func (g *state) admit(now time.Time, p *Pull, arrives bool) Verdict {
 
 // isStale reports whether the client may have dropped the queue since it sent a waiting pull.
 func (r *reader) isStale(p *Pull) bool {
-	return !r.active && !r.standby && r.retired || !r.doubted.IsZero() || r.queue.share != nil && p.turn != r.turn
+	return r.retired && !r.standby || !r.doubted.IsZero() || r.queue.share != nil && p.turn != r.turn
 }
 
 // admitAlone is for a queue that has one reader at a time.
 func (r *reader) admitAlone(now time.Time, p *Pull, verdict Verdict, arrives bool) Verdict {
 	c, q, differs := r.conn, r.queue, verdict.audience != nil && !r.conn.Manual
-	if !r.active {
+	if q.wasShared = false; !r.active {
 		// Among ordered members the locks see to this.
 		if differs && !c.ordered && q.isReadByAnotherCohort(now, c) {
 			r.standby = true

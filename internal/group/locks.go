@@ -23,7 +23,10 @@ func (r *Registry) Locked(now time.Time, client Client, group, clientID string, 
 	for _, name := range taken {
 		// It counts as the reader from now on: the Go client lets seconds pass before its first pull.
 		if asker != nil && asker.divides() && asker.readers[name] == nil && asker.account.readers < MaxReaders {
-			g.addReader(now, asker, name, 0).activate()
+			reader := g.addReader(now, asker, name, 0)
+			if reader.activate(); !g.began.IsZero() || !g.announced.IsZero() && asker.asked.IsZero() {
+				g.close(now, reader) // It has acted on an old list.
+			}
 		}
 	}
 	changed := false
@@ -105,7 +108,7 @@ func (r *Registry) Standings(now time.Time, client Client, group string) func(ho
 // doubt has a reader's waiting pull answered, to see whether another follows. The
 // Go client keeps the lock of a queue that it drops, which would stop the queue for a minute.
 func (g *state) doubt(now time.Time, r *reader) {
-	if r.conn.ordered && r.active && r.isDrained() {
+	if r.conn.ordered && !r.conn.asked.IsZero() && r.active && r.isDrained() {
 		r.doubted, g.doubted = now, append(g.doubted, r)
 	}
 }

@@ -50,8 +50,10 @@ type reader struct {
 	// In a hand-over: it is not fed; its successor has asked for the offset; it has sent its last commit.
 	closed, claimed, letGo bool
 	closedAt, sparedUntil  time.Time
-	doubted                time.Time
-	abandoned, barred      bool
+
+	// Of a lock's holder: since when its next pull is awaited; that none came; that another has taken the lock.
+	doubted           time.Time
+	abandoned, barred bool
 }
 
 func (r *reader) isDrained() bool { return r.committed >= r.fed }
@@ -130,9 +132,11 @@ type Use int
 
 // The uses.
 const (
+	// Store keeps it, even if it goes back.
 	Store Use = iota
 	// StoreIfHigher is for a member whose queue another has pulled since.
 	StoreIfHigher
+	// Ignore is for one that would undo a reset, or pass another member's messages.
 	Ignore
 )
 

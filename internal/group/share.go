@@ -74,11 +74,11 @@ func (q *queue) beginShare() bool {
 func (q *queue) release(r *reader, from int64) {
 	s := q.share
 	for offset := max(from, s.floor); offset < s.end(); offset++ {
-		if taker := s.taker(offset); *taker != r {
-			continue
-		} else if offset < r.committed {
+		switch taker := s.taker(offset); {
+		case *taker != r:
+		case offset < r.committed:
 			*taker = finished
-		} else {
+		default:
 			*taker = owed
 			q.sweepFrom(offset)
 		}
