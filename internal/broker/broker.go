@@ -129,7 +129,7 @@ func (b *Broker) everySecond(ctx context.Context, signal <-chan struct{}, chore 
 
 func (b *Broker) complain(ctx context.Context, err error) {
 	// A chore can find the lead gone a moment before its ctx ends.
-	if ctx.Err() == nil && !errors.Is(err, store.ErrReadOnly) {
+	if ctx.Err() == nil && !errors.Is(err, store.ErrReadOnly) && !errors.Is(err, store.ErrLeadLost) {
 		b.warnings.Do(func() { b.config.Log.Error("background work failed, and is tried again", "error", err) })
 	}
 }

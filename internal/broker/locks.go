@@ -117,7 +117,7 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 			case l != nil && standing(l.clientID, queue.Topic) == group.Beside:
 				granted = append(granted, queue)
 				continue
-			case l != nil && now.Sub(l.renewed) < lockLife && standing(l.clientID, queue.Topic) != group.Gone && !b.members.Dispossess(l.conn, request.Group, queue):
+			case l != nil && now.Sub(l.renewed) < lockLife && standing(l.clientID, queue.Topic) != group.Gone && !b.members.Contest(now, request.Client, l.conn, request.Group, queue):
 				l.wanted = true
 				continue
 			case len(taken) == maxNewLocks || !b.isLockable(d, queue):

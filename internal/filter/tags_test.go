@@ -59,7 +59,7 @@ func FuzzTags(f *testing.F) {
 
 func TestListsOfTheSameTagsHaveOneCanonicalForm(t *testing.T) {
 	for text, want := range map[string]string{"": "*", " * ": "*", "B || A||B": "A||B", "A||": "A"} {
-		if got := (Expression{Tags, text}).Canonical().Text; got != want {
+		if got := (filter.Expression{Language: filter.Tags, Text: text}).Canonical().Text; got != want {
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}

@@ -33,7 +33,6 @@ type handOver struct {
 	// overlaps says that some may still be acting on the announcement before.
 	overlaps bool
 	closed   map[*reader]bool
-	doubted  []*reader
 }
 
 func (h *handOver) isOn() bool { return !h.began.IsZero() || !h.announced.IsZero() }
@@ -114,7 +113,7 @@ func (r *Registry) advance(now time.Time, g *state) {
 	}
 	g.reopen(now)
 	g.findAbandoned(now)
-	if !g.handOver.isOn() && len(g.doubted) == 0 && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
+	if !g.handOver.isOn() && len(g.contested) == 0 && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
 		delete(r.unsettled, g)
 		return
 	}
@@ -161,7 +160,6 @@ func (g *state) reopen(now time.Time) {
 		switch {
 		// One whose offset query waits has yet to come to its other topics.
 		case over, told && r.active && !r.claimed && !c.asked.IsZero() && now.Sub(c.asked) >= actingTime && !now.Before(c.patientUntil):
-			g.doubt(now, r)
 		case now.Sub(r.closedAt) >= maxClosed:
 			r.sparedUntil = now.Add(maxClosed)
 		default:

@@ -1,13 +1,12 @@
 package group
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 const (
 	// silence is how long a client takes at most to pull again, if it still has the queue and nothing in hand.
 	silence = time.Second
+	// contestTime is how long a holder is watched once another has wanted its lock.
+	contestTime = 10 * time.Second
 	// returnTime is how long a member that has lost its connection keeps its hand-over locks.
 	returnTime = 2 * time.Second
 )
@@ -22,11 +21,8 @@ func (r *Registry) Locked(now time.Time, client Client, group, clientID string, 
 	}
 	for _, name := range taken {
 		// It counts as the reader from now on: the Go client lets seconds pass before its first pull.
-		if asker != nil && asker.divides() && asker.readers[name] == nil && asker.account.readers < MaxReaders {
-			reader := g.addReader(now, asker, name, 0)
-			if reader.activate(); !g.began.IsZero() || !g.announced.IsZero() && asker.asked.IsZero() {
-				g.close(now, reader) // It has acted on an old list.
-			}
+		if asker != nil && asker.KeepsLocks && asker.readers[name] == nil && asker.account.readers < MaxReaders {
+			g.addReader(now, asker, name, 0).activate()
 		}
 	}
 	changed := false
@@ -49,18 +45,30 @@ func (r *Registry) Locked(now time.Time, client Client, group, clientID string, 
 	}
 }
 
-// Dispossess reports whether a lock's holder has dropped the queue without unlocking
-// it. If so the caller must give the lock to another.
-func (r *Registry) Dispossess(holder Client, group string, name Queue) bool {
+// Contest reports whether a client must be given a lock, because its holder has dropped
+// the queue and kept the lock. The Go client does, which would stop the queue for a
+// minute. If that is not known yet, the group is told once it is.
+func (r *Registry) Contest(now time.Time, client, holder Client, group string, name Queue) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	_, c := r.find(holder, group)
-	if c == nil || c.readers[name] == nil || !c.readers[name].abandoned {
+	g, c := r.find(holder, group)
+	if c == nil || !c.KeepsLocks || c.readers[name] == nil || g.conns[client] == nil {
 		return false
 	}
-	c.readers[name].abandoned, c.readers[name].barred = false, true
-	c.readers[name].retire()
-	return true
+	held := c.readers[name]
+	if held.abandoned {
+		held.abandoned, held.barred = false, true
+		held.retire()
+		return true
+	}
+	if g.conns[client].cohort == c.cohort {
+		if g.contested == nil {
+			g.contested = map[*reader]time.Time{}
+		}
+		g.contested[held] = now.Add(contestTime)
+		r.advance(now, g)
+	}
+	return false
 }
 
 // Standing is how the holder of a hand-over lock stands to a client that wants it.
@@ -105,25 +113,26 @@ func (r *Registry) Standings(now time.Time, client Client, group string) func(ho
 	}
 }
 
-// doubt has a reader's waiting pull answered, to see whether another follows. The
-// Go client keeps the lock of a queue that it drops, which would stop the queue for a minute.
-func (g *state) doubt(now time.Time, r *reader) {
-	if r.conn.ordered && !r.conn.asked.IsZero() && r.active && r.isDrained() {
-		r.doubted, g.doubted = now, append(g.doubted, r)
-	}
-}
-
-// findAbandoned marks the readers that have finished all they got and stopped
-// pulling. Their locks are free for the taking, and once another has one they get
-// nothing more unless they lock the queue again.
+// findAbandoned has the waiting pulls of contested readers answered, and marks those
+// that have finished all they got and do not pull again. Once another has the lock,
+// such a reader gets nothing more unless it locks the queue anew.
 func (g *state) findAbandoned(now time.Time) {
 	found := false
-	g.doubted = slices.DeleteFunc(g.doubted, func(r *reader) bool {
-		if !r.doubted.IsZero() && now.Sub(r.doubted) >= silence {
-			r.abandoned, r.doubted, found = r.active, time.Time{}, found || r.active
+	for r, until := range g.contested {
+		switch {
+		case !r.active || !now.Before(until):
+			r.doubted = time.Time{}
+			delete(g.contested, r)
+		case r.closed || !r.isDrained():
+			r.doubted = time.Time{}
+		case r.abandoned:
+		case r.doubted.IsZero():
+			r.doubted = now
+			r.conn.client.Recheck(g.name)
+		case now.Sub(r.doubted) >= silence:
+			r.abandoned, found = true, true
 		}
-		return r.doubted.IsZero()
-	})
+	}
 	if found {
 		g.notify()
 	}

@@ -49,6 +49,8 @@ type Traits struct {
 	// HandsOver says that it finishes and commits before it lets a queue go, and
 	// waits for others that say so.
 	HandsOver bool
+	// KeepsLocks says that it does not unlock a queue that it drops.
+	KeepsLocks bool
 }
 
 // Member is what a heartbeat says about a client's place in a group.

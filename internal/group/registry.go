@@ -47,6 +47,8 @@ type state struct {
 	inOrder      bool
 	doubtUntil   time.Time // The first deadline for telling twins apart.
 	nudgeAt      time.Time // When members should divide the queues though nothing has changed.
+	// contested are the readers whose locks others want, and until when they are watched.
+	contested map[*reader]time.Time
 	handOver
 	gathering
 	events []Event

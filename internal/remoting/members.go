@@ -13,6 +13,9 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
+// goClientVersion is in the headers of every release of Apache's Go client.
+const goClientVersion = 317
+
 type subscriptionData struct {
 	Topic    string `json:"topic"`
 	Text     string `json:"subString"`
@@ -39,10 +42,11 @@ func (e *enum) UnmarshalJSON(text []byte) error {
 
 func (e enum) is(name, number enum) bool { return e == name || e == number }
 
-func (c *consumerData) consumer() broker.Consumer {
+func (c *consumerData) consumer(version int32) broker.Consumer {
 	consumer := broker.Consumer{Group: c.Group, Start: c.start()}
 	consumer.Traits = broker.Traits{
 		Broadcast: c.Model.is("BROADCASTING", "0"), Polls: c.polls(), Manual: consumer.Start == broker.StartManual, HandsOver: c.HandsOver,
+		KeepsLocks: version == goClientVersion,
 	}
 	for _, s := range c.Subscriptions {
 		consumer.Topics = append(consumer.Topics, broker.TopicSubscription{Topic: s.Topic, Expression: expression(s.Language, s.Text), Version: s.Version})
@@ -90,7 +94,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	var firstErr error
 	origin := broker.Origin{ClientID: body.ClientID, Address: s.conn.Remote.String(), Release: release(request.Version)}
 	for _, c := range body.Consumers {
-		commit, err := s.broker.Heartbeat(s, origin, c.consumer())
+		commit, err := s.broker.Heartbeat(s, origin, c.consumer(request.Version))
 		last, firstErr = cmp.Or(commit, last), cmp.Or(firstErr, err)
 	}
 	return s.acknowledge(request, last, firstErr)

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -247,29 +248,31 @@ func TestMemberThatKeepsLeavingDoesNotStarveItsGroup(t *testing.T) {
 	})
 }
 
-func TestLockOfADroppedQueueMovesOnWithoutItsHolder(t *testing.T) {
-	for _, dropped := range []bool{true, false} {
-		run(t, func(r *rig) {
-			a, b := busyMember(r), r.connect()
-			lock(a, "client-a", 0)
-			held := a.start(pushPull(1, 1))
-			b.do(consumer{id: "b"}.heartbeat())
-			equal(r, "at first", lock(b, "client-b", 0), "[]")
-			a.members()
-			a.await(wire.PullRetryImmediately, held)
-			if !dropped {
-				a.start(pushPull(1, 1))
-			}
-			b.pushes()
-			time.Sleep(2 * time.Second)
-			equal(r, "told", len(b.pushes()) > 0, dropped)
-			equal(r, "granted", lock(b, "client-b", 0) != "[]", dropped)
-			if dropped {
-				b.do(send("second"))
-				equal(r, "the last holder is fed", a.expect(wire.PullNotFound, pull(1)).bodies(), "")
-			}
-		})
-	}
+func TestLockThatTheGoClientKeepsMovesOnOnceItStopsPulling(t *testing.T) {
+	run(t, func(r *rig) {
+		a, b, fromGo := r.connect(), r.connect(), consumer{id: "a"}.heartbeat()
+		fromGo.version = 317
+		a.do(fromGo)
+		lock(a, "client-a", 0)
+		a.do(send("first"))
+		a.do(pushPull(0, 0))
+		b.do(consumer{id: "b"}.heartbeat())
+		equal(r, "at first", lock(b, "client-b", 0), "[]")
+		time.Sleep(6 * time.Second)
+		equal(r, "with a message unfinished", lock(b, "client-b", 0), "[]")
+		for began := time.Now(); time.Since(began) < 3*time.Second; {
+			a.expect(wire.PullRetryImmediately, pushPull(1, 1))
+		}
+		equal(r, "while it pulls", lock(b, "client-b", 0), "[]")
+
+		b.pushes()
+		time.Sleep(2 * time.Second)
+		equal(r, "notices", len(b.pushes()), 1)
+		equal(r, "afterwards", lock(b, "client-b", 0), "[{0}]")
+		b.do(send("second"))
+		a.expect(wire.PullNotFound, pull(1))
+		equal(r, "its release", strings.Contains(string(r.http(http.MethodGet, "groups/"+group+"/members").body), `"4.5.2"`), true)
+	})
 }
 
 func TestHandOverLockEndsSoonAfterItsHoldersMembership(t *testing.T) {

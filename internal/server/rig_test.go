@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"net"
@@ -118,6 +119,7 @@ type request struct {
 	body     any // Bytes, a string, or else a value for JSON.
 	flags    wire.Flags
 	encoding wire.Encoding
+	version  int32 // The server's own if 0.
 }
 
 func (q request) with(name string, value any) request {
@@ -126,7 +128,7 @@ func (q request) with(name string, value any) request {
 }
 
 func (q request) encode(opaque int32) []byte {
-	e := wire.Begin(nil, wire.Header{Encoding: q.encoding, Code: q.code, Version: wire.Version, Opaque: opaque, Flags: q.flags})
+	e := wire.Begin(nil, wire.Header{Encoding: q.encoding, Code: q.code, Version: cmp.Or(q.version, wire.Version), Opaque: opaque, Flags: q.flags})
 	for name, value := range q.fields {
 		e.Text(name, fmt.Sprint(value))
 	}
