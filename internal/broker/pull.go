@@ -94,6 +94,9 @@ func (b *Broker) serve(p *Pull, paused bool, out *Messages, result *Pulled) erro
 	case group.Move:
 		result.Next, result.Moved = verdict.Offset, true
 	default:
+		if p.Offset > result.Max && b.store.StandingIn() {
+			return nil // The offset may be good, and this copy behind.
+		}
 		if result.keepWithin(); paused && !result.Moved {
 			result.Then = AwaitGroup
 		} else if !result.Moved {
