@@ -62,7 +62,7 @@ func (s scale) try(ctx context.Context, d *demo.Demo, c *client.Client, a approa
 	defer poller.Close(ctx)
 
 	var handled atomic.Int32
-	handle := func(context.Context, *client.Delivery) error {
+	var handle client.Handler = func(context.Context, *client.Delivery) error {
 		time.Sleep(s.seconds(secondsEach))
 		handled.Add(1)
 		return nil

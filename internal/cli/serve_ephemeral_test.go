@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/cli"
 	"github.com/apogeemq/apogee/internal/server"
@@ -64,10 +65,16 @@ func TestEphemeralBrokerServesATestAndLeavesNothing(t *testing.T) {
 	}
 }
 
-func TestEphemeralBrokerTakesNoDataDirectory(t *testing.T) {
-	var stderr strings.Builder
-	if cli.Run(t.Context(), []string{"serve", "--ephemeral", "--data-dir", t.TempDir()}, nil, io.Discard, &stderr) == 0 || !strings.Contains(stderr.String(), "no --data-dir") {
-		t.Fatalf("it said %q", &stderr)
+func TestEphemeralBrokerTakesNoDataDirectoryAndNoGroup(t *testing.T) {
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	defer stop()
+	own := apogeetest.Start(t).Addr()
+	for flag, value := range map[string]string{"--data-dir": t.TempDir(), "--peers": own, "--master": own} {
+		var stderr strings.Builder
+		code := cli.Run(ctx, []string{"serve", "--ephemeral", flag, value}, nil, io.Discard, &stderr)
+		if said := stderr.String(); code == 0 || !strings.Contains(said, flag) || !strings.Contains(said, "ephemeral") {
+			t.Errorf("with %s it said %q", flag, said)
+		}
 	}
 }
 

@@ -42,6 +42,9 @@ func EphemeralConfig() Config {
 // StartEphemeral is Start, with a clock of its own. On the machine's file system it
 // also makes its own data directory, and syncs nothing.
 func StartEphemeral(ctx context.Context, c Config) (*Ephemeral, error) {
+	if len(c.Peers) > 0 || c.Master != "" {
+		return nil, errors.New("an ephemeral broker syncs nothing and moves its clock, so it cannot join a group; leave out --peers and --master")
+	}
 	e := &Ephemeral{removeData: func() error { return nil }}
 	if _, onDisk := c.FS.(env.OS); onDisk {
 		dir, err := os.MkdirTemp("", "apogee-")
