@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"os"
 	"sync"
 	"time"
@@ -65,7 +66,13 @@ func (t trial) run(ctx context.Context) (_ []outcome, err error) {
 	s.survivors = group.Others(s.leader)
 	// The worst case: every client is on the leader.
 	balancer.SetTarget(s.leader.Broker, s.survivors[0].Broker, s.survivors[1].Broker)
-	return t.watch(ctx, s)
+	outcomes, err := t.watch(ctx, s)
+	if err != nil {
+		for _, m := range group.Members {
+			log.Printf("logs of the last run of %s:\n%s", m.IP, m.Logs())
+		}
+	}
+	return outcomes, err
 }
 
 func (t trial) watch(ctx context.Context, s scene) ([]outcome, error) {
