@@ -7,7 +7,7 @@
 //	go -C test run ./cmd/failover --clients bare,apogee --routes plain --runs 10
 //
 // The fault comes soon after the clients have started, and so just after stock
-// clients have read their routes. That is their worst case.
+// clients have read their routes. That is near their worst case.
 package main
 
 import (
@@ -59,17 +59,22 @@ func main() {
 	cli.FatalIfErrorf(err)
 }
 
-func measure(ctx context.Context, o *options, out io.Writer) error {
+func measure(ctx context.Context, o *options, out io.Writer) (err error) {
 	if _, err := harness.Binary(); err != nil {
 		return err
 	}
+	root, err := os.MkdirTemp(o.Dir, "apogee-failover-")
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
 	fmt.Fprintln(out, "| Leader | Routes | Client | Longest gap in sends | Failed sends | Longest gap in a queue's deliveries | Repeats |")
 	fmt.Fprintln(out, "| --- | --- | --- | --- | --- | --- | --- |")
 	for _, routes := range o.Routes {
 		for _, fault := range o.Faults {
 			worst := make([]outcome, len(o.Clients))
 			for range o.Runs {
-				outcomes, err := trial{o, fault, routes}.run(ctx)
+				outcomes, err := trial{o, root, fault, routes}.run(ctx)
 				if err != nil {
 					return fmt.Errorf("%s with %s routes: %w", fault, routes, err)
 				}

@@ -92,16 +92,18 @@ func apogee(_ context.Context, s scene) (subject, error) {
 
 // stock clients are given the name server of a survivor.
 func stock(build func(ctx context.Context, dir string) (*exec.Cmd, error)) func(context.Context, scene) (subject, error) {
+	var built *exec.Cmd
 	return func(ctx context.Context, s scene) (subject, error) {
-		dir, err := os.MkdirTemp(s.dir, "driver-")
-		if err != nil {
-			return subject{}, err
+		if built == nil {
+			dir, err := os.MkdirTemp(s.root, "driver-")
+			if err == nil {
+				built, err = build(ctx, dir)
+			}
+			if err != nil {
+				return subject{}, err
+			}
 		}
-		cmd, err := build(ctx, dir)
-		if err != nil {
-			return subject{}, err
-		}
-		d, err := harness.StartDriver(cmd)
+		d, err := harness.StartDriver(&exec.Cmd{Path: built.Path, Args: built.Args, Env: built.Env})
 		if err != nil {
 			return subject{}, err
 		}
@@ -120,13 +122,24 @@ func (c *stockClient) send(_ context.Context, topic, body string) error {
 	return c.Call("producer.Send", send, new([]driver.Receipt))
 }
 
+// open tries again, as a cold JVM on a busy machine can miss its own time limits.
+func (c *stockClient) open(kind string, config driver.Config) (err error) {
+	config.NameServer = c.nameServer
+	for range 3 {
+		if err = c.Call("Driver.Open"+kind, config, new(driver.None)); err == nil {
+			break
+		}
+	}
+	return err
+}
+
 // consume opens the producer too, so that both have routes of the same age.
 func (c *stockClient) consume(ctx context.Context, topic string, deliver func(string)) error {
-	if err := c.Call("Driver.OpenProducer", driver.Config{Name: "producer", NameServer: c.nameServer, Group: harness.ProducerGroup}, new(driver.None)); err != nil {
+	if err := c.open("Producer", driver.Config{Name: "producer", Group: harness.ProducerGroup}); err != nil {
 		return err
 	}
-	config := driver.Config{Name: "consumer", NameServer: c.nameServer, Group: topic, Subscriptions: map[string]string{topic: "*"}}
-	if err := c.Call("Driver.OpenPushConsumer", config, new(driver.None)); err != nil {
+	config := driver.Config{Name: "consumer", Group: topic, Subscriptions: map[string]string{topic: "*"}}
+	if err := c.open("PushConsumer", config); err != nil {
 		return err
 	}
 	go func() {

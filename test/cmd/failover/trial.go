@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"path/filepath"
 	"sync"
 	"time"
 
@@ -30,12 +31,12 @@ var faults = map[string]func(context.Context, *harness.Member) error{
 // trial is one fault in a fresh group, with all the clients at once.
 type trial struct {
 	*options
-	fault, routes string
+	root, fault, routes string
 }
 
 // scene is the group before the fault.
 type scene struct {
-	dir       string
+	root      string // A directory that lasts for all trials.
 	leader    *harness.Member
 	survivors []*harness.Member
 }
@@ -43,11 +44,8 @@ type scene struct {
 func (t trial) run(ctx context.Context) (_ []outcome, err error) {
 	ctx, cancel := context.WithTimeout(ctx, trialTimeout)
 	defer cancel()
-	var s scene
-	if s.dir, err = os.MkdirTemp(t.Dir, "apogee-failover-"); err != nil {
-		return nil, err
-	}
-	defer func() { err = errors.Join(err, os.RemoveAll(s.dir)) }()
+	s, dir := scene{root: t.root}, filepath.Join(t.root, "group")
+	defer func() { err = errors.Join(err, os.RemoveAll(dir)) }()
 
 	balancer, err := harness.StartProxy(ctx, harness.ProxyConfig{})
 	if err != nil {
@@ -55,7 +53,7 @@ func (t trial) run(ctx context.Context) (_ []outcome, err error) {
 	}
 	defer balancer.Close()
 	flags := map[string][]string{"spare": {"--spare-route"}, "shared": {"--advertise", balancer.Addr()}}[t.routes]
-	group, err := harness.StartGroup(ctx, harness.GroupConfig{Dir: s.dir, Voters: 3, Flags: flags})
+	group, err := harness.StartGroup(ctx, harness.GroupConfig{Dir: dir, Voters: 3, Flags: flags})
 	if err != nil {
 		return nil, err
 	}
