@@ -126,3 +126,19 @@ func TestADeletedGroupLeavesNothingBehind(t *testing.T) {
 	r.consume("billing", "orders", failAlways)
 	r.awaitDeadLetters(3, 0)
 }
+
+func TestReplayedDeadLettersWaitForAMemberOfTheirTopic(t *testing.T) {
+	r := newRig(t)
+	r.giveUp(3)
+	r.run("dlq replay billing --yes")
+	r.pipe(numbers(3, 5), "send refunds")
+	refunds := r.start(nil, "consume", "refunds", "--group", "billing")
+	r.await("it has its own", func() bool { return strings.Contains(sorted(refunds.stdout.String()), numbers(3, 5)) })
+	_, handled := r.consume("billing", "orders", succeed)
+	r.await("the replayed ones are handled", func() bool {
+		return int(handled.Load())+strings.Count(refunds.stdout.String(), "\n") >= 5
+	})
+	if got := refunds.stdout.String(); sorted(got) != numbers(3, 5) {
+		t.Errorf("the member of another topic got %q", got)
+	}
+}

@@ -33,7 +33,7 @@ func (c *groupResetCommand) Validate() error {
 // Run carries out the very moves that it has shown, so what arrives while the user
 // thinks is never skipped.
 func (c *groupResetCommand) Run(ctx context.Context, out *streams) error {
-	if _, _, err := survey[admin.Group](ctx, &c.clusterFlags, c.groupArgument.path(), nil); err != nil {
+	if _, _, err := survey[admin.Group](ctx, &c.clusterFlags, c.path(), nil); err != nil {
 		return err
 	}
 	query := parameters("topic", c.Topic, "to", c.To.String())

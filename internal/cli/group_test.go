@@ -103,10 +103,10 @@ func TestAResetDoesWhatItsPreviewSaid(t *testing.T) {
 
 func TestARunningGroupIsReset(t *testing.T) {
 	r := newRig(t)
-	r.pipe(numbers(0, 8), "send orders")
-	_, handled := r.consume("billing", "orders", succeed)
+	r.pipe(numbers(0, 8), "send ns%orders")
+	_, handled := r.consume("billing", "ns%orders", succeed)
 	r.awaitLag("billing", 0)
-	r.run("group reset billing orders --to start --yes")
+	r.run("group reset billing ns%orders --to start --yes")
 	r.await("it has read all again", func() bool { return handled.Load() == 16 })
 }
 
