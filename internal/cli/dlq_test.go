@@ -136,6 +136,7 @@ func TestReplayedDeadLettersWaitForAMemberOfTheirTopic(t *testing.T) {
 	r.await("it has its own", func() bool { return strings.Contains(sorted(refunds.stdout.String()), numbers(3, 5)) })
 	_, handled := r.consume("billing", "orders", succeed)
 	r.await("the replayed ones are handled", func() bool {
+		r.broker.Advance(time.Second) // A retry that no member wanted is offered again later.
 		return int(handled.Load())+strings.Count(refunds.stdout.String(), "\n") >= 5
 	})
 	if got := refunds.stdout.String(); sorted(got) != numbers(3, 5) {
