@@ -4,6 +4,7 @@ package names
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,7 @@ func TestJavaClientKeepsOrderWhileANameServerAndAMasterDie(t *testing.T) {
 
 // This takes its 45 s because stock clients do.
 func TestStockClientsKeepOrderThroughAResize(t *testing.T) {
+	t.Parallel()
 	for name, client := range map[string]stockClient{"go": harness.GoDriver, "java": harness.Java5.Driver} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -95,14 +97,30 @@ func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
 		s.awaitRoute(nameServer, "%RETRY%"+topic, "apogee-a", "broker-a")
 	}
 
+	s.nameServers = apache.NameServer
 	// Apache's name server shows a registration's group to whoever looks.
 	output, err = s.apogee("serve", "--data-dir", t.TempDir(), "--nameserver-port", "0", "--broker-port", "0", "--http-port", "0",
 		"--nameservers", apache.NameServer, "--broker-name", "apogee-a")
 	require.Error(t, err)
 	require.Contains(t, output, "live at "+apogee.Broker)
-	require.NotContains(t, apogee.Logs(), "cannot register")
 
+	slave := s.master("apogee-a", "--master", apogee.Peer)
+	lists := func(address string) bool {
+		return strings.Contains(s.awaitRoute(apache.NameServer, "by-apache", "apogee-a", "broker-a"), `"`+address+`"`)
+	}
+	s.await("the slave is in the route", func() bool { return lists(slave.Broker) })
+	require.NotContains(t, apogee.Logs()+slave.Logs(), "cannot register")
 	apogee.Kill()
+	s.await("the master is gone", func() bool { return !lists(apogee.Broker) })
+	s.await("the slave has missed its master, and is promoted", func() bool {
+		_, err := s.apogee("cluster", "promote", "--force", "--yes", "--server", slave.HTTP)
+		return err == nil
+	})
+	s.await("the slave is the master", func() bool {
+		return strings.Contains(s.awaitRoute(apache.NameServer, "by-apache", "apogee-a", "broker-a"), `"0":"`+slave.Broker+`"`)
+	})
+
+	slave.Kill()
 	s.awaitRoute(apache.NameServer, "by-apache", "broker-a")
 	apache.BrokerProcess.Kill()
 	s.awaitRoute(ours.Address, "by-apogee")
