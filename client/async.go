@@ -13,8 +13,8 @@ import (
 // send timeout, and [Client.Close] waits for it.
 //
 // If SendAsync returns nil, done is called once with what [Client.Send] would
-// have returned, and m's body must not change until then. Callbacks run one at a
-// time, so they should be quick, and must not call SendAsync, Flush or Close. If
+// have returned, and m's slices and map must not change until then. Callbacks run
+// one at a time, so they should be quick, and must not call SendAsync, Flush or Close. If
 // done is nil, a failure is logged.
 func (c *Client) SendAsync(ctx context.Context, m Message, done func(Receipt, error)) error {
 	o := c.newOutgoing(m)

@@ -179,9 +179,11 @@ func (r *routes) inUse() map[string]*broker {
 }
 
 // age forgets the topics that have long been unused, and returns the rest.
-func (r *routes) age() []string {
+func (r *routes) age(keepRouted bool) []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	maps.DeleteFunc(r.topics, func(_ string, t *topicState) bool { return t.idleRounds.Add(1) > forgetAfter && !t.looking })
+	maps.DeleteFunc(r.topics, func(_ string, t *topicState) bool {
+		return t.idleRounds.Add(1) > forgetAfter && !t.looking && (!keepRouted || t.route.Load() == nil)
+	})
 	return slices.Collect(maps.Keys(r.topics))
 }

@@ -56,10 +56,11 @@ func TestTransactionsFollowTheExecutorOrElseTheChecker(t *testing.T) {
 
 func TestAnotherProducerOfTheGroupAnswersAfterARestart(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
+		s.ok(s.connect(client.WithProducerGroup("shop"), client.WithChecker(always(client.Commit))).Connect(s.Context(), sceneTopic))
+		time.Sleep(15 * time.Minute) // Longer than an unused route is otherwise kept.
 		gone := s.connect(client.WithProducerGroup("shop"), client.WithChecker(always(client.Rollback)))
 		s.transact(gone, "x", client.Unknown)
 		s.ok(gone.Close())
-		s.ok(s.connect(client.WithProducerGroup("shop"), client.WithChecker(always(client.Commit))).Connect(s.Context(), sceneTopic))
 		s.broker.Restart()
 		time.Sleep(20 * time.Second) // Less than lies between heartbeats.
 		s.equal(bodiesOf(s.stored(sceneTopic)), "[x]")

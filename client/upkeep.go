@@ -66,7 +66,8 @@ func (c *Client) upkeep() {
 				c.routes.known(topic)
 			}
 		}
-		for _, topic := range c.routes.age() {
+		// A checker stays within its brokers' reach however long ago it sent.
+		for _, topic := range c.routes.age(c.checker != nil) {
 			c.refreshSoon(topic)
 		}
 		if err := c.heartbeat(c.ctx); err != nil {
