@@ -100,6 +100,11 @@ func (b *Broker) isHeldBy(l *lock, request *Locking, started int64) bool {
 	return l.started == 0 || started == 0 || l.started == started
 }
 
+// sharesRetries lets one ordered member of each cohort read the retries, which have no order.
+func (b *Broker) sharesRetries(now time.Time, request *Locking, l *lock, queue QueueName) bool {
+	return group.IsRetryTopic(request.Group, queue.Topic) && b.members.Standings(now, request.Client, request.Group)(l.clientID, queue.Topic) == group.Beside
+}
+
 // Lock takes or renews a client's locks, and returns those that it now holds.
 func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err error) {
 	if err := errors.Join(checkGroupName(request.Group), checkClientID(request.ClientID)); err != nil {
@@ -114,7 +119,7 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 			l := held[name]
 			switch {
 			case l != nil && b.isHeldBy(l, &request, started):
-			case l != nil && standing(l.clientID, queue.Topic) == group.Beside:
+			case l != nil && (standing(l.clientID, queue.Topic) == group.Beside || b.sharesRetries(now, &request, l, queue)):
 				granted = append(granted, queue)
 				continue
 			case l != nil && now.Sub(l.renewed) < lockLife && standing(l.clientID, queue.Topic) != group.Gone && !b.members.Contest(now, request.Client, l.conn, request.Group, queue):

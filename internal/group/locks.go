@@ -71,7 +71,7 @@ func (r *Registry) Contest(now time.Time, client, holder Client, group string, n
 	return false
 }
 
-// Standing is how the holder of a hand-over lock stands to a client that wants it.
+// Standing is how the holder of a lock stands to a client that wants it.
 type Standing int
 
 // The standings.
@@ -84,7 +84,7 @@ const (
 	Gone
 )
 
-// Standings returns how the holders of a group's hand-over locks stand to a client.
+// Standings returns how the holders of a group's locks stand to a client.
 // It looks at the group once, and the result does not use the registry.
 func (r *Registry) Standings(now time.Time, client Client, group string) func(holderID, topic string) Standing {
 	r.mu.Lock()

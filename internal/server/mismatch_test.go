@@ -146,14 +146,34 @@ func TestOrderedAndPollingGroupsAreHeldAndNeverReordered(t *testing.T) {
 	}
 }
 
+func TestOrderedMembersWithDifferentTopicsBothGetTheirRetries(t *testing.T) {
+	run(t, func(r *rig) {
+		members := map[string]*conn{topic: r.connect(), otherTopic: r.connect()}
+		for name, c := range members {
+			c.do(alsoTo(ownRetries, consumer{id: name, topic: name}.heartbeat()))
+			c.do(send(name, "RETRY_TOPIC", name).with("b", ownRetries))
+		}
+		for name, c := range members {
+			q := locking(wire.LockQueues, "client-"+name, 0)
+			q.body.(fields)["mqSet"].([]fields)[0]["topic"] = ownRetries
+			equal(r, "locked", strings.Contains(string(c.do(q).body), ownRetries), true)
+			equal(r, "pulled", c.do(pull(0).with("topic", ownRetries)).bodies(), name)
+		}
+	})
+}
+
+// alsoTo adds a topic to a heartbeat.
+func alsoTo(topic string, heartbeat request) request {
+	data := heartbeat.body.(fields)["consumerDataSet"].([]fields)[0]
+	data["subscriptionDataSet"] = append(data["subscriptionDataSet"].([]fields), fields{"topic": topic})
+	return heartbeat
+}
+
 func TestPollingMembersWithOverlappingTopicsTakeTurns(t *testing.T) {
 	run(t, func(r *rig) {
 		a, b := r.connect(), r.connect()
 		a.do(consumer{id: "a", kind: "CONSUME_ACTIVELY"}.heartbeat())
-		wider := consumer{id: "b", kind: "CONSUME_ACTIVELY"}.heartbeat()
-		data := wider.body.(fields)["consumerDataSet"].([]fields)[0]
-		data["subscriptionDataSet"] = append(data["subscriptionDataSet"].([]fields), fields{"topic": otherTopic})
-		b.do(wider)
+		b.do(alsoTo(otherTopic, consumer{id: "b", kind: "CONSUME_ACTIVELY"}.heartbeat()))
 		a.do(send("first"))
 		a.do(pull(0))
 		waiting := b.start(longPoll(0))

@@ -2,6 +2,7 @@ package clients
 
 // The slow ones come first, so that their waits overlap with the rest.
 var scenarios = []scenario{
+	{name: "stuck ordered queue is skipped", play: stuckQueueIsSkipped},
 	{name: "reset with consumers running", play: resetWithConsumersRunning},
 	{name: "offsets outlive consumer and broker", play: offsetsOutliveConsumerAndBroker},
 	{name: "consumer resumes after a restart", play: consumerResumesAfterRestart},
@@ -11,6 +12,8 @@ var scenarios = []scenario{
 	{name: "receipts match deliveries", play: receiptsMatchDeliveries, needs: receipts},
 	{name: "batch", play: batch, needs: batches | receipts},
 	{name: "compressed body", play: compressedBody},
+	{name: "lost reply stores nothing twice", play: lostReplyStoresNothingTwice, needs: receipts},
+	{name: "lost reply to a batch", play: lostReplyToBatch, needs: batches | noticesDisconnects},
 
 	{name: "delay levels", play: defaultDelayLevels, needs: delayLevels},
 	{name: "operator's delay levels", play: operatorsDelayLevels, needs: delayLevels, flags: shortLevels},
