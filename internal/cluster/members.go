@@ -179,6 +179,9 @@ func (t *Tenure) enactWithMajority(ctx context.Context, next *roster.Roster, wha
 // Force makes this member the master of a new epoch, with the data that it has.
 func (n *Node) Force(ctx context.Context) error {
 	was := n.View()
+	if was.Role == Leading {
+		return fmt.Errorf("%w: this member leads already", ErrRefused)
+	}
 	for address, g := range n.greet(ctx, addressesOf(was.Members)...) {
 		if g.err == nil && g.Role == Leading {
 			return fmt.Errorf("%w: %s leads, so no force is needed; promote without --force, and then transfer", ErrRefused, address)

@@ -107,7 +107,7 @@ func (c *Config) validate() error {
 	case c.BrokerPort != 0 && c.BrokerPort <= vipDistance:
 		return fmt.Errorf("broker port %d leaves no room for the VIP port, which is %d lower", c.BrokerPort, vipDistance)
 	}
-	return nil
+	return c.Names.validate()
 }
 
 // fit keeps segments small against the room that there is, since retention deletes whole ones.

@@ -59,10 +59,8 @@ func (n *Names) validate() error {
 
 // serveNames answers for the group on the name server's port, and registers it with
 // the separate ones. It returns the admin routes that need to know of other groups.
-func serveNames(c *Config, names Names, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group) (routes admin.Routes, stop func() error, err error) {
-	if err := names.validate(); err != nil {
-		return nil, nil, err
-	}
+func serveNames(c *Config, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group) (routes admin.Routes, stop func() error, err error) {
+	names := &c.Names
 	self := nameserver.Self{Broker: b, Group: group, Room: names.Room, SpareRoute: names.SpareRoute}
 	registrar := &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Dial: c.Dial, Log: c.Log}
 	unregister, err := registrar.Start()

@@ -103,7 +103,7 @@ func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 	v.atStopDo(stopRelay)
 	v.atStopDo(clients.Stop)
 
-	nameRoutes, stopNames, err := serveNames(c, c.Names, s.ports.nameServer, clients, b, s.node)
+	nameRoutes, stopNames, err := serveNames(c, s.ports.nameServer, clients, b, s.node)
 	if err != nil {
 		return err
 	}
