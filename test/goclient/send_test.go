@@ -86,6 +86,20 @@ func TestAFirstSendCreatesItsTopicInItsNamespace(t *testing.T) {
 	})
 }
 
+func TestASelectorSeesTheBrokersRoom(t *testing.T) {
+	onEach(t, func(t *testing.T, s *server) {
+		var rooms map[string]string
+		c := s.client(t, client.WithSelector(func(_ *client.Message, route client.Route) (client.Queue, error) {
+			rooms = route.Rooms
+			return route.Queues[2], nil
+		}))
+		r, err := c.Send(t.Context(), client.Message{Topic: s.topic(t, 4), Body: []byte("x")})
+		require.NoError(t, err)
+		require.Equal(t, 2, r.Queue.ID)
+		require.Equal(t, map[string]string{r.Queue.Broker: room}, rooms)
+	})
+}
+
 func TestABrokersRefusalIsDefinite(t *testing.T) {
 	onEach(t, func(t *testing.T, s *server) {
 		_, err := s.client(t).Send(t.Context(), client.Message{Topic: s.topic(t, 1), Body: []byte("x"), Delay: 1000 * 24 * time.Hour})

@@ -22,6 +22,9 @@ import (
 // patience is far above the usual wait, for a loaded machine.
 const patience = 90 * time.Second
 
+// room is the machine room of both brokers.
+const room = "east"
+
 // server is a broker that all the package's tests share.
 type server struct {
 	apache             bool
@@ -35,7 +38,7 @@ var starters = map[string]func(ctx context.Context, dir string) (*server, error)
 var running = map[string]func() (*server, error){}
 
 func startApogee(ctx context.Context, dir string) (*server, error) {
-	a, err := harness.StartApogee(ctx, harness.ApogeeConfig{DataDir: dir, Flags: []string{"--delay-levels", "1s 1s 1s 1s"}})
+	a, err := harness.StartApogee(ctx, harness.ApogeeConfig{DataDir: dir, Flags: []string{"--delay-levels", "1s 1s 1s 1s", "--room", room}})
 	if err != nil {
 		return nil, err
 	}
