@@ -67,10 +67,10 @@ func (b *Broker) mergeOrStore(d *store.Draft, s *Send, p plan, fingerprint uint6
 	switch earlier, found := r.Find(fingerprint); {
 	case !found:
 	case examined != nil && examined.Attempt == earlier:
-		merged, err := mergeInto(d, examined, p, receipt)
+		merged, err := r.mergeInto(d, examined, p, receipt)
 		if merged {
 			// This connection hears the answer, so what it sends next is meant.
-			r.Adopt(fingerprint, s.sender, earlier, d.Now())
+			r.Adopt(fingerprint, s.sender, earlier, r.now())
 		}
 		if merged || err != nil {
 			return nil, err
@@ -107,15 +107,15 @@ func (b *Broker) examine(earlier *suspect, s *Send) error {
 }
 
 // mergeInto gives a send the receipt of its first attempt, if that still stands for it.
-func mergeInto(d *store.Draft, earlier *suspect, p plan, receipt *Receipt) (merged bool, err error) {
+func (r *recentSends) mergeInto(d *store.Draft, earlier *suspect, p plan, receipt *Receipt) (merged bool, err error) {
 	first := earlier.first.Message
-	if first == nil || d.TopicOf(earlier.first) == nil || d.Now()-first.StoreTime() > retryWindow {
+	if first == nil || d.TopicOf(earlier.first) == nil {
 		return false, nil
 	}
 	told := Receipt{Queue: first.Queue(), FirstOffset: first.QueueOffset(), Positions: earlier.positions}
 	if told.FirstOffset == message.NotQueued {
 		told.FirstOffset = 0
-		if merged, told.Due, err = mergeIntoHeld(d, first, p); !merged {
+		if merged, told.Due, err = r.mergeIntoHeld(d, first, p); !merged {
 			return false, err
 		}
 	}
@@ -123,14 +123,15 @@ func mergeInto(d *store.Draft, earlier *suspect, p plan, receipt *Receipt) (merg
 	return true, nil
 }
 
-func mergeIntoHeld(d *store.Draft, first message.Stored, p plan) (merged bool, due int64, err error) {
+func (r *recentSends) mergeIntoHeld(d *store.Draft, first message.Stored, p plan) (merged bool, due int64, err error) {
 	h, held, err := store.HeldAt(d, first.Position())
 	isHalf := first.SysFlag()&message.FlagHalf != 0
 	switch {
 	case err != nil:
 		return false, 0, err
 	case !held:
-		withdrawn, err := d.IsWithdrawn(first)
+		from, to := r.span()
+		withdrawn, err := d.IsWithdrawn(first.Position(), from, to)
 		if !isHalf {
 			due = first.StoreTime() // It has been delivered, and any recall is too late.
 		}
@@ -152,17 +153,18 @@ func mergeIntoHeld(d *store.Draft, first message.Stored, p plan) (merged bool, d
 
 // withdraw sees to it that a held message which is about to be dropped keeps no
 // later send out, neither as its retry nor by its business key.
-func withdraw(d *store.Draft, found store.Found) error {
+func (b *Broker) withdraw(d *store.Draft, found store.Found) error {
 	if found.Message == nil {
 		return nil
 	}
-	if err := freeKey(d, found); err != nil {
-		return err
+	r, err := b.recentSends(d)
+	if err == nil {
+		err = freeKey(d, found)
 	}
-	if d.Now()-found.Message.StoreTime() <= retryWindow {
-		d.NoteWithdrawn(found.Message)
+	if err == nil && r.MayRemember(found.Message.Position()) {
+		d.NoteWithdrawn(found.Message.Position(), r.now())
 	}
-	return nil
+	return err
 }
 
 // recallTimers withdraws those of the messages at the positions that are pending, and counts them.
@@ -176,7 +178,7 @@ func (b *Broker) recallTimers(d *store.Draft, positions []int64) (count int, err
 		if t := b.store.TopicByID(h.Topic); unreadable != nil && t != nil && t.Dedup.Property != "" {
 			failed = unreadable // Its key would stay taken.
 		} else {
-			failed = withdraw(d, found)
+			failed = b.withdraw(d, found)
 		}
 		return failed == nil
 	})

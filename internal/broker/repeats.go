@@ -30,6 +30,9 @@ type repeats struct{ current atomic.Pointer[recentSends] }
 type recentSends struct {
 	epoch uint64
 	*recent.Table
+	// The window is measured in milliseconds from began, when the journal's time was base.
+	began time.Time
+	base  int64
 	// waits are the runs of sends that are unanswered or were overdue, in order.
 	waits  []*wait
 	closed closedSenders
@@ -66,6 +69,7 @@ type wait struct {
 	grain       int64
 	first, last int64 // Positions.
 	began       time.Time
+	time        int64        // The same, as the journal counts.
 	took        atomic.Int64 // A duration, and unanswered until then.
 }
 
@@ -82,12 +86,16 @@ func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
 		return r, nil
 	}
 	// All sends of an earlier leader are in doubt.
-	from, to, count := d.Now()-retryWindow, d.Now()+retryWindow, 0
+	now, err := d.JournalTime()
+	if err != nil {
+		return nil, err
+	}
+	from, to, count := now-retryWindow, now, 0
 	if err := b.store.JournalledSends(from, to, func(sends store.Sends) { count += sends.Len() }); err != nil {
 		return nil, err
 	}
-	r := &recentSends{epoch: d.Epoch(), Table: recent.NewTable(maxRecentSends, count)}
-	err := b.store.JournalledSends(from, to, func(sends store.Sends) {
+	r := &recentSends{epoch: d.Epoch(), Table: recent.NewTable(maxRecentSends, count), began: time.Now(), base: now}
+	err = b.store.JournalledSends(from, to, func(sends store.Sends) {
 		for i := range sends.Len() {
 			fingerprint, position := sends.At(i)
 			r.AddOrphan(fingerprint, position, sends.Time)
@@ -99,20 +107,38 @@ func (b *Broker) recentSends(d *store.Draft) (*recentSends, error) {
 	return r, err
 }
 
-// note remembers a send that the draft has just taken.
+func (r *recentSends) now() int64 { return r.base + time.Since(r.began).Milliseconds() }
+
+// span covers what the table may hold, which is forgotten a little late. It reaches
+// ahead, since a new leader's clock goes on from the last send, and a rollback may be later.
+func (r *recentSends) span() (from, to int64) {
+	const lateness = 2000
+	return r.now() - retryWindow - lateness, r.now() + retryWindow + lateness
+}
+
+// note remembers a send that the draft has just taken. Only a new wait reads the clock.
 func (r *recentSends) note(d *store.Draft, fingerprint uint64, from recent.Sender, a recent.Attempt) {
-	r.Add(fingerprint, from, a, d.Now())
-	commit, grain := d.NoteSend(fingerprint, a.Position), d.Now()/waitGrain
-	if last := len(r.waits) - 1; last >= 0 && r.waits[last].commit == commit && r.waits[last].grain == grain {
-		r.waits[last].last = a.Position
-		return
+	var w *wait
+	if len(r.waits) > 0 {
+		w = r.waits[len(r.waits)-1]
 	}
-	w := &wait{commit: commit, grain: grain, first: a.Position, last: a.Position, began: time.Now()}
+	if commit, grain := d.OpenCommit(), d.Now()/waitGrain; w == nil || w.commit != commit || w.grain != grain {
+		w = r.beginWait(commit, grain, a.Position)
+	}
+	w.last = a.Position
+	r.Add(fingerprint, from, a, w.time)
+	d.NoteSend(fingerprint, a.Position, w.time)
+}
+
+func (r *recentSends) beginWait(commit *Commit, grain, position int64) *wait {
+	w := &wait{commit: commit, grain: grain, first: position, began: time.Now()}
+	w.time = r.base + w.began.Sub(r.began).Milliseconds()
 	w.took.Store(unanswered)
 	commit.Observe(func(error) { w.took.Store(int64(time.Since(w.began))) })
 	r.dropWaits(w.began)
 	r.waits = append(r.waits, w)
 	r.Settle(r.waits[0].first)
+	return w
 }
 
 func (r *recentSends) dropWaits(now time.Time) {
@@ -172,12 +198,13 @@ func (b *Broker) expireSends() error {
 	_, err := b.store.Change(func(d *store.Draft) error {
 		r, err := b.recentSends(d)
 		if err == nil {
-			r.Expire(d.Now(), retryWindow)
+			r.Expire(r.now(), retryWindow)
 			r.dropWaits(time.Now())
+			err = d.TrimJournal(r.span())
 		}
 		return err
 	})
-	return errors.Join(err, b.store.TrimJournal(retryWindow))
+	return err
 }
 
 const (

@@ -93,7 +93,7 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 		case outcome == Committed && d.TopicOf(found) != nil:
 			return b.commitHalf(d, h, found, due)
 		}
-		if err = withdraw(d, found); err == nil {
+		if err = b.withdraw(d, found); err == nil {
 			d.Release(h)
 		}
 		return err

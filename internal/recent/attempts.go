@@ -2,20 +2,28 @@ package recent
 
 import "slices"
 
-const (
-	// Each shard is rebuilt by itself, in microseconds, however large the table.
-	shardCount = 1024
-	minSlots   = 8
-)
+const minSlots = 8
 
 // attempts is a hash table whose entries lapse by position, at no cost until their
-// slots are needed. A Go map would have to delete each one.
+// slots are needed. A Go map would have to delete each one. Each shard is rebuilt
+// by itself, so that no send waits long for that.
 type attempts struct {
-	shards *[shardCount]shard // Nil until there is an entry.
-	// All entries before horizon have lapsed, and those before settled unless they are orphans.
-	horizon, settled int64
-	tidied           int // The shard that tidy looks at next.
-	scratch          []slot
+	shards  []shard // A power of two.
+	horizon int64   // All entries before it have lapsed.
+	tidied  int     // The shard that tidy looks at next.
+	scratch []slot
+}
+
+func newAttempts(shards, expected int) *attempts {
+	t := &attempts{shards: make([]shard, shards)}
+	for i := 0; i < shards && expected >= shards; i++ {
+		t.shards[i].slots = makeSlots(expected / shards)
+	}
+	return t
+}
+
+func (t *attempts) shardOf(fingerprint uint64) *shard {
+	return &t.shards[fingerprint&uint64(len(t.shards)-1)]
 }
 
 // shard uses linear probing.
@@ -29,7 +37,6 @@ type slot struct {
 	position int64
 	tag      uint32
 	born     uint16
-	orphaned bool
 }
 
 func tagOf(fingerprint uint64) uint32 { return max(uint32(fingerprint>>32), 1) }
@@ -46,43 +53,31 @@ func (s *shard) seek(tag uint32) *slot {
 	}
 }
 
-func (t *attempts) counts(s *slot) bool {
-	return s.tag != 0 && s.position >= t.horizon && (s.orphaned || s.position >= t.settled)
-}
+func (t *attempts) counts(s *slot) bool { return s.tag != 0 && s.position >= t.horizon }
 
-func (t *attempts) find(fingerprint uint64) (Attempt, bool) {
-	if t.shards == nil || t.shards[fingerprint%shardCount].used == 0 {
-		return Attempt{}, false
+// find returns nil if there is no such entry.
+func (t *attempts) find(fingerprint uint64) *slot {
+	if shard := t.shardOf(fingerprint); shard.used > 0 {
+		if s := shard.seek(tagOf(fingerprint)); t.counts(s) {
+			return s
+		}
 	}
-	s := t.shards[fingerprint%shardCount].seek(tagOf(fingerprint))
-	return Attempt{s.position, s.born, s.orphaned}, t.counts(s)
+	return nil
 }
 
 // put keeps the later of two attempts with one fingerprint.
-func (t *attempts) put(fingerprint uint64, a Attempt) {
-	if t.shards == nil {
-		t.shards = new([shardCount]shard)
-	}
-	shard, tag := &t.shards[fingerprint%shardCount], tagOf(fingerprint)
+func (t *attempts) put(fingerprint uint64, position int64, born uint16) {
+	shard, tag := t.shardOf(fingerprint), tagOf(fingerprint)
 	if shard.used >= len(shard.slots)*7/8 {
 		t.rebuild(shard)
 	}
 	s := shard.seek(tag)
 	if s.tag == 0 {
 		shard.used++
-	} else if s.position > a.Position && t.counts(s) {
+	} else if s.position > position {
 		return
 	}
-	*s = slot{a.Position, tag, a.Born, a.Orphaned}
-}
-
-func (t *attempts) reserve(count int) {
-	if each := count / shardCount; each > 0 {
-		t.shards = new([shardCount]shard)
-		for i := range t.shards {
-			t.shards[i].slots = makeSlots(each)
-		}
-	}
+	*s = slot{position, tag, born}
 }
 
 // tidy lets some shards shrink that no new entry has made do so.
@@ -91,7 +86,7 @@ func (t *attempts) tidy(shards int) {
 		if s := &t.shards[t.tidied]; len(s.slots) > 4*minSlots {
 			t.rebuild(s)
 		}
-		t.tidied = (t.tidied + 1) % shardCount
+		t.tidied = (t.tidied + 1) % len(t.shards)
 	}
 }
 

@@ -27,13 +27,14 @@ func TestTableFindsEverySendInDoubtAndNoOther(t *testing.T) {
 				from := *sender(t)
 				for range rapid.IntRange(1, 50).Draw(t, "count") {
 					position++
-					fingerprint, a := scramble(position)&^(shardCount-2), Attempt{Position: position, Born: uint16(now)} // Two shards, so that they fill.
+					fingerprint, a := scramble(position)&^(orphanShards-2), Attempt{Position: position, Born: uint16(now)} // Two shards, so that they fill.
 					table.Add(fingerprint, from, a, now)
+					table.Settle(settled)
 					model[fingerprint] = &sent{a, from, now}
 				}
 			},
 			"retry": func(t *rapid.T) {
-				fingerprint, by := scramble(rapid.Int64Range(0, position).Draw(t, "position"))&^(shardCount-2), *sender(t)
+				fingerprint, by := scramble(rapid.Int64Range(0, position).Draw(t, "position"))&^(orphanShards-2), *sender(t)
 				if a, found := table.Find(fingerprint); found {
 					table.Adopt(fingerprint, by, a, now)
 					model[fingerprint].sender, model[fingerprint].Orphaned = by, false
@@ -91,8 +92,10 @@ func scramble(i int64) uint64 {
 }
 
 func (t *Table) size() (bytes int) {
-	for i := 0; t.attempts.shards != nil && i < shardCount; i++ {
-		bytes += 16 * len(t.attempts.shards[i].slots)
+	for _, a := range []*attempts{t.waiting, t.orphans} {
+		for i := 0; a != nil && i < len(a.shards); i++ {
+			bytes += 16 * len(a.shards[i].slots)
+		}
 	}
 	for _, r := range t.runs {
 		for _, sends := range r.bySender {

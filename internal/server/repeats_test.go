@@ -81,6 +81,19 @@ func TestRetryIsStoredOnceAndGetsTheFirstReply(t *testing.T) {
 	}
 }
 
+func TestWindowIgnoresTheWallClockUnlessTheBrokerWasDown(t *testing.T) {
+	run(t, func(r *rig) {
+		first := sendAndHangUp(r, identified("a"))
+		r.skew.Add(int64(time.Hour))
+		time.Sleep(10 * time.Second)
+		sameReply(r, sendAndHangUp(r, identified("a")), first)
+		sendAndHangUp(r, identified("b"))
+		r.sleepSwitchedOff(15 * time.Second)
+		r.connect().do(identified("b"))
+		equal(r, "pulled", r.connect().do(pull(0)).bodies(), "a b b")
+	})
+}
+
 func TestRetryMayOrderItsPropertiesAnewAndBeInDoubtItself(t *testing.T) {
 	run(t, func(r *rig) {
 		first := sendAndHangUp(r, send("a", "UNIQ_KEY", "id", "TAGS", "red"))
@@ -133,7 +146,7 @@ func TestOnlyTheSameSendIsARetry(t *testing.T) {
 		"first one-way":     {first: oneWay(identified("a")), second: identified("a")},
 		"second one-way":    {first: identified("a"), second: oneWay(identified("a"))},
 		"the retry topic":   {first: toRetries, second: toRetries},
-		"too late":          {first: identified("a"), second: identified("a"), pause: 15*time.Second + time.Millisecond},
+		"too late":          {first: identified("a"), second: identified("a"), pause: 17 * time.Second},
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(r *rig) {

@@ -1,28 +1,27 @@
 package store
 
 import (
-	"errors"
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
 // The journal tells the next leader of the latest sends, which their clients may
 // retry. It has one row for each entry, so it is read without reading any message.
-// Rows are grouped in periods of store time, which are deleted whole.
+// Its times are milliseconds on a clock of the caller's, which does not jump as store
+// time may. Rows are grouped in periods of that time, which are deleted whole.
 var (
-	// By period and the entry's position: its store time (8), and for each send its
-	// fingerprint (8) and its distance from that position (4).
+	// By period and the entry's position: its time (8) and store time (8), and for each
+	// send its fingerprint (8) and its distance from that position (4).
 	journalKey = state.Key{'u', 'j'}
 	// By period and position: a held message that was rolled back or recalled.
 	withdrawnKey = state.Key{'u', 'w'}
 )
 
 const (
-	journalPeriod   = 4000 // Milliseconds.
-	journalTimeSize = 8
-	journalSendSize = 12
+	journalPeriod    = 4000
+	journalTimesSize = 16
+	journalSendSize  = 12
 )
 
 func periodKey(table state.Key, time int64) state.Key {
@@ -32,15 +31,17 @@ func periodKey(table state.Key, time int64) state.Key {
 // sendJournal gathers the row of the open batch.
 type sendJournal struct {
 	batch *batch
+	time  int64
 	row   []byte
 }
 
 // save runs once for each entry, as it closes.
 func (j *sendJournal) save(d *Draft) {
 	if j.batch == d.open {
-		le.PutUint64(j.row, uint64(d.now))
+		le.PutUint64(j.row, uint64(j.time))
+		le.PutUint64(j.row[8:], uint64(d.now))
 		// Past the overlay, since no draft looks these rows up.
-		d.appendRowRecord(kindPut, periodKey(journalKey, d.now).Number(uint64(j.batch.position)), j.row)
+		d.appendRowRecord(kindPut, periodKey(journalKey, j.time).Number(uint64(j.batch.position)), j.row)
 	}
 	j.batch = nil
 }
@@ -48,15 +49,17 @@ func (j *sendJournal) save(d *Draft) {
 // Leads tells a leader's draft from that of a slave that stands in, which logs nothing.
 func (d *Draft) Leads() bool { return d.leading }
 
-// NoteSend journals a request whose first message the draft has just taken, and
-// returns the Commit of its entry.
-func (d *Draft) NoteSend(fingerprint uint64, position int64) *Commit {
+// OpenCommit returns the Commit of the message that the draft has just taken.
+func (d *Draft) OpenCommit() *Commit { return &d.open.Commit }
+
+// NoteSend journals a request whose first message the draft has just taken.
+func (d *Draft) NoteSend(fingerprint uint64, position, time int64) {
 	j := &d.journal
 	if j.batch != d.open {
-		j.batch, j.row = d.open, le.AppendUint64(j.row[:0], 0)
+		j.batch, j.row = d.open, append(j.row[:0], make([]byte, journalTimesSize)...)
 	}
+	j.time = time
 	j.row = le.AppendUint32(le.AppendUint64(j.row, fingerprint), uint32(position-d.open.position))
-	return &d.open.Commit
 }
 
 // Observe is Then for a Commit of the open batch, but does not ask for it to be proposed.
@@ -82,55 +85,66 @@ func (s Sends) At(i int) (fingerprint uint64, position int64) {
 	return le.Uint64(send), s.position + int64(le.Uint32(send[8:]))
 }
 
-// JournalledSends visits the applied entries from one store time to another, in order.
+// JournalledSends visits the applied entries from one time to another, in order.
 func (s *Store) JournalledSends(from, to int64, visit func(Sends)) error {
 	return s.state.ScanRange(periodKey(journalKey, from), periodKey(journalKey, to+journalPeriod), func(key state.Key, row []byte) bool {
 		if time := int64(le.Uint64(row)); from <= time && time <= to {
-			visit(Sends{time, int64(key.NumberAt(len(key) - 8)), row[journalTimeSize:]})
+			visit(Sends{time, int64(key.NumberAt(len(key) - 8)), row[journalTimesSize:]})
 		}
 		return true
 	})
 }
 
-func withdrawnRow(m message.Stored) state.Key {
-	return periodKey(withdrawnKey, m.StoreTime()).Number(uint64(m.Position()))
+// JournalTime returns the time from which a new leader's clock goes on. Only a
+// lone broker counts the time for which it was down: a group's is short, and the
+// wall clocks of its members may differ by more.
+func (d *Draft) JournalTime() (time int64, err error) {
+	time = d.now
+	err = d.store.state.ScanLasts(journalKey, len(journalKey), func(_ state.Key, row []byte) bool {
+		if time = int64(le.Uint64(row)); !d.rivals {
+			time += max(d.now-int64(le.Uint64(row[8:])), 0)
+		}
+		return false
+	})
+	return time, err
 }
 
-// NoteWithdrawn journals that a held message will never be delivered.
-func (d *Draft) NoteWithdrawn(m message.Stored) { d.changeRow(kindPut, withdrawnRow(m), []byte{1}) }
-
-// IsWithdrawn tells of NoteWithdrawn for as long as the journal covers the message's store time.
-func (d *Draft) IsWithdrawn(m message.Stored) (bool, error) {
-	row, err := d.row(withdrawnRow(m))
-	return row != nil, err
+// NoteWithdrawn journals that the held message at a position will never be delivered.
+func (d *Draft) NoteWithdrawn(position, time int64) {
+	d.changeRow(kindPut, periodKey(withdrawnKey, time).Number(uint64(position)), []byte{1})
 }
 
-// TrimJournal deletes the periods that lie further than some milliseconds from the store time.
-func (s *Store) TrimJournal(keep int64) error {
-	var periods []state.Key
+// IsWithdrawn reports whether NoteWithdrawn was called from one time to another.
+func (d *Draft) IsWithdrawn(position, from, to int64) (bool, error) {
+	for time := from; time < to+journalPeriod; time += journalPeriod {
+		if row, err := d.row(periodKey(withdrawnKey, time).Number(uint64(position))); row != nil || err != nil {
+			return row != nil, err
+		}
+	}
+	return false, nil
+}
+
+// TrimJournal deletes the periods that lie wholly outside a span of time.
+func (d *Draft) TrimJournal(from, to int64) error {
+	var spent []state.Key
 	size := len(periodKey(journalKey, 0))
 	for _, table := range []state.Key{journalKey, withdrawnKey} {
-		err := s.state.ScanLasts(table, size, func(key state.Key, _ []byte) bool {
-			periods = append(periods, slices.Clone(key[:size]))
+		err := d.store.state.ScanLasts(table, size, func(key state.Key, _ []byte) bool {
+			if start := int64(key.NumberAt(len(table))) * journalPeriod; start+journalPeriod <= from || start > to {
+				spent = append(spent, slices.Clone(key[:size]))
+			}
 			return true
 		})
 		if err != nil {
 			return err
 		}
 	}
-	if len(periods) == 0 {
-		return nil
-	}
-	_, err := s.Change(func(d *Draft) (err error) {
-		for _, period := range periods {
-			// One lies ahead if a wrong clock has been put back.
-			if start := int64(period.NumberAt(len(journalKey))) * journalPeriod; start+journalPeriod <= d.now-keep || start > d.now+keep {
-				err = errors.Join(err, d.DeletePrefix(period))
-			}
+	for _, period := range spent {
+		if err := d.DeletePrefix(period); err != nil {
+			return err
 		}
-		return err
-	})
-	return err
+	}
+	return nil
 }
 
 // End returns the position of the record after the message, in the same entry.
