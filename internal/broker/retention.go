@@ -2,6 +2,7 @@ package broker
 
 import (
 	"context"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -22,6 +23,22 @@ func (b *Broker) retain(ctx context.Context) error {
 		err = b.trim(oldest.Number + 1)
 	}
 	return err
+}
+
+// rescueAhead is how long before a trim the members that do not lead get ready for it.
+const rescueAhead = 30 * time.Second
+
+// AwaitTrims copies held messages out of a segment that the leader will soon delete,
+// until ctx ends. Left to apply, that would hold up all members at once.
+func (b *Broker) AwaitTrims(ctx context.Context, follows func() bool) {
+	b.everySecond(ctx, nil, func() error {
+		oldest, found, size := b.store.Oldest()
+		horizon := b.config.Clock().Add(rescueAhead - b.config.Retention).UnixMilli()
+		if nearCap := b.config.MaxSize > 0 && size > b.config.MaxSize/8*7; !follows() || !found || oldest.LastTime > horizon && !nearCap {
+			return nil
+		}
+		return b.store.Rescue(oldest.Number + 1)
+	})
 }
 
 func (b *Broker) trim(keep uint64) error {

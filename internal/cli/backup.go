@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
+	"slices"
 
 	"github.com/dustin/go-humanize"
 
@@ -19,6 +20,13 @@ type backupCommand struct {
 }
 
 func (c *backupCommand) Run(ctx context.Context, out *streams) error {
+	status, err := c.status(ctx)
+	if err != nil {
+		return err
+	}
+	if !hasLeader(status) || slices.ContainsFunc(status.Members, func(m cluster.MemberStatus) bool { return m.Asked && lags(m, status) }) {
+		_ = printLine(out.stderr, "This member has no leader or is behind it, so the backup may lack what came after %s.", cell(status.LastChange))
+	}
 	stream, err := c.client().Open(ctx, http.MethodGet, "backup", nil)
 	if err != nil {
 		return err
@@ -33,7 +41,7 @@ func (c *backupCommand) Run(ctx context.Context, out *streams) error {
 		return fmt.Errorf("no backup was made: %w", err)
 	}
 	if c.JSON {
-		return printJSON(out.stdout, map[string]any{"dir": c.Dir, "logBytes": size})
+		return printJSON(out.stdout, map[string]any{"dir": c.Dir, "logBytes": size, "lastChange": status.LastChange})
 	}
-	return printLine(out.stdout, "Backed up %s of log to %s, and verified it.", humanize.IBytes(uint64(size)), c.Dir)
+	return printLine(out.stdout, "Backed up %s of log to %s, and verified it. It has every change up to %s.", humanize.IBytes(uint64(size)), c.Dir, cell(status.LastChange))
 }

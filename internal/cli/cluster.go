@@ -37,7 +37,7 @@ func (a *peerAddress) UnmarshalText(text []byte) error {
 
 type clusterCommand struct {
 	Init     clusterInit     `cmd:"" help:"Found a group of the brokers that were started with --peers."`
-	Status   clusterStatus   `cmd:"" help:"Show the members. Fails if there is no leader, or a member is out of reach."`
+	Status   clusterStatus   `cmd:"" help:"Show the members. Fails if there is no leader, or a member is out of reach or catching up."`
 	Add      clusterAdd      `cmd:"" help:"Take in a broker that was started with --peers and an empty directory, and wait until it has caught up."`
 	Remove   clusterRemove   `cmd:"" help:"Take a member out of the group for good."`
 	Promote  clusterPromote  `cmd:"" help:"Give a slave a vote or, with --force, make it the master in place of one that is lost."`
@@ -90,6 +90,12 @@ func isSettled(m cluster.MemberStatus) bool {
 	return (m.Voter || m.Slave) && (m.Role == cluster.Following || m.Role == cluster.Leading)
 }
 
+// lags allows for the entries that a busy group applies while its members are being asked.
+func lags(m cluster.MemberStatus, s cluster.Status) bool {
+	const slack = 1000
+	return slices.ContainsFunc(s.Members, func(other cluster.MemberStatus) bool { return other.Applied > m.Applied+slack })
+}
+
 func hasLeader(s cluster.Status) bool {
 	return slices.ContainsFunc(s.Members, func(m cluster.MemberStatus) bool { return m.Role == cluster.Leading })
 }
@@ -139,6 +145,8 @@ func (c *clusterStatus) Run(ctx context.Context, out *streams) error {
 		return errors.New("the group has no leader, and takes no sends")
 	case slices.ContainsFunc(status.Members, func(m cluster.MemberStatus) bool { return m.Problem != "" }):
 		return errors.New("a member is out of reach")
+	case slices.ContainsFunc(status.Members, func(m cluster.MemberStatus) bool { return !isSettled(m) || lags(m, status) }):
+		return errors.New("a member is still catching up")
 	}
 	return nil
 }

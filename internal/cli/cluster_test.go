@@ -71,7 +71,7 @@ func TestForcedPromotionSaysWhatMayBeLostAndAsks(t *testing.T) {
 	if _, said := slave.exits(1, "n\n", "cluster", "promote", "--force"); !strings.Contains(said, "may be lost") || slaveServer.Member().View().Epoch != 0 {
 		t.Errorf("a promotion that was declined says %q", said)
 	}
-	if shown, _ := slave.exits(0, "y\n", "cluster", "promote", "--force"); !strings.Contains(shown, "Epoch 1") {
+	if shown, _ := slave.exits(0, "y\n", "cluster", "promote", "--force"); !strings.Contains(shown, "leading") || strings.Contains(shown, "Epoch 0") {
 		t.Errorf("the promotion shows %q", shown)
 	}
 	slave.run("send orders two")

@@ -79,7 +79,10 @@ func (n *Node) Backup(ctx context.Context, begin func() io.Writer) error {
 			return err
 		}
 		defer s.Release()
-		return sendCopy(tenureWriter{t, begin()}, s, at, store.Span{})
+		if err = sendCopy(tenureWriter{t, begin()}, s, at, store.Span{}); err != nil {
+			n.log.Warn("a backup was cut short", "error", err)
+		}
+		return err
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
@@ -195,8 +196,9 @@ func (t *Tenure) Err() error {
 // mayRejoin reports whether this fenced member is a slave with nothing that the new master lacks.
 func (t *Tenure) mayRejoin() bool {
 	f, _ := errors.AsType[*fence](context.Cause(t.ctx))
-	v := t.node.View()
-	return v.Self.Slave && f.by.Epoch == v.Epoch+1 && t.store.Log().Written() <= f.by.Fork
+	v, l, fork := t.node.View(), t.store.Log(), f.by.Fork
+	// A later term may have committed other entries in the same places.
+	return v.Self.Slave && fork.Epoch == v.Epoch && l.Written() <= fork.Index && l.Vote().Term <= fork.Term
 }
 
 // Close commits what it can, stops the replica and notes what is to follow. The
@@ -213,8 +215,13 @@ func (t *Tenure) Close() error {
 	fenced, isFenced := errors.AsType[*fence](cause)
 	switch {
 	case errors.Is(cause, errForced):
-		n.log.Warn("promoted by force: this member is now the master of a new epoch", "epoch", v.Epoch+1, "lastEntry", l.LastIndex())
-		return l.SaveRoster(v.roster.Forced(v.Self, l.LastIndex()).Encode(), log.Vote{Term: l.Vote().Term + 1, Commit: l.Vote().Commit})
+		term, err := l.Term(l.LastIndex())
+		if err != nil {
+			return err
+		}
+		forced := v.roster.Forced(time.Now(), v.Self, l.LastIndex(), term)
+		n.log.Warn("promoted by force: this member is now the master of a new epoch", "epoch", forced.Epoch, "lastEntry", l.LastIndex())
+		return l.SaveRoster(forced.Encode(), log.Vote{Term: l.Vote().Term + 1, Commit: l.Vote().Commit})
 	case isBehind:
 		n.log.Warn("this member is too far behind, and fetches a copy", "cause", behind)
 		return n.startOver(&ticket{ID: v.Self.ID, Vote: l.Vote(), Roster: v.roster, AtLeast: behind.Index})

@@ -145,7 +145,7 @@ func (l *Log) roll() error {
 	if err := l.updateMeta(func(m *meta) { m.LastSegment, m.Synced = s.Number, last }); err != nil {
 		return err
 	}
-	l.keepCold(t.segment) // Its last entries have yet to be applied.
+	l.cold.keep(t.segment) // Its last entries have yet to be applied.
 	return l.setTail(s)
 }
 
@@ -178,7 +178,8 @@ func (l *Log) discardFrom(index uint64) error {
 	if index > l.LastIndex() {
 		return nil
 	}
-	l.cold, l.marked = nil, 0
+	l.marked = 0
+	l.cold.forget()
 	if err := l.updateMeta(func(m *meta) { m.Synced, m.Discarding = min(m.Synced, index-1), index }); err != nil {
 		return err
 	}
@@ -211,7 +212,7 @@ func (l *Log) removeEmptyTail() error {
 	if err := l.setTail(s); err != nil {
 		return err
 	}
-	l.cold = nil
+	l.cold.forget()
 	l.mapped.Forget(empty)
 	return l.fs.Remove(l.Path(empty))
 }

@@ -25,8 +25,6 @@ const (
 	FirstSegment, FirstIndex = 1, 1
 
 	openSegments = 32
-	// coldSegments lets a few members catch up at once, each from a place of its own.
-	coldSegments = 8
 )
 
 // ErrDropped is returned for an entry whose segment has been deleted.
@@ -66,7 +64,7 @@ type Log struct {
 
 	// Owned by the writer.
 	tail   tail
-	cold   []*segment // The closed segments that were last read by index.
+	cold   cold
 	marked uint64
 
 	// syncMu is held for a sync, and to change the tail's file.
@@ -128,6 +126,7 @@ func (l *Log) DropBefore(number uint64) error {
 
 // Close closes the files and writes nothing.
 func (l *Log) Close() error {
+	l.cold.loader.Wait()
 	l.mapped.Close()
 	var errs []error
 	for _, file := range l.metaFiles {

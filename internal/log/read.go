@@ -38,6 +38,9 @@ func (l *Log) Locate(index uint64) (Location, error) {
 // Term returns the term of an entry from FirstIndex()-1 to LastIndex().
 func (l *Log) Term(index uint64) (uint64, error) {
 	// A segment's header knows the term before it, which saves reading a closed one.
+	if first := l.first.Load(); index+1 == first.FirstIndex {
+		return first.PreviousTerm, nil
+	}
 	s, err := l.segmentOf(index + 1)
 	if err != nil {
 		return 0, err
@@ -52,25 +55,21 @@ func (l *Log) segmentOf(index uint64) (*segment, error) {
 	if index < l.FirstIndex() {
 		return nil, ErrDropped
 	}
-	for _, s := range l.cold {
-		if s.FirstIndex <= index && index < s.nextIndex() {
-			return s, nil
-		}
+	if s := l.cold.find(index); s != nil {
+		return s, nil
 	}
-	s, err := l.searchClosed(index)
+	s, err := l.searchClosed(index, l.tail.Number-1)
 	if err != nil && index < l.FirstIndex() {
 		return nil, ErrDropped // While we searched.
 	}
 	if err == nil {
-		l.keepCold(s)
+		l.cold.keep(s)
 	}
 	return s, err
 }
 
-func (l *Log) keepCold(s *segment) { l.cold = append(l.cold[max(len(l.cold)+1-coldSegments, 0):], s) }
-
-func (l *Log) searchClosed(index uint64) (*segment, error) {
-	low, high := l.FirstSegment(), l.tail.Number-1
+func (l *Log) searchClosed(index, high uint64) (*segment, error) {
+	low := l.FirstSegment()
 	for low < high {
 		middle := (low + high + 1) / 2
 		h, err := l.header(middle)

@@ -8,7 +8,6 @@ import (
 	"go.etcd.io/raft/v3"
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/roster"
 )
@@ -24,6 +23,8 @@ type storage struct {
 	// asks for again at once.
 	recent     []*pb.Entry
 	recentSize int
+	// waiting says that the last entry which Raft was refused is still in the log.
+	waiting bool
 }
 
 func (s *storage) InitialState() (*pb.HardState, *pb.ConfState, error) {
@@ -72,6 +73,9 @@ func (s *storage) Entries(low, high, maxSize uint64) ([]*pb.Entry, error) {
 	var entries []*pb.Entry
 	for index, size := low, uint64(0); index < high; index++ {
 		e, err := s.entry(index)
+		if err != nil && index > low {
+			break
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -87,6 +91,9 @@ func (s *storage) entry(index uint64) (*pb.Entry, error) {
 	if len(s.recent) > 0 && index >= s.recent[0].GetIndex() {
 		return s.recent[index-s.recent[0].GetIndex()], nil
 	}
+	if err := s.reach(index); err != nil {
+		return nil, err
+	}
 	e, err := s.log.Read(index)
 	if err != nil {
 		return nil, s.forRaft(index, err)
@@ -98,8 +105,13 @@ func (s *storage) Term(index uint64) (uint64, error) {
 	if index > s.log.LastIndex() {
 		return 0, raft.ErrUnavailable
 	}
+	if index+1 != s.log.FirstIndex() {
+		if err := s.reach(index + 1); err != nil {
+			return 0, err
+		}
+	}
 	term, err := s.log.Term(index)
-	return term, s.forRaft(index, err)
+	return term, s.forRaft(index+1, err)
 }
 
 func (s *storage) FirstIndex() (uint64, error) { return s.log.FirstIndex(), nil }
@@ -111,7 +123,7 @@ func (s *storage) LastIndex() (uint64, error) { return s.log.LastIndex(), nil }
 func (s *storage) Snapshot() (*pb.Snapshot, error) {
 	index := s.log.FirstIndex() - 1
 	term, err := s.log.Term(index)
-	if index == 0 || err != nil {
+	if index == 0 || err != nil || s.waiting {
 		return nil, raft.ErrSnapshotTemporarilyUnavailable
 	}
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(index), Term: new(term), ConfState: s.confState()}}, nil
@@ -121,9 +133,19 @@ func (s *storage) Snapshot() (*pb.Snapshot, error) {
 // panic of its own that loses the type.
 type readFailure struct{ error }
 
+// reach keeps Raft from waiting for the disk on behalf of a member that lags, the
+// only one to need entries that are applied. Raft asks again at the next heartbeat.
+func (s *storage) reach(index uint64) error {
+	if index > s.applied {
+		return nil
+	}
+	return s.forRaft(index, s.log.Warm(index))
+}
+
 func (s *storage) forRaft(index uint64, err error) error {
-	// Only a member that lags needs an old entry, and it can wait for the repair.
-	if errors.Is(err, log.ErrDropped) || env.IsPermanent(err) && index < s.applied {
+	// That member can also wait for a repair.
+	if dropped := errors.Is(err, log.ErrDropped); dropped || err != nil && index <= s.applied {
+		s.waiting = !dropped
 		return raft.ErrCompacted
 	}
 	if err != nil {

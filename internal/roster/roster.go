@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"slices"
+	"time"
 )
 
 const (
@@ -50,13 +51,21 @@ type Roster struct {
 	// Level says which kinds of record a leader may write. It rises once every member knows more.
 	Level int `json:"level"`
 
-	// Epoch counts forced promotions. Fork is the last entry that the latest one
-	// kept, and Deposed are the addresses that it left behind.
-	Epoch   uint64   `json:"epoch,omitempty"`
-	Fork    uint64   `json:"fork,omitempty"`
+	// Epoch is 0, or the Unix milliseconds of the latest forced promotion. A count would
+	// let two members that are forced apart from each other reach the same one.
+	Epoch uint64 `json:"epoch,omitempty"`
+	Fork  Fork   `json:"fork,omitzero"`
+	// Deposed are the addresses that it left behind.
 	Deposed []string `json:"deposed,omitempty"`
 	// FencedBy is the master of a later epoch. Only the member that met it stores this.
 	FencedBy string `json:"fencedBy,omitempty"`
+}
+
+// Fork is the last entry that a forced promotion kept, and the epoch that it left.
+type Fork struct {
+	Epoch uint64 `json:"epoch"`
+	Index uint64 `json:"index"`
+	Term  uint64 `json:"term"`
 }
 
 // NewID returns an id for a member or a group. Raft keeps 0 and the highest for itself.
@@ -148,8 +157,8 @@ func (r *Roster) Upgraded() *Roster {
 	return next
 }
 
-// Forced starts an epoch in which one member, whose log ends at fork, is the master.
-func (r *Roster) Forced(master Member, fork uint64) *Roster {
+// Forced starts an epoch in which one member, whose log ends at an entry, is the master.
+func (r *Roster) Forced(now time.Time, master Member, index, term uint64) *Roster {
 	next := r.next()
 	for _, m := range r.Members {
 		if m.Address != master.Address {
@@ -158,7 +167,8 @@ func (r *Roster) Forced(master Member, fork uint64) *Roster {
 	}
 	next.Deposed = next.Deposed[max(len(next.Deposed)-MaxMembers, 0):]
 	master.Voter, master.Slave = true, false
-	next.Version, next.Epoch, next.Fork, next.Members = r.Version+forcedStep, r.Epoch+1, fork, []Member{master}
+	next.Version, next.Members = r.Version+forcedStep, []Member{master}
+	next.Epoch, next.Fork = max(r.Epoch+1, uint64(now.UnixMilli())), Fork{r.Epoch, index, term}
 	return next
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net"
 
 	"github.com/apogeemq/apogee/internal/admin"
@@ -71,6 +72,9 @@ func (s *Server) startService(v *service) error {
 	data, err := store.Open(store.Config{
 		FS: s.disk, Dir: c.DataDir, Clock: c.Clock, ExactClock: c.ExactClock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge(),
 	})
+	if err != nil && (len(c.Peers) > 0 || c.Master != "") {
+		return fmt.Errorf("%w (a member of a group needs no backup: while the others are whole, start it with an empty directory)", err)
+	}
 	if err != nil {
 		return err
 	}
@@ -92,6 +96,9 @@ func (s *Server) startService(v *service) error {
 	})
 	s.broker.Store(b)
 	v.background(func(ctx context.Context) { s.node.WhileLeading(ctx, b.Run) })
+	v.background(func(ctx context.Context) {
+		b.AwaitTrims(ctx, func() bool { return s.node.View().Role == cluster.Following })
+	})
 	v.background(data.Scrub)
 	return s.openFrontEnds(v, b)
 }

@@ -77,10 +77,12 @@ func (s *Store) deleteTrimmed() error {
 	s.mu.RLock()
 	keep := s.firstSegment()
 	for pinned := range s.pins {
-		keep = min(keep, pinned.first)
+		if pinned.first+maxPinned >= s.firstSegment() {
+			keep = min(keep, pinned.first)
+		}
 	}
 	s.mu.RUnlock()
-	if keep == s.log.FirstSegment() {
+	if keep <= s.log.FirstSegment() {
 		return nil
 	}
 	if err := s.state.Flush(); err != nil {

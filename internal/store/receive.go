@@ -90,7 +90,7 @@ func (s Site) Receive(r io.Reader, owner log.Owner, progress func(done, total in
 	for _, segment := range m.Segments {
 		if progress(done, total); !m.Skipped.has(segment.Number) {
 			if err := s.receiveSegment(r, files, segment, segment.Number != last); err != nil {
-				return fmt.Errorf("copying segment %d: %w", segment.Number, err)
+				return fmt.Errorf("segment %d did not arrive whole, and the sender's log may say why: %w", segment.Number, err)
 			}
 		}
 		done += segment.Size

@@ -12,7 +12,10 @@ import (
 	"github.com/apogeemq/apogee/internal/state"
 )
 
-const copyVersion = 1
+const (
+	copyVersion = 1
+	maxPinned   = 16
+)
 
 // manifest opens a copy of a store. The segments that are not skipped follow it, and then the state.
 type manifest struct {
@@ -28,7 +31,8 @@ type Span struct{ First, End uint64 }
 
 func (s Span) has(number uint64) bool { return s.First <= number && number < s.End }
 
-// Snapshot is a store as of one entry. Its segments outlast retention until it is released.
+// Snapshot is a store as of one entry. The segments that it has yet to send outlast
+// retention, up to maxPinned of them, and the last one until it is released.
 type Snapshot struct {
 	store    *Store
 	rows     *state.Snapshot
@@ -55,14 +59,33 @@ func (s *Snapshot) Send(w io.Writer, has Span) error {
 		return err
 	}
 	for _, segment := range s.segments {
-		if has.has(segment.Number) {
+		if s.pin(segment.Number); has.has(segment.Number) {
 			continue
 		}
-		if err := s.store.log.Send(w, segment.Number, segment.Size); err != nil {
+		if err := s.sendSegment(w, segment); err != nil {
 			return err
 		}
 	}
 	return s.rows.Send(w)
+}
+
+func (s *Snapshot) pin(first uint64) {
+	s.store.mu.Lock()
+	defer s.store.mu.Unlock()
+	s.first = first
+	env.Signal(s.store.keeper.trimmed)
+}
+
+// sendSegment looks for damage first, since only this end can have it mended.
+func (s *Snapshot) sendSegment(w io.Writer, segment Segment) error {
+	l := s.store.log
+	if segment != s.segments[len(s.segments)-1] {
+		if err := l.Scan(segment.Number, nil); err != nil {
+			l.Suspect(segment.Number)
+			return err
+		}
+	}
+	return l.Send(w, segment.Number, segment.Size)
 }
 
 // Release lets retention go on.

@@ -52,6 +52,7 @@ func TestLaggingMemberOutwaitsTheLeadersDamage(t *testing.T) {
 		w.must("damage", group[0].disk.FlipBit(firstSegment, 3000, 3))
 		group[1].start()
 		time.Sleep(3 * time.Second)
+		group[0].sendSome(1)
 		w.mustAllBeWell()
 		w.verify()
 	})

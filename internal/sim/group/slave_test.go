@@ -119,6 +119,33 @@ func TestForcedPromotionFencesTheOldMaster(t *testing.T) {
 	}
 }
 
+func TestOfTwoSlavesForcedApartTheLaterWins(t *testing.T) {
+	scene(t, longRetention, func(w *world) {
+		master, slaves := w.masterWithSlaves(2)
+		master.kill()
+		heal := slaves[0].cutOff(w.ips()...)
+		for _, m := range slaves {
+			w.must("force", m.node().Force(w.Context()))
+			m.sendSome(1)
+		}
+		heal()
+		w.mustSay(slaves[0].failure(), "is fenced")
+		slaves[1].sendSome(1)
+	})
+}
+
+func TestSlaveWithMoreThanTheNewMasterKeepsIt(t *testing.T) {
+	scene(t, longRetention, func(w *world) {
+		master, slaves := w.masterWithSlaves(2)
+		slaves[0].cutOff(master.ip)
+		master.sendSome(1)
+		time.Sleep(time.Second)
+		master.kill()
+		w.must("force", slaves[0].node().Force(w.Context()))
+		w.mustSay(slaves[1].failure(), "may hold messages")
+	})
+}
+
 func TestSlaveTakesOverFromALiveMasterWithNoLoss(t *testing.T) {
 	scene(t, longRetention, func(w *world) {
 		master, slaves := w.masterWithSlaves(1)
