@@ -117,10 +117,10 @@ func (r *Pulled) keepWithin() {
 
 func (b *Broker) read(now time.Time, p *Pull, verdict group.Verdict, out *Messages, result *Pulled) (err error) {
 	held := false
-	switch {
-	case verdict.Action == group.Deal:
+	switch verdict.Action {
+	case group.Deal:
 		return b.deal(p, verdict, out, result)
-	case verdict.Action == group.FeedInOrder:
+	case group.FeedInOrder:
 		held, err = b.readInOrder(p, verdict, out, result)
 	default:
 		result.Next, err = b.store.Read(out, result.seen, p.Offset, p.Filter)

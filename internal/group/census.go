@@ -52,7 +52,7 @@ func (g *gathering) wasOrdered(now time.Time) bool {
 
 // wasShared reports whether the last leader may have had a topic's queues shared.
 func (g *state) wasShared(now time.Time, topic string) bool {
-	return g.inherited.Mixed && now.Before(g.returnsEnd) && (!g.inOrder || IsRetryTopic(g.name, topic))
+	return g.gathering.inherited.Mixed && now.Before(g.gathering.returnsEnd) && (!g.inOrder || IsRetryTopic(g.name, topic))
 }
 
 func (g *gathering) hear(now time.Time) {
@@ -62,7 +62,7 @@ func (g *gathering) hear(now time.Time) {
 }
 
 func (g *state) hasGathered(now time.Time) bool {
-	if len(g.next) >= g.stored.Members || !now.Before(g.until) {
+	if len(g.next) >= g.gathering.stored.Members || !now.Before(g.gathering.until) {
 		return true
 	}
 	for _, c := range g.conns {
@@ -70,11 +70,11 @@ func (g *state) hasGathered(now time.Time) bool {
 			return false
 		}
 	}
-	return g.isHeard() && now.Sub(g.heard) >= gatherTime
+	return g.gathering.isHeard() && now.Sub(g.gathering.heard) >= gatherTime
 }
 
 func (g *state) endGathering(now time.Time) {
-	g.until, g.heard = time.Time{}, time.Time{}
+	g.gathering.until, g.gathering.heard = time.Time{}, time.Time{}
 	if !g.began.IsZero() {
 		g.began, g.progressed = now, now
 	}
@@ -92,8 +92,8 @@ func (r *Registry) Lead(now time.Time, stored map[string]Census) {
 	for name, g := range r.groups {
 		g.forgetQueues()
 		g.gathering, r.uncounted[g] = gathering{inherited: stored[name], stored: stored[name], returnsEnd: now.Add(Timeout), counted: now}, true
-		if g.stored.Members > 1 {
-			g.until = now.Add(maxGatherTime)
+		if g.gathering.stored.Members > 1 {
+			g.gathering.until = now.Add(maxGatherTime)
 		}
 		if len(g.next) > 0 {
 			g.gathering.hear(now)
@@ -141,11 +141,11 @@ func (r *Registry) count(now time.Time, g *state) (census Census, due bool) {
 			return Census{}, false
 		}
 	}
-	if census = g.census(); now.Sub(g.counted) >= shrinkTime || census == g.stored {
+	if census = g.census(); now.Sub(g.gathering.counted) >= shrinkTime || census == g.gathering.stored {
 		delete(r.uncounted, g)
 	} else {
-		census = Census{max(census.Members, g.stored.Members), census.Mixed || g.stored.Mixed, census.Ordered || g.stored.Ordered}
+		census = Census{max(census.Members, g.gathering.stored.Members), census.Mixed || g.gathering.stored.Mixed, census.Ordered || g.gathering.stored.Ordered}
 	}
-	due, g.stored = census != g.stored, census
+	due, g.gathering.stored = census != g.gathering.stored, census
 	return census, due
 }

@@ -35,7 +35,7 @@ type handOver struct {
 	closed   map[*reader]bool
 }
 
-func (h *handOver) isOn() bool { return !h.began.IsZero() || !h.announced.IsZero() }
+func (h *handOver) isHandingOver() bool { return !h.began.IsZero() || !h.announced.IsZero() }
 
 func (g *state) beginHandOver(now time.Time) {
 	if g.began.IsZero() && !g.rosterIsStale() {
@@ -113,7 +113,7 @@ func (r *Registry) advance(now time.Time, g *state) {
 	}
 	g.reopen(now)
 	g.findAbandoned(now)
-	if !g.handOver.isOn() && len(g.contested) == 0 && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
+	if !g.isHandingOver() && len(g.contested) == 0 && !g.gathering.isHeard() && g.doubtUntil.IsZero() {
 		delete(r.unsettled, g)
 		return
 	}
@@ -182,7 +182,7 @@ func (r *Registry) QueryWait(now, came time.Time, client Client, group string, n
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g, c := r.find(client, group)
-	if c == nil || !c.divides() || c.HandsOver || !g.handOver.isOn() || g.queues[name] == nil {
+	if c == nil || !c.divides() || c.HandsOver || !g.isHandingOver() || g.queues[name] == nil {
 		return 0
 	}
 	if own := c.readers[name]; own != nil && !own.active && g.began.IsZero() {

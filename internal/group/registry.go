@@ -50,8 +50,8 @@ type state struct {
 	// contested are the readers whose locks others want, and until when they are watched.
 	contested map[*reader]time.Time
 	handOver
-	gathering
-	events []Event
+	gathering gathering
+	events    []Event
 }
 
 // NewRegistry returns an empty registry. Each time it calls alarm, which must not

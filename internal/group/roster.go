@@ -87,7 +87,7 @@ func (r *Registry) regroup(now time.Time, g *state) {
 		}
 	}
 	if g.census() != before {
-		g.counted, r.uncounted[g] = now, true
+		g.gathering.counted, r.uncounted[g] = now, true
 	}
 	g.beginHandOver(now)
 	g.recheck()
