@@ -54,7 +54,10 @@ func startRocketMQ(t *testing.T) *harness.RocketMQ {
 	defer cancel()
 	apache, err := harness.StartRocketMQ(ctx, harness.RocketMQConfig{
 		Dir: t.TempDir(), Heap: "256m", JVMFlags: []string{"-XX:TieredStopAtLevel=1"},
-		Settings: map[string]string{"mappedFileSizeCommitLog": "16777216", "timerWheelEnable": "false", "registerNameServerPeriod": "10000"},
+		Settings: map[string]string{
+			"mappedFileSizeCommitLog": "16777216", "timerWheelEnable": "false",
+			"registerNameServerPeriod": "10000", "updateNameServerAddrPeriod": "1000",
+		},
 	})
 	require.NoError(t, err)
 	t.Cleanup(apache.Kill)
