@@ -222,3 +222,16 @@ func TestCloseSaysWhenItCouldNotCommit(t *testing.T) {
 		s.failsSaying(c.Close(s.Context()), "will see finished messages again")
 	})
 }
+
+func TestAThousandQueuesMoveWithoutRepeats(t *testing.T) {
+	playScene(t, 1000, func(s *scene) {
+		s.send(2000)
+		var l ledger
+		first := s.connect().consume(client.ConsumerConfig{}, l.after(10*time.Millisecond))
+		time.Sleep(100 * time.Millisecond)
+		s.connect().consume(client.ConsumerConfig{}, l.after(10*time.Millisecond))
+		time.Sleep(300 * time.Millisecond)
+		s.ok(first.Close(s.Context()))
+		s.equal(sorted(l.seenAfter(3*time.Second)), sorted(numbered(0, 2000)))
+	})
+}
