@@ -22,6 +22,10 @@ const (
 type Roaming struct {
 	// Members returns the broker ports to choose from.
 	Members func() []netip.AddrPort
+	// Reigns counts the leaders so far. If it is set, sends in doubt are repeated to the next.
+	Reigns func() int
+	// Resent is called for each that is then acknowledged.
+	Resent  func()
 	Done    <-chan struct{}
 	Pause   time.Duration // The longest between two steps.
 	MaxBody int
@@ -104,9 +108,11 @@ func (w Roaming) RunHeld(target Target, rng *rand.Rand) error {
 	return together(rng, role((*holder).time), role((*holder).transact), role((*holder).fail))
 }
 
-// insist repeats a send whose connection broke. To the history all its attempts are
-// one, so a second copy would show.
+// insist repeats a send whose connection broke, once there is a new leader: the old
+// one may not know that the connection is gone. To the history all attempts are one,
+// so a second copy would show.
 func (w Roaming) insist(a *actor) error {
+	began := time.Now()
 	call := a.send(a.steadyQueue(), 1+a.rng.IntN(2))
 	end := a.History.Begin(call.requests[0])
 	call.requests = nil
@@ -114,14 +120,26 @@ func (w Roaming) insist(a *actor) error {
 	if err == nil {
 		end(result.Reply)
 	}
-	for began := time.Now(); errors.Is(err, ErrDisconnected) && result.Outcome != history.OK && time.Since(began) < resendWithin; {
-		time.Sleep(reconnectPause)
-		if c, dialErr := w.connect(a.Target, a.rng); dialErr == nil {
-			// A refusal now says nothing of the first attempt.
-			if result, _ = c.Do(call); result.Outcome == history.OK {
-				end(result.Reply)
-			}
-			c.Close()
+	if !errors.Is(err, ErrDisconnected) || w.Reigns == nil {
+		return err
+	}
+	for reigns := w.Reigns(); time.Since(began) < resendWithin; time.Sleep(reconnectPause) {
+		if w.Reigns() == reigns {
+			continue
+		}
+		c, dialErr := w.connect(a.Target, a.rng)
+		if dialErr != nil {
+			continue
+		}
+		result, broken := c.Do(call)
+		if c.Close(); result.Outcome == history.OK {
+			end(result.Reply)
+			w.Resent()
+			break
+		}
+		// A refusal says nothing of the first attempt.
+		if broken != nil {
+			reigns = w.Reigns()
 		}
 	}
 	return err

@@ -44,14 +44,20 @@ func TestMain(m *testing.M) {
 	os.Exit(status)
 }
 
+// endless outlasts every jump of a clock.
+const endless = 1000 * time.Hour
+
 // TestRandomFaults gives every fourth seed to held messages, which take longer.
 func TestRandomFaults(t *testing.T) {
 	for seed := *firstSeed; seed < *firstSeed+*seedCount; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			cryptotest.SetGlobalRandom(t, seed) // Raft draws its timeouts from there.
-			if seed%4 == 0 {
+			switch seed % 4 {
+			case 0:
 				inWorld(t, seed, 20*time.Second, holdThroughFaults)
-			} else {
+			case 2:
+				inWorld(t, seed, endless, sendThroughFaults)
+			default:
 				// So short that a member which is cut off falls behind the leader's log.
 				inWorld(t, seed, 2*time.Second, sendThroughFaults)
 			}
@@ -65,9 +71,12 @@ func (n *nemesis) workThrough(pause time.Duration, run func(client.Roaming, clie
 	n.found(3)
 	done, breach := make(chan struct{}), make(chan error, 1)
 	target, rng := n.Target, n.ownRNG()
-	go func() {
-		breach <- run(client.Roaming{Members: n.brokerPorts, Done: done, Pause: pause, MaxBody: 400}, target, rng)
-	}()
+	workload := client.Roaming{Members: n.brokerPorts, Done: done, Pause: pause, MaxBody: 400}
+	// A broker knows a send again only while it has the first copy.
+	if n.config.Retention == endless {
+		workload.Reigns, workload.Resent = n.reigns, func() { count("sends repeated to a new leader", 1) }
+	}
+	go func() { breach <- run(workload, target, rng) }()
 	func() {
 		defer close(done)
 		time.Sleep(500 * time.Millisecond)
@@ -94,7 +103,7 @@ func (w *world) conclude() {
 	} {
 		count(what, strings.Count(story, words))
 	}
-	count("terms with a leader", len(w.leaders))
+	count("terms with a leader", w.reigns())
 	count("operations", len(w.History.Ops()))
 	count("sends in doubt", w.History.Count(history.Send, history.Unknown))
 	w.Logf("fingerprint %08x", crc32.ChecksumIEEE(fmt.Append(nil, story, w.History.Ops())))
@@ -104,7 +113,7 @@ func sendThroughFaults(w *world) {
 	n := nemesis{world: w, longestJump: 48 * time.Hour}
 	n.workThrough(200*time.Millisecond, client.Roaming.Run)
 	var excused []history.Flaw
-	if n.jumped {
+	if n.jumped && w.config.Retention != endless {
 		// Retention goes by the leader's clock.
 		excused = append(excused, history.ExpiredEarly, history.NotFound, history.Unreadable)
 	}

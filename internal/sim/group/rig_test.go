@@ -284,6 +284,12 @@ func (w *world) watchLeaders(ctx context.Context, node *cluster.Node) {
 	}
 }
 
+func (w *world) reigns() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return len(w.leaders)
+}
+
 func (m *machine) start() { m.Helper(); m.must("start", m.tryStart()) }
 
 func (m *machine) tryStop() error {
