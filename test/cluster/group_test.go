@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"maps"
 	"testing"
 	"time"
 
@@ -122,9 +123,7 @@ func (u *user) awaitService() {
 
 func inQueue(queue int, more harness.Fields) harness.Fields {
 	fields := harness.Fields{"topic": topic, "queueId": queue, "consumerGroup": readers}
-	for name, value := range more {
-		fields[name] = value
-	}
+	maps.Copy(fields, more)
 	return fields
 }
 

@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -68,12 +69,12 @@ const ProducerGroup = "senders"
 
 // Send is Call for one message.
 func (c *Conn) Send(ctx context.Context, m Message) (wire.Frame, error) {
-	properties := "UNIQ_KEY\x01" + m.ID + "\x02"
+	properties := message.Properties{}.With(message.PropertyUniqueID, m.ID)
 	for i := 0; i < len(m.Properties); i += 2 {
-		properties += m.Properties[i] + "\x01" + m.Properties[i+1] + "\x02"
+		properties = properties.With(m.Properties[i], m.Properties[i+1])
 	}
 	return c.Call(ctx, wire.SendMessageV2, Fields{
-		"a": ProducerGroup, "b": m.Topic, "c": "TBW102", "d": 4, "e": m.Queue, "f": 0, "g": time.Now().UnixMilli(), "h": 0, "i": properties,
+		"a": ProducerGroup, "b": m.Topic, "c": "TBW102", "d": 4, "e": m.Queue, "f": 0, "g": time.Now().UnixMilli(), "h": 0, "i": string(properties),
 	}, []byte(m.Body))
 }
 
