@@ -91,7 +91,7 @@ func (t *Table) Find(fingerprint uint64) (Attempt, bool) {
 // MayRemember reports whether a send at a position is recent enough for Find.
 func (t *Table) MayRemember(position int64) bool { return len(t.runs) > 0 && position >= t.horizon }
 
-// Add remembers a new send. It takes the place of an orphan with its fingerprint.
+// Add remembers a new send, which takes the place of an orphan with its fingerprint.
 func (t *Table) Add(fingerprint uint64, from Sender, a Attempt, now int64) {
 	t.list(fingerprint, from, a.Position, now)
 	if t.waiting == nil {
