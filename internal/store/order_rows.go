@@ -12,4 +12,9 @@ type Order struct {
 	Version int64 `json:"version,omitempty"`
 	// Paused refuses sends while producers may disagree about the layout.
 	Paused bool `json:"paused,omitempty"`
+	// Until, unless it is 0, is when the pause ends by itself, in case its command has died.
+	Until int64 `json:"until,omitempty"`
 }
+
+// PausedAt reports whether sends are refused at a time.
+func (o Order) PausedAt(now int64) bool { return o.Paused && (o.Until == 0 || now < o.Until) }
