@@ -22,9 +22,10 @@ const (
 // Fetch returns once the directory holds a whole store: an empty one if the group
 // is founded here, and otherwise a copy from a member that knows of this one.
 func (n *Node) Fetch(ctx context.Context) error {
-	complaints := rate.Sometimes{First: 1, Interval: reportEvery}
+	// A first try may come a moment before the other side is ready.
+	complaints, began := rate.Sometimes{First: 1, Interval: reportEvery}, time.Now()
 	for !n.HasData() {
-		if err := n.tryFetch(ctx); err != nil && ctx.Err() == nil {
+		if err := n.tryFetch(ctx); err != nil && ctx.Err() == nil && time.Since(began) > fetchRetry {
 			complaints.Do(func() { n.log.Warn("this member has no data yet, and keeps trying", "error", err) })
 		}
 		if n.HasData() {

@@ -23,6 +23,7 @@ type cold struct {
 
 	loader  sync.WaitGroup
 	loaded  chan *segment // Set while a load runs; nil comes for a failure.
+	wanted  uint64
 	nextTry time.Time
 }
 
@@ -50,7 +51,7 @@ func (l *Log) Warm(index uint64) error {
 	case s := <-c.loaded:
 		if c.loaded = nil; s != nil {
 			c.keep(s)
-		} else {
+		} else if c.wanted >= l.FirstIndex() {
 			c.nextTry = time.Now().Add(coldRetry)
 		}
 	default:
@@ -78,7 +79,7 @@ func (l *Log) load(index uint64) {
 		return
 	}
 	loaded, last := make(chan *segment, 1), l.tail.Number-1
-	c.loaded = loaded
+	c.loaded, c.wanted = loaded, index
 	c.loader.Go(func() {
 		s, _ := l.searchClosed(index, last) // It reports damage as a suspect.
 		loaded <- s

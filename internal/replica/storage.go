@@ -124,6 +124,7 @@ func (s *storage) Snapshot() (*pb.Snapshot, error) {
 	index := s.log.FirstIndex() - 1
 	term, err := s.log.Term(index)
 	if index == 0 || err != nil || s.waiting {
+		s.waiting = false // Raft does not ask for an entry that it knows to be gone.
 		return nil, raft.ErrSnapshotTemporarilyUnavailable
 	}
 	return &pb.Snapshot{Metadata: &pb.SnapshotMetadata{Index: new(index), Term: new(term), ConfState: s.confState()}}, nil

@@ -2,6 +2,7 @@ package group
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -57,16 +58,21 @@ func (w *world) mustAgree() {
 		}
 	}
 	var contents []string
-	// They differ for a moment whenever time brings on an entry.
-	for try := 0; try < 10; try++ {
+	// They differ while one catches up, and for a moment whenever time brings on an entry.
+	for deadline := time.Now().Add(settleTime); time.Now().Before(deadline); time.Sleep(10 * lookEvery) {
 		time.Sleep(3 * lookEvery)
-		backups := make([][]byte, len(members))
+		backups := make([]bytes.Buffer, len(members))
+		var errs []error
 		for i, m := range members {
-			backups[i] = m.backup()
+			errs = append(errs, m.node().Backup(w.Context(), func() io.Writer { return &backups[i] }))
+		}
+		if err := errors.Join(errs...); err != nil {
+			contents = []string{err.Error()}
+			continue
 		}
 		contents = nil
 		for _, backup := range backups {
-			contents = append(contents, w.describe(backup))
+			contents = append(contents, w.describe(backup.Bytes()))
 		}
 		if len(slices.Compact(slices.Clone(contents))) == 1 {
 			return
