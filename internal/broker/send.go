@@ -160,10 +160,10 @@ func (b *Broker) sendTarget(d *store.Draft, name string, queue *int32) (*store.D
 	if err != nil {
 		return nil, err
 	}
-	if !config.Writable || config.WriteQueues == 0 {
+	if !config.Writable || config.WriteQueues == 0 && (*queue < 0 || config.ReadQueues == 0) {
 		return nil, fmt.Errorf("%w: topic %s takes no sends; give it the write permission and a write queue", ErrForbidden, name)
 	}
-	if config.Order.Paused {
+	if config.Order.PausedAt(d.Now()) {
 		return nil, fmt.Errorf("%w: topic %s takes no sends while it is resized; send again in a minute", ErrForbidden, name)
 	}
 	if *queue < 0 {
