@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
@@ -70,6 +71,16 @@ func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes
 	routes := (&api{broker: b, log: log}).routes()
 	for _, r := range more {
 		maps.Copy(routes, r)
+	}
+	for pattern, handle := range routes {
+		if !strings.HasPrefix(pattern, http.MethodGet) {
+			routes[pattern] = func(r *http.Request) (any, error) {
+				if b.StandingIn() {
+					return nil, errStandingIn
+				}
+				return handle(r)
+			}
+		}
 	}
 	return routes.Handler(anyHost)
 }

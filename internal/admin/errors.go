@@ -2,12 +2,16 @@ package admin
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
 var errInDoubt = errors.New("the change may or may not have been made; look before you repeat it")
+
+// errStandingIn refuses what a slave would accept, keep in memory only, and forget.
+var errStandingIn = fmt.Errorf("%w: this slave has no master, so nothing was changed; start the master, or see apogee cluster promote --force", broker.ErrUnavailable)
 
 // kinds gives each kind of error its status and its code. The first match counts.
 var kinds = []struct {
