@@ -24,12 +24,13 @@ type Config struct {
 	// By is [ByID] unless set.
 	By Identity
 	// Scope names who is to handle each message once: the consumer's group, unless set.
-	// Each member of a broadcast group needs one of its own.
+	// Each member of a broadcast group needs one of its own, as do groups of the same
+	// name in namespaces or clusters that share a store.
 	Scope string
 	// Lease is how long a member that has died keeps others from its messages: 30 s
 	// unless set. It does not limit a handler, whose claim is renewed while it runs.
 	Lease time.Duration
-	// OnRepeat is called for each message that is skipped, on the handler's goroutine.
+	// OnRepeat is called for each message that [Guard.Wrap] skips, on the handler's goroutine.
 	OnRepeat func(*client.Delivery)
 	// Log hears when the store goes down and comes back. It is [slog.Default] unless set.
 	Log *slog.Logger

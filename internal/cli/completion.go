@@ -25,7 +25,7 @@ type completionCommand struct {
 // The shell runs apogee itself for each completion, with the line in COMP_LINE.
 var completionScripts = map[string]string{
 	"bash": "complete -o default -C apogee apogee\n",
-	"zsh":  "autoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C apogee apogee\n",
+	"zsh":  "(( $+functions[compdef] )) || { autoload -U compinit && compinit }\nautoload -U +X bashcompinit && bashcompinit\ncomplete -o default -C apogee apogee\n",
 	"fish": "complete -f -c apogee -a '(COMP_LINE=(commandline -cp) apogee)'\n",
 }
 

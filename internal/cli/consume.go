@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -38,7 +37,7 @@ func (c *consumeCommand) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	defer connection.Close()
-	p, read := &printer{consumeCommand: c, w: out.stdout}, c.readAlone
+	p, read := &printer{consumeCommand: c, out: out}, c.readAlone
 	if c.Group != "" {
 		read = c.readAsMember
 	}
@@ -53,7 +52,14 @@ func (c *consumeCommand) Run(ctx context.Context, out *streams) error {
 			err = fmt.Errorf("%w after %s", errInterrupted, plural(int64(p.printed), "message"))
 		}
 	}
-	return errors.Join(err, p.unreadable)
+	// A broker that creates topics on first use has a route for a misspelt name too.
+	if err == nil && c.UntilEnd && p.printed == 0 && p.unreadable == 0 {
+		fmt.Fprintln(out.stderr, "There are no such messages; apogee topic list shows which topics have any.")
+	}
+	if p.unreadable > 0 {
+		err = errors.Join(err, fmt.Errorf("left out %s that cannot be uncompressed; apogee message list --json shows such bodies as they are stored", plural(p.unreadable, "message")))
+	}
+	return err
 }
 
 func (c *consumeCommand) subscriptions() []client.Subscription {
@@ -77,10 +83,14 @@ func (c *consumeCommand) readAlone(ctx context.Context, connection *client.Clien
 	}
 	for !p.done() {
 		d, err := reader.Read(ctx)
-		if errors.Is(err, io.EOF) {
+		switch {
+		case errors.Is(err, io.EOF):
 			return nil
-		}
-		if d == nil {
+		case errors.Is(err, client.ErrUnreadable):
+			p.unreadable++
+			p.out.complain(err)
+			continue
+		case err != nil:
 			return err
 		}
 		if err := p.print(d); err != nil {
@@ -129,23 +139,20 @@ func (c *consumeCommand) readAsMember(ctx context.Context, connection *client.Cl
 // printer is used by one goroutine at a time.
 type printer struct {
 	*consumeCommand
-	w          io.Writer
+	out        *streams
 	progress   *progress
 	printed    uint64
-	unreadable error
+	unreadable int
 }
 
 func (p *printer) done() bool { return p.Count != nil && p.printed >= *p.Count }
 
 func (p *printer) print(d *client.Delivery) error {
-	if d.Err != nil {
-		p.unreadable = cmp.Or(p.unreadable, fmt.Errorf("message %s, and perhaps others, was printed as it is stored: %w", d.ID, d.Err))
-	}
 	var err error
 	if p.JSON {
-		err = printJSON(p.w, describeDelivery(d))
+		err = printJSON(p.out.stdout, describeDelivery(d))
 	} else {
-		err = printLine(p.w, "%s", d.Body)
+		err = printLine(p.out.stdout, "%s", d.Body)
 	}
 	if p.printed++; p.progress != nil {
 		p.progress.report("read %d", p.printed)
@@ -164,9 +171,7 @@ func describeDelivery(d *client.Delivery) admin.Message {
 	for name, value := range d.AllProperties() {
 		m.SetProperty(name, value)
 	}
-	if m.Flag = d.Flag; d.Err != nil {
-		m.BodyError = d.Err.Error()
-	}
+	m.Flag = d.Flag
 	m.SetBody(d.Body)
 	return m
 }

@@ -47,12 +47,16 @@ type dlqListCommand struct {
 	deadLetterFlags
 }
 
+func (c *dlqListCommand) Validate() error {
+	if c.Group == "" && c.rangeFlags != (rangeFlags{}) {
+		return errors.New("--from and --until narrow one group's dead letters; name the group")
+	}
+	return c.rangeFlags.Validate()
+}
+
 func (c *dlqListCommand) Run(ctx context.Context, out *streams) error {
 	if c.Group != "" {
 		return c.listing(ctx, c.Group, c.Limit).show(ctx, &c.clusterFlags, out)
-	}
-	if c.rangeFlags != (rangeFlags{}) {
-		return errors.New("--from and --until narrow one group's dead letters; name the group")
 	}
 	groups := listing[admin.DeadLetters]{
 		open: func(b *admin.Client, query url.Values) iter.Seq2[admin.DeadLetters, error] {

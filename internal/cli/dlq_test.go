@@ -143,3 +143,9 @@ func TestReplayedDeadLettersWaitForAMemberOfTheirTopic(t *testing.T) {
 		t.Errorf("the member of another topic got %q", got)
 	}
 }
+
+func TestATimeRangeWithoutAGroupIsAWrongCommandLine(t *testing.T) {
+	r := newRig(t)
+	r.exits(2, "", "dlq", "list", "--from", "10m")
+	r.exits(2, "", "dlq", "list", "billing", "--from", "1m", "--until", "10m")
+}

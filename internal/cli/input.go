@@ -3,13 +3,10 @@ package cli
 import (
 	"bufio"
 	"bytes"
-	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
-	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -31,11 +28,16 @@ const (
 // maxLineSize has room for the largest message with every byte escaped.
 const maxLineSize = 7 * broker.MaxBodySize
 
+// lookahead is the most that is read at once.
+const lookahead = 64 << 10
+
 // draft is a message that is yet to be sent. Its body is in body, not in the Content.
 type draft struct {
 	line int
 	body []byte
 	admin.Content
+	// system has the original's reserved properties, which are not sent.
+	system map[string]string
 }
 
 // readDrafts yields the messages of an input, and ends after an error.
@@ -49,7 +51,13 @@ func readDrafts(input io.Reader, form string) iter.Seq2[draft, error] {
 			yield(draft{line: 1, body: body}, err)
 			return
 		}
-		lines := bufio.NewReader(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+		lines, err := withoutByteOrderMark(input)
+		if err != nil {
+			if !errors.Is(err, io.EOF) {
+				yield(draft{}, err)
+			}
+			return
+		}
 		for number := 1; ; number++ {
 			var d draft
 			line, err := nextLine(lines)
@@ -59,7 +67,10 @@ func readDrafts(input io.Reader, form string) iter.Seq2[draft, error] {
 			case err == nil && len(bytes.TrimSpace(line)) == 0:
 				continue
 			case err == nil:
-				d, err = parseLine(line, &form)
+				first := form == inputAuto
+				if d, err = parseLine(line, &form); first && form == inputLinesSoFar {
+					err = checkAhead(lines)
+				}
 			}
 			if d.line = number; err != nil {
 				err = fmt.Errorf("line %d: %w", number, err)
@@ -69,6 +80,40 @@ func readDrafts(input io.Reader, form string) iter.Seq2[draft, error] {
 			}
 		}
 	}
+}
+
+// withoutByteOrderMark looks at one byte first. The decoder waits for three, and
+// would keep a short first line back until the next one comes.
+func withoutByteOrderMark(input io.Reader) (*bufio.Reader, error) {
+	buffered := bufio.NewReaderSize(input, lookahead)
+	first, err := buffered.Peek(1)
+	if err == nil && (first[0] == 0xef || first[0] >= 0xfe) {
+		return bufio.NewReaderSize(transform.NewReader(buffered, unicode.BOMOverride(transform.Nop)), lookahead), nil
+	}
+	return buffered, err
+}
+
+// checkAhead finds a heading above JSON Lines before it is sent. It waits for no input.
+func checkAhead(lines *bufio.Reader) error {
+	arrived, _ := lines.Peek(lines.Buffered()) // That much cannot fail.
+	for line := range bytes.Lines(arrived) {
+		if describesMessage(line) {
+			return askForForm(errors.New("this is plain text, and a later line describes a message"))
+		}
+	}
+	return nil
+}
+
+func describesMessage(line []byte) bool {
+	if line = bytes.TrimSpace(line); !bytes.HasPrefix(line, []byte("{")) || !bytes.Contains(line, bodyField) {
+		return false
+	}
+	form, _ := formOf(line)
+	return form == inputJSON
+}
+
+func askForForm(doubt error) error {
+	return fmt.Errorf(`%w; add --input lines to send each line as it is, or --input jsonl if each is like {"tag":"new","body":"hello"}`, doubt)
 }
 
 // nextLine takes linear time, unlike a bufio.Scanner, which searches a long line again after each read.
@@ -87,102 +132,17 @@ func nextLine(r *bufio.Reader) (line []byte, err error) {
 
 // parseLine lets the first line settle a form that is open.
 func parseLine(line []byte, form *string) (d draft, err error) {
-	switch trimmed := bytes.TrimSpace(line); {
+	switch {
 	case *form == inputAuto:
-		*form, err = formOf(trimmed)
-	case *form == inputLinesSoFar && trimmed[0] == '{' && bytes.Contains(line, bodyField):
-		if later, _ := formOf(trimmed); later == inputJSON {
-			err = errors.New("this describes a message, and the lines before it were sent as they are")
-		}
+		*form, err = formOf(bytes.TrimSpace(line))
+	case *form == inputLinesSoFar && describesMessage(line):
+		err = errors.New("this describes a message, and the lines before it were sent as they are")
 	}
 	if err != nil {
-		return d, fmt.Errorf(`%w; add --input lines to send each line as it is, or --input jsonl if each is like {"tag":"new","body":"hello"}`, err)
+		return d, askForForm(err)
 	}
 	if *form == inputJSON {
 		return parseRecord(line)
 	}
 	return draft{body: line}, nil
-}
-
-var bodyField = []byte(`"body"`)
-
-// formOf tells messages in JSON from bodies that are JSON, and does not guess.
-func formOf(line []byte) (string, error) {
-	var fields map[string]json.RawMessage
-	if json.Unmarshal(line, &fields) != nil {
-		opens := line[0] == '{' || line[0] == '['
-		switch {
-		case bytes.IndexByte(line, '\r') >= 0:
-			return "", errors.New("this has a carriage return inside, and lines must end in LF or CRLF")
-		case opens && (len(line) == 1 || bytes.Contains(line, bodyField)):
-			return "", errors.New("this starts like JSON, and is not one whole object (jq -c puts each on a line)")
-		case bytes.IndexByte(line, 0) >= 0:
-			return "", errors.New("this has zero bytes, as a binary file (see --input whole) or UTF-16 without a byte order mark has")
-		}
-		return inputLinesSoFar, nil
-	}
-	if fields["body"] == nil {
-		return inputLinesSoFar, nil
-	}
-	// Of the fields that are read and not sent, an application's own id or topic would be lost.
-	var content struct {
-		admin.Content
-		Body json.RawMessage `json:"body"`
-	}
-	if consumed := fields["position"] != nil && fields["stored"] != nil; !consumed {
-		if err := decodeStrictly(line, &content); err != nil {
-			return "", fmt.Errorf("this has a body field, and may or may not describe a message (%w)", err)
-		}
-	}
-	return inputJSON, nil
-}
-
-func decodeStrictly(line []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(line))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && mismatch.Field != "" {
-		return fmt.Errorf("field %s cannot be a JSON %s", mismatch.Field[bytes.LastIndexByte([]byte(mismatch.Field), '.')+1:], mismatch.Value)
-	}
-	if err == nil && len(bytes.TrimSpace(line[decoder.InputOffset():])) > 0 {
-		return errors.New("more follows the object")
-	}
-	return err
-}
-
-// parseRecord reads what consume --json writes, or any part of it that has a body.
-func parseRecord(line []byte) (d draft, err error) {
-	if !utf8.Valid(line) {
-		return d, errors.New("this is not UTF-8, as JSON must be; convert the file, for example with iconv")
-	}
-	var record struct {
-		admin.Message
-		Body json.RawMessage `json:"body"`
-	}
-	if err := decodeStrictly(line, &record); err != nil {
-		return d, fmt.Errorf(`%w; write a message like {"body":"hello","tag":"new","keys":["a"],"orderingKey":"a","properties":{"a":"b"}}`, err)
-	}
-	switch {
-	case record.BodyError != "":
-		return d, fmt.Errorf("its body is still compressed, since it could not be read: %s", record.BodyError)
-	case len(record.BinaryProperties) > 0:
-		return d, errors.New("it has binaryProperties, and the protocol carries only properties that are UTF-8; remove that field")
-	case record.Body == nil || string(record.Body) == "null":
-		return d, errors.New("the message has no body field")
-	}
-	// A body that is no string is sent as the JSON that it is.
-	d = draft{body: record.Body, Content: record.Content}
-	if text := ""; json.Unmarshal(record.Body, &text) == nil {
-		d.body = []byte(text)
-	}
-	switch record.BodyEncoding {
-	case "":
-	case admin.Base64:
-		if d.body, err = base64.StdEncoding.AppendDecode(nil, d.body); err != nil {
-			err = fmt.Errorf("its bodyEncoding is base64, and its body is not: %w", err)
-		}
-	default:
-		err = fmt.Errorf("its bodyEncoding is %.40q, and must be base64 or left out", record.BodyEncoding)
-	}
-	return d, err
 }

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"fmt"
 	"io"
+	"iter"
 	"slices"
 	"strings"
 	"testing"
@@ -32,6 +34,7 @@ func TestInputIsReadInItsForm(t *testing.T) {
 		{inputAuto, `{"id":1,"request":{"body":"x"}}`, []string{`{"id":1,"request":{"body":"x"}}`}},
 		{inputAuto, `{"tag":"t","body":{"n": 1.10}}`, []string{`{"n": 1.10}`}},
 		{inputAuto, `{"body":"/wA=","bodyEncoding":"base64"}`, []string{"\xff\x00"}},
+		{inputAuto, "", nil},
 		{inputLines, `{"body":"x"}`, []string{`{"body":"x"}`}},
 		{inputJSON, `{"id":"1","body":"x"}`, []string{"x"}},
 		{inputWhole, "\ufeffa\r\n\n", []string{"\ufeffa\r\n\n"}},
@@ -52,7 +55,7 @@ func TestDoubtfulInputIsRefusedWithItsCause(t *testing.T) {
 		"{\n  \"body\": \"x\"\n}":               "jq -c",
 		"a\x00b\x00\n\x00":                      "UTF-16",
 		"{\"body\":\"\xe9\"}":                   "not UTF-8",
-		"// saved\n{\"body\":\"x\"}":            "line 2: this describes a message",
+		"// saved\n{\"body\":\"x\"}":            "line 1: this is plain text",
 		"a\rb\r":                                "carriage return",
 		`{"body":null}`:                         "no body",
 		`{"body":"!","bodyEncoding":"base64"}`:  "base64",
@@ -63,6 +66,21 @@ func TestDoubtfulInputIsRefusedWithItsCause(t *testing.T) {
 		if _, err := bodiesOf(strings.NewReader(input), inputAuto); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", input, err, want)
 		}
+	}
+}
+
+func TestLinesAreNotKeptBackForWhatMayFollow(t *testing.T) {
+	input, typing := io.Pipe()
+	defer typing.Close()
+	next, stop := iter.Pull2(readDrafts(input, inputAuto))
+	defer stop()
+	go fmt.Fprintln(typing, "a")
+	if d, err, _ := next(); err != nil || string(d.body) != "a" {
+		t.Fatalf("got %q, %v", d.body, err)
+	}
+	go fmt.Fprintln(typing, `{"body":"x"}`)
+	if _, err, _ := next(); err == nil || !strings.Contains(err.Error(), "line 2: this describes a message") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"slices"
 	"time"
 
 	"github.com/apogeemq/apogee/client"
@@ -84,7 +85,7 @@ func (c *sendCommand) Run(ctx context.Context, out *streams) error {
 	case c.JSON:
 		return printJSON(out.stdout, r)
 	case r.Offset == nil:
-		return printLine(out.stdout, "Sent %s to %s, for later delivery.", r.ID, r.Topic)
+		return printLine(out.stdout, "Sent %s to %s, as a timed message.", r.ID, r.Topic)
 	}
 	return printLine(out.stdout, "Sent %s to %s: %s, queue %d, offset %d.", r.ID, r.Topic, r.Broker, r.Queue, *r.Offset)
 }
@@ -112,6 +113,10 @@ func (c *sendCommand) receipt(line int, r client.Receipt) receipt {
 	}
 	return described
 }
+
+// requestProperties are reserved for request and reply. Apache's Go client lets an
+// application use them as its own, so a copy must not lack them in silence.
+var requestProperties = []string{"CORRELATION_ID", "MSG_TYPE", "TTL"}
 
 // tally is how the sends of an input have gone. The client runs one callback at a time.
 type tally struct {
@@ -141,7 +146,13 @@ func (c *sendCommand) sendInput(ctx context.Context, producer *client.Client, ou
 	var printErr error
 	progress := out.progress()
 	quiet := isTerminal(out.stdin) || c.JSON && isTerminal(out.stdout)
+	leftOut := map[string]int{}
 	inputErr := eachDraft(reading, out, c.Input, func(d draft) error {
+		for _, name := range requestProperties {
+			if d.system[name] != "" {
+				leftOut[name]++
+			}
+		}
 		return producer.SendAsync(reading, c.message(d), func(r client.Receipt, err error) {
 			if err != nil {
 				sends.fail(d.line, err)
@@ -159,6 +170,9 @@ func (c *sendCommand) sendInput(ctx context.Context, producer *client.Client, ou
 	// What was read is sent, even after an interruption.
 	err := errors.Join(producer.Close(), sends.firstErr, printErr)
 	progress.clear()
+	for _, name := range slices.Sorted(maps.Keys(leftOut)) {
+		fmt.Fprintf(out.stderr, "Property %s is left out of %s, as RocketMQ reserves the name; to keep it, move it from system to properties under another name.\n", name, plural(leftOut[name], "message"))
+	}
 	if !errors.Is(inputErr, context.Canceled) {
 		err = errors.Join(err, inputErr)
 	} else if ctx.Err() != nil {

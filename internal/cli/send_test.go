@@ -18,6 +18,7 @@ import (
 	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/wire"
 )
 
 func numbers(from, to int) string {
@@ -106,6 +107,33 @@ func TestACopyIsNotHeldBackAgain(t *testing.T) {
 	r.broker.Advance(25 * time.Hour)
 	r.pipe(r.run("consume orders --count 1 --json"), "send copy")
 	if got := r.run("consume copy --until-end"); got != "late\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAReservedPropertyIsNotLeftOutInSilence(t *testing.T) {
+	r := newRig(t)
+	_, said := r.exits(0, `{"position":1,"stored":"2030-01-31T08:00:00Z","system":{"TTL":"5","WAIT":"true"},"body":"x"}`, "send", "copy")
+	if r.has(said, "TTL is left out of 1 message"); strings.Contains(said, "WAIT") {
+		t.Errorf("said %q", said)
+	}
+}
+
+func TestConsumeGoesOnPastAnUnreadableMessage(t *testing.T) {
+	r := newRig(t)
+	r.run("topic create orders --queues 1")
+	conn, err := r.broker.Dial(t.Context(), "tcp", r.broker.Addr())
+	r.must(err)
+	defer conn.Close()
+	e := wire.Begin(nil, wire.Header{Code: wire.SendMessage})
+	for name, value := range map[string]string{"producerGroup": "p", "topic": "orders", "queueId": "0", "sysFlag": "1", "bornTimestamp": "1", "flag": "0"} {
+		e.Text(name, value)
+	}
+	_, err = conn.Write(e.End([]byte("no zlib")))
+	r.must(err)
+	r.await("it is stored", func() bool { return r.run("message list orders") != "" })
+	r.run("send orders after")
+	if got := r.fails("consume orders --until-end", "offset 0", "left out 1 message"); got != "after\n" {
 		t.Errorf("got %q", got)
 	}
 }
