@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -31,7 +32,9 @@ func (b *Broker) Shares(names []string) (map[string]Share, error) {
 	shares := map[string]Share{}
 	for _, name := range names {
 		if t := b.store.Topic(name); t != nil {
-			shares[name] = Share{TopicSettings: TopicSettings{t.TopicConfig, t.Dedup}}
+			share := Share{TopicSettings: TopicSettings{t.TopicConfig, t.Dedup}}
+			share.Order.Paused = t.Order.PausedAt(b.Now())
+			shares[name] = share
 		}
 	}
 	return shares, b.eachReading(func(group, topic string, _ reading) error {
@@ -50,6 +53,8 @@ type Step struct {
 	Share
 	// After is the Order.Version that the topic must have, so that two resizes cannot mix.
 	After int64 `json:"after"`
+	// PauseFor, unless it is 0, ends a pause by this broker's clock.
+	PauseFor time.Duration `json:"pauseFor,omitempty"`
 }
 
 // Reshape takes a step for each of some topics, which it makes if they are missing.
@@ -79,6 +84,9 @@ func (b *Broker) Reshape(steps []Step) (*Commit, error) {
 }
 
 func (b *Broker) takeStep(d *store.Draft, step Step) error {
+	if step.Order.Until = 0; step.Order.Paused && step.PauseFor > 0 {
+		step.Order.Until = d.Now() + step.PauseFor.Milliseconds()
+	}
 	var had int32
 	if old := d.Topic(step.Name); old != nil {
 		had, step.Readable, step.Writable, step.Dedup = old.ReadQueues, old.Readable, old.Writable, old.Dedup
@@ -103,6 +111,24 @@ func (b *Broker) takeStep(d *store.Draft, step Step) error {
 		}
 	}
 	return nil
+}
+
+// AdoptLayout stores the list of queues that producers use for an ordered topic which
+// has messages and no stored list. It leaves any other topic as it is.
+func (b *Broker) AdoptLayout(name, layout string) error {
+	if err := CheckLayout(layout); err != nil {
+		return err
+	}
+	return b.changeAndWait(func(d *store.Draft) error {
+		t := d.Topic(name)
+		if t == nil || !t.Ordered || t.Order.Layout != "" || t.Order.PausedAt(d.Now()) || !hasHadMessages(t) || ParseLayout(layout)[b.Name()] != t.WriteQueues {
+			return nil
+		}
+		config := t.TopicConfig
+		config.Order.Layout = layout
+		_, err := d.PutTopic(config)
+		return err
+	})
 }
 
 // Draining reports whether the group asks for no more sends, so that it can be taken away.

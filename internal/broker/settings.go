@@ -35,7 +35,9 @@ func (b *Broker) CreateTopic(s TopicSettings) (created bool, commit *Commit, err
 		if created = old == nil; created {
 			return b.putChosen(d, nil, s)
 		}
-		s.FirstUse, s.Order.Version, s.Order.Layout = old.FirstUse, old.Order.Version, cmp.Or(s.Order.Layout, old.Order.Layout)
+		layout := cmp.Or(s.Order.Layout, old.Order.Layout)
+		s.FirstUse, s.Order = old.FirstUse, old.Order
+		s.Order.Layout = layout
 		if s != (TopicSettings{old.TopicConfig, old.Dedup}) {
 			return fmt.Errorf("topic %s %w, with other settings; see apogee topic show, update and resize", s.Name, ErrExists)
 		}
@@ -55,7 +57,7 @@ func (b *Broker) ChangeTopic(name string, change func(*TopicSettings)) (*Commit,
 			return noSuchTopic(name)
 		}
 		s := TopicSettings{old.TopicConfig, old.Dedup}
-		if change(&s); old.Order.Paused && !s.Ordered && old.Ordered {
+		if change(&s); old.Order.PausedAt(d.Now()) && !s.Ordered && old.Ordered {
 			return fmt.Errorf("%w: topic %s is being resized; finish that first", ErrForbidden, name)
 		}
 		if err := s.check(); err != nil {

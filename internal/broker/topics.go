@@ -154,11 +154,8 @@ func (b *Broker) checkNoneStranded(config TopicConfig) error {
 func (b *Broker) orderAfter(t *store.DraftTopic, config TopicConfig) (order Order, err error) {
 	if t != nil {
 		order = t.Order
-		inUse := order.Layout != "" || order.Paused
-		for queue := range t.Queues {
-			inUse = inUse || t.End(queue) > 0
-		}
-		if (t.Ordered || order.Paused) && inUse && config.WriteQueues != t.WriteQueues {
+		hasKeys := order.PausedAt(b.Now()) || t.Ordered && (order.Layout != "" || hasHadMessages(t))
+		if hasKeys && config.WriteQueues != t.WriteQueues {
 			return order, fmt.Errorf("%w: topic %s is ordered, and another number of queues would let messages overtake; use apogee topic resize", ErrForbidden, t.Name)
 		}
 	}
@@ -169,6 +166,15 @@ func (b *Broker) orderAfter(t *store.DraftTopic, config TopicConfig) (order Orde
 		return order, fmt.Errorf("%w: the layout %.200q must give %s its %d write queues", ErrInvalid, order.Layout, b.Name(), config.WriteQueues)
 	}
 	return order, nil
+}
+
+func hasHadMessages(t *store.DraftTopic) bool {
+	for queue := range t.Queues {
+		if t.End(queue) > 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (b *Broker) putTopic(d *store.Draft, config TopicConfig) (*store.DraftTopic, error) {

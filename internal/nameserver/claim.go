@@ -137,8 +137,8 @@ func (r *Registrar) register(c *caller, own claim, counter int64, topics, told m
 		if before, had := told[name]; had && before == s {
 			continue
 		}
-		// A consumer hands a message back where it got it.
-		if own.draining && !broker.IsGroupTopic(name) {
+		// A consumer hands a message back where it got it, and keys move only in a resize.
+		if own.draining && !broker.IsGroupTopic(name) && !s.Ordered {
 			s.Permissions &^= wire.PermitWrite
 		}
 		body.Config.Topics[name] = namedShare{name, s}

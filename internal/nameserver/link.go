@@ -30,6 +30,7 @@ type link struct {
 
 	counter int64
 	trouble string
+	rival   rival
 	standing
 }
 
@@ -153,7 +154,7 @@ func (l *link) speak(view *cluster.View) error {
 		}
 	}
 	if !l.ours {
-		if err := l.look(l.conn, own, l.friends); err != nil {
+		if err := l.rival.weigh(l.look(l.conn, own, l.friends)); err != nil {
 			return err
 		}
 	}

@@ -65,6 +65,7 @@ func (r *Registrar) Start() (stop func(), err error) {
 		running.Go(func() { l.run(ctx) })
 	}
 	running.Go(func() { r.followTopics(ctx) })
+	running.Go(func() { r.adoptLayouts(ctx) })
 	return func() {
 		cancel()
 		running.Wait()

@@ -101,10 +101,8 @@ func (s *scene) routes(topic, want string) {
 	synctest.Wait()
 	c := s.connect()
 	defer c.close()
-	route, err := get[Route](c, wire.GetRoute, fields{"topic": topic})
-	if refused, _ := errors.AsType[refusal](err); refused.code != wire.TopicNotExist {
-		s.must(err)
-	}
+	route, err := c.route(topic)
+	s.must(err)
 	var got []string
 	for _, g := range route.Groups {
 		got = append(got, g.Name+strings.TrimPrefix(fmt.Sprint(g.Addresses), "map"))

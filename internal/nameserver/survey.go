@@ -44,6 +44,15 @@ func byID(addresses map[int]string) (sorted []string) {
 	return sorted
 }
 
+// route returns an empty route for a topic that has none.
+func (c *caller) route(topic string) (Route, error) {
+	route, err := get[Route](c, wire.GetRoute, fields{"topic": topic})
+	if refused, _ := errors.AsType[refusal](err); refused.code == wire.TopicNotExist {
+		err = nil
+	}
+	return route, err
+}
+
 // WriteQueues implements admin.Names. Where name servers differ, the one that knows most groups counts.
 func (r *Registrar) WriteQueues(ctx context.Context, topics []string) (map[string]map[string]int32, error) {
 	type routes = map[string]map[string]int32
@@ -61,8 +70,8 @@ func (r *Registrar) WriteQueues(ctx context.Context, topics []string) (map[strin
 	answers, errs := askAll(ctx, r, func(c *caller) (routes, error) {
 		found := routes{}
 		for _, name := range topics {
-			route, err := get[Route](c, wire.GetRoute, fields{"topic": name})
-			if refused, _ := errors.AsType[refusal](err); err != nil && refused.code != wire.TopicNotExist {
+			route, err := c.route(name)
+			if err != nil {
 				return nil, err
 			}
 			found[name] = route.writeQueues()

@@ -25,6 +25,9 @@ func (c *Cluster) Drain(ctx context.Context, name string) error {
 		return err
 	}
 	ordered, err := c.checkOtherHomes(ctx, g)
+	if err == nil {
+		ordered, err = c.yetToLeave(ctx, g, ordered)
+	}
 	if len(ordered) > 0 {
 		err = c.confirmPause(fmt.Sprintf("Each ordered topic on %s (%.200s)", name, strings.Join(ordered, ", ")))
 	}
@@ -73,7 +76,7 @@ func setDraining(ctx context.Context, g *admin.Client, draining bool) error {
 }
 
 // checkOtherHomes sees to it that producers have somewhere to go, and returns the
-// group's ordered topics that have yet to move.
+// group's ordered topics.
 func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered []string, err error) {
 	if len(c.Groups) == 1 {
 		return nil, fmt.Errorf("%s is the only broker group; add another, and start both with --nameservers", g.Broker)
@@ -97,7 +100,7 @@ func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered
 			if delete(routes[topic], g.Broker); len(routes[topic]) == 0 && share.Writable && share.WriteQueues > 0 {
 				homeless = append(homeless, topic)
 			}
-			if share.Ordered && share.WriteQueues > 0 || share.Order.Paused {
+			if share.Ordered || share.Order.Paused {
 				ordered = append(ordered, topic)
 			}
 		}
@@ -106,6 +109,22 @@ func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered
 		return nil, fmt.Errorf("only %s takes sends for %.500s; give each queues on another group with apogee topic resize --on, or delete it", g.Broker, strings.Join(homeless, ", "))
 	}
 	return ordered, nil
+}
+
+// yetToLeave asks all groups, since an interrupted run may have finished on only some.
+func (c *Cluster) yetToLeave(ctx context.Context, g *admin.Client, ordered []string) (left []string, err error) {
+	for topics := range slices.Chunk(ordered, orderedAtOnce) {
+		plans, err := c.survey(ctx, topics)
+		if err != nil {
+			return nil, err
+		}
+		for _, p := range plans {
+			if !p.hasLeft(g) {
+				left = append(left, p.topic)
+			}
+		}
+	}
+	return left, nil
 }
 
 func (c *Cluster) moveAway(ctx context.Context, name string, topics []string) error {

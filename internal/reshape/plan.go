@@ -91,6 +91,11 @@ func (c *Cluster) aim(p *plan, target map[string]int32) error {
 	return nil
 }
 
+// hasLeft reports whether no key goes to a group any more, and all groups take sends again.
+func (p *plan) hasLeft(g *admin.Client) bool {
+	return !p.paused && p.current[g.Broker] == 0 && p.shares[g].WriteQueues == 0
+}
+
 func (p *plan) readsOnlyTarget() bool {
 	for g, share := range p.shares {
 		if share.ReadQueues > p.target[g.Broker] {
@@ -120,16 +125,19 @@ func watchOf(plans []*plan) watch {
 	return w
 }
 
+// change is what a step does to one group's part of a topic.
+type change func(p *plan, group string, share *broker.Step)
+
 // step makes one change to the topics on all their groups, and returns when the
 // name servers know of it.
-func (c *Cluster) step(ctx context.Context, plans []*plan, change func(p *plan, group string, share *broker.TopicConfig)) error {
+func (c *Cluster) step(ctx context.Context, plans []*plan, change change) error {
 	steps := map[*admin.Client][]broker.Step{}
 	for _, p := range plans {
 		p.version++
 		for g, share := range p.shares {
 			step := broker.Step{Share: broker.Share{TopicSettings: broker.TopicSettings{TopicConfig: share, Dedup: p.model.Dedup}}, After: share.Order.Version}
 			step.Order.Version = p.version
-			if change(p, g.Broker, &step.TopicConfig); step.ReadQueues > share.ReadQueues || step.After == 0 {
+			if change(p, g.Broker, &step); step.ReadQueues > share.ReadQueues || step.After == 0 {
 				step.Readers = p.readers
 			}
 			steps[g] = append(steps[g], step)

@@ -18,6 +18,8 @@ const (
 	closeBehind = 15 * time.Second
 	// undoPatience bounds the lifting of a pause after an interruption.
 	undoPatience = 10 * time.Second
+	// pauseMargin is how long a pause outlasts the wait of a command that has died.
+	pauseMargin = 20 * time.Second
 )
 
 // Wish is the shape that a topic should have.
@@ -66,7 +68,7 @@ func (c *Cluster) confirmPause(subject string) error {
 // resizeFreely never refuses a send. Queues go once nobody writes to them and all is read.
 func (c *Cluster) resizeFreely(ctx context.Context, plans []*plan) error {
 	shrinks := false
-	err := c.step(ctx, plans, func(p *plan, group string, share *broker.TopicConfig) {
+	err := c.step(ctx, plans, func(p *plan, group string, share *broker.Step) {
 		share.WriteQueues, share.ReadQueues, share.FirstUse = p.target[group], max(share.ReadQueues, p.target[group]), false
 		shrinks = shrinks || share.ReadQueues > share.WriteQueues
 	})
@@ -83,12 +85,12 @@ func (c *Cluster) resizeFreely(ctx context.Context, plans []*plan) error {
 		return fmt.Errorf("%w\nsends use the new queues, and the old ones can still be read; run this command again to take them away", err)
 	}
 	before := maps.Clone(plans[0].shares)
-	err = c.step(ctx, plans, func(_ *plan, _ string, share *broker.TopicConfig) { share.ReadQueues = share.WriteQueues })
+	err = c.step(ctx, plans, func(_ *plan, _ string, share *broker.Step) { share.ReadQueues = share.WriteQueues })
 	if err = cmp.Or(err, noneStranded()); err == nil {
 		return nil
 	}
 	// A producer that cannot reach a name server has sent to an old queue after all.
-	return errors.Join(err, c.undo(ctx, plans, func(_ *plan, group string, share *broker.TopicConfig) {
+	return errors.Join(err, c.undo(ctx, plans, func(_ *plan, group string, share *broker.Step) {
 		share.ReadQueues = before[c.group(group)].ReadQueues
 	}))
 }
@@ -96,58 +98,86 @@ func (c *Cluster) resizeFreely(ctx context.Context, plans []*plan) error {
 // resizeInOrder refuses sends from before the last message under the old layout is
 // consumed until no producer has that layout any more. A broker cannot tell by a
 // send which layout its producer has, so there is no way without a pause.
+//
+// The pause ends by itself if the command dies, except around the switch, when
+// groups may disagree about the layout.
 func (c *Cluster) resizeInOrder(ctx context.Context, plans []*plan) error {
-	w := watchOf(plans)
+	// A run before this one may have switched some groups.
+	begun := slices.ContainsFunc(plans, func(p *plan) bool { return p.paused })
 	err := c.await(ctx, c.Patience, func() error {
-		return c.firstBacklog(ctx, w, func(b broker.Backlog) bool {
+		return c.firstBacklog(ctx, watchOf(plans), func(b broker.Backlog) bool {
 			return b.Age > closeBehind || b.Kind == broker.BacklogHeld || b.Kind == broker.BacklogUnclaimed
 		})
 	})
-	if err != nil {
+	if err != nil && !begun {
 		return err
 	}
-
-	err = c.step(ctx, plans, pause)
-	if err != nil {
-		return stillPaused(err)
+	if err == nil {
+		err = c.pauseAndEmpty(ctx, plans, begun)
 	}
-	if err := c.await(ctx, c.PausePatience, func() error { return c.firstBacklog(ctx, w, anyBacklog) }); err != nil {
-		// A run before this one may have switched some producers.
-		if slices.ContainsFunc(plans, func(p *plan) bool { return p.paused }) {
-			return stillPaused(err)
-		}
+	if err != nil && !begun {
 		if undoErr := c.undo(ctx, plans, resume); undoErr != nil {
 			return stillPaused(errors.Join(err, undoErr))
 		}
 		return fmt.Errorf("%w\nnothing was resized, and sends go on", err)
 	}
-
-	if err = c.step(ctx, plans, switchLayout); err == nil {
-		err = c.outlastRoutes(ctx, time.Now())
+	if err == nil {
+		err = c.step(ctx, plans, switchLayout)
 	}
 	if err == nil {
+		err = c.step(ctx, plans, pauseFor(c.RouteLife+pauseMargin))
+	}
+	if err != nil {
+		return stillPaused(err)
+	}
+	if err = c.outlastRoutes(ctx, time.Now()); err == nil {
 		err = c.step(ctx, plans, resume)
 	}
-	return stillPaused(err)
+	if err != nil {
+		return fmt.Errorf("%w\nthe new queues are in place, and take sends within %v", err, c.RouteLife+pauseMargin)
+	}
+	return nil
 }
 
-func (c *Cluster) undo(ctx context.Context, plans []*plan, change func(*plan, string, *broker.TopicConfig)) error {
+// pauseAndEmpty leaves the topics with nothing to consume, in a pause that has no end.
+func (c *Cluster) pauseAndEmpty(ctx context.Context, plans []*plan, begun bool) error {
+	pauses := []change{pauseFor(c.PausePatience + pauseMargin), pause}
+	if begun {
+		pauses = pauses[1:]
+	}
+	// The first pause may run out unnoticed, so only the look after the last one counts.
+	for _, p := range pauses {
+		if err := c.step(ctx, plans, p); err != nil {
+			return err
+		}
+		if err := c.await(ctx, c.PausePatience, func() error { return c.firstBacklog(ctx, watchOf(plans), anyBacklog) }); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cluster) undo(ctx context.Context, plans []*plan, change change) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), undoPatience)
 	defer cancel()
 	return c.step(ctx, plans, change)
 }
 
 // pause also overwrites the layout of a group that has missed a resize.
-func pause(p *plan, _ string, share *broker.TopicConfig) {
+func pause(p *plan, _ string, share *broker.Step) {
 	share.Order.Paused, share.Order.Layout = true, p.model.Order.Layout
 }
 
-func switchLayout(p *plan, group string, share *broker.TopicConfig) {
+func pauseFor(d time.Duration) change {
+	return func(_ *plan, _ string, share *broker.Step) { share.Order.Paused, share.PauseFor = true, d }
+}
+
+func switchLayout(p *plan, group string, share *broker.Step) {
 	share.ReadQueues, share.WriteQueues = p.target[group], p.target[group]
 	share.Ordered, share.FirstUse, share.Order.Layout = true, false, broker.Layout(p.target)
 }
 
-func resume(_ *plan, _ string, share *broker.TopicConfig) { share.Order.Paused = false }
+func resume(_ *plan, _ string, share *broker.Step) { share.Order.Paused = false }
 
 func stillPaused(err error) error {
 	if err == nil {

@@ -1,7 +1,9 @@
 package server_test
 
 import (
+	"context"
 	"fmt"
+	"net"
 	"net/netip"
 	"testing"
 	"time"
@@ -87,6 +89,50 @@ func TestBrokerDoesNotStartUnderTheNameOfALiveGroup(t *testing.T) {
 		m.fails(err, "live at 127.0.0.1:10911; give this group a name of its own with --broker-name")
 		time.Sleep(warmUp)
 		equal(m, "the master", m.routeAt(nameServers[0], topic).master("a"), "127.0.0.1:10911")
+	})
+}
+
+func TestOrderedTopicFromMqadminStoresItsQueuesOnceItIsInUse(t *testing.T) {
+	runMasters(t, "a b", func(m *masters) {
+		for _, name := range []string{"a", "b"} {
+			m.putOrdered(name)
+			time.Sleep(time.Minute)
+		}
+		m.master("a").do(send("first"))
+		time.Sleep(11 * time.Second)
+		m.stopMaster("b")
+		for i, n := range m.names {
+			n.Close()
+			m.startNameServer(i)
+		}
+		time.Sleep(warmUp)
+		m.routes(topic, "a:4;b:4")
+	})
+}
+
+func TestRefusedGroupDoesNotTakeTheNameWhenNameServersRestart(t *testing.T) {
+	runMasters(t, "", func(m *masters) {
+		m.startMaster("e", func(c *server.Config) { c.Names.BrokerName = "g" })
+		m.master("e").do(putTopic(4))
+		linked := time.Now().Add(500 * time.Millisecond)
+		m.startMaster("f", func(c *server.Config) {
+			c.Names.BrokerName = "g"
+			c.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+				if time.Now().Before(linked) {
+					return nil, net.ErrClosed
+				}
+				return m.dialAddress(ctx, network, address)
+			}
+		})
+		time.Sleep(time.Second)
+		for range 5 {
+			for i, n := range m.names {
+				n.Close()
+				m.startNameServer(i)
+			}
+			time.Sleep(6 * time.Second)
+			m.shows(nameServers, "e", "e")
+		}
 	})
 }
 

@@ -2,9 +2,14 @@ package server_test
 
 import (
 	"context"
+	"net/http"
+	"runtime"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/reshape"
 	"github.com/apogeemq/apogee/internal/server"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -81,11 +86,64 @@ func TestInterruptedResizeIsFinishedByTheNext(t *testing.T) {
 		ctx, cancel := context.WithTimeout(m.Context(), 10*time.Second)
 		defer cancel()
 		_, err := m.reshaper().Resize(ctx, reshape.Wish{Topic: topic, Queues: 5})
-		m.fails(err, "run it again")
+		m.fails(err, "take sends within 1m0s")
 		m.master("b").refuses(wire.NoPermission, "resized", send("0 0"))
 		m.must(m.resize(reshape.Wish{Queues: 5}))
 		load.finish()
 		equal(m, "messages overtaken", load.overtaken, 0)
+	})
+}
+
+func TestPauseEndsWhenItsCommandIsKilled(t *testing.T) {
+	for waitingFor, want := range map[string]string{"waiting: ": "a:4;b:4", "new route": "a:5;b:5"} {
+		t.Run(want, func(t *testing.T) {
+			runMasters(t, "a b", func(m *masters) {
+				m.putOrdered("a", "b")
+				load := m.startKeyedLoad(12*time.Second, 29*time.Second)
+				defer load.stop()
+				c, killed := m.reshaper(), make(chan struct{})
+				c.Report = func(format string, _ ...any) {
+					if strings.Contains(format, waitingFor) {
+						runtime.Goexit()
+					}
+				}
+				go func() {
+					defer close(killed)
+					_, _ = c.Resize(m.Context(), reshape.Wish{Topic: topic, Queues: 5})
+				}()
+				<-killed
+				m.master("b").refuses(wire.NoPermission, "resized", send("0 0"))
+				time.Sleep(time.Minute)
+				m.routes(topic, want)
+				load.finish()
+				equal(m, "messages overtaken", load.overtaken, 0)
+			})
+		})
+	}
+}
+
+func TestDrainFinishesAPauseThatOnlyAnotherGroupStillHas(t *testing.T) {
+	runMasters(t, "a b", func(m *masters) {
+		m.putOrdered("a", "b")
+		m.must(m.reshaper().Drain(m.Context(), "b"))
+		shares, err := admin.Call[map[string]broker.Share](m.Context(), m.admin("a"), http.MethodPost, "reshape/shares", admin.TopicNames{Topics: []string{topic}})
+		m.must(err)
+		step := broker.Step{Share: shares[topic], After: shares[topic].Order.Version}
+		step.Order.Paused = true
+		_, err = admin.Call[admin.Done](m.Context(), m.admin("a"), http.MethodPost, "reshape/steps", admin.Steps{Steps: []broker.Step{step}})
+		m.must(err)
+		m.must(m.reshaper().Drain(m.Context(), "b"))
+		m.master("a").do(send("taken"))
+	})
+}
+
+func TestUnorderedTopicLeavesAGroupWithoutARefusedSend(t *testing.T) {
+	runMasters(t, "a b", func(m *masters) {
+		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
+		defer load.stop()
+		m.must(m.resize(reshape.Wish{Queues: 4, On: []string{"a"}}))
+		load.finish()
+		equal(m, "sends refused", load.refused, 0)
 	})
 }
 

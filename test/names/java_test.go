@@ -19,19 +19,25 @@ func TestJavaClientKeepsOrderWhileANameServerAndAMasterDie(t *testing.T) {
 }
 
 // This takes its 45 s because stock clients do.
-func TestStockClientsKeepOrderThroughAResize(t *testing.T) {
+func TestStockClientsKeepOrderThroughAResizeAndADrain(t *testing.T) {
 	t.Parallel()
-	for name, client := range map[string]stockClient{"go": harness.GoDriver, "java": harness.Java5.Driver} {
+	for name, run := range map[string]struct {
+		client          stockClient
+		command, result string
+	}{
+		"go":   {harness.GoDriver, "broker drain broker-b", "broker-b is drained"},
+		"java": {harness.Java5.Driver, "topic resize orders --queues 3", "now has the queues broker-a:3;broker-b:3"},
+	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			c := startTwoMasters(t, client)
+			c := startTwoMasters(t, run.client)
 			producer := c.producer()
 			require.Empty(t, c.advance(producer))
 			c.check()
 
 			resized := make(chan string, 1)
 			go func() {
-				output, _ := c.apogee("topic", "resize", "orders", "--queues", "3", "--yes", "--server", c.a.HTTP)
+				output, _ := c.apogee(append(strings.Fields(run.command), "--yes", "--server", c.a.HTTP)...)
 				resized <- output
 			}()
 			refused := 0
@@ -39,7 +45,10 @@ func TestStockClientsKeepOrderThroughAResize(t *testing.T) {
 				refused += len(c.advance(producer))
 				time.Sleep(250 * time.Millisecond)
 			}
-			require.Contains(t, <-resized, "now has the queues broker-a:3;broker-b:3")
+			require.Contains(t, <-resized, run.result)
+			if strings.Contains(run.command, "drain") {
+				c.b.Kill()
+			}
 			require.Positive(t, refused)
 			for range 5 {
 				require.Empty(t, c.advance(producer))
