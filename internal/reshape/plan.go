@@ -53,6 +53,11 @@ func (c *Cluster) survey(ctx context.Context, topics []string) ([]*plan, error) 
 		if len(p.shares) == 0 {
 			return nil, fmt.Errorf("%w: %s; see apogee topic list", broker.ErrNoTopic, topic)
 		}
+		// Each step raises the version, which must not revive the layout of a group that has missed a resize.
+		for g, share := range p.shares {
+			share.Order.Layout = p.model.Order.Layout
+			p.shares[g] = share
+		}
 		slices.Sort(p.readers)
 		plans, p.readers = append(plans, p), slices.Compact(p.readers)
 	}

@@ -141,13 +141,13 @@ func (c *Cluster) resizeInOrder(ctx context.Context, plans []*plan) error {
 
 // pauseAndEmpty leaves the topics with nothing to consume, in a pause that has no end.
 func (c *Cluster) pauseAndEmpty(ctx context.Context, plans []*plan, begun bool) error {
-	pauses := []change{pauseFor(c.PausePatience + pauseMargin), pause}
+	pauses := []time.Duration{c.PausePatience + pauseMargin, 0}
 	if begun {
 		pauses = pauses[1:]
 	}
 	// The first pause may run out unnoticed, so only the look after the last one counts.
-	for _, p := range pauses {
-		if err := c.step(ctx, plans, p); err != nil {
+	for _, d := range pauses {
+		if err := c.step(ctx, plans, pauseFor(d)); err != nil {
 			return err
 		}
 		if err := c.await(ctx, c.PausePatience, func() error { return c.firstBacklog(ctx, watchOf(plans), anyBacklog) }); err != nil {
@@ -163,11 +163,7 @@ func (c *Cluster) undo(ctx context.Context, plans []*plan, change change) error 
 	return c.step(ctx, plans, change)
 }
 
-// pause also overwrites the layout of a group that has missed a resize.
-func pause(p *plan, _ string, share *broker.Step) {
-	share.Order.Paused, share.Order.Layout = true, p.model.Order.Layout
-}
-
+// pauseFor has no end if d is 0.
 func pauseFor(d time.Duration) change {
 	return func(_ *plan, _ string, share *broker.Step) { share.Order.Paused, share.PauseFor = true, d }
 }

@@ -203,6 +203,24 @@ func TestLostGroupMustBeGivenUpByName(t *testing.T) {
 	})
 }
 
+func TestResizeThatGivesUpDoesNotReviveTheLayoutOfALostGroup(t *testing.T) {
+	runMasters(t, "a b", func(m *masters) {
+		m.putOrdered("a", "b")
+		m.must(m.resize(reshape.Wish{Queues: 4}))
+		m.stopMaster("a")
+		groups, err := m.admin("b").Brokers(m.Context())
+		m.must(err)
+		c := &reshape.Cluster{Entry: m.admin("b"), Groups: groups, Without: []string{"a"}, Confirm: func(string) error { return nil }}
+		_, err = c.Resize(m.Context(), reshape.Wish{Topic: topic, Queues: 4})
+		m.must(err)
+		m.startMaster("a")
+		m.master("b").do(commit(0))
+		m.master("b").do(send("unread"))
+		m.fails(m.resize(reshape.Wish{Queues: 5}), "sends go on")
+		m.routes(topic, "b:4")
+	})
+}
+
 func TestUnorderedTopicShrinksWithoutARefusedSendOrAHiddenMessage(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
