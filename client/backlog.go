@@ -5,9 +5,13 @@ import (
 	"sync"
 )
 
-// chunkSize is the size at which a chunk of a backlog is full. One buffer for all
-// would be copied again each time it grew.
-const chunkSize = 256 << 10
+const (
+	// chunkSize is the size at which a chunk of a backlog is full. One buffer for all
+	// would be copied again each time it grew.
+	chunkSize = 256 << 10
+	// chunkSlack is room for the frame that fills a chunk.
+	chunkSlack = 64 << 10
+)
 
 // backlog is the frames that wait for a connection's next write.
 type backlog struct {
@@ -22,6 +26,10 @@ func (b *backlog) add(pool *sync.Pool, encode func(dst []byte) []byte) {
 		chunk, _ := pool.Get().(*[]byte)
 		if chunk == nil {
 			chunk = new([]byte)
+		}
+		// A second chunk will likely fill too, and growing it would allocate five times its size.
+		if len(b.chunks) > 0 && cap(*chunk) < chunkSize {
+			*chunk = make([]byte, 0, chunkSize+chunkSlack)
 		}
 		b.chunks = append(b.chunks, chunk)
 	}

@@ -103,12 +103,15 @@ func (c *Client) call(ctx context.Context, brokerName string, r request) (*wire.
 func isUnavailable(err error) bool { return errors.Is(err, ErrUnavailable) }
 
 // persist repeats try after the errors that again accepts, until ctx ends or, if
-// that has no deadline, for the send timeout.
+// that has no deadline, for the send timeout. A failure is in doubt if any attempt was.
 func (c *Client) persist(ctx context.Context, again func(error) bool, try func(context.Context) error) error {
 	ctx, cancel := c.bounded(ctx, time.Now())
 	defer cancel()
-	for failures := 1; ; failures++ {
+	for failures, doubt := 1, false; ; failures++ {
 		err := try(ctx)
+		if doubt = doubt || errors.Is(err, ErrInDoubt); doubt && err != nil {
+			err = inDoubt(err)
+		}
 		if err == nil || !again(err) {
 			return err
 		}

@@ -57,7 +57,7 @@ func New(nameServers string, options ...Option) (*Client, error) {
 	c.wireGroup = c.qualify(c.producerGroup)
 	c.routes.topics, c.routes.brokers, c.members.byGroup = map[string]*topicState{}, map[string]*broker{}, map[string]*member{}
 	c.describeMembers()
-	c.lanes.waiting = map[laneKey][]*outgoing{}
+	c.lanes.waiting, c.lanes.outside = map[laneKey][]*outgoing{}, map[*outgoing]bool{}
 	c.ids.init()
 	c.pending.init(c.maxPending, c.maxPendingBytes)
 	c.ctx, c.cancel = context.WithCancelCause(context.Background())
@@ -76,8 +76,9 @@ func New(nameServers string, options ...Option) (*Client, error) {
 func (c *Client) ID() string { return c.id }
 
 // Close closes the client's consumers, waits for the asynchronous sends and their
-// callbacks, sends the last trace records, and returns when every goroutine of the
-// client has ended. It must not be called from a callback, handler, checker or hook.
+// callbacks, sends the last trace records, and ends every goroutine but that of a
+// handler which ignores its context. Synchronous calls that still run fail with
+// [ErrClosed]. It must not be called from a callback, handler, checker or hook.
 func (c *Client) Close() error { return c.close() }
 
 func (c *Client) shutDown() error {

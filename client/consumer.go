@@ -13,7 +13,9 @@ import (
 // [Suspend] and [DeadLetter] make errors that choose another way.
 //
 // ctx ends at the Timeout, with the cause [ErrHandlerTimeout], or when the queue
-// can be kept no longer, with [ErrNotAssigned]. It is not to be used after the return.
+// can be kept no longer, with [ErrNotAssigned]. It is not to be used after the return,
+// and a success does not end it. A handler must not change the bytes of m.Body, which
+// a retry may show again.
 type Handler func(ctx context.Context, m *Delivery) error
 
 // NoRetries is the MaxRetries of a consumer that gives a message up at its first failure.

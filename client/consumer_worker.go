@@ -13,8 +13,8 @@ const retryPause = time.Second
 
 var errHandlerExited = fmt.Errorf("%w: it ended its goroutine", ErrHandlerPanic)
 
-// worker runs one handler at a time. Its context and timer last until one of
-// them fires, since new ones for each message would cost more than all the rest.
+// worker runs one handler at a time. Its context and timer last until a
+// message fails, since new ones for each message would cost more than all the rest.
 type worker struct {
 	*Consumer
 	task
@@ -30,6 +30,9 @@ func (w *worker) run() {
 	w.timer.Stop()
 	for w.take() {
 		w.handle()
+	}
+	if w.cancel != nil {
+		w.cancel(ErrClosed)
 	}
 }
 
@@ -84,6 +87,9 @@ func (w *worker) handle() {
 		event.Err, event.Panicked = err, !returned
 		if hooks.afterConsume(ctx, event); !finished {
 			w.settle(err)
+		}
+		if err != nil {
+			w.cancel(err) // Frees what the handler left behind, such as an open sql.Tx.
 		}
 	}()
 	err = w.handler(ctx, m)
@@ -154,13 +160,20 @@ func (w *worker) putBack(pause time.Duration) {
 	f, c := w.feed, w.cursor
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if c.putBack(&w.task); c.stopped || c.suspension != nil {
+	pause = max(pause, time.Millisecond)
+	until := time.Now().Add(pause)
+	if c.putBack(&w.task); c.stopped || !until.After(c.suspendedUntil) {
 		return
 	}
-	c.suspension = time.AfterFunc(max(pause, time.Millisecond), func() {
+	if c.suspension != nil {
+		c.suspension.Stop()
+	}
+	c.suspendedUntil, c.suspension = until, time.AfterFunc(pause, func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		c.suspension = nil
-		f.offer(c)
+		if c.suspendedUntil.Equal(until) { // Or a longer pause came as this one ended.
+			c.suspension = nil
+			f.offer(c)
+		}
 	})
 }

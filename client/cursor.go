@@ -33,9 +33,10 @@ type cursor struct {
 	committed int64
 	lockedAt  time.Time // When the last granted lock was asked for. Zero without a lock.
 
-	suspension *time.Timer // While it is set, nothing is handed out.
-	listed     bool
-	nextReady  *cursor
+	suspension     *time.Timer // While it is set, nothing is handed out.
+	suspendedUntil time.Time
+	listed         bool
+	nextReady      *cursor
 
 	changed    chan struct{} // Wakes the cursor's goroutine.
 	cancelPull context.CancelFunc

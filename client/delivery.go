@@ -11,7 +11,8 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-// Delivery is a message as it is received. Its memory is the receiver's to keep.
+// Delivery is a message as it is received. Its memory is the receiver's to keep, and
+// is shared with the messages that were fetched with it.
 type Delivery struct {
 	// Topic is the one that the message was sent to, also when it comes as a retry.
 	Topic       string

@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"encoding/base64"
 	"errors"
 	"log/slog"
 	"slices"
@@ -329,5 +330,24 @@ func TestTraceNeverHoldsUpASend(t *testing.T) {
 		})
 		s.within(3*time.Second, func() { s.ok(c.Close()) })
 		s.equal(strings.Contains(log.String(), "dropped trace records"), true)
+	})
+}
+
+func TestARecallThatIsRefusedAfterALostAnswerIsInDoubt(t *testing.T) {
+	playStage(t, func(s *stage) {
+		a, codes := s.actor(), []wire.Code{hangUp, wire.MessageIllegal, wire.MessageIllegal}
+		s.route(part{name: "a", master: a})
+		a.follow(func(request *wire.Frame) (code wire.Code) {
+			if request.Code == wire.RecallMessage {
+				code, codes = codes[0], codes[1:]
+			}
+			return code
+		})
+		c, handle := s.client(), base64.RawURLEncoding.EncodeToString([]byte("v1 orders a 0 id"))
+		for _, doubt := range []bool{true, false} {
+			err := c.Recall(s.Context(), handle)
+			s.failsWith(err, client.ErrInvalid)
+			s.equal(errors.Is(err, client.ErrInDoubt), doubt)
+		}
 	})
 }

@@ -122,8 +122,8 @@ func (c *Client) newFeed(ctx context.Context, config feedConfig) (*feed, error) 
 	if err != nil {
 		f.stopAll()
 	}
-	go f.keepDividing()
 	f.committer.Go(f.keepCommitting)
+	go f.keepDividing()
 	if err != nil {
 		_ = f.close(ctx) // The first error says it all.
 		return nil, err

@@ -147,17 +147,6 @@ func (f *feed) accept(c *cursor, result pulled) {
 	}
 }
 
-// reset moves a cursor at the broker's word. It needs f.mu.
-func (f *feed) reset(c *cursor, offset int64, commit bool) {
-	f.log.Info("the broker moved an offset", "queue", c.queue, "from", c.position(), "to", offset)
-	c.seek(offset)
-	if c.marked, c.committed = noOffset, noOffset; commit {
-		c.marked = offset
-		signal(f.commitNow)
-	}
-	f.offered.Broadcast() // A reader may now be at its end.
-}
-
 func (f *feed) pullFailed(c *cursor, err error) {
 	f.warn("cannot fetch messages, and will keep trying", "queue", c.queue, "error", err)
 	if f.role == reading && isLasting(err) {

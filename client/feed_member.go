@@ -6,9 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
-	"strconv"
 	"sync/atomic"
 	"time"
 
@@ -202,30 +200,4 @@ func (f *feed) nameQueue(e *wire.Encoder, q Queue) {
 	e.Text("consumerGroup", f.wireGroup)
 	e.Text("topic", f.client.qualify(q.Topic))
 	e.Int("queueId", int64(q.ID))
-}
-
-// tableEntry matches an entry of a map whose keys are objects, which is not JSON.
-var tableEntry = regexp.MustCompile(`(\{[^{}]*\}):(\d+)`)
-
-func parseOffsetTable(body []byte) map[wireQueue]int64 {
-	table := map[wireQueue]int64{}
-	for _, entry := range tableEntry.FindAllSubmatch(body, -1) {
-		var q wireQueue
-		if offset, err := strconv.ParseInt(string(entry[2]), 10, 64); err == nil && json.Unmarshal(entry[1], &q) == nil {
-			table[q] = offset
-		}
-	}
-	return table
-}
-
-// resetAsTold obeys a broker's order to move the group's offsets.
-func (f *feed) resetAsTold(order *wire.Frame) {
-	table := parseOffsetTable(order.Body)
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	for q, c := range f.cursors {
-		if offset, named := table[f.wireQueue(q)]; named {
-			f.reset(c, offset, true)
-		}
-	}
 }

@@ -14,6 +14,8 @@ type lanes struct {
 	mu sync.Mutex
 	// waiting has an entry while a send of the key is on its way, with those behind it.
 	waiting map[laneKey][]*outgoing
+	// outside has the sends that wait for room, and whether their lane has failed meanwhile.
+	outside map[*outgoing]bool
 }
 
 type laneKey struct{ topic, key string }
@@ -31,6 +33,23 @@ func (l *lanes) enter(o *outgoing) bool {
 		l.waiting[o.lane()] = nil
 	}
 	return !busy
+}
+
+// watch is for a send that cannot enter yet. The room that it waits for may be that
+// of a failed send of its key. stop reports whether there was one.
+func (l *lanes) watch(o *outgoing) (stop func() (failed bool)) {
+	if o.message.OrderingKey == "" {
+		return func() bool { return false }
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.outside[o] = false
+	return func() bool {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		defer delete(l.outside, o)
+		return l.outside[o]
+	}
 }
 
 // withdraw takes a waiting send out, unless its turn has come.
@@ -51,6 +70,11 @@ func (l *lanes) leave(o *outgoing) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	c, key, failed := o.client, o.lane(), o.err != nil
+	if failed {
+		for blocked, before := range l.outside {
+			l.outside[blocked] = before || blocked.lane() == key
+		}
+	}
 	c.pending.finished <- o
 	behind := l.waiting[key]
 	for i, next := range behind {

@@ -10,7 +10,8 @@ import (
 )
 
 // Recall withdraws a timed message before it is due, by the handle in its [Receipt].
-// Apache RocketMQ needs recallMessageEnable=true.
+// Apache RocketMQ needs recallMessageEnable=true. After an error that matches
+// [ErrInDoubt] the message may have been withdrawn.
 func (c *Client) Recall(ctx context.Context, handle string) error {
 	plain, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(handle, "="))
 	parts := strings.SplitN(string(plain), " ", 4)

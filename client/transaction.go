@@ -36,6 +36,8 @@ func (o Outcome) String() string {
 
 // An Executor runs the local transaction once the broker holds its message. It
 // should store the receipt's ID, or a key of the message, for the [Checker] to find.
+//
+// [Commit] with an error counts as [Unknown], so `return client.Commit, tx.Commit()` is safe.
 type Executor func(ctx context.Context, r Receipt) (Outcome, error)
 
 // A Checker tells a broker what became of a transaction whose outcome it lacks.
@@ -53,10 +55,9 @@ func WithChecker(check Checker) Option { return func(c *config) { c.checker = ch
 // SendTransaction stores m hidden from consumers, runs execute, and tells the
 // broker the outcome. The client needs [WithChecker].
 //
-// It sends and returns execute's outcome, whatever the error that comes with it.
-// If m could not be stored, execute is not
-// run, and the outcome is [Rollback] with the send's error. If the outcome does not
-// reach the broker, that is only logged: the broker will ask the checker.
+// It returns the outcome that it sent, with execute's error. If m could not be stored,
+// execute is not run, and the outcome is [Rollback] with the send's error. If the outcome
+// does not reach the broker, that is only logged: the broker will ask the checker.
 func (c *Client) SendTransaction(ctx context.Context, m Message, execute Executor) (Receipt, Outcome, error) {
 	switch {
 	case c.checker == nil:
@@ -77,6 +78,9 @@ func (c *Client) SendTransaction(ctx context.Context, m Message, execute Executo
 		return receipt, Rollback, inDoubt(fmt.Errorf("the broker's message id is unreadable: %w", err))
 	}
 	outcome, err := execute(ctx, receipt)
+	if err != nil && outcome == Commit {
+		outcome = Unknown
+	}
 	// The local transaction has happened, even if the caller has since gone.
 	c.settle(context.WithoutCancel(ctx), half{receipt.Queue.Broker, o.topic, position, receipt.Offset},
 		TransactionEvent{Message: &o.message, Address: o.conn.address, Outcome: outcome})

@@ -18,8 +18,12 @@ func always(outcome client.Outcome) client.Checker {
 
 func (s *scene) transact(c *host, body string, outcome client.Outcome) client.Receipt {
 	s.Helper()
-	r, got, err := c.SendTransaction(s.Context(), note(body), func(context.Context, client.Receipt) (client.Outcome, error) { return outcome, errHandler })
-	s.failsWith(err, errHandler)
+	var failure error
+	if outcome != client.Commit {
+		failure = errHandler
+	}
+	r, got, err := c.SendTransaction(s.Context(), note(body), func(context.Context, client.Receipt) (client.Outcome, error) { return outcome, failure })
+	s.failsWith(err, failure)
 	s.equal(got, outcome)
 	return r
 }
@@ -51,6 +55,23 @@ func TestTransactionsFollowTheExecutorOrElseTheChecker(t *testing.T) {
 		for body, id := range asked.Range {
 			s.equal(id, ids[body.(string)])
 		}
+	})
+}
+
+func TestACommitThatFailedIsLeftToTheChecker(t *testing.T) {
+	playScene(t, 1, func(s *scene) {
+		c := s.connect(client.WithProducerGroup("shop"), client.WithChecker(func(_ context.Context, d *client.Delivery) (client.Outcome, error) {
+			return map[string]client.Outcome{"took effect": client.Commit, "did not": client.Rollback}[string(d.Body)], nil
+		}))
+		for _, body := range []string{"took effect", "did not"} {
+			_, outcome, err := c.SendTransaction(s.Context(), note(body), func(context.Context, client.Receipt) (client.Outcome, error) {
+				return client.Commit, errHandler
+			})
+			s.failsWith(err, errHandler)
+			s.equal(outcome, client.Unknown)
+		}
+		time.Sleep(3 * time.Minute)
+		s.equal(bodiesOf(s.stored(sceneTopic)), "[took effect]")
 	})
 }
 

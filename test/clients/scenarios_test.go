@@ -38,6 +38,8 @@ var scenarios = []scenario{
 	{name: "SQL filter on a lite pull", play: sqlFilterOnLitePull, needs: litePullSubscriptions},
 	{name: "SQL syntax error", play: sqlSyntaxError, needs: checksFilters},
 	{name: "request and reply", play: requestAndReply, needs: requests},
+	{name: "request to package client", play: requestToOurClient, needs: requests},
+	{name: "request from package client", play: requestFromOurClient, needs: requests},
 
 	{name: "one consumer on two topics", play: oneConsumerOnTwoTopics},
 	{name: "orders arrive in order", play: ordersArriveInOrder},

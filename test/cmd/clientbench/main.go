@@ -64,7 +64,7 @@ func (c *command) run(ctx context.Context) error {
 		defer pprof.StopCPUProfile()
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "per message\tours msg/s\tApache\tratio\tours allocs\tApache\tours bytes\tApache\tours CPU µs\tApache")
+	fmt.Fprintln(table, "per message\tours msg/s\tApache\tratio\tours allocs\tApache\tours bytes\tApache\tours CPU µs\tApache\tserver's for ours\tApache")
 	for _, r := range rows {
 		if c.Only != nil && !c.Only.MatchString(r.name) {
 			continue
@@ -74,15 +74,15 @@ func (c *command) run(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
-		fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.1f\t%.1f\t%.1f\t%.0f\t%.0f\t%.1f\t%.1f\n", r.name, ours.rate, apache.rate, ours.rate/apache.rate,
-			ours.allocs, apache.allocs, ours.bytes, apache.bytes, ours.cpu, apache.cpu)
+		fmt.Fprintf(table, "%s\t%.0f\t%.0f\t%.1f\t%.1f\t%.1f\t%.0f\t%.0f\t%.1f\t%.1f\t%.1f\t%.1f\n", r.name, ours.rate, apache.rate, ours.rate/apache.rate,
+			ours.allocs, apache.allocs, ours.bytes, apache.bytes, ours.cpu, apache.cpu, ours.serverCPU, apache.serverCPU)
 	}
 	return table.Flush()
 }
 
 // compare gives each row a server of its own, which bounds the disk that a run needs.
 func (c *command) compare(ctx context.Context, r row) (ours, apache result, err error) {
-	nameServer := c.NameServer
+	nameServer, pid := c.NameServer, 0
 	if nameServer == "" {
 		dir, err := os.MkdirTemp("", "clientbench")
 		if err != nil {
@@ -94,12 +94,13 @@ func (c *command) compare(ctx context.Context, r row) (ours, apache result, err 
 			return ours, apache, err
 		}
 		defer server.Kill()
-		nameServer = server.NameServer
+		nameServer, pid = server.NameServer, server.PID()
 	}
 	var results [2][]result
 	for range c.Rounds {
 		for i, work := range []func(context.Context, *trial) error{r.ours, r.apache} {
 			t := newTrial(nameServer, r.size, max(1, int(float64(r.count)*c.Scale)))
+			t.serverPID = pid
 			if err := work(ctx, t); err != nil {
 				return ours, apache, err
 			}

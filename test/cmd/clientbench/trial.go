@@ -4,6 +4,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	mathrand "math/rand/v2"
+	"os"
 	"runtime"
 	"time"
 
@@ -13,14 +14,15 @@ import (
 // trial is one run of a workload by one client.
 type trial struct {
 	nameServer string
+	serverPID  int    // Zero if the server is not ours.
 	name       string // New for each trial: its topic, group and instance.
 	body       []byte
 	count      int
 	result     result
 }
 
-// result is per message, and counts this process alone.
-type result struct{ rate, allocs, bytes, cpu float64 }
+// result is per message. All but serverCPU counts this process alone.
+type result struct{ rate, allocs, bytes, cpu, serverCPU float64 }
 
 func newTrial(nameServer string, size, count int) *trial {
 	// Records like an application's, which zlib shrinks to about a quarter.
@@ -36,7 +38,7 @@ func (t *trial) measure(work func() error) error {
 	var before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&before)
-	cpuBefore, err := cpuSeconds()
+	cpuBefore, serverBefore, err := t.cpuSeconds()
 	if err != nil {
 		return err
 	}
@@ -45,20 +47,27 @@ func (t *trial) measure(work func() error) error {
 		return err
 	}
 	took, count := time.Since(start), float64(t.count)
-	cpuAfter, err := cpuSeconds()
+	cpuAfter, serverAfter, err := t.cpuSeconds()
 	runtime.ReadMemStats(&after)
 	t.result = result{
-		rate: count / took.Seconds(), cpu: (cpuAfter - cpuBefore) * 1e6 / count,
+		rate: count / took.Seconds(), cpu: (cpuAfter - cpuBefore) * 1e6 / count, serverCPU: (serverAfter - serverBefore) * 1e6 / count,
 		allocs: float64(after.Mallocs-before.Mallocs) / count, bytes: float64(after.TotalAlloc-before.TotalAlloc) / count,
 	}
 	return err
 }
 
-func cpuSeconds() (float64, error) {
-	self, err := procfs.Self()
+func (t *trial) cpuSeconds() (own, server float64, err error) {
+	if own, err = cpuSeconds(os.Getpid()); err == nil && t.serverPID != 0 {
+		server, err = cpuSeconds(t.serverPID)
+	}
+	return own, server, err
+}
+
+func cpuSeconds(pid int) (float64, error) {
+	process, err := procfs.NewProc(pid)
 	if err != nil {
 		return 0, err
 	}
-	stat, err := self.Stat()
+	stat, err := process.Stat()
 	return stat.CPUTime(), err
 }
