@@ -29,7 +29,8 @@ type PollerConfig struct {
 	// poller leaves the group without committing. The default is 5 minutes.
 	MaxPollInterval time.Duration
 
-	// BufferMessages and BufferBytes are as in [ConsumerConfig].
+	// BufferMessages and BufferBytes are as in [ConsumerConfig]. A batch also
+	// ends once its bodies, decompressed, reach BufferBytes.
 	BufferMessages, BufferBytes int
 }
 

@@ -8,7 +8,10 @@ import (
 
 // takeBatch hands out up to limit messages, one queue's after another's. It needs f.mu.
 func (f *feed) takeBatch(limit int) (messages []*Delivery, err error) {
-	for len(messages) < limit && err == nil {
+	// The buffer counts bodies as they are stored, and they may inflate a thousandfold.
+	bytes := 0
+	hasRoom := func() bool { return len(messages) < limit && bytes < f.bufferBytes }
+	for hasRoom() && err == nil {
 		c := f.nextReady()
 		if c == nil {
 			break
@@ -16,13 +19,13 @@ func (f *feed) takeBatch(limit int) (messages []*Delivery, err error) {
 		t := new(task)
 		c.begin(t)
 		f.batch = append(f.batch, t)
-		for len(messages) < limit && len(c.waiting) > 0 {
+		for hasRoom() && len(c.waiting) > 0 {
 			var m *Delivery
 			if m, err = f.decode(c, c.waiting[0]); err != nil {
 				err = fmt.Errorf("%w; Seek to the next offset to skip it", err)
 				break
 			}
-			messages = append(messages, m)
+			messages, bytes = append(messages, m), bytes+len(m.Body)
 			c.pop()
 		}
 		f.tookFrom(c)

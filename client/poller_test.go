@@ -64,6 +64,17 @@ func TestASlowPollerLeavesAndComesBack(t *testing.T) {
 	})
 }
 
+func TestABatchIsBoundedByItsInflatedBodies(t *testing.T) {
+	playScene(t, 1, func(s *scene) {
+		for range 5 {
+			s.sendMessage(client.Message{Topic: sceneTopic, Body: make([]byte, 40<<10)})
+		}
+		p := s.poller(client.PollerConfig{BufferBytes: 100 << 10})
+		s.equal(len(s.poll(p, time.Second)), 3)
+		s.equal(len(s.poll(p, time.Second)), 2)
+	})
+}
+
 func TestManualCommitAndSeek(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		s.send(10)

@@ -2,11 +2,14 @@ package client
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/netip"
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/klauspost/compress/zlib"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -97,7 +100,10 @@ func (c *Client) takeReply(from *conn, push *wire.Frame) {
 	m.BornHost, _ = netip.ParseAddrPort(string(push.Field("bornHost"))) // It is only informative.
 	topic := string(push.Field("topic"))
 	d := &Delivery{Topic: topic, Queue: Queue{Topic: topic, Broker: from.peer.name}, StoredAt: time.UnixMilli(args.OptionalInt64("storeTimestamp"))}
-	c.decodeContent(d, &m)
+	// Apache's Go client marks a large reply as compressed, and sends it as it is.
+	if c.decodeContent(d, &m); errors.Is(d.Err, zlib.ErrHeader) {
+		d.Err = nil
+	}
 	ack := &acknowledgement{push.Header, d, reply.(chan *Delivery)}
 	if _, err := from.start(ack, patience{limit: overdueAfter, stall: overdueAfter, oneWay: true}); err != nil {
 		ack.finish(nil, err)

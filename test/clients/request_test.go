@@ -30,7 +30,7 @@ func (s *stage) ourClient() *client.Client {
 	return c
 }
 
-// pongs has a reply that is sent as it is, and one that is compressed.
+// pongs has a reply that is sent as it is, and one that is large enough to be compressed.
 var pongs = []string{"pong", strings.Repeat("pong", 2000)}
 
 func requestToOurClient(s *stage) {
