@@ -57,8 +57,10 @@ type Broker struct {
 	config  Config
 	store   *store.Store
 	members *group.Registry
-	// membersEpoch is the epoch that members knows of. The draft's lock guards it.
+	// membersEpoch is the epoch that members knows of, and resets are those that
+	// have a row. The draft's lock guards both.
 	membersEpoch uint64
+	resets       map[groupQueue]bool
 	producers    group.Producers
 	locks        locks
 	repeats      repeats
@@ -97,6 +99,7 @@ func (b *Broker) tick() error {
 	b.members.Tick(time.Now())
 	_, err := b.changeMembers(func(d *store.Draft) error {
 		d.Tick()
+		b.forgetResets(d)
 		return b.saveCensuses(d)
 	})
 	return errors.Join(err, b.expireLocks())

@@ -2,10 +2,19 @@ package broker
 
 import (
 	"errors"
+	"strconv"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// propertyUnwantedSince is when a message first found no member for it, in Unix milliseconds.
+	propertyUnwantedSince = "UNWANTED_SINCE"
+
+	minUnwantedWait, maxUnwantedWait = 10 * time.Second, 10 * time.Minute
 )
 
 // locate finds where a group stands in a queue that its members are going to share.
@@ -71,15 +80,11 @@ func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.I
 }
 
 // divert copies a message to the end of its group's retry topic, which costs it no
-// attempt. One for which nobody is online is retried later like one that has failed,
-// so that it ends as a dead letter if nobody comes.
+// attempt. One for which nobody is online gets there after a wait.
 func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) error {
 	copied, to, keep := m.Copy(), plan{topic: retryPrefix + p.Group, queue: anyQueue}, b.appendCopy
-	if config := b.groupConfig(p.Group); interest == group.Absent {
-		copied, keep = failedCopy(m), b.copyOnce
-		if to = b.planRetry(config, copied.Reconsumes, 0); copied.Reconsumes > config.MaxRetries {
-			to = planDeadLetter(p.Group)
-		}
+	if interest == group.Absent {
+		to, keep = b.planWait(p.Group, &copied), b.copyOnce
 	}
 	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
 	if !group.IsRetryTopic(p.Group, p.Topic) {
@@ -92,6 +97,21 @@ func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) erro
 		})
 	}
 	return err
+}
+
+// planWait has a message that no live member wants offered again, ever more seldom.
+// When it would have expired from its queue, it becomes a dead letter.
+func (b *Broker) planWait(name string, m *message.Message) plan {
+	now := b.config.Clock().UnixMilli()
+	since, err := strconv.ParseInt(string(m.Properties.Get(propertyUnwantedSince)), 10, 64)
+	if err != nil || since <= 0 || since > now {
+		since, m.Properties = now, m.Properties.With(propertyUnwantedSince, strconv.FormatInt(now, 10))
+	}
+	waited := time.Duration(now-since) * time.Millisecond
+	if waited >= b.config.Retention {
+		return planDeadLetter(name)
+	}
+	return plan{topic: retryPrefix + name, queue: anyQueue, reason: store.HoldTimer, due: b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait))}
 }
 
 func (b *Broker) appendCopy(d *store.Draft, to plan, m message.Message) error {

@@ -18,12 +18,13 @@ const (
 	maxNewLocks = 4096
 )
 
-type lockName struct {
+// groupQueue names a queue as one group reads it.
+type groupQueue struct {
 	group string
 	QueueName
 }
 
-func (n lockName) key() state.Key {
+func (n groupQueue) lockKey() state.Key {
 	return store.Locks.Key().Text(n.group).Text(n.Topic).Number(uint64(n.Queue))
 }
 
@@ -41,24 +42,24 @@ type lock struct {
 // lock guards it.
 type locks struct {
 	epoch uint64
-	held  map[lockName]*lock
+	held  map[groupQueue]*lock
 }
 
-func (b *Broker) heldLocks(d *store.Draft) (map[lockName]*lock, error) {
+func (b *Broker) heldLocks(d *store.Draft) (map[groupQueue]*lock, error) {
 	if b.locks.epoch != d.Epoch() {
 		stored, err := store.Locks.All(b.store)
 		if err != nil {
 			return nil, err
 		}
-		b.locks = locks{d.Epoch(), make(map[lockName]*lock, len(stored))}
+		b.locks = locks{d.Epoch(), make(map[groupQueue]*lock, len(stored))}
 		for _, l := range stored {
-			b.locks.held[lockName{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, logged: l.Started, renewed: time.Now()}
+			b.locks.held[groupQueue{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, logged: l.Started, renewed: time.Now()}
 		}
 	}
 	return b.locks.held, nil
 }
 
-func (b *Broker) changeLocks(change func(d *store.Draft, held map[lockName]*lock) error) (*Commit, error) {
+func (b *Broker) changeLocks(change func(d *store.Draft, held map[groupQueue]*lock) error) (*Commit, error) {
 	return b.changeMembers(func(d *store.Draft) error {
 		held, err := b.heldLocks(d)
 		if err != nil {
@@ -110,12 +111,12 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 	if err := errors.Join(checkGroupName(request.Group), checkClientID(request.ClientID)); err != nil {
 		return nil, nil, err
 	}
-	commit, err = b.changeLocks(func(d *store.Draft, held map[lockName]*lock) error {
+	commit, err = b.changeLocks(func(d *store.Draft, held map[groupQueue]*lock) error {
 		var taken []QueueName
 		now := time.Now()
 		started, standing := b.members.Started(request.Client, request.Group), b.members.Standings(now, request.Client, request.MembersOf)
 		for _, queue := range request.Queues {
-			name := lockName{request.Group, queue}
+			name := groupQueue{request.Group, queue}
 			l := held[name]
 			switch {
 			case l != nil && b.isHeldBy(l, &request, started):
@@ -134,7 +135,7 @@ func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err
 				taken = append(taken, queue)
 			}
 			if l.started = max(l.started, started); l != held[name] || l.started != l.logged {
-				if err := store.Locks.Put(d, name.key(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
+				if err := store.Locks.Put(d, name.lockKey(), store.Lock{Group: name.group, Topic: queue.Topic, Queue: queue.Queue, Client: l.clientID, Started: l.started}); err != nil {
 					return err
 				}
 				l.logged = l.started
@@ -155,10 +156,10 @@ func (b *Broker) isLockable(d *store.Draft, queue QueueName) bool {
 
 // Unlock frees those of the locks that the client holds.
 func (b *Broker) Unlock(request Locking) (*Commit, error) {
-	return b.freeLocks(func(held map[lockName]*lock, free func(lockName)) {
+	return b.freeLocks(func(held map[groupQueue]*lock, free func(groupQueue)) {
 		started := b.members.Started(request.Client, request.Group)
 		for _, queue := range request.Queues {
-			if name := (lockName{request.Group, queue}); held[name] != nil && b.isHeldBy(held[name], &request, started) {
+			if name := (groupQueue{request.Group, queue}); held[name] != nil && b.isHeldBy(held[name], &request, started) {
 				free(name)
 			}
 		}
@@ -166,7 +167,7 @@ func (b *Broker) Unlock(request Locking) (*Commit, error) {
 }
 
 func (b *Broker) expireLocks() error {
-	_, err := b.freeLocks(func(held map[lockName]*lock, free func(lockName)) {
+	_, err := b.freeLocks(func(held map[groupQueue]*lock, free func(groupQueue)) {
 		now := time.Now()
 		for name, l := range held {
 			if now.Sub(l.renewed) >= lockLife {
@@ -177,15 +178,15 @@ func (b *Broker) expireLocks() error {
 	return err
 }
 
-func (b *Broker) freeLocks(choose func(held map[lockName]*lock, free func(lockName))) (*Commit, error) {
+func (b *Broker) freeLocks(choose func(held map[groupQueue]*lock, free func(groupQueue))) (*Commit, error) {
 	waiting := map[string]bool{}
-	commit, err := b.changeLocks(func(d *store.Draft, held map[lockName]*lock) error {
-		choose(held, func(name lockName) {
+	commit, err := b.changeLocks(func(d *store.Draft, held map[groupQueue]*lock) error {
+		choose(held, func(name groupQueue) {
 			if held[name].wanted {
 				waiting[name.group] = true
 			}
 			delete(held, name)
-			d.Delete(name.key())
+			d.Delete(name.lockKey())
 		})
 		return nil
 	})

@@ -118,6 +118,9 @@ func (b *Broker) changeMembers(decide func(*store.Draft) error) (*Commit, error)
 				stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed, Ordered: row.Ordered}
 			}
 			b.members.Lead(time.Now(), stored)
+			if err := b.resumeResets(d); err != nil {
+				return err
+			}
 			b.membersEpoch = d.Epoch()
 		}
 		return decide(d)

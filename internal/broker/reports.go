@@ -30,7 +30,7 @@ func (b *Broker) MemberCount(name string) int { return b.members.Count(name) }
 // GroupReport describes a group's members, and how they read its queues.
 func (b *Broker) GroupReport(name string) (GroupReport, error) {
 	report := GroupReport{Report: b.members.Report(name)}
-	_, err := b.changeLocks(func(_ *store.Draft, held map[lockName]*lock) error {
+	_, err := b.changeLocks(func(_ *store.Draft, held map[groupQueue]*lock) error {
 		for of, l := range held {
 			if of.group == name {
 				report.Locks = append(report.Locks, LockReport{of.QueueName, l.clientID, l.renewed})

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -40,7 +41,7 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, also func(*s
 			return err
 		}
 		for queue, offset := range offsets {
-			if err := store.Offsets.Put(d, offsetKey(name, t, queue), offset); err != nil {
+			if err := b.storeReset(d, t, store.Reset{Group: name, Topic: topic, Queue: queue, Offset: offset}); err != nil {
 				return err
 			}
 		}
@@ -57,4 +58,53 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, also func(*s
 		}
 	})
 	return commit, nil
+}
+
+func resetKey(name groupQueue) state.Key {
+	return store.Resets.Key().Text(name.group).Text(name.Topic).Number(uint64(name.Queue))
+}
+
+func queueOfReset(r store.Reset) groupQueue {
+	return groupQueue{r.Group, QueueName{Topic: r.Topic, Queue: r.Queue}}
+}
+
+// storeReset stores the offset, and a row for the next leader to go on from.
+func (b *Broker) storeReset(d *store.Draft, t *store.DraftTopic, r store.Reset) (err error) {
+	key := offsetKey(r.Group, t, r.Queue)
+	if r.Before, _, err = store.Offsets.Get(d, key); err != nil {
+		return err
+	}
+	b.resets[queueOfReset(r)] = true
+	return errors.Join(store.Offsets.Put(d, key, r.Offset), store.Resets.Put(d, resetKey(queueOfReset(r)), r))
+}
+
+// resumeResets takes over the resets after which nothing has been committed.
+func (b *Broker) resumeResets(d *store.Draft) error {
+	rows, err := store.Resets.All(b.store)
+	if err != nil {
+		return err
+	}
+	b.resets = make(map[groupQueue]bool, len(rows))
+	for _, r := range rows {
+		name := queueOfReset(r)
+		b.resets[name] = true
+		at, _, err := groupOffset(d, r.Group, r.Topic, r.Queue)
+		if err != nil {
+			return err
+		}
+		if at == (GroupOffset{r.Offset, OffsetCommitted}) {
+			b.members.ResumeReset(time.Now(), r.Group, name.QueueName, r.Offset, r.Before)
+		}
+	}
+	return nil
+}
+
+// forgetResets deletes the rows of those that are over.
+func (b *Broker) forgetResets(d *store.Draft) {
+	for name := range b.resets {
+		if !b.members.IsResetting(name.group, name.QueueName) {
+			delete(b.resets, name)
+			d.Delete(resetKey(name))
+		}
+	}
 }

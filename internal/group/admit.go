@@ -91,11 +91,16 @@ func (r *Registry) Admit(now time.Time, p *Pull) Verdict {
 
 // admitOutsider is for broadcast members, and connections that have sent no heartbeat.
 func (r *Registry) admitOutsider(now time.Time, g *state, c *conn, p *Pull) Verdict {
-	switch q := g.queues[p.Queue]; {
+	q := g.queues[p.Queue]
+	if q != nil && q.reset.binds(now, c) && p.Offset == q.reset.offset {
+		c = r.connect(p.Client, g)
+		q.reset.followed[c] = true
+	}
+	switch {
 	case c != nil && !c.guest:
 	case p.reader != nil:
 		return Verdict{Action: Bounce} // Its member has left.
-	case q != nil && q.reset.binds(now, c) && p.Offset != q.reset.offset:
+	case q != nil && q.reset.binds(now, c):
 		return Verdict{Action: Move, Offset: q.reset.offset}
 	case g.audiences[p.Topic] != nil:
 		// What it wants, and so what it may pass over, is known only from its heartbeat.

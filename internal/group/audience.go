@@ -27,7 +27,7 @@ func (g *state) findAudiences() {
 	g.audiences = nil
 	var kinds []seat
 	seen := map[uint64]bool{}
-	for _, s := range g.next {
+	for _, s := range g.subscribers() {
 		if prints := s.speaker.prints.filters; s.speaker.divides() && !seen[prints] {
 			seen[prints], kinds = true, append(kinds, s)
 		}

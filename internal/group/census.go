@@ -46,6 +46,11 @@ func (g *gathering) isHeard() bool { return g.isOn() && !g.heard.IsZero() }
 
 func (g *gathering) isMixed(now time.Time) bool { return g.inherited.Mixed && now.Before(g.until) }
 
+// expectsAny reports whether members of the last leader's time may still come back.
+func (g *gathering) expectsAny(now time.Time) bool {
+	return g.inherited.Members > 0 && now.Before(g.returnsEnd)
+}
+
 func (g *gathering) wasOrdered(now time.Time) bool {
 	return g.inherited.Ordered && now.Before(g.returnsEnd)
 }

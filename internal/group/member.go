@@ -115,5 +115,9 @@ func (c *conn) subscribes(topic string) bool {
 	return found
 }
 
+func (c *conn) keepsOrder() bool {
+	return c.divides() && (c.ordered || c.Polls && len(c.Subscriptions) > 0)
+}
+
 // divides reports whether it takes a share of its group's queues.
 func (c *conn) divides() bool { return !c.guest && !c.Broadcast }

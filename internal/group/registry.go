@@ -44,6 +44,7 @@ type state struct {
 	// roster is what clients know, and next is what is true.
 	roster, next roster
 	audiences    map[string]*audience // By topic, where its subscribers differ.
+	absentees    []absentee
 	inOrder      bool
 	doubtUntil   time.Time // The first deadline for telling twins apart.
 	nudgeAt      time.Time // When members should divide the queues though nothing has changed.
@@ -168,11 +169,14 @@ func (r *Registry) Tick(now time.Time) {
 	defer r.mu.Unlock()
 	for name, g := range r.groups {
 		r.removeWhere(now, g, Expired, func(c *conn) bool { return !c.guest && now.Sub(c.seen) >= Timeout })
+		if g.forgetAbsentees(now) {
+			r.regroup(now, g)
+		}
 		if !g.nudgeAt.IsZero() && !now.Before(g.nudgeAt) {
 			g.nudgeAt = time.Time{}
 			g.notify()
 		}
-		if len(g.conns) == 0 && !g.isRemembered(now) && !r.unsettled[g] && !r.uncounted[g] {
+		if len(g.conns) == 0 && !g.isRemembered(now) && !now.Before(g.gathering.returnsEnd) && !r.unsettled[g] && !r.uncounted[g] {
 			delete(r.groups, name)
 		}
 	}
@@ -195,7 +199,9 @@ func (r *Registry) removeWhere(now time.Time, g *state, why EventKind, leaves fu
 		if !c.guest {
 			changed = true
 			client.Recheck(g.name)
-			g.noteDeparture(now, c, why)
+			if g.noteDeparture(now, c, why); why == Disconnected {
+				g.noteAbsence(now, c)
+			}
 		}
 	}
 	if changed {

@@ -20,17 +20,43 @@ type reset struct {
 	offset, before int64
 	at             time.Time
 	moved          map[*reader]bool
+	// followed are the connections without a heartbeat that have taken it up.
+	followed map[*conn]bool
+}
+
+func (q *queue) beginReset(now time.Time, offset, before int64) {
+	q.reset = &reset{offset: offset, before: before, at: now, moved: map[*reader]bool{}, followed: map[*conn]bool{}}
+	q.share, q.wasShared, q.committed, q.stillSince, q.heldSince = nil, false, offset, now, time.Time{}
+}
+
+// ResumeReset takes over a reset that the last leader had begun.
+func (r *Registry) ResumeReset(now time.Time, group string, name Queue, offset, before int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g := r.group(group)
+	g.gathering.returnsEnd = now.Add(Timeout)
+	q := g.queue(now, name)
+	q.beginReset(now, offset, before)
+	q.stillSince = time.Time{} // This leader has not seen it move.
+}
+
+// IsResetting reports whether a queue's reader has yet to take up a reset.
+func (r *Registry) IsResetting(group string, name Queue) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	g := r.groups[group]
+	return g != nil && g.queues[name] != nil && g.queues[name].reset != nil
 }
 
 // binds reports whether a connection, which may be nil, may still be at the old offset.
 func (r *reset) binds(now time.Time, c *conn) bool {
-	if r == nil {
+	if r == nil || r.followed[c] {
 		return false
 	}
 	if c == nil || c.guest {
 		return now.Sub(r.at) < guestResetTime
 	}
-	return !c.joined.After(r.at)
+	return c.joined.Sub(r.at) < absenceTime // It may only have reconnected.
 }
 
 // guard protects an offset at which the broker has put a reader. A client that
@@ -59,21 +85,22 @@ func (r *Registry) Reset(now time.Time, group, topic string, offsets map[int32]i
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	g := r.groups[group]
-	if g == nil || len(g.next) == 0 && !g.gathering.isHeard() {
+	if g == nil || len(g.next) == 0 && !g.gathering.expectsAny(now) {
 		return func() {}
 	}
 	// A client stops all its queues to reset one, so only readers are told if all are known.
 	told, allKnown := map[int]*conn{}, true
 	for number, offset := range offsets {
 		q, known := g.queue(now, Queue{topic, number}), false
-		q.reset = &reset{offset: offset, before: q.committed, at: now, moved: map[*reader]bool{}}
-		q.share, q.wasShared, q.committed, q.stillSince, q.heldSince = nil, false, offset, now, time.Time{}
+		q.beginReset(now, offset, q.committed)
 		for _, reader := range q.readers {
 			if reader.active {
 				told[reader.conn.nextRank], known = reader.conn, true
 			}
 			reader.startAt(offset)
 			reader.active, reader.retired, reader.fed, reader.committed = false, true, offset, offset
+			// The reset ends when any reader takes it up, and the others may not have by then.
+			reader.guard = &guard{least: offset}
 		}
 		allKnown = allKnown && known
 	}

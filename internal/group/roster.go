@@ -82,7 +82,7 @@ func (r *Registry) regroup(now time.Time, g *state) {
 	g.seatMembers(now)
 	g.findAudiences()
 	for _, q := range g.queues {
-		if q.regroup(); len(q.readers) == 0 && now.Sub(q.stillSince) >= memory {
+		if q.regroup(); len(q.readers) == 0 && q.reset == nil && now.Sub(q.stillSince) >= memory {
 			delete(g.queues, q.Queue)
 		}
 	}
@@ -100,7 +100,7 @@ func (g *state) seatMembers(now time.Time) {
 	slices.SortFunc(conns, func(a, b *conn) int {
 		return cmp.Or(cmp.Compare(a.ClientID, b.ClientID), cmp.Compare(a.started, b.started), a.joined.Compare(b.joined))
 	})
-	g.next, g.inOrder = nil, false
+	g.next, g.inOrder = nil, slices.ContainsFunc(g.absentees, absentee.keepsOrder)
 	for i, c := range conns {
 		// Those that do not say when they started come first, and join the oldest that does.
 		if i == 0 || c.ClientID != conns[i-1].ClientID || conns[i-1].started != 0 && c.started != conns[i-1].started {
@@ -110,16 +110,12 @@ func (g *state) seatMembers(now time.Time) {
 		if s := &g.next[c.nextRank]; !c.seen.Before(s.speaker.seen) {
 			s.speaker = c
 		}
-		g.inOrder = g.inOrder || c.divides() && (c.ordered || c.Polls && len(c.Subscriptions) > 0)
+		g.inOrder = g.inOrder || c.keepsOrder()
 	}
 
 	ranks := slices.Repeat([]int{unranked}, len(g.next))
 	for i := range g.next {
-		s := &g.next[i]
-		// Where order matters a queue has one reader, whatever its filter.
-		if s.cohort = s.speaker.prints.filters; g.inOrder {
-			s.cohort = s.speaker.prints.topics
-		}
+		g.next[i].cohort = g.cohortOf(g.next[i].speaker)
 	}
 	for _, c := range conns {
 		c.cohort, ranks[c.nextRank] = g.next[c.nextRank].cohort, max(ranks[c.nextRank], c.rank)
@@ -129,6 +125,14 @@ func (g *state) seatMembers(now time.Time) {
 			c.rank = ranks[c.nextRank] // Another connection of a member that clients know.
 		}
 	}
+}
+
+// cohortOf gives a queue one reader where order matters, whatever its filter.
+func (g *state) cohortOf(c *conn) uint64 {
+	if g.inOrder {
+		return c.prints.topics
+	}
+	return c.prints.filters
 }
 
 // List returns the client ids among which a connection should divide the group's

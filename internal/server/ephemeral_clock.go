@@ -16,12 +16,12 @@ type clockReading struct {
 
 // clockRoutes lets tests in other languages read and move the clock.
 func (e *Ephemeral) clockRoutes() admin.Routes {
-	read := func(*http.Request) (any, error) {
+	read := func() clockReading {
 		now := e.Now()
-		return clockReading{now.UTC(), now.UnixMilli()}, nil
+		return clockReading{now.UTC(), now.UnixMilli()}
 	}
 	return admin.Routes{
-		"GET /api/v1/clock": read,
+		"GET /api/v1/clock": func(*http.Request) (any, error) { return read(), nil },
 		"POST /api/v1/clock/advance": func(r *http.Request) (any, error) {
 			by, err := time.ParseDuration(r.URL.Query().Get("by"))
 			if err != nil {
@@ -30,7 +30,7 @@ func (e *Ephemeral) clockRoutes() admin.Routes {
 			if err := e.Advance(r.Context(), by); err != nil {
 				return nil, err
 			}
-			return read(r)
+			return read(), nil
 		},
 	}
 }

@@ -140,7 +140,7 @@ func TestOrderedAndPollingGroupsAreHeldAndNeverReordered(t *testing.T) {
 			}
 			time.Sleep(3 * time.Second)
 			held := a.start(pulling(2))
-			b.socket.Close()
+			b.do(about(wire.UnregisterClient).with("clientID", "client-b"))
 			equal(r, "once nobody wants it", a.await(wire.Success, held).bodies(), "A3")
 		})
 	}

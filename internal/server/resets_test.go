@@ -99,3 +99,74 @@ func TestStatedFilterIsNotTakenForAnotherGroups(t *testing.T) {
 		c.expect(wire.PullRetryImmediately, pull(0).with("subscription", "a > 1").with("consumerGroup", "other"))
 	})
 }
+
+// reader is a member that has read and committed three messages.
+func reader(r *rig, as consumer) *conn {
+	c := r.connect()
+	for _, body := range []string{"a", "b", "c"} {
+		c.do(send(body))
+	}
+	c.do(as.heartbeat())
+	c.do(pull(0))
+	c.do(commit(3))
+	return c
+}
+
+func TestResetSurvivesARestartUntilItIsTakenUp(t *testing.T) {
+	run(t, func(r *rig) {
+		polling := consumer{kind: "CONSUME_ACTIVELY"}
+		reader(r, polling)
+		r.resetTo(1)
+		restart := func() *conn {
+			time.Sleep(2 * time.Second)
+			r.kill()
+			time.Sleep(10 * time.Second)
+			c := r.connect()
+			c.do(polling.heartbeat())
+			return c
+		}
+		c := restart()
+		c.do(commit(3))
+		r.requireOffset("after an old commit", 1)
+		equal(r, "next", c.expect(wire.PullOffsetMoved, pull(3)).number("nextBeginOffset"), 1)
+		equal(r, "pulled", c.do(pull(1)).bodies(), "b c")
+		restart().expect(wire.PullNotFound, pull(3))
+	})
+}
+
+func TestOldCommitDoesNotUndoAResetThatAnotherHasTakenUp(t *testing.T) {
+	run(t, func(r *rig) {
+		old := reader(r, consumer{id: "a"})
+		r.resetTo(1)
+		time.Sleep(time.Second)
+		newcomer := r.connect().joinAs("b")
+		time.Sleep(3 * time.Second)
+		newcomer.do(pull(1))
+		old.do(commit(3))
+		r.requireOffset("offset", 1)
+	})
+}
+
+func TestConnectionWithoutAHeartbeatIsMovedByAResetOnce(t *testing.T) {
+	run(t, func(r *rig) {
+		reader(r, consumer{id: "a"})
+		r.resetTo(1)
+		c := r.connect()
+		c.expect(wire.PullOffsetMoved, pull(3))
+		equal(r, "pulled", c.do(pull(1)).bodies(), "b c")
+		c.expect(wire.PullNotFound, pull(3))
+	})
+}
+
+func TestResetReachesAMemberThatIsNotBackFromARestart(t *testing.T) {
+	run(t, func(r *rig) {
+		polling := consumer{kind: "CONSUME_ACTIVELY"}
+		reader(r, polling)
+		r.kill()
+		r.resetTo(1)
+		time.Sleep(10 * time.Second)
+		c := r.connect()
+		c.do(polling.heartbeat())
+		equal(r, "next", c.expect(wire.PullOffsetMoved, pull(3)).number("nextBeginOffset"), 1)
+	})
+}

@@ -8,8 +8,9 @@ import (
 )
 
 // process is a connection of a consumer that tells when it started.
-func (r *rig) process(started int64) *conn {
-	c := r.connect()
+func (r *rig) process(started int64) *conn { return r.connect().startedAt(started) }
+
+func (c *conn) startedAt(started int64) *conn {
 	go func() {
 		for {
 			select {
@@ -93,5 +94,19 @@ func TestStaleConnectionIsNoTwin(t *testing.T) {
 		equal(r, "its wait", time.Since(began), time.Second)
 		time.Sleep(20 * time.Second)
 		equal(r, "another's list", other.members(), listOf("x", "y"))
+	})
+}
+
+func TestTwinsAreRankedAlikeOnEveryMaster(t *testing.T) {
+	runMasters(t, "a b", func(m *masters) {
+		for name, order := range map[string][]int64{"a": {1, 2}, "b": {2, 1}} {
+			twins := map[int64]*conn{}
+			for _, started := range order {
+				twins[started] = m.master(name).startedAt(started).joinAs("x")
+			}
+			time.Sleep(time.Second)
+			equal(m, "the older at "+name, twins[1].members(), olderTwinsList)
+			equal(m, "the younger at "+name, twins[2].members(), youngerTwinsList)
+		}
 	})
 }

@@ -7,6 +7,7 @@ const (
 	Subscriptions Table[Subscription] = 's' // By group and topic name.
 	Locks         Table[Lock]         = 'l' // By group, topic name and queue.
 	Censuses      Table[Census]       = 'e' // By group.
+	Resets        Table[Reset]        = 'f' // By group, topic name and queue.
 )
 
 // Group is what an operator decides about a consumer group.
@@ -29,6 +30,15 @@ type Census struct {
 	Members int    `json:"members"`
 	Mixed   bool   `json:"mixed,omitempty"`
 	Ordered bool   `json:"ordered,omitempty"`
+}
+
+// Reset is a new offset that a group's running members may not have taken up yet.
+type Reset struct {
+	Group  string `json:"group"`
+	Topic  string `json:"topic"`
+	Queue  int32  `json:"queue"`
+	Offset int64  `json:"offset"`
+	Before int64  `json:"before"`
 }
 
 // Subscription remembers that a group reads a topic.
