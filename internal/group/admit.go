@@ -116,6 +116,11 @@ func (g *state) admit(now time.Time, p *Pull, arrives bool) Verdict {
 	if q.topicID != p.TopicID {
 		q.renew(p.TopicID)
 	}
+	if former := own.former; former != 0 {
+		if own.former = 0; p.Offset == former && q.reset == nil {
+			return Verdict{Action: Move} // All of the new topic is new to it.
+		}
+	}
 	if q.reset != nil {
 		if verdict, pending := g.admitAfterReset(now, p, arrives); pending {
 			return verdict

@@ -45,7 +45,9 @@ type reader struct {
 	position, fed, committed int64
 	// swept is how far it has looked for its messages in a share.
 	swept int64
-	guard *guard
+	// former is its position in a deleted topic of the same name, until its next pull.
+	former int64
+	guard  *guard
 
 	// In a hand-over: it is not fed; its successor has asked for the offset; it has sent its last commit.
 	closed, claimed, letGo bool
@@ -87,7 +89,7 @@ func (g *state) dropReader(r *reader) {
 // retire ends a reader's turn. What it has not finished is for others.
 func (r *reader) retire() {
 	if q := r.queue; r.active {
-		r.active, r.retired, q.heldSince = false, true, time.Time{}
+		r.active, r.retired, r.former, q.heldSince = false, true, 0, time.Time{}
 		if q.share != nil {
 			q.release(r, 0)
 		}
@@ -111,6 +113,9 @@ func (q *queue) renew(topicID uint32) {
 	if q.topicID != 0 {
 		q.share, q.reset, q.wasShared, q.committed = nil, nil, false, -1
 		for _, r := range q.readers {
+			if r.active {
+				r.former = max(r.former, r.position)
+			}
 			r.startAt(0)
 		}
 	}

@@ -170,3 +170,17 @@ func TestResetReachesAMemberThatIsNotBackFromARestart(t *testing.T) {
 		equal(r, "next", c.expect(wire.PullOffsetMoved, pull(3)).number("nextBeginOffset"), 1)
 	})
 }
+
+func TestMemberSkipsNothingOfATopicThatWasDeletedAndRefilledBetweenItsPulls(t *testing.T) {
+	run(t, func(r *rig) {
+		c := reader(r, consumer{id: "a"})
+		c.do(about(wire.DeleteTopicInBroker))
+		for _, body := range []string{"w", "x", "y", "z"} {
+			c.do(send(body))
+		}
+		equal(r, "next", c.expect(wire.PullOffsetMoved, pushPull(3, 3)).number("nextBeginOffset"), 0)
+		c.do(commit(0))
+		r.requireOffset("offset", 0)
+		equal(r, "pulled", c.do(pull(0)).bodies(), "w x y z")
+	})
+}
