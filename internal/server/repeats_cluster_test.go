@@ -2,14 +2,11 @@ package server_test
 
 import (
 	"fmt"
-	"net/netip"
 	"testing"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/doctor"
-	"github.com/apogeemq/apogee/internal/server"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -20,36 +17,12 @@ func withoutHost(reply frame) frame {
 }
 
 func TestEachNewLeaderMergesRetriesOfWhatItsForerunnersTook(t *testing.T) {
-	runMasters(t, "", func(m *masters) {
-		names, peers := []string{"a", "b", "c"}, map[string]string{}
-		var all []string
-		for _, name := range names {
-			peers[name] = netip.AddrPortFrom(m.newConfig(name).IP, server.DefaultConfig().BrokerPort+1).String()
-			all = append(all, peers[name])
-		}
-		for _, name := range names {
-			m.startMaster(name, func(c *server.Config) { c.Peers, c.Names = all, server.DefaultNames() })
-		}
-		m.must(m.running["a"].Member().Init(m.Context()))
-		leader := func() *server.Server {
-			time.Sleep(3 * time.Second)
-			for _, s := range m.running {
-				if s.Member().View().Role == cluster.Leading {
-					return s
-				}
-			}
-			m.Fatal("there is no leader")
-			return nil
-		}
-		leader()
-
+	runCluster(t, func(m *masters) {
 		// Every connection stays open, so only the change of leader puts a send in doubt. The first leader comes back.
 		var sends []request
 		var replies []frame
 		for round, name := range []string{"a", "b", "a", "c"} {
-			if from := leader(); from != m.running[name] {
-				m.must(from.Member().Transfer(m.Context(), peers[name]))
-			}
+			m.giveLead(name)
 			c := m.master(name)
 			for i, q := range sends {
 				sameReply(m.rig, withoutHost(c.do(q)), replies[i])
