@@ -6,6 +6,7 @@ import (
 	"net"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -127,17 +128,8 @@ func retry(ctx context.Context, attempt func() error) error {
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := env.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -46,7 +47,7 @@ func (t *Topic) AwaitGrowth(ctx context.Context, from Ends, want int64, quiet ti
 		if growth.Messages == want || time.Since(growth.By) >= quiet {
 			return growth, nil
 		}
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := env.Sleep(ctx, pollInterval); err != nil {
 			return growth, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/message"
 )
 
@@ -64,7 +65,7 @@ func (t *Topic) Lateness(ctx context.Context, config LatenessConfig) (Result, er
 	result, err := t.measure(ctx, append(tasks, func(ctx context.Context, _ *meter) (err error) {
 		sent, err = t.sendSteadily(ctx, config)
 		for err == nil && received.Load() < sent.Messages {
-			err = sleep(ctx, pollInterval)
+			err = env.Sleep(ctx, pollInterval)
 		}
 		if err == nil {
 			finish()

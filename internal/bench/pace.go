@@ -4,6 +4,8 @@ import (
 	"context"
 	"sync"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/env"
 )
 
 // pace gives each request of a run its moment, at a steady rate. Requests that
@@ -29,7 +31,7 @@ func (p *pace) await(ctx context.Context, want int) (int, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := sleep(ctx, time.Until(p.moment(p.granted))); err != nil {
+	if err := env.Sleep(ctx, time.Until(p.moment(p.granted))); err != nil {
 		return 0, err
 	}
 	count := min(int64(time.Since(p.start)/p.gap)+1-p.granted, int64(want))

@@ -92,11 +92,12 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	if c.Listen.IsUnspecified() {
 		where = fmt.Sprintf("port %d of this machine", at.NameServer.Port())
 	}
-	if s.Member().HasData() {
+	switch {
+	case s.Member().HasData():
 		fmt.Fprintf(out.stdout, "Apogee is ready. Give your clients %s as their name server address.\n", where)
-	} else if c.Master == "" {
+	case c.Master == "":
 		fmt.Fprintln(out.stdout, "Apogee waits for its group. Run `apogee cluster init` to found one, or `apogee cluster add` to add a new address to one.")
-	} else {
+	default:
 		fmt.Fprintf(out.stdout, "Apogee copies the data of %s, and then serves as its slave.\n", c.Master)
 	}
 

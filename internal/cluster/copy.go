@@ -67,7 +67,7 @@ func (t *Tenure) serveCopy(conn net.Conn, to *hello) {
 		t.node.log.Warn("a copy was cut short", "to", to.Address, "error", err)
 		return
 	}
-	pause(t.ctx, pinGrace)
+	_ = env.Sleep(t.ctx, pinGrace)
 }
 
 // Backup writes a consistent copy of this member's store, for ReceiveBackup. If it

@@ -11,6 +11,7 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/frame"
 )
 
@@ -99,7 +100,7 @@ func (t *Tenure) carry(ctx context.Context, o *outbox) {
 	conn, err := t.node.Dial(ctx, o.to, serviceRaft)
 	if err != nil {
 		o.down.Store(true)
-		pause(ctx, redialPause)
+		_ = env.Sleep(ctx, redialPause)
 		return
 	}
 	defer conn.Close()
@@ -143,14 +144,5 @@ func (t *Tenure) serveRaft(conn net.Conn, from *hello) {
 			return
 		}
 		member.Deliver(t.ctx, m)
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/replica"
 )
 
@@ -33,7 +34,7 @@ func (n *Node) Transfer(ctx context.Context, address string) error {
 		began := time.Now()
 		n.update(func() { n.yielding = true })
 		defer n.update(func() { n.yielding = false })
-		pause(ctx, yieldNotice)
+		_ = env.Sleep(ctx, yieldNotice)
 		if err := t.replica.Load().Yield(ctx, heir.ID); errors.Is(err, replica.ErrNoHeir) {
 			return fmt.Errorf("%w: %w", ErrRefused, err)
 		} else if err != nil {

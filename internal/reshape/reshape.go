@@ -15,6 +15,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/env"
 )
 
 const pollInterval = time.Second
@@ -109,7 +110,7 @@ func (c *Cluster) await(ctx context.Context, patience time.Duration, check func(
 			return err
 		}
 		c.Report("waiting: %v", err)
-		if err := sleep(ctx, pollInterval); err != nil {
+		if err := env.Sleep(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
@@ -122,17 +123,8 @@ func (c *Cluster) outlastRoutes(ctx context.Context, since time.Time) error {
 			return nil
 		}
 		c.Report("waiting %v for clients to fetch the new route", left.Round(time.Second))
-		if err := sleep(ctx, min(left, pollInterval)); err != nil {
+		if err := env.Sleep(ctx, min(left, pollInterval)); err != nil {
 			return err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-time.After(d):
-		return nil
 	}
 }

@@ -27,6 +27,7 @@ func TestPlantedDoubleDeliveryAndLostTimerAreCaught(t *testing.T) {
 			m.start()
 			timer := m.Timer(100, client.LongestDelay)
 			m.must("timer", m.MustAccept(timer))
+			time.Sleep(16 * time.Second) // Sooner, the broker would take a second send for a retry.
 			m.secretly(plant(timer, m.History.Ops()[0].Reply))
 			m.drain(client.DrainTime)
 			m.stop()

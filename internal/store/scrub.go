@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
 )
 
@@ -18,14 +19,7 @@ const (
 // Scrub verifies closed segments slowly until ctx ends, and logs damage, so that
 // it is known before a consumer needs those messages.
 func (s *Store) Scrub(ctx context.Context) {
-	pause := func(d time.Duration) error {
-		select {
-		case <-time.After(d):
-		case <-ctx.Done():
-		}
-		return ctx.Err()
-	}
-	for wait := scrubDelay; pause(wait) == nil; wait = scrubEvery {
+	for wait := scrubDelay; env.Sleep(ctx, wait) == nil; wait = scrubEvery {
 		s.mu.RLock()
 		segments := s.closed // Its elements never change.
 		s.mu.RUnlock()
@@ -37,7 +31,7 @@ func (s *Store) Scrub(ctx context.Context) {
 				}
 				steps := unpaused / scrubStep
 				unpaused %= scrubStep
-				return pause(time.Duration(steps) * scrubPause)
+				return env.Sleep(ctx, time.Duration(steps)*scrubPause)
 			})
 			if ctx.Err() != nil {
 				return

@@ -109,7 +109,9 @@ func stuckQueueIsSkipped(s *stage) {
 	s.apogee("", append(strings.Fields(cure), "--yes")...)
 	// A stock client pauses for 10 s before it takes up a new offset.
 	moved := func() bool { return slices.Contains(bodiesOf(consumer.poll()), "succeeds") }
-	require.True(s, holdsInTime(moved) || holdsInTime(moved), "the consumer has not moved on")
+	if !holdsInTime(moved) {
+		require.True(s, holdsInTime(moved), "the consumer has not moved on")
+	}
 	s.roundTrip(s.producer(), consumer, "next")
 	s.requireDeadLetter(id)
 }

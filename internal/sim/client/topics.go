@@ -55,7 +55,8 @@ func (t Target) DescribeTopic(topic string) (queues int64, err error) {
 func intoJSON[T any](value *T) func(*wire.Frame, *history.Reply) error {
 	return func(frame *wire.Frame, _ *history.Reply) error {
 		if frame.Code != wire.Success {
-			return fmt.Errorf("code %d: %s", frame.Code, frame.Remark)
+			// A broker that has failed knows of no leader.
+			return fmt.Errorf("%w: code %d: %s", ErrDisconnected, frame.Code, frame.Remark)
 		}
 		return json.Unmarshal(frame.Body, value)
 	}

@@ -276,7 +276,7 @@ func TestFarBehindMemberCatchesUpAfterAPowerCutAtEveryStepOfItsCopy(t *testing.T
 		m.kill()
 		group[0].sendSome(20)
 		group[0].skew.Store(int64(2 * time.Hour))
-		time.Sleep(5 * time.Second)
+		time.Sleep(15 * time.Second) // Also for the first copies to let go of their segments.
 		group[0].sendSome(20)
 
 		// The leader learns nothing of it, or it would take the later starts for old copies.
