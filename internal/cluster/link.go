@@ -177,12 +177,12 @@ type outcome struct {
 	Leader string `json:"leader,omitempty"`
 }
 
-func sendOutcome(conn net.Conn, err error) bool {
+func sendOutcome(conn net.Conn, err error) {
 	var o outcome
 	if err != nil {
 		o.Refusal = err.Error()
 	}
-	return frame.WriteJSON(conn, o) == nil && err == nil
+	_ = frame.WriteJSON(conn, o) // If it is lost, the other side finds the stream broken.
 }
 
 func readOutcome(conn net.Conn) (o outcome, err error) {

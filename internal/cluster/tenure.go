@@ -68,8 +68,10 @@ func (n *Node) Serve(data *store.Store) (*Tenure, error) {
 	if voters, others := r.Votes(); len(voters) == 1 && len(others) > 0 {
 		n.greet(t.ctx, addressesOf(r.Members)...)
 	}
-	if t.ctx.Err() != nil {
+	select {
+	case <-t.Ended():
 		return t, nil
+	default:
 	}
 	member, err := replica.New(replica.Config{Log: data.Log(), Roster: r, Machine: data, Logger: n.log, Send: t.send, Changed: t.changed})
 	if err != nil {
