@@ -82,6 +82,12 @@ func (f *feed) lock(ctx context.Context, wanted map[Queue]*subscription) (free m
 	if f.role != sharing {
 		return free, nil
 	}
+	// A slave grants no locks. Without them an unordered group risks only repeats.
+	unlocked := map[Queue]bool{}
+	queues = slices.DeleteFunc(queues, func(q Queue) bool {
+		unlocked[q] = !f.ordered && f.client.routes.broker(q.Broker).standsIn()
+		return unlocked[q]
+	})
 	asked := time.Now()
 	for _, q := range queues {
 		f.division.claimed[q] = asked
@@ -99,13 +105,19 @@ func (f *feed) lock(ctx context.Context, wanted map[Queue]*subscription) (free m
 	for q := range free {
 		if ok, answered := granted[q]; ok {
 			free[q] = asked
-		} else if !answered || !needless {
+		} else if (!answered || !needless) && !unlocked[q] {
 			delete(free, q)
 		}
 	}
 	return free, errors.Join(err, eachAtOnce(slices.Collect(maps.Values(held)), func(c *cursor) error {
 		if ok, answered := granted[c.queue]; answered {
 			return f.renewed(ctx, c, ok, asked)
+		}
+		if unlocked[c.queue] {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			c.lockedAt = time.Time{}
+			f.offer(c)
 		}
 		return nil
 	}))

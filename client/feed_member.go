@@ -95,7 +95,7 @@ func (f *feed) checkSQL(ctx context.Context, s *subscription, queues []Queue) er
 	if err != nil {
 		return err
 	}
-	if _, err = f.client.call(ctx, queues[0].Broker, request{code: wire.CheckClientConfig, body: body}); isLasting(err) {
+	if _, err = f.client.call(ctx, queues[0].Broker, request{code: wire.CheckClientConfig, slaveOK: true, body: body}); isLasting(err) {
 		return fmt.Errorf("the SQL filter on %s (RocketMQ needs enablePropertyFilter=true): %w", queues[0].Topic, err)
 	}
 	return nil

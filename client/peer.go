@@ -97,7 +97,8 @@ type broker struct {
 	// that member relays, and soonest knows the winner.
 	master, slave peer
 	// onlySlave says that routes show a slave and no master.
-	onlySlave atomic.Bool
+	onlySlave  atomic.Bool
+	masterSeen atomic.Pointer[time.Time]
 	// seenIn is the topic whose route named the broker last.
 	seenIn atomic.Pointer[string]
 }
@@ -127,7 +128,16 @@ func (b *broker) update(topic string, addresses map[int]string) (moved bool) {
 		b.slave.moveTo(addresses[slave])
 	}
 	onlySlave := master == "" && slave > 0
+	if !b.onlySlave.Load() {
+		b.masterSeen.Store(new(time.Now()))
+	}
 	return b.onlySlave.Swap(onlySlave) != onlySlave || moved
+}
+
+// standsIn reports whether a slave has been alone for longer than an election takes.
+func (b *broker) standsIn() bool {
+	const election = 3 * time.Second
+	return b != nil && b.onlySlave.Load() && time.Since(*b.masterSeen.Load()) >= election
 }
 
 func (b *broker) reader() *peer {

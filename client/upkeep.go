@@ -36,7 +36,7 @@ func (c *Client) Connect(ctx context.Context, topics ...string) error {
 }
 
 func (c *Client) heartbeatRequest() request {
-	return request{code: wire.Heartbeat, latest: &c.members.heartbeat}
+	return request{code: wire.Heartbeat, slaveOK: true, latest: &c.members.heartbeat}
 }
 
 // heartbeat reaches every broker of every known route, and waits for their answers.

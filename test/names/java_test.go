@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogeemq/apogee/internal/wire"
+	"github.com/apogeemq/apogee/test/clients/driver"
 	"github.com/apogeemq/apogee/test/harness"
 )
 
@@ -136,4 +137,14 @@ func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
 	s.awaitRoute(apache.NameServer, "by-apache", "broker-a")
 	apache.BrokerProcess.Kill()
 	s.awaitRoute(ours.Address, "by-apogee")
+}
+
+func TestJava4ReadsFromASlaveWhoseMasterIsDown(t *testing.T) { readFromASlave(t, harness.Java4.Driver) }
+
+func TestJava5ReadsFromASlaveWhoseMasterIsDown(t *testing.T) { readFromASlave(t, harness.Java5.Driver) }
+
+// Apache's Go client cannot do this, as it asks only a master for offsets.
+func readFromASlave(t *testing.T, client stockClient) {
+	s, seen := slaveAlone(t, client), map[string]bool{}
+	s.receive(s.consumer("readers", "news", false), func(d driver.Delivery) { seen[d.Message.Body] = true }, func() bool { return len(seen) == backlog })
 }
