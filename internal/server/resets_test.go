@@ -78,6 +78,7 @@ func TestResetMovesAPollingConsumerAtOnce(t *testing.T) {
 		c.do(pull(0))
 		c.do(commit(1))
 		held := c.start(longPoll(3))
+		equal(r, "held", isPending(held), true)
 		r.resetTo(3)
 		equal(r, "next", c.await(wire.PullOffsetMoved, held).number("nextBeginOffset"), 3)
 		c.expect(wire.PullNotFound, longPoll(3))

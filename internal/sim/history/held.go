@@ -1,7 +1,9 @@
 package history
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -145,8 +147,16 @@ func (c *heldChecker) checkCount(held *hold, winners []*Op) {
 	case held.Kind == Half && stored && len(winners) == 0:
 		c.report(NeverAsked, "%+v", held.Request)
 	case copies == 0 && must:
-		c.report(NeverDelivered, "%+v, sent at %v", held.Request, held.Started)
+		c.report(NeverDelivered, "%+v, sent at %v, and then%s", held.Request, held.Started, held.describeFate())
 	}
+}
+
+func (held *hold) describeFate() string {
+	var text strings.Builder
+	for _, op := range slices.Concat(held.checks, held.endings) {
+		fmt.Fprintf(&text, " [kind %d at %s: outcome %d %q]", op.Kind, op.Started.Format(time.StampMilli), op.Outcome, op.Remark)
+	}
+	return text.String()
 }
 
 // due counts the delay from a request. The broker's times are whole milliseconds.

@@ -30,8 +30,10 @@ func bubbleRand() uint64 {
 	// The choice among ready channels, and among timers that are due together.
 	{"select.go", "cheaprandn(uint32(norder + 1))", "randn(uint32(norder + 1))"},
 	{"time.go", "t.rand = cheaprand()", "t.rand = uint32(bubbleRand())"},
-	// What depends on real time: preemption, the scheduler's turn for its global queue, and a mutex's patience.
-	{"proc.go", "const forcePreemptNS = 10 * 1000 * 1000", "const forcePreemptNS = 1 << 60"},
+	// Whether a goroutine that is woken runs first, so that more orders are tried.
+	{"proc.go", "if randomizeScheduler && next && randn(2) == 0 {", "if gp.bubble != nil && next && bubbleRand()%2 == 0 {"},
+	// What depends on real time: preemption and the hand-off in a system call, the scheduler's turn for its global queue, and a mutex's patience.
+	{"proc.go", "if retake(now) != 0 {", "if false {"},
 	{"proc.go", "if pp.schedtick%61 == 0 && ", "if false && "},
 	{"sema.go", "func internal_sync_nanotime() int64 {\n\treturn nanotime()", "func internal_sync_nanotime() int64 {\n\treturn 1"},
 }
