@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"math"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -172,7 +173,8 @@ func (d *Draft) StillDue(holds []Held) (unchanged []bool, err error) {
 		for holds[i].cursor().before(h.cursor()) {
 			i++
 		}
-		if _, changed := d.rows[string(key)]; !changed && h == holds[i] {
+		// The overlay keeps a row for a moment after the state has it.
+		if row, proposed := d.rows[string(key)]; (!proposed || bytes.Equal(row.value, value)) && h == holds[i] {
 			unchanged[i] = true
 		}
 		return true
