@@ -28,7 +28,7 @@ func TestPowerCutAtEveryFileOperation(t *testing.T) {
 				m.failf("the workload never came to %+v", step)
 			}
 		}
-		for _, s := range snapshots {
+		for _, s := range thinned(snapshots) {
 			s.powerCut().mustRecover()
 		}
 		last := snapshots[len(snapshots)-1].powerCut()

@@ -79,7 +79,7 @@ func TestBrokerStartsOnAFullDiskAfterACrashAtEveryFileOperation(t *testing.T) {
 			m.work()
 			m.stop()
 		})
-		for _, s := range snapshots {
+		for _, s := range thinned(snapshots) {
 			crashed := s.killOrPowerCut()
 			crashed.fillDisk()
 			crashed.start()

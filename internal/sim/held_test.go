@@ -85,7 +85,7 @@ func TestHeldMessagesSurviveAPowerCutAtEveryFileOperation(t *testing.T) {
 		if len(allBefore(snapshots, disk.Remove, segmentFiles)) == 0 {
 			m.failf("no segment expired")
 		}
-		for _, s := range snapshots {
+		for _, s := range thinned(snapshots) {
 			s.powerCut().mustDeliverHeld()
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"testing"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/sim/disk"
@@ -47,6 +48,16 @@ func (m *machine) snapshotsOf(act func()) []snapshot {
 	mu.Lock()
 	defer mu.Unlock()
 	return append(slices.Clip(snapshots), m.snapshot())
+}
+
+// thinned keeps an eighth in a short run, as under the race detector, which is ten times slower.
+func thinned(snapshots []snapshot) (kept []snapshot) {
+	for i, s := range snapshots {
+		if !testing.Short() || i%8 == 0 {
+			kept = append(kept, s)
+		}
+	}
+	return kept
 }
 
 func allBefore(snapshots []snapshot, kind disk.Kind, pattern string) []snapshot {
