@@ -36,6 +36,18 @@ func bubbleRand() uint64 {
 	{"proc.go", "if retake(now) != 0 {", "if false {"},
 	{"proc.go", "if pp.schedtick%61 == 0 && ", "if false && "},
 	{"sema.go", "func internal_sync_nanotime() int64 {\n\treturn nanotime()", "func internal_sync_nanotime() int64 {\n\treturn 1"},
+	// A thread that is made on demand would shift the heap, and so the order of maps with pointers as keys.
+	{"proc.go", "\t// Lock the main goroutine onto this", `
+	const spareThreads = 4
+	for range spareThreads {
+		systemstack(func() { newm(func() { stopm(); schedule() }, nil, -1) })
+	}
+	for idle := int32(0); idle < spareThreads; osyield() {
+		lock(&sched.lock)
+		idle = sched.nmidle
+		unlock(&sched.lock)
+	}
+	// Lock the main goroutine onto this`},
 }
 
 // exactEnvironment is what the edits rely on.
