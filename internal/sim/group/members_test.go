@@ -50,7 +50,7 @@ func TestWrongPeersAreRefusedWithTheCause(t *testing.T) {
 		"has data already":        func(v []*machine) { v[2].config.Peers = nil },
 		"does not answer": func(v []*machine) {
 			for _, m := range v {
-				m.config.Peers = []string{v[0].address(), v[1].address(), v[2].ip.String() + ":10911"}
+				m.config.Peers = []string{v[0].address(), v[1].address(), v[2].ip.String() + ":8080"}
 			}
 		},
 		"add its own address": func(v []*machine) {
