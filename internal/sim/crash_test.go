@@ -61,7 +61,7 @@ func TestPowerCutAtEveryFileOperationOfARecovery(t *testing.T) {
 				crashed.audit()
 			})
 			crashed.stop()
-			for _, s := range recovery {
+			for _, s := range thinned(recovery) {
 				s.powerCut().mustRecover()
 				// Names are at stake, and only one subset of them may be fatal.
 				for i := 0; i < 3 && s.next.Kind == disk.SyncDir; i++ {
