@@ -123,3 +123,5 @@ func (a *api) pageOf(found *broker.Messages) (page MessagePage, left message.Sto
 	}
 	return page, nil
 }
+
+func (a *api) consoleRoutes() Routes { return Routes{} }
