@@ -12,6 +12,7 @@ type Encoder struct {
 	start    int // Of the frame in b.
 	fieldsAt int
 	encoding Encoding
+	signer   *Signer
 }
 
 // Begin starts a frame at the end of dst.
@@ -61,6 +62,10 @@ func addField[T string | []byte](e *Encoder, name string, value T) {
 
 // End adds the body and returns the extended buffer.
 func (e *Encoder) End(body []byte) []byte {
+	if e.signer != nil {
+		e.Text(AccessKeyField, e.signer.accessKey)
+		e.Text(SignatureField, blankSignature)
+	}
 	b := e.b
 	if e.encoding == Binary {
 		binary.BigEndian.PutUint32(b[e.fieldsAt-4:], uint32(len(b)-e.fieldsAt))
@@ -70,5 +75,8 @@ func (e *Encoder) End(body []byte) []byte {
 	binary.BigEndian.PutUint32(b[e.start+LengthSize:], uint32(e.encoding)<<24|uint32(len(b)-e.start-prefixSize))
 	b = append(b, body...)
 	binary.BigEndian.PutUint32(b[e.start:], uint32(len(b)-e.start-LengthSize))
+	if e.signer != nil {
+		e.signer.Renew(b[e.start:])
+	}
 	return b
 }

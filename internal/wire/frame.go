@@ -43,6 +43,9 @@ type Flags int32
 const (
 	FlagReply Flags = 1 << iota
 	FlagOneWay
+	// FlagRepeated is Apogee's own. It marks a pull that a member passes on again after a change
+	// of leader, and which must neither wait nor commit. Changing its fields would break its signature.
+	FlagRepeated Flags = 1 << 16
 )
 
 // Header holds the fixed fields of a frame.
@@ -94,21 +97,22 @@ func (f *Frame) Decode(b []byte) error {
 	if len(b) < prefixSize {
 		return fmt.Errorf("%w: only %d bytes", ErrMalformed, len(b))
 	}
-	word := binary.BigEndian.Uint32(b[LengthSize:])
-	headerSize, rest := int(word&0xFFFFFF), b[prefixSize:]
-	if headerSize > len(rest) {
-		return fmt.Errorf("%w: a header of %d bytes does not fit in %d", ErrMalformed, headerSize, len(rest))
+	size, rest := headerSize(b), b[prefixSize:]
+	if size > len(rest) {
+		return fmt.Errorf("%w: a header of %d bytes does not fit in %d", ErrMalformed, size, len(rest))
 	}
-	*f = Frame{Header: Header{Encoding: Encoding(word >> 24)}, Fields: f.Fields[:0], Body: rest[headerSize:]}
+	*f = Frame{Header: Header{Encoding: Encoding(b[LengthSize])}, Fields: f.Fields[:0], Body: rest[size:]}
 	switch f.Encoding {
 	case JSON:
-		return f.decodeJSON(rest[:headerSize])
+		return f.decodeJSON(rest[:size])
 	case Binary:
-		return f.decodeBinary(rest[:headerSize])
+		return f.decodeBinary(rest[:size])
 	default:
 		return fmt.Errorf("%w: unknown header encoding %d", ErrMalformed, f.Encoding)
 	}
 }
+
+func headerSize(frame []byte) int { return int(binary.BigEndian.Uint32(frame[LengthSize:]) & 0xFFFFFF) }
 
 // Clone returns a frame that shares no memory with f.
 func (f *Frame) Clone() *Frame {
