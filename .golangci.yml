@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [java, servers]
+  build-tags: [java, servers, browser, scripts]
 
 linters:
   default: standard

@@ -17,6 +17,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -41,9 +42,10 @@ type Config struct {
 	MaxHeld     int64
 	DelayLevels DelayLevels
 
-	Clock env.Clock
-	Disk  Disk
-	Log   *slog.Logger
+	Clock   env.Clock
+	Disk    Disk
+	Log     *slog.Logger
+	Metrics *metrics.Set
 }
 
 // Disk tells whether there is room for more messages.

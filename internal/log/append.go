@@ -3,6 +3,7 @@ package log
 import (
 	"fmt"
 	"math/rand/v2"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
 )
@@ -64,7 +65,10 @@ func (l *Log) Sync() error {
 func (l *Log) syncLocked() error {
 	index, size := l.written.Load(), l.unsynced.Load()
 	if l.syncErr == nil {
-		l.syncErr = l.tail.file.Sync()
+		began := time.Now()
+		if l.syncErr = l.tail.file.Sync(); l.timeSync != nil {
+			l.timeSync(time.Since(began))
+		}
 	}
 	if l.syncErr == nil {
 		l.synced.Store(index)
@@ -73,6 +77,9 @@ func (l *Log) syncLocked() error {
 	}
 	return l.syncErr
 }
+
+// TimeSyncs has the time of each sync reported. Call it before the first.
+func (l *Log) TimeSyncs(report func(time.Duration)) { l.timeSync = report }
 
 // Written is LastIndex for any goroutine.
 func (l *Log) Written() uint64 { return l.written.Load() }

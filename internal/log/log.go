@@ -12,6 +12,7 @@ import (
 	"errors"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/filecache"
@@ -70,6 +71,7 @@ type Log struct {
 	// syncMu is held for a sync, and to change the tail's file.
 	syncMu              env.SlowMutex
 	syncErr             error
+	timeSync            func(time.Duration)
 	written, synced     atomic.Uint64 // Indexes.
 	unsynced, usualSync atomic.Int64  // Bytes; the second is a moving average.
 

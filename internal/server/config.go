@@ -13,6 +13,7 @@ import (
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/roster"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -58,11 +59,12 @@ type Config struct {
 	// ExactClock says that Clock is never wrong, so that a test may move it days ahead.
 	ExactClock bool
 
-	FS     env.FS
-	Clock  env.Clock
-	Listen func(network, address string) (net.Listener, error)
-	Dial   func(ctx context.Context, network, address string) (net.Conn, error)
-	Log    *slog.Logger
+	FS      env.FS
+	Clock   env.Clock
+	Listen  func(network, address string) (net.Listener, error)
+	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	Log     *slog.Logger
+	Metrics *metrics.Set
 
 	// routes are served beside the admin API.
 	routes admin.Routes
@@ -89,6 +91,7 @@ func DefaultConfig() Config {
 		Listen:         net.Listen,
 		Dial:           new(net.Dialer).DialContext,
 		Log:            slog.New(slog.DiscardHandler),
+		Metrics:        metrics.New(),
 	}
 }
 

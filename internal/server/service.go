@@ -70,7 +70,8 @@ func (s *Server) serve() (*service, error) {
 func (s *Server) startService(v *service) error {
 	c := &s.config
 	data, err := store.Open(store.Config{
-		FS: s.disk, Dir: c.DataDir, Clock: c.Clock, ExactClock: c.ExactClock, Log: c.Log, SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge(),
+		FS: s.disk, Dir: c.DataDir, Clock: c.Clock, ExactClock: c.ExactClock, Log: c.Log, Metrics: c.Metrics,
+		SegmentSize: c.SegmentSize, SegmentAge: c.segmentAge(),
 	})
 	if err != nil && (len(c.Peers) > 0 || c.Master != "") {
 		return fmt.Errorf("%w (a member of a group needs no backup: while the others are whole, start it with an empty directory)", err)
@@ -92,7 +93,7 @@ func (s *Server) startService(v *service) error {
 	b := broker.New(data, broker.Config{
 		Cluster: c.Names.Cluster, Name: c.Names.BrokerName, AutoCreate: c.AutoCreate,
 		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels,
-		Clock: c.Clock, Disk: s.disk, Log: c.Log,
+		Clock: c.Clock, Disk: s.disk, Log: c.Log, Metrics: c.Metrics,
 	})
 	s.broker.Store(b)
 	v.background(func(ctx context.Context) { s.node.WhileLeading(ctx, b.Run) })
@@ -100,6 +101,7 @@ func (s *Server) startService(v *service) error {
 		b.AwaitTrims(ctx, func() bool { return s.node.View().Role == cluster.Following })
 	})
 	v.background(data.Scrub)
+	v.background(func(ctx context.Context) { c.Metrics.Watch(ctx, s.levels) })
 	return s.openFrontEnds(v, b)
 }
 

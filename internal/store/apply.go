@@ -14,7 +14,7 @@ type applier struct {
 	marks         marks
 	position      int64 // Of the next record.
 	time, trusted int64
-	heldBytes     int64
+	holdings      Holdings
 	builder       *index.Builder // Of the active segment.
 	steps         int            // Entries and row changes in the active segment.
 
@@ -163,8 +163,8 @@ func (s *Store) mirror(r *record) error {
 			return s.forgetRescued(int64(r.key.NumberAt(len(heldKey))))
 		}
 		s.applying.holds = append(s.applying.holds, decodeHeld(r.value))
-	case heldBytesKey[0]:
-		s.applying.heldBytes = int64(le.Uint64(r.value))
+	case holdingsKey[0]:
+		return s.applying.holdings.decode(r.value)
 	case byte(Groups):
 		if deleted {
 			delete(s.groups, r.key.FirstText())

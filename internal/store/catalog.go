@@ -139,7 +139,8 @@ func (s *Store) load() error {
 		s.closedSize += segment.Size
 	}
 	s.startSegment()
-	if err := errors.Join(s.loadNumber(heldBytesKey, &s.applying.heldBytes), s.loadNumber(rescuedUpToKey, &s.rescuedUpTo)); err != nil {
+	s.applying.holdings, err = s.Holdings()
+	if err := errors.Join(err, s.loadNumber(rescuedUpToKey, &s.rescuedUpTo)); err != nil {
 		return err
 	}
 

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 )
 
 // fullBatch is the size at which an entry takes no more changes. Writers then
@@ -42,8 +43,8 @@ type Draft struct {
 	queues int
 	overlay
 
-	heldBytes, savedHeldBytes int64
-	journal                   sendJournal
+	holdings, savedHoldings Holdings
+	journal                 sendJournal
 }
 
 // batch is an entry in the making.
@@ -55,6 +56,7 @@ type batch struct {
 	declinedBelow int
 	needed        bool // Even without records.
 	hasMessages   bool
+	began         time.Time
 }
 
 func (d *Draft) init(s *Store) {
@@ -131,6 +133,7 @@ func (d *Draft) batch() *batch {
 		d.open = &batch{
 			Commit: Commit{wake: d.wake},
 			entry:  entry{position: d.position},
+			began:  time.Now(),
 			data:   append(d.spare[:0], make([]byte, entryHeaderSize)...),
 		}
 		d.spare = nil
@@ -169,7 +172,7 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 		b.declinedBelow = minSize
 		return nil
 	}
-	d.saveHeldBytes()
+	d.saveHoldings()
 	d.journal.save(d)
 	b.startsSegment, b.time, b.trusted = d.segmentIsDue(), d.now, s.trusted.Load()
 	b.putHeader(b.data)
@@ -193,4 +196,7 @@ func (d *Draft) applied(segment usage, hasData bool) {
 	d.forget(b)
 	d.mu.Unlock()
 	b.complete(nil)
+	if b.hasMessages {
+		d.store.config.Metrics.Committed(time.Since(b.began))
+	}
 }

@@ -25,7 +25,7 @@ func (d *Draft) begin() {
 	d.epoch++
 	d.position, d.times = s.applying.position, times{s.applying.time, s.applying.time}
 	s.trust(s.applying.trusted, trustGap)
-	d.heldBytes, d.savedHeldBytes = s.applying.heldBytes, s.applying.heldBytes
+	d.holdings, d.savedHoldings = s.applying.holdings, s.applying.holdings
 	d.overlay = overlay{rows: map[string]proposedRow{}}
 	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
 	for name, t := range s.topics {

@@ -14,10 +14,9 @@ import (
 // held and until when. Whatever ends the hold deletes the rows in the same entry
 // as it acts, so nothing happens twice.
 var (
-	heldKey      = state.NewKey('h') // By position: Held.
-	dueKey       = state.NewKey('d') // By reason, due time and position: the same.
-	keptKey      = state.NewKey('k') // By queue and offset: the same, for HoldUnread.
-	heldBytesKey = state.NewKey('b') // One row: the sum of their sizes.
+	heldKey = state.NewKey('h') // By position: Held.
+	dueKey  = state.NewKey('d') // By reason, due time and position: the same.
+	keptKey = state.NewKey('k') // By queue and offset: the same, for HoldUnread.
 )
 
 // Reason says why a message is held.
@@ -113,7 +112,7 @@ func (d *Draft) Hold(t *DraftTopic, queue int32, m *message.Message, reason Reas
 		h.Position = d.appendMessage(t, queue, message.NotQueued, m)
 	}
 	d.putHeld(&h)
-	d.heldBytes += int64(h.Size)
+	d.holdings.add(h, 1)
 	return h.Position
 }
 
@@ -126,23 +125,14 @@ func (d *Draft) putHeld(h *Held) {
 func (d *Draft) Rehold(old, changed Held) {
 	d.Delete(dueRow(old.Reason, old.cursor()))
 	d.putHeld(&changed)
+	d.holdings.add(old, -1)
+	d.holdings.add(changed, 1)
 }
 
 // Release ends a hold, which must be the current one.
 func (d *Draft) Release(h Held) {
 	h.eachRow(d.Delete)
-	d.heldBytes -= int64(h.Size)
-}
-
-// HeldBytes returns the size of all held messages.
-func (d *Draft) HeldBytes() int64 { return d.heldBytes }
-
-// saveHeldBytes runs once for each entry, as it closes.
-func (d *Draft) saveHeldBytes() {
-	if d.heldBytes != d.savedHeldBytes {
-		d.savedHeldBytes = d.heldBytes
-		d.changeRow(kindPut, heldBytesKey, le.AppendUint64(nil, uint64(d.heldBytes)))
-	}
+	d.holdings.add(h, -1)
 }
 
 // ScanHeld visits the holds from one position up to another.

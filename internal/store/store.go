@@ -23,6 +23,7 @@ import (
 	"github.com/apogeemq/apogee/internal/filecache"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -41,10 +42,11 @@ const (
 
 // Config says where a store lives and when it starts a new segment.
 type Config struct {
-	FS    env.FS
-	Dir   string
-	Clock env.Clock
-	Log   *slog.Logger
+	FS      env.FS
+	Dir     string
+	Clock   env.Clock
+	Log     *slog.Logger
+	Metrics *metrics.Set
 
 	// ExactClock says that Clock is never wrong, however it jumps.
 	ExactClock bool
@@ -124,6 +126,7 @@ func Open(config Config) (*Store, error) {
 	if s.log, err = log.Open(config.FS, filepath.Join(config.Dir, logDir), config.Log); err != nil {
 		return nil, err
 	}
+	s.log.TimeSyncs(config.Metrics.Synced)
 	if s.state, err = state.Open(config.FS, filepath.Join(config.Dir, stateDir), config.Log); err != nil {
 		return nil, errors.Join(err, s.log.Close())
 	}
