@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
@@ -24,7 +25,7 @@ type MessagePage struct {
 
 func (p MessagePage) items() []Message { return p.Messages }
 
-// Messages yields a topic's messages: newest first for a key or an id, and otherwise oldest first.
+// Messages yields a topic's messages: newest first for a key or an id, and otherwise in the order asked for.
 func (c *Client) Messages(ctx context.Context, topic string, query url.Values) iter.Seq2[Message, error] {
 	return list[MessagePage](ctx, c, Path("topics", topic, "messages"), query)
 }
@@ -58,9 +59,24 @@ func (a *api) listMessages(r *http.Request) (any, error) {
 	if q.Has("key") || q.Has("id") {
 		return a.search(q, topic.Name)
 	}
+	if order := q.Get("order"); order == "newest" {
+		return a.browseBack(q, topic.Name)
+	} else if order != "" && order != "oldest" {
+		q.refuse("order is %.40q, and must be oldest or newest", order)
+	}
 	return a.browse(q, func(out *broker.Messages, browse broker.Browse) (*broker.Place, error) {
 		browse.Topic = topic.Name
 		return a.broker.Browse(out, browse)
+	})
+}
+
+func (a *api) browseBack(q *query, topic string) (any, error) {
+	return a.browse(q, func(out *broker.Messages, browse broker.Browse) (*broker.Place, error) {
+		from := browse.From
+		if q.Get("from") == "" {
+			from = broker.Place{Time: browse.Before, Queue: -1}
+		}
+		return a.broker.BrowseBack(out, topic, browse.Queue, from, q.time("since", 0))
 	})
 }
 
@@ -82,9 +98,23 @@ func (a *api) browse(q *query, read func(*broker.Messages, broker.Browse) (*brok
 		next = &broker.Place{Time: left.StoreTime(), Queue: left.Queue(), Offset: left.QueueOffset()}
 	}
 	if next != nil {
-		page.Next = fmt.Sprintf("%d.%d.%d", next.Time, next.Queue, next.Offset)
+		page.Next = cursorAt(*next)
 	}
 	return page, nil
+}
+
+func cursorAt(p broker.Place) string { return fmt.Sprintf("%d.%d.%d", p.Time, p.Queue, p.Offset) }
+
+// BrowseCursor is the "from" of a page by time that starts with this message.
+func (m Message) BrowseCursor() string {
+	return cursorAt(broker.Place{Time: m.Stored.UnixMilli(), Queue: m.Queue, Offset: m.Offset})
+}
+
+// SearchCursor is the same for a search by key or id.
+func (m Message) SearchCursor() string { return searchBelow(m.Stored, m.Position+1) }
+
+func searchBelow(stored time.Time, position int64) string {
+	return fmt.Sprintf("%d.%d", stored.UnixMilli(), position)
 }
 
 func (a *api) search(q *query, topic string) (any, error) {
@@ -105,7 +135,7 @@ func (a *api) search(q *query, topic string) (any, error) {
 	page, _ := a.pageOf(out)
 	if count := len(page.Messages); count > 0 {
 		last := page.Messages[count-1]
-		page.Next = fmt.Sprintf("%d.%d", last.Stored.UnixMilli(), last.Position)
+		page.Next = searchBelow(last.Stored, last.Position)
 	}
 	return page, nil
 }
@@ -124,4 +154,10 @@ func (a *api) pageOf(found *broker.Messages) (page MessagePage, left message.Sto
 	return page, nil
 }
 
-func (a *api) consoleRoutes() Routes { return Routes{} }
+func (a *api) consoleRoutes() Routes {
+	return Routes{
+		"POST /api/v1/topics/{topic}/messages": a.send,
+		"GET /api/v1/reclaim":                  a.previewReclaim,
+		"POST /api/v1/reclaim":                 a.reclaim,
+	}
+}

@@ -55,21 +55,26 @@ func (b *Broker) Browse(out *Messages, browse Browse) (next *Place, err error) {
 	return nil, nil
 }
 
+// browsedQueues returns the range of one queue or, for a negative one, of all.
+func (b *Broker) browsedQueues(name string, queue int32) (first, end int32, err error) {
+	topic, err := b.Topic(name)
+	if err != nil {
+		return 0, 0, err
+	}
+	if queue < 0 {
+		return 0, topic.Queues, nil
+	}
+	return queue, queue + 1, checkQueue(name, queue, topic.Queues)
+}
+
 // heads returns the first wanted message of each queue that has one.
 func (b *Broker) heads(browse *Browse) (heads []Place, err error) {
-	topic, err := b.Topic(browse.Topic)
+	first, end, err := b.browsedQueues(browse.Topic, browse.Queue)
 	if err != nil {
 		return nil, err
 	}
-	first, end := int32(0), topic.Queues
-	if browse.Queue >= 0 {
-		if err := checkQueue(topic.Name, browse.Queue, topic.Queues); err != nil {
-			return nil, err
-		}
-		first, end = browse.Queue, browse.Queue+1
-	}
 	for queue := first; queue < end; queue++ {
-		head, err := withQueue(b, topic.Name, queue, func(q store.Queue) (Place, error) {
+		head, err := withQueue(b, browse.Topic, queue, func(q store.Queue) (Place, error) {
 			time, floor := browse.From.Time, int64(0)
 			if queue < browse.From.Queue {
 				time++
