@@ -27,9 +27,9 @@ type request struct {
 	slaveOK bool
 }
 
-func (r *request) encode(dst []byte, h wire.Header) []byte {
+func (r *request) encode(dst []byte, h wire.Header, signer *wire.Signer) []byte {
 	h.Code = r.code
-	e := wire.Begin(dst, h)
+	e := signer.Begin(dst, h)
 	if r.fields != nil {
 		r.fields(&e)
 	}

@@ -22,7 +22,7 @@ const (
 // An exchange is a request and what becomes of its reply. Neither method may block.
 type exchange interface {
 	// encode appends the request, completing h. It runs under the connection's lock.
-	encode(dst []byte, h wire.Header) []byte
+	encode(dst []byte, h wire.Header, signer *wire.Signer) []byte
 	// finish is called once, with an error or else a reply that is valid during
 	// the call. A one-way request has neither once it has been written.
 	finish(reply *wire.Frame, err error)
@@ -60,7 +60,8 @@ type conn struct {
 
 	mu      sync.Mutex
 	out     backlog
-	writes  uint64 // How many have begun.
+	signer  *wire.Signer // Nil without credentials.
+	writes  uint64       // How many have begun.
 	opaque  int32
 	waiting map[int32]waiter
 	beat    int
@@ -71,6 +72,7 @@ type conn struct {
 
 func newConn(p *peer, address string) *conn {
 	c := &conn{peer: p, address: address, wake: make(chan struct{}, 1), waiting: map[int32]waiter{}}
+	c.signer = wire.NewSigner(p.client.accessKey, p.client.secretKey)
 	c.ctx, c.cancel = context.WithCancelCause(p.client.ctx)
 	return c
 }
@@ -93,7 +95,7 @@ func (c *conn) start(x exchange, p patience) (opaque int32, err error) {
 		h.Flags, c.out.oneWay = wire.FlagOneWay, append(c.out.oneWay, c.opaque)
 	}
 	c.waiting[c.opaque] = waiter{x, p, c.beat, c.writes + 1}
-	c.queue(func(dst []byte) []byte { return x.encode(dst, h) })
+	c.queue(func(dst []byte) []byte { return x.encode(dst, h, c.signer) })
 	return c.opaque, nil
 }
 
@@ -137,16 +139,14 @@ func (c *conn) describe(cause error) error {
 func (c *conn) run() {
 	var parts sync.WaitGroup
 	parts.Go(c.watch)
-	dialing, cancel := context.WithTimeout(c.ctx, dialTimeout)
-	socket, err := c.peer.client.dial(dialing, "tcp", c.address)
-	cancel()
+	socket, bare, err := c.peer.client.open(c.ctx, c.address)
 	if err != nil {
 		c.cancel(err)
 	} else {
 		parts.Go(func() { c.cancel(c.readLoop(socket)) })
 		parts.Go(func() { c.writeLoop(socket) })
 		<-c.ctx.Done()
-		socket.Close()
+		bare.Close()
 	}
 	c.closed.Store(true)
 	parts.Wait()

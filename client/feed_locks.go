@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"hash/fnv"
 	"maps"
 	"slices"
 	"time"
@@ -24,8 +23,6 @@ const (
 	lockLife     = 60 * time.Second
 	lockTrust    = lockLife / 2
 	absenceLimit = 2 * time.Second
-
-	handOverPrefix = "%HANDOVER%"
 )
 
 type lockRequest struct {
@@ -39,16 +36,10 @@ type lockRequest struct {
 // lockGroup returns the name under which the group takes locks. Brokers take a
 // group that holds locks for an ordered one, and retry its messages differently.
 func (f *feed) lockGroup() string {
-	name := handOverPrefix + f.wireGroup
-	switch {
-	case f.ordered:
+	if f.ordered {
 		return f.wireGroup
-	case len(name) <= maxGroupName:
-		return name
 	}
-	hash := fnv.New128a()
-	hash.Write([]byte(name))
-	return fmt.Sprintf("%s%x", handOverPrefix, hash.Sum(nil))
+	return wire.HandOverGroup(f.wireGroup)
 }
 
 func (f *feed) askLocks(ctx context.Context, code wire.Code, holder string, queues []Queue) (*wire.Frame, error) {

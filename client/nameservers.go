@@ -49,7 +49,7 @@ func (n *nameServers) inTurn() []*peer {
 }
 
 // route returns the first route that any name server gives. A topic is missing
-// only if none that answers in time has it, as one may have just started.
+// or forbidden only if none that answers in time has it, as one may have just started.
 func (n *nameServers) route(ctx context.Context, topic string) (*routeData, error) {
 	type answer struct {
 		data *routeData
@@ -83,7 +83,7 @@ func (n *nameServers) route(ctx context.Context, topic string) (*routeData, erro
 			switch _, refused := errors.AsType[*ServerError](a.err); {
 			case a.err == nil:
 				return a.data, nil
-			case errors.Is(a.err, ErrNoTopic):
+			case errors.Is(a.err, ErrNoTopic), errors.Is(a.err, ErrForbidden):
 				missing, lastWait = a.err, overdueAfter
 			case refused && missing == nil:
 				lastWait = hedgeAfter // It has no leader yet, and is worth asking again soon.

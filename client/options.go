@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"crypto/tls"
 	"log/slog"
 	"net"
 	"time"
@@ -18,6 +19,9 @@ type config struct {
 	id        string
 	namespace string
 	hooks     hookList
+
+	accessKey, secretKey string
+	tls                  *tls.Config
 
 	producerGroup   string
 	sendTimeout     time.Duration
@@ -55,6 +59,8 @@ func (c *config) check() error {
 		return invalid("option: timeouts and limits must be above zero")
 	case c.maxBody > largestBody:
 		return invalid("body size %d: a request holds at most %d bytes", c.maxBody, largestBody)
+	case (c.accessKey == "") != (c.secretKey == ""):
+		return invalid("credentials: give both the access key and the secret key")
 	case c.compression > Zstd:
 		return invalid("compression %d: use NoCompression, Zlib, LZ4 or Zstd", c.compression)
 	case c.checker != nil && c.producerGroup == defaultProducerGroup:
@@ -73,7 +79,7 @@ func (c *config) check() error {
 	return checkName("producer group", c.producerGroup)
 }
 
-// WithDialer replaces [net.Dialer.DialContext], for TLS, a proxy or a network in memory.
+// WithDialer replaces [net.Dialer.DialContext], for a proxy or a network in memory.
 func WithDialer(dial func(ctx context.Context, network, address string) (net.Conn, error)) Option {
 	return func(c *config) { c.dial = dial }
 }

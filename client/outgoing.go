@@ -118,9 +118,9 @@ func (o *outgoing) setBody(body []byte) {
 	}
 }
 
-func (o *outgoing) encode(dst []byte, h wire.Header) []byte {
+func (o *outgoing) encode(dst []byte, h wire.Header, signer *wire.Signer) []byte {
 	h.Code = o.code
-	e := wire.Begin(dst, h)
+	e := signer.Begin(dst, h)
 	e.Text("a", o.client.wireGroup)
 	e.Text("b", o.topic)
 	e.Text("c", templateTopic)

@@ -118,7 +118,7 @@ type acknowledgement struct {
 	to    chan<- *Delivery
 }
 
-func (a *acknowledgement) encode(dst []byte, _ wire.Header) []byte {
+func (a *acknowledgement) encode(dst []byte, _ wire.Header, _ *wire.Signer) []byte {
 	e := wire.Begin(dst, a.push.Reply(wire.Success, ""))
 	return e.End(nil)
 }

@@ -2,6 +2,7 @@ package bench
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -24,17 +25,8 @@ type conn struct {
 	socket net.Conn
 	stream wire.Stream
 	frame  wire.Frame
+	signer *wire.Signer // The writer's.
 	detach func() bool
-}
-
-// dial opens a connection that the end of ctx closes.
-func dial(ctx context.Context, address string) (*conn, error) {
-	dialer := net.Dialer{Timeout: patience}
-	socket, err := dialer.DialContext(ctx, "tcp", address)
-	if err != nil {
-		return nil, err
-	}
-	return &conn{socket: socket, detach: context.AfterFunc(ctx, func() { socket.Close() })}, nil
 }
 
 func (c *conn) close() {
@@ -81,7 +73,7 @@ func (c *conn) call(code wire.Code, header fields, body []byte) (*wire.Frame, er
 	timeout := time.AfterFunc(patience, func() { _ = c.socket.SetDeadline(time.Now()) })
 	defer timeout.Stop()
 
-	request := beginRequest(nil, code, 0)
+	request := beginRequest(c.signer, nil, code, 0)
 	for name, value := range header {
 		request.Text(name, value)
 	}
@@ -96,8 +88,8 @@ func (c *conn) call(code wire.Code, header fields, body []byte) (*wire.Frame, er
 }
 
 // callOnce makes one request on a connection of its own, and returns the reply's body.
-func callOnce(ctx context.Context, address string, code wire.Code, header fields) ([]byte, error) {
-	c, err := dial(ctx, address)
+func (a Access) callOnce(ctx context.Context, address string, code wire.Code, header fields) ([]byte, error) {
+	c, err := a.dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -109,16 +101,18 @@ func callOnce(ctx context.Context, address string, code wire.Code, header fields
 	return reply.Body, nil
 }
 
-func beginRequest(dst []byte, code wire.Code, opaque int32) wire.Encoder {
-	return wire.Begin(dst, wire.Header{Code: code, Version: wire.Version, Opaque: opaque})
+func beginRequest(signer *wire.Signer, dst []byte, code wire.Code, opaque int32) wire.Encoder {
+	return signer.Begin(dst, wire.Header{Code: code, Version: wire.Version, Opaque: opaque})
 }
+
+var errRefused = errors.New("refused")
 
 // refusal returns nil for a reply of success.
 func refusal(reply *wire.Frame) error {
 	if reply.Code == wire.Success {
 		return nil
 	}
-	return fmt.Errorf("refused with code %d: %s", reply.Code, reply.Remark)
+	return fmt.Errorf("%w with code %d: %s", errRefused, reply.Code, reply.Remark)
 }
 
 // retry repeats attempt until it succeeds, for what a server does shortly after its reply.

@@ -65,7 +65,7 @@ func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter
 	if c.heartbeat, err = t.encodeHeartbeat(c.version, filter); err != nil {
 		return nil, err
 	}
-	if c.conn, err = dial(ctx, b.address); err != nil {
+	if c.conn, err = t.access.dial(ctx, b.address); err != nil {
 		return nil, err
 	}
 	c.conn.stream.SetBuffer(make([]byte, pullReadSize))
@@ -112,7 +112,7 @@ func (c *consumer) pull(queue int, now time.Duration) {
 	if cursor.next > 0 {
 		flags |= wire.PullCommitsOffset
 	}
-	request := beginRequest(c.out, wire.PullMessage, int32(queue))
+	request := beginRequest(c.conn.signer, c.out, wire.PullMessage, int32(queue))
 	request.Text("consumerGroup", c.topic.group)
 	request.Text("topic", c.topic.name)
 	request.Text("bname", c.broker.name)
@@ -129,7 +129,7 @@ func (c *consumer) pull(queue int, now time.Duration) {
 
 func (c *consumer) flush() error {
 	if time.Since(c.heartbeatAt) >= heartbeatInterval {
-		request := beginRequest(c.out, wire.Heartbeat, heartbeatOpaque)
+		request := beginRequest(c.conn.signer, c.out, wire.Heartbeat, heartbeatOpaque)
 		c.out, c.heartbeatAt = request.End(c.heartbeat), time.Now()
 	}
 	if len(c.out) == 0 {

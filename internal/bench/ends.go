@@ -66,7 +66,7 @@ func (t *Topic) Ends(ctx context.Context) (Ends, error) {
 }
 
 func (t *Topic) endsOn(ctx context.Context, b broker) ([]int64, error) {
-	c, err := dial(ctx, b.address)
+	c, err := t.access.dial(ctx, b.address)
 	if err != nil {
 		return nil, err
 	}

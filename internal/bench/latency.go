@@ -45,7 +45,7 @@ func (t *Topic) Latency(ctx context.Context, config LatencyConfig) (Result, erro
 		return Result{}, err
 	}
 	defer consumer.conn.close()
-	producer, err := dial(ctx, b.address)
+	producer, err := t.access.dial(ctx, b.address)
 	if err != nil {
 		return Result{}, err
 	}
@@ -89,7 +89,7 @@ func (p *probe) send(ctx context.Context, m *meter) error {
 }
 
 func (p *probe) timeOne(ctx context.Context, m *meter, number int64) error {
-	p.template.patch(p.template.frame, number, 0, time.Now().UnixMilli())
+	p.template.patch(p.producer.signer, p.template.frame, number, 0, time.Now().UnixMilli())
 	sentAt := m.now()
 	reply, err := p.producer.exchange(p.template.frame)
 	if err != nil {

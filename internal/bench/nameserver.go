@@ -10,8 +10,10 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// nameServer is the address of a name server.
-type nameServer string
+type nameServer struct {
+	address string
+	access  Access
+}
 
 // broker is the master of one broker group.
 type broker struct {
@@ -42,7 +44,7 @@ func (n nameServer) masters(ctx context.Context) ([]broker, error) {
 		}
 	}
 	if len(masters) == 0 {
-		return nil, fmt.Errorf("no broker has registered with %s", n)
+		return nil, fmt.Errorf("no broker has registered with %s", n.address)
 	}
 	return masters, nil
 }
@@ -89,12 +91,12 @@ func (n nameServer) route(ctx context.Context, topic string) ([]broker, error) {
 var bareKey = regexp.MustCompile(`([{,])(\d+):`)
 
 func (n nameServer) ask(ctx context.Context, code wire.Code, header fields, answer any) error {
-	body, err := callOnce(ctx, string(n), code, header)
+	body, err := n.access.callOnce(ctx, n.address, code, header)
 	if err != nil {
 		return err
 	}
 	if err := json.Unmarshal(bareKey.ReplaceAll(body, []byte(`$1"$2":`)), answer); err != nil {
-		return fmt.Errorf("read the reply to request %d from %s: %w", code, n, err)
+		return fmt.Errorf("read the reply to request %d from %s: %w", code, n.address, err)
 	}
 	return nil
 }

@@ -73,7 +73,7 @@ func (t *Topic) send(ctx context.Context, config SendConfig, content *content, p
 	for _, b := range t.brokers {
 		template := t.newTemplate(b, content)
 		for range config.Connections {
-			c, err := dial(ctx, b.address)
+			c, err := t.access.dial(ctx, b.address)
 			if err != nil {
 				return Result{}, err
 			}
@@ -81,7 +81,7 @@ func (t *Topic) send(ctx context.Context, config SendConfig, content *content, p
 			p := newPipeline(c, template, budget, config.InFlight)
 			p.pace = pace
 			if content.transactional {
-				p.commits = &commits{topic: t, broker: b}
+				p.commits = &commits{topic: t, broker: b, signer: t.access.signer()}
 			}
 			tasks = append(tasks, p.writeRequests, p.readReplies)
 		}
@@ -133,7 +133,7 @@ func (p *pipeline) writeRequests(ctx context.Context, m *meter) error {
 		p.window.occupy(slots[:count], now)
 		bornTime := m.start.Add(now).UnixMilli()
 		for i, slot := range slots[:count] {
-			p.template.patch(p.frames[i*frameSize:], first+int64(i), slot, bornTime)
+			p.template.patch(p.conn.signer, p.frames[i*frameSize:][:frameSize], first+int64(i), slot, bornTime)
 		}
 		if err := p.conn.write(p.frames[:count*frameSize]); err != nil {
 			return err

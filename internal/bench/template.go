@@ -90,7 +90,7 @@ func (t *Topic) newTemplate(b broker, c *content) *template {
 		body, p.bodiesAt = encodeBatch(&message.Message{Body: body, Properties: labelled}, c.batchSize)
 	}
 
-	request := beginRequest(nil, code, firstOpaque)
+	request := beginRequest(t.access.signer(), nil, code, firstOpaque)
 	request.Text("a", t.group)
 	request.Text("b", t.name)
 	request.Text("c", templateTopic)
@@ -109,7 +109,7 @@ func (t *Topic) newTemplate(b broker, c *content) *template {
 	after := func(text string) int { return bytes.Index(p.frame, []byte(text)) + len(text) }
 	p.opaqueAt, p.queueAt, p.bornTimeAt = after(`"opaque":`), after(`"e":"`), after(`"g":"`)
 	p.dueAt, p.gradeAt = bytes.Index(p.frame, []byte(dueMark)), bytes.Index(p.frame, []byte(gradeMark))
-	p.tagEndAt = bytes.LastIndex(p.frame, []byte(tag)) + len(tag) - 1 // The topic's name comes first, and may hold it.
+	p.tagEndAt = after(message.PropertyTag+`\u0001`+tag) - 1
 	p.serialsAt = indexAll(p.frame, []byte(serialMark))
 	for i := range p.bodiesAt {
 		p.bodiesAt[i] += len(p.frame) - len(body)
@@ -139,7 +139,7 @@ func indexAll(b, mark []byte) (places []int) {
 
 // patch turns frame, a copy of the template's, into the run's request of that
 // number. The opaque of its reply is firstOpaque+slot.
-func (p *template) patch(frame []byte, number int64, slot int, bornTime int64) {
+func (p *template) patch(signer *wire.Signer, frame []byte, number int64, slot int, bornTime int64) {
 	putDecimal(frame[p.opaqueAt:][:opaqueDigits], uint64(firstOpaque+slot))
 	putDecimal(frame[p.queueAt:][:p.queueDigits], uint64(number%p.queues))
 	putDecimal(frame[p.bornTimeAt:][:timeDigits], uint64(bornTime))
@@ -157,6 +157,9 @@ func (p *template) patch(frame []byte, number int64, slot int, bornTime int64) {
 		const oddStride = 4099 // So that bodies pass through every window.
 		window := uint64(number*int64(p.batchSize)+int64(i)) * oddStride % noiseWindows
 		copy(frame[at:at+p.bodySize], p.noise[window:])
+	}
+	if signer != nil {
+		signer.Renew(frame)
 	}
 }
 

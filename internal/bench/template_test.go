@@ -18,7 +18,7 @@ func TestPatchedSendsAreValidAndDistinct(t *testing.T) {
 	for _, batchSize := range []int{1, 32} {
 		template, seen := testTemplate(batchSize), map[string]bool{}
 		for number := range 100 {
-			template.patch(template.frame, int64(number), number%7, bornTime)
+			template.patch(nil, template.frame, int64(number), number%7, bornTime)
 			var frame wire.Frame
 			if err := frame.Decode(bytes.Clone(template.frame)); err != nil {
 				t.Fatal(err)
@@ -58,7 +58,7 @@ func messagesOf(t *testing.T, send *wire.Frame, want int) []message.Message {
 
 func TestPatchingAllocatesNothing(t *testing.T) {
 	template := testTemplate(32)
-	if allocations := testing.AllocsPerRun(10, func() { template.patch(template.frame, 1, 1, 1) }); allocations != 0 {
+	if allocations := testing.AllocsPerRun(10, func() { template.patch(nil, template.frame, 1, 1, 1) }); allocations != 0 {
 		t.Fatalf("got %v allocations", allocations)
 	}
 }

@@ -22,6 +22,7 @@ type Target struct {
 	// a topic with a fresh name is created, and Close deletes it.
 	Topic  string
 	Queues int // On each broker, for a topic that is created.
+	Access
 }
 
 // Topic is a topic under load. It runs one workload at a time.
@@ -29,6 +30,7 @@ type Topic struct {
 	// OnProgress, if set, is called once a second while a workload runs.
 	OnProgress func(Progress)
 
+	access     Access
 	nameServer nameServer
 	name       string
 	group      string // Of producers and consumers alike.
@@ -44,12 +46,16 @@ func Open(ctx context.Context, target Target) (*Topic, error) {
 	}
 	fresh := fmt.Sprintf("bench-%08x", rand.Uint32())
 	t := &Topic{
-		nameServer: nameServer(target.NameServer),
+		access:     target.Access,
+		nameServer: nameServer{target.NameServer, target.Access},
 		name:       cmp.Or(target.Topic, fresh),
 		group:      fresh,
 		temporary:  target.Topic == "",
 	}
 	exists, err := t.nameServer.hasTopic(ctx, t.name)
+	if errors.Is(err, errRefused) {
+		return nil, err
+	}
 	if err != nil {
 		return nil, fmt.Errorf("no name server answers at %s; start one or give another address: %w", target.NameServer, err)
 	}
@@ -77,7 +83,7 @@ func (t *Topic) create(ctx context.Context, queues int) error {
 		"topicFilterType": "SINGLE_TAG", "topicSysFlag": "0", "order": "false",
 	}
 	for _, master := range masters {
-		if _, err := callOnce(ctx, master.address, wire.UpdateTopic, config); err != nil {
+		if _, err := t.access.callOnce(ctx, master.address, wire.UpdateTopic, config); err != nil {
 			return err
 		}
 		master.queues = queues
@@ -122,14 +128,14 @@ func (t *Topic) deleteTopic(ctx context.Context, name string) error {
 	if err := t.tellBrokers(ctx, wire.DeleteTopicInBroker, fields{"topic": name}); err != nil {
 		return err
 	}
-	_, err := callOnce(ctx, string(t.nameServer), wire.DeleteTopicInNameServer, fields{"topic": name})
+	_, err := t.access.callOnce(ctx, t.nameServer.address, wire.DeleteTopicInNameServer, fields{"topic": name})
 	return err
 }
 
 func (t *Topic) tellBrokers(ctx context.Context, code wire.Code, header fields) error {
 	var errs []error
 	for _, b := range t.brokers {
-		_, err := callOnce(ctx, b.address, code, header)
+		_, err := t.access.callOnce(ctx, b.address, code, header)
 		errs = append(errs, err)
 	}
 	return errors.Join(errs...)

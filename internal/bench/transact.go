@@ -52,6 +52,7 @@ type commits struct {
 	broker broker
 
 	mu      sync.Mutex
+	signer  *wire.Signer
 	waiting []byte
 	writing []byte // The writer's own.
 }
@@ -73,7 +74,7 @@ func (c *commits) add(reply *wire.Frame) error {
 
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	request := wire.Begin(c.waiting, wire.Header{Code: wire.EndTransaction, Version: wire.Version, Opaque: oneWayOpaque, Flags: wire.FlagOneWay})
+	request := c.signer.Begin(c.waiting, wire.Header{Code: wire.EndTransaction, Version: wire.Version, Opaque: oneWayOpaque, Flags: wire.FlagOneWay})
 	request.Text("producerGroup", c.topic.group)
 	request.Text("topic", c.topic.name)
 	request.Text("bname", c.broker.name)

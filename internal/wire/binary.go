@@ -17,6 +17,7 @@ func (f *Frame) decodeBinary(b []byte) error {
 		return errBinaryHeader
 	}
 	f.Code = Code(int16(binary.BigEndian.Uint16(b)))
+	f.Language = Language(b[2])
 	f.Version = int32(int16(binary.BigEndian.Uint16(b[3:])))
 	f.Opaque = int32(binary.BigEndian.Uint32(b[5:]))
 	f.Flags = Flags(binary.BigEndian.Uint32(b[9:]))
@@ -55,9 +56,8 @@ func cutSized(b []byte, width int) (value, rest []byte, ok bool) {
 
 // appendBinaryHeader stops after a placeholder for the length of the fields.
 func appendBinaryHeader(b []byte, h *Header) []byte {
-	const languageJava = 0
 	b = binary.BigEndian.AppendUint16(b, uint16(h.Code))
-	b = append(b, languageJava)
+	b = append(b, byte(h.Language))
 	b = binary.BigEndian.AppendUint16(b, uint16(h.Version))
 	b = binary.BigEndian.AppendUint32(b, uint32(h.Opaque))
 	b = binary.BigEndian.AppendUint32(b, uint32(h.Flags))

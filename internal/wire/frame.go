@@ -51,6 +51,7 @@ const (
 // Header holds the fixed fields of a frame.
 type Header struct {
 	Encoding Encoding
+	Language Language
 	Code     Code
 	Version  int32
 	Opaque   int32 // The request's id, which its reply repeats.

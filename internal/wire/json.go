@@ -16,6 +16,8 @@ func (f *Frame) decodeJSON(b []byte) error {
 		switch string(s.name()) {
 		case "code":
 			f.Code = Code(s.int32())
+		case "language":
+			f.Language = languageNamed(s.scalar())
 		case "version":
 			f.Version = s.int32()
 		case "opaque":
@@ -256,7 +258,8 @@ func codeUnit(b []byte) (r rune, ok bool) {
 func appendJSONHeader(b []byte, h *Header) []byte {
 	b = strconv.AppendInt(append(b, `{"code":`...), int64(h.Code), 10)
 	b = strconv.AppendInt(append(b, `,"flag":`...), int64(h.Flags), 10)
-	b = strconv.AppendInt(append(b, `,"language":"JAVA","opaque":`...), int64(h.Opaque), 10)
+	b = append(append(b, `,"language":"`...), h.Language.String()...)
+	b = strconv.AppendInt(append(b, `","opaque":`...), int64(h.Opaque), 10)
 	b = strconv.AppendInt(append(b, `,"version":`...), int64(h.Version), 10)
 	if h.Remark != "" {
 		b = appendQuoted(append(b, `,"remark":`...), h.Remark)
