@@ -11,7 +11,7 @@ import (
 
 // ResetOffsets moves a group to other offsets in a topic, which are given by queue.
 // Running members drop what they have in hand and go on there.
-func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64) (*Commit, error) {
+func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by ...string) (*Commit, error) {
 	return b.reset(name, topic, offsets, func(*store.Draft) error { return nil })
 }
 

@@ -70,7 +70,7 @@ func (b *Broker) groupFilter(group, topic string) filter.Filter {
 
 // Skip makes a group's Blocker, which must be at the offset, a dead letter and
 // moves the group past it. Both happen or neither does.
-func (b *Broker) Skip(group string, name QueueName, offset int64) (*Commit, error) {
+func (b *Broker) Skip(group string, name QueueName, offset int64, by ...string) (*Commit, error) {
 	if b.config.Disk.Full() {
 		return nil, ErrDiskFull
 	}

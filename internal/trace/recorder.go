@@ -1,0 +1,119 @@
+package trace
+
+import (
+	"slices"
+	"sync"
+)
+
+const (
+	// grain is the most milliseconds that one run covers, and so how exact its times are.
+	grain = 100
+	// maxSpanRuns keeps a row small enough to read through for one offset.
+	maxSpanRuns = 2048
+
+	// What waits to be saved takes no more than about 64 MB. The rest is dropped.
+	maxWaitingSpans = 32 << 10
+	maxWaitingRuns  = 512 << 10
+)
+
+// Recorder gathers acts as spans until they are taken to be saved. It never waits for
+// that. Its zero value is ready for concurrent use.
+type Recorder struct {
+	mu      sync.Mutex
+	open    map[Act]*Span
+	waiting []*Span // Oldest first, open or not.
+	runs    int
+	broken  int64
+}
+
+// Add notes that an act covered the offsets from first up to end, at a time in Unix milliseconds.
+func (r *Recorder) Add(act *Act, first, end, now int64) {
+	if first >= end {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	s := r.open[*act]
+	if s != nil {
+		last := &s.runs[len(s.runs)-1]
+		if last.end == first && last.until <= now && now-last.from < grain {
+			last.end, last.until = end, now
+			return
+		}
+	}
+	r.addRun(s, act, run{first, end, now, now})
+}
+
+func (r *Recorder) addRun(s *Span, act *Act, added run) {
+	isNew := s == nil || len(s.runs) == maxSpanRuns
+	if r.runs == maxWaitingRuns || isNew && len(r.waiting) == maxWaitingSpans {
+		r.broken = added.until
+		return
+	}
+	if isNew {
+		if s = (&Span{Act: *act}); r.open == nil {
+			r.open = map[Act]*Span{}
+		}
+		r.open[*act], r.waiting = s, append(r.waiting, s)
+	}
+	s.runs = append(s.runs, added)
+	r.runs++
+}
+
+// AddStart notes a group's first offset in a queue. The offsets before it were not
+// delivered unless a record says so, so the run begins when the records are whole.
+func (r *Recorder) AddStart(act *Act, offset, now int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if offset > 0 {
+		r.addRun(nil, act, run{0, offset, r.broken, now})
+	}
+}
+
+// Break notes that acts before a time may be missing from the records.
+func (r *Recorder) Break(now int64) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.broken = max(r.broken, now)
+}
+
+// Waiting returns how many spans have not been taken, and whether they near the limits.
+func (r *Recorder) Waiting() (spans int, crowded bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return len(r.waiting), len(r.waiting) > maxWaitingSpans/4 || r.runs > maxWaitingRuns/8
+}
+
+// Take hands over the oldest spans, up to a limit.
+func (r *Recorder) Take(limit int) []*Span {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	taken := slices.Clone(r.waiting[:min(limit, len(r.waiting))])
+	clear(r.waiting[:len(taken)])
+	r.waiting = r.waiting[len(taken):]
+	r.close(taken)
+	return taken
+}
+
+// TakeOf hands over the spans of some queues.
+func (r *Recorder) TakeOf(wanted func(topic uint32, queue int32) bool) (taken []*Span) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.waiting = slices.DeleteFunc(r.waiting, func(s *Span) bool {
+		take := wanted(s.Topic, s.Queue)
+		if take {
+			taken = append(taken, s)
+		}
+		return take
+	})
+	r.close(taken)
+	return taken
+}
+
+func (r *Recorder) close(taken []*Span) {
+	for _, s := range taken {
+		if r.runs -= len(s.runs); r.open[s.Act] == s {
+			delete(r.open, s.Act)
+		}
+	}
+}
