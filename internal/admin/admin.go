@@ -9,19 +9,14 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
-	"net/netip"
-	"net/url"
 	"strings"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 )
 
 const root = "/api/v1/"
-
-// Routes maps patterns, such as "GET /api/v1/timers", to what answers them with a
-// value for JSON or with an error.
-type Routes map[string]func(*http.Request) (any, error)
 
 type api struct {
 	broker   *broker.Broker
@@ -31,38 +26,38 @@ type api struct {
 
 func (a *api) routes() Routes {
 	return Routes{
-		"GET /api/v1/brokers": a.listBrokers,
-		"GET /api/v1/doctor":  a.doctor,
+		"GET /api/v1/brokers": AnyAccount.May(a.listBrokers),
+		"GET /api/v1/doctor":  AnyAccount.May(a.doctor),
 
-		"GET /api/v1/topics":                  a.listTopics,
-		"GET /api/v1/topics/{topic}":          a.showTopic,
-		"PUT /api/v1/topics/{topic}":          a.createTopic,
-		"PATCH /api/v1/topics/{topic}":        a.changeTopic,
-		"DELETE /api/v1/topics/{topic}":       a.deleteTopic,
-		"GET /api/v1/topics/{topic}/messages": a.listMessages,
-		"GET /api/v1/messages/{position}":     a.showMessage,
+		"GET /api/v1/topics":                  AnyAccount.May(a.listTopics),
+		"GET /api/v1/topics/{topic}":          OnTopic(auth.See).May(a.showTopic),
+		"PUT /api/v1/topics/{topic}":          OnTopic(auth.Create).May(a.createTopic),
+		"PATCH /api/v1/topics/{topic}":        OnTopic(auth.Administer).May(a.changeTopic),
+		"DELETE /api/v1/topics/{topic}":       OnTopic(auth.Administer).May(a.deleteTopic),
+		"GET /api/v1/topics/{topic}/messages": OnTopic(auth.Subscribe).MayExport(a.listMessages),
+		"GET /api/v1/messages/{position}":     AnyAccount.MayExport(a.showMessage),
 
-		"GET /api/v1/groups":                 a.listGroups,
-		"GET /api/v1/groups/{group}":         a.showGroup,
-		"PUT /api/v1/groups/{group}":         a.putGroup,
-		"DELETE /api/v1/groups/{group}":      a.deleteGroup,
-		"GET /api/v1/groups/{group}/lag":     a.showLag,
-		"GET /api/v1/groups/{group}/members": a.listMembers,
-		"POST /api/v1/groups/{group}/pause":  a.pause,
-		"POST /api/v1/groups/{group}/resume": a.resume,
-		"GET /api/v1/groups/{group}/reset":   a.previewReset,
-		"POST /api/v1/groups/{group}/reset":  a.reset,
-		"GET /api/v1/groups/{group}/skip":    a.showBlocker,
-		"POST /api/v1/groups/{group}/skip":   a.skip,
+		"GET /api/v1/groups":                 AnyAccount.May(a.listGroups),
+		"GET /api/v1/groups/{group}":         OnGroup(auth.See).May(a.showGroup),
+		"PUT /api/v1/groups/{group}":         OnGroup(auth.Create | auth.Administer).May(a.putGroup),
+		"DELETE /api/v1/groups/{group}":      OnGroup(auth.Administer).May(a.deleteGroup),
+		"GET /api/v1/groups/{group}/lag":     OnGroup(auth.See).May(a.showLag),
+		"GET /api/v1/groups/{group}/members": OnGroup(auth.See).May(a.listMembers),
+		"POST /api/v1/groups/{group}/pause":  OnGroup(auth.Administer).May(a.pause),
+		"POST /api/v1/groups/{group}/resume": OnGroup(auth.Administer).May(a.resume),
+		"GET /api/v1/groups/{group}/reset":   OnGroup(auth.See).AndQueryTopic(auth.See).May(a.previewReset),
+		"POST /api/v1/groups/{group}/reset":  OnGroup(auth.Administer).May(a.reset),
+		"GET /api/v1/groups/{group}/skip":    OnGroup(auth.See).AndQueryTopic(auth.Subscribe).MayExport(a.showBlocker),
+		"POST /api/v1/groups/{group}/skip":   OnGroup(auth.Administer).May(a.skip),
 
-		"GET /api/v1/dead-letters":                 a.listDeadLetterGroups,
-		"GET /api/v1/dead-letters/{group}":         a.listDeadLetters,
-		"POST /api/v1/dead-letters/{group}/replay": a.replay,
+		"GET /api/v1/dead-letters":                 AnyAccount.May(a.listDeadLetterGroups),
+		"GET /api/v1/dead-letters/{group}":         OnGroup(auth.Subscribe).MayExport(a.listDeadLetters),
+		"POST /api/v1/dead-letters/{group}/replay": OnGroup(auth.Administer).May(a.replay),
 
-		"GET /api/v1/timers":                             a.listTimers,
-		"DELETE /api/v1/timers/{position}":               a.recall,
-		"GET /api/v1/transactions":                       a.listTransactions,
-		"POST /api/v1/transactions/{position}/{outcome}": a.settle,
+		"GET /api/v1/timers":                             AnyAccount.May(a.listTimers),
+		"DELETE /api/v1/timers/{position}":               AnyAccount.May(a.recall),
+		"GET /api/v1/transactions":                       AnyAccount.May(a.listTransactions),
+		"POST /api/v1/transactions/{position}/{outcome}": AnyAccount.May(a.settle),
 	}
 }
 
@@ -72,43 +67,25 @@ func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes
 	for _, r := range more {
 		maps.Copy(routes, r)
 	}
-	for pattern, handle := range routes {
+	for pattern, entry := range routes {
 		if !strings.HasPrefix(pattern, http.MethodGet) {
-			routes[pattern] = func(r *http.Request) (any, error) {
-				if b.StandingIn() {
-					return nil, errStandingIn
-				}
-				return handle(r)
-			}
+			routes[pattern] = unlessStandingIn(b, routeOf(entry))
 		}
 	}
-	return routes.Handler(anyHost)
-}
-
-// Handler serves the routes. Unless anyHost is set, it answers only requests that
-// were addressed to an IP address or to localhost.
-func (routes Routes) Handler(anyHost bool) http.Handler {
 	mux := http.NewServeMux()
-	for pattern, handle := range routes {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			if err := checkHost(r); err != nil && !anyHost {
-				respond(w, nil, err)
-				return
-			}
-			value, err := handle(r)
-			respond(w, value, err)
-		})
-	}
-	return http.NewCrossOriginProtection().Handler(mux)
+	Guard{func() (Judge, error) { return b, nil }, anyHost}.Serve(mux, routes)
+	return mux
 }
 
-// checkHost stops a web page that has pointed its own name at this machine.
-func checkHost(r *http.Request) error {
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if _, err := netip.ParseAddr(host); err != nil && host != "localhost" {
-		return fmt.Errorf("%w: address this API as localhost or by its IP address", broker.ErrForbidden)
+func unlessStandingIn(b *broker.Broker, route Route) Route {
+	change := route.handle
+	route.handle = func(r *http.Request) (any, error) {
+		if b.StandingIn() {
+			return nil, errStandingIn
+		}
+		return change(r)
 	}
-	return nil
+	return route
 }
 
 func respond(w http.ResponseWriter, value any, err error) {

@@ -22,14 +22,14 @@ type MemberRequest struct {
 
 // RosterRoutes are for the leader, like a broker's.
 func RosterRoutes(node *cluster.Node) Routes {
-	about := func(change func(context.Context, string) error, result string) func(*http.Request) (any, error) {
-		return func(r *http.Request) (any, error) {
+	about := func(change func(context.Context, string) error, result string) Route {
+		return Operators.May(func(r *http.Request) (any, error) {
 			body, err := decode[MemberRequest](r)
 			if err != nil {
 				return nil, err
 			}
 			return Done{result}, clusterError(change(r.Context(), body.Address))
-		}
+		})
 	}
 	return Routes{
 		"POST /api/v1/cluster/add":      about(node.Add, "added"),
@@ -39,24 +39,22 @@ func RosterRoutes(node *cluster.Node) Routes {
 	}
 }
 
-// ServeMember adds the routes that each member answers for itself, with or without a leader.
+// MemberRoutes are those that each member answers for itself, with or without a leader.
+func MemberRoutes(node *cluster.Node) Routes {
+	act := func(do func(context.Context) error, result string) Route {
+		return Operators.May(func(r *http.Request) (any, error) { return Done{result}, clusterError(do(r.Context())) })
+	}
+	return Routes{
+		"GET /api/v1/cluster":        Monitors.May(func(r *http.Request) (any, error) { return node.Status(r.Context()), nil }),
+		"POST /api/v1/cluster/init":  act(node.Init, "founded"),
+		"POST /api/v1/cluster/force": act(node.Force, "promoted"),
+		"GET /api/v1/backup":         Operators.MayExport(Plain(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { serveBackup(w, r, node) }))),
+	}
+}
+
+// ServeMember serves MemberRoutes to everyone.
 func ServeMember(mux *http.ServeMux, node *cluster.Node, anyHost bool) {
-	routes := Routes{
-		"GET /api/v1/cluster":        func(r *http.Request) (any, error) { return node.Status(r.Context()), nil },
-		"POST /api/v1/cluster/init":  func(r *http.Request) (any, error) { return Done{"founded"}, clusterError(node.Init(r.Context())) },
-		"POST /api/v1/cluster/force": func(r *http.Request) (any, error) { return Done{"promoted"}, clusterError(node.Force(r.Context())) },
-	}
-	handler := routes.Handler(anyHost)
-	for pattern := range routes {
-		mux.Handle(pattern, handler)
-	}
-	mux.HandleFunc("GET /api/v1/backup", func(w http.ResponseWriter, r *http.Request) {
-		if err := checkHost(r); err != nil && !anyHost {
-			respond(w, nil, err)
-			return
-		}
-		serveBackup(w, r, node)
-	})
+	Guard{func() (Judge, error) { return new(broker.Broker), nil }, anyHost}.Serve(mux, MemberRoutes(node))
 }
 
 func serveBackup(w http.ResponseWriter, r *http.Request, node *cluster.Node) {

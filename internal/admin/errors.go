@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -23,6 +24,10 @@ var kinds = []struct {
 	{broker.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{broker.ErrIllegalMessage, http.StatusBadRequest, "illegal-message"},
 	{broker.ErrSearchTooWide, http.StatusBadRequest, "search-too-wide"},
+	{auth.ErrUnauthenticated, http.StatusUnauthorized, "unauthenticated"},
+	{auth.ErrDenied, http.StatusForbidden, "denied"},
+	{auth.ErrThrottled, http.StatusTooManyRequests, "throttled"},
+	{broker.ErrNoAccount, http.StatusNotFound, "no-account"},
 	{broker.ErrForbidden, http.StatusForbidden, "forbidden"},
 	{broker.ErrNoTopic, http.StatusNotFound, "no-topic"},
 	{broker.ErrNoGroup, http.StatusNotFound, "no-group"},

@@ -1,0 +1,195 @@
+package auth
+
+import (
+	"fmt"
+	"maps"
+	"net/netip"
+	"slices"
+	"time"
+)
+
+// Directory is all accounts at one moment. It never changes. Nil is the directory of
+// a broker that has no accounts and lets everyone do everything; an empty one admits nobody.
+type Directory struct {
+	accounts   map[string]*entry
+	keys       map[string]heldKey
+	namespaces map[string]bool // Also those of deleted accounts, whose messages may remain.
+	unsigned   []mapping       // The narrowest first.
+}
+
+// entry is an account, ready to be judged.
+type entry struct {
+	Account
+	rules ruleSet
+	usage *usage
+}
+
+type heldKey struct {
+	*Key
+	holder *entry
+}
+
+type mapping struct {
+	from netip.Prefix
+	to   *entry
+}
+
+func newEntry(a Account, u *usage) *entry { return &entry{a, newRuleSet(a.Rules), u} }
+
+// NewDirectory returns the directory of some accounts.
+func NewDirectory(accounts ...Account) *Directory {
+	entries := map[string]*entry{}
+	for _, a := range accounts {
+		entries[a.Name] = newEntry(a, new(usage))
+	}
+	return directoryOf(entries)
+}
+
+func directoryOf(entries map[string]*entry) *Directory {
+	d := &Directory{accounts: entries, keys: map[string]heldKey{}, namespaces: map[string]bool{}}
+	for _, name := range slices.Sorted(maps.Keys(entries)) {
+		e := entries[name]
+		if e.Namespace != "" {
+			d.namespaces[e.Namespace] = true
+		}
+		for i := range e.Keys {
+			d.keys[e.Keys[i].ID] = heldKey{&e.Keys[i], e}
+		}
+		for _, from := range e.Unsigned {
+			d.unsigned = append(d.unsigned, mapping{from, e})
+		}
+	}
+	slices.SortStableFunc(d.unsigned, func(a, b mapping) int { return b.from.Bits() - a.from.Bits() })
+	return d
+}
+
+// Open reports whether everyone may do everything, so that no signature need be looked at.
+func (d *Directory) Open() bool { return d == nil }
+
+// All returns the accounts by name, with their secrets, and what is left of deleted ones.
+func (d *Directory) All() (accounts []Account) {
+	if d.Open() {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(d.accounts)) {
+		accounts = append(accounts, d.accounts[name].Clone())
+	}
+	return accounts
+}
+
+// Account returns an account that must not be changed, or nil. It may be a deleted one.
+func (d *Directory) Account(name string) *Account {
+	if d.Open() || d.accounts[name] == nil {
+		return nil
+	}
+	return &d.accounts[name].Account
+}
+
+// errWrongKey does not tell an unknown key from a wrong secret. Nor does it repeat
+// the key, which is the secret if the two were swapped.
+var errWrongKey = fmt.Errorf("%w: the access key is unknown or its secret is wrong", ErrUnauthenticated)
+
+// Authenticate returns the caller who claims an access key, if verify accepts its secret.
+// In an open directory verify is not called, and the caller is an unsigned one.
+func (d *Directory) Authenticate(accessKey string, from netip.Addr, verify func(secret string) bool) (*Caller, error) {
+	c := Unsigned(from)
+	if d.Open() {
+		return c, nil
+	}
+	key, known := d.keys[accessKey]
+	if !known {
+		verify("no key has this secret") // So that it takes as long.
+		return nil, errWrongKey
+	}
+	if !verify(string(key.Secret)) {
+		return nil, errWrongKey
+	}
+	c.key, c.secret = key.ID, key.Secret
+	if _, err := d.admit(c); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// find returns the account that a caller speaks for, even if it is refused, or nil.
+func (d *Directory) find(c *Caller) heldKey {
+	if c.AccessKey() != "" {
+		if key := d.keys[c.key]; key.Key != nil && key.Secret == c.secret {
+			return key
+		}
+		return heldKey{}
+	}
+	for _, m := range d.unsigned {
+		if m.from.Contains(c.Address()) {
+			return heldKey{holder: m.to}
+		}
+	}
+	return heldKey{}
+}
+
+var (
+	errUnsigned = fmt.Errorf("%w: this broker needs an access key and its secret; see `apogee account --help`", ErrUnauthenticated)
+	errNoOne    = fmt.Errorf("%w: this broker has no account yet, and admits nobody; see `apogee account init --help`", ErrUnauthenticated)
+	errKeyGone  = fmt.Errorf("%w: the access key has been deleted, or given another secret", ErrUnauthenticated)
+	errKeyOff   = fmt.Errorf("%w: the access key is disabled or has expired", ErrUnauthenticated)
+	errDisabled = fmt.Errorf("%w: the account is disabled", ErrUnauthenticated)
+)
+
+// operator stands for a trusted caller, and for everyone where there are no accounts.
+var operator = newEntry(Account{Role: RoleOperator}, new(usage))
+
+func (d *Directory) admit(c *Caller) (*entry, error) {
+	if d.Open() || c != nil && c.trusted != "" {
+		return operator, nil
+	}
+	key := d.find(c)
+	switch e := key.holder; {
+	case len(d.accounts) == 0:
+		return nil, errNoOne
+	case e == nil && c.AccessKey() == "":
+		return nil, errUnsigned
+	case e == nil:
+		return nil, errKeyGone
+	case key.Key != nil && (key.Disabled || isPast(key.Expires)):
+		return nil, errKeyOff
+	case isPast(c.until):
+		return nil, errTokenExpired
+	case e.Disabled || e.Role == RoleSub && !d.hasParent(e):
+		return nil, errDisabled
+	}
+	return key.holder, nil
+}
+
+func isPast(end time.Time) bool { return !end.IsZero() && !time.Now().Before(end) }
+
+func (d *Directory) hasParent(sub *entry) bool {
+	parent := d.accounts[sub.Parent()]
+	return parent != nil && parent.Role == RoleMain && !parent.Disabled && !parent.Deleted
+}
+
+// NameOf returns the name of the account that a caller speaks for, admitted or not, or nothing.
+func (d *Directory) NameOf(c *Caller) string {
+	if c != nil && c.trusted != "" {
+		return c.trusted
+	}
+	if d.Open() {
+		return ""
+	}
+	if e := d.find(c).holder; e != nil {
+		return e.Name
+	}
+	return ""
+}
+
+// NextExpiry returns when the next key expires, or the zero time.
+func (d *Directory) NextExpiry(now time.Time) (next time.Time) {
+	if d.Open() {
+		return next
+	}
+	for _, key := range d.keys {
+		if key.Expires.After(now) && (next.IsZero() || key.Expires.Before(next)) {
+			next = key.Expires
+		}
+	}
+	return next
+}

@@ -1,0 +1,47 @@
+package auth
+
+import "strings"
+
+// The names that clients derive from a group's.
+const (
+	retryPrefix      = "%RETRY%"
+	deadLetterPrefix = "%DLQ%"
+	handOverPrefix   = "%HANDOVER%"
+)
+
+// Judged returns the need as rules see it: a name that is derived from a group stands for that group.
+func (n Need) Judged() Need {
+	if !strings.HasPrefix(n.Name, "%") {
+		return n
+	}
+	if n.Kind == Groups {
+		n.Name = strings.TrimPrefix(n.Name, handOverPrefix)
+		return n
+	}
+	group, derived := strings.CutPrefix(n.Name, retryPrefix)
+	if !derived {
+		group, derived = strings.CutPrefix(n.Name, deadLetterPrefix)
+	}
+	if !derived {
+		return n
+	}
+	if n.Action != See && n.Action&Publish != 0 { // It is consumers who send there.
+		n.Action = n.Action&^Publish | Subscribe
+	}
+	return OnGroup(n.Action, group)
+}
+
+// IsShared reports whether a topic is one that the clients of all accounts write to
+// or ask for by themselves: for traces, for replies, or as the model of new topics.
+// Any account may publish there, and no pattern but the name itself gives more.
+func IsShared(topic string) bool {
+	if topic == "RMQ_SYS_TRACE_TOPIC" || topic == "TBW102" {
+		return true
+	}
+	return (strings.HasPrefix(topic, "rmq_sys_TRACE_DATA_") || strings.HasSuffix(topic, "_REPLY_TOPIC")) && !strings.Contains(topic, "%")
+}
+
+// NamespaceOf returns what stands before a name's first %, or nothing.
+func NamespaceOf(name string) string {
+	return name[:max(strings.IndexByte(name, '%'), 0)]
+}

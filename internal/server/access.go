@@ -1,0 +1,39 @@
+package server
+
+import (
+	"fmt"
+	"net/http"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+// guard stands before the routes that this member answers itself, with or without a leader.
+func (s *Server) guard() admin.Guard { return admin.Guard{Judge: s.judge, AnyHost: s.config.Insecure} }
+
+// serveGuarded adds a handler for those who meet a need.
+func (s *Server) serveGuarded(mux *http.ServeMux, pattern string, need admin.Need, handler http.Handler) {
+	s.guard().Serve(mux, admin.Routes{pattern: need.May(admin.Plain(handler))})
+}
+
+func (s *Server) judge() (admin.Judge, error) {
+	if b := s.broker.Load(); b != nil {
+		return b, nil
+	}
+	if s.node.HasData() {
+		return nil, fmt.Errorf("%w: it has yet to read its accounts", broker.ErrUnavailable)
+	}
+	return waitingJudge{}, nil
+}
+
+// waitingJudge stands in for the broker of a member that has no data yet.
+type waitingJudge struct{ accounts *auth.Directory }
+
+func (j waitingJudge) Accounts() *auth.Directory { return j.accounts }
+
+func (j waitingJudge) Allow(c *auth.Caller, needs ...auth.Need) error {
+	return j.accounts.Check(c, needs...)
+}
+
+func (waitingJudge) Audit(*auth.Caller, auth.EventKind, string) *broker.Commit { return nil }
