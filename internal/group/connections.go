@@ -23,8 +23,8 @@ func (r *Registry) Connections(group string) (connections []Connection) {
 	return connections
 }
 
-// Fed returns the offset up to which a group's present readers have been given each queue.
-func (r *Registry) Fed(group string) map[Queue]int64 {
+// Pulled returns the offset up to which a group's present readers have been given each queue.
+func (r *Registry) Pulled(group string) map[Queue]int64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	fed := map[Queue]int64{}
