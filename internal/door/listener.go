@@ -1,0 +1,261 @@
+package door
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+)
+
+const (
+	acceptRetry = 50 * time.Millisecond
+	// The greeting is a PROXY header and a TLS handshake.
+	greetingTime  = 10 * time.Second
+	greetingBytes = 32 << 10
+	// Up to maxRefusing connections at a time are told why they are not let in.
+	maxRefusing  = 16
+	refusalTime  = time.Second
+	refusalBytes = 64 << 10
+
+	tlsHandshake = 0x16
+)
+
+// Kind is what a port is for.
+type Kind uint8
+
+// The kinds.
+const (
+	// ForClients limits a connection until Identify is called.
+	ForClients Kind = iota
+	// ForWeb leaves time limits and CheckMode to the server, which answers health checks regardless.
+	ForWeb
+	// ForMembers believes no balancer, and counts a connection only until it is let in.
+	ForMembers
+	// Relayed is ForClients on the streams of other members, which have done the greeting.
+	Relayed
+	// Introduced is Relayed for streams that begin with Introduce.
+	Introduced
+)
+
+// Port describes a listener.
+type Port struct {
+	Kind Kind
+	Room *Room
+	// Protocol is its name in TLS, if clients ask for one.
+	Protocol string
+	// Silence is how long a connection may wait with its first byte.
+	Silence time.Duration
+	// Admit, if set, says why a connection may not come in.
+	Admit func(*Conn) error
+	// Refuse tells a client in its own protocol why it is not let in.
+	Refuse func(conn net.Conn, reason error)
+}
+
+type listener struct {
+	net.Listener
+	keeper *Keeper
+	port   Port
+	tls    *tls.Config
+
+	begin    sync.Once
+	greeted  chan *Conn
+	refusing chan struct{}
+	open     context.Context
+	end      context.CancelFunc
+	running  sync.WaitGroup
+}
+
+// Guard returns a listener whose connections are of type *Conn. Until its first
+// Accept, clients wait in the kernel's queue.
+func (k *Keeper) Guard(inner net.Listener, port Port) net.Listener {
+	l := &listener{Listener: inner, keeper: k, port: port, greeted: make(chan *Conn), refusing: make(chan struct{}, maxRefusing)}
+	l.tls = k.serverConfig(&l.port)
+	l.open, l.end = context.WithCancel(context.Background())
+	return l
+}
+
+func (l *listener) Accept() (net.Conn, error) {
+	l.begin.Do(func() { l.running.Go(l.acceptAll) })
+	select {
+	case c := <-l.greeted:
+		return c, nil
+	case <-l.open.Done():
+		return nil, net.ErrClosed
+	}
+}
+
+// Close also closes the connections that have not been handed out.
+func (l *listener) Close() error {
+	l.begin.Do(func() {})
+	l.end()
+	defer l.running.Wait()
+	return l.Listener.Close()
+}
+
+func (l *listener) acceptAll() {
+	defer l.end()
+	for l.open.Err() == nil {
+		socket, err := l.Listener.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err != nil {
+			l.keeper.complain(l.Addr(), err)
+			time.Sleep(acceptRetry)
+			continue
+		}
+		c := newConn(l.keeper, l.port.Room, socket)
+		if c.takeSeat(1) {
+			l.running.Go(func() { l.receive(c) })
+		} else {
+			l.turnAway(c)
+		}
+	}
+}
+
+func (l *listener) receive(c *Conn) {
+	keep := context.AfterFunc(l.open, func() { c.Close() })
+	err := l.greet(c, l.port.Silence, greetingTime)
+	if err == nil {
+		if err = l.admit(c); err != nil {
+			l.refuse(c, err)
+		}
+	}
+	if keep() && err == nil {
+		select {
+		case l.greeted <- c:
+			return
+		case <-l.open.Done():
+		}
+	}
+	c.Close()
+}
+
+func (l *listener) turnAway(c *Conn) {
+	select {
+	case l.refusing <- struct{}{}:
+	default:
+		c.Close()
+		return
+	}
+	l.running.Go(func() {
+		defer func() { <-l.refusing }()
+		defer c.Close()
+		defer context.AfterFunc(l.open, func() { c.Close() })()
+		if l.greet(c, refusalTime, refusalTime) == nil {
+			l.refuse(c, c.room.errFull())
+		}
+	})
+}
+
+func (l *listener) refuse(c *Conn, reason error) {
+	l.keeper.complain(c.remote, reason)
+	c.socket.allowance.Store(refusalBytes)
+	if c.SetDeadline(time.Now().Add(refusalTime)) != nil {
+		return
+	}
+	l.port.Refuse(c, reason)
+	// Closing with bytes unread would reset the connection, and could take the answer with it.
+	if c.CloseWrite() == nil {
+		_, _ = io.Copy(io.Discard, c)
+	}
+}
+
+func (l *listener) admit(c *Conn) error {
+	kind := l.port.Kind
+	if kind == ForClients || kind == ForMembers {
+		if err := l.keeper.CheckMode(c); err != nil {
+			l.keeper.config.Refused("tls")
+			return err
+		}
+	}
+	if l.port.Admit != nil {
+		if err := l.port.Admit(c); err != nil {
+			return err
+		}
+	}
+	c.socket.allowance.Store(unmetered)
+	switch {
+	case kind == ForMembers:
+		c.room.leave(c)
+	case IsMember(c):
+		return c.Identify("")
+	case kind == ForWeb:
+	case !l.keeper.config.Closed():
+		return c.Identify("")
+	default:
+		c.socket.allowance.Store(strangerBytes)
+		c.startClock()
+	}
+	return nil
+}
+
+// greet reads all that comes before the port's own protocol.
+func (l *listener) greet(c *Conn, silence, patience time.Duration) error {
+	c.socket.allowance.Store(greetingBytes)
+	err := c.SetDeadline(time.Now().Add(silence))
+	if err != nil {
+		return err
+	}
+	switch l.port.Kind {
+	case Relayed:
+	case Introduced:
+		c.local, err = c.readIntroduction()
+	default:
+		err = l.greetDirect(c, patience)
+	}
+	if err != nil {
+		// A port scan or a health check just leaves.
+		if c.socket.allowance.Load() < greetingBytes && !errors.Is(err, io.EOF) && c.open.Err() == nil {
+			l.keeper.complain(c.remote, err)
+		}
+		return err
+	}
+	return c.SetDeadline(time.Time{})
+}
+
+func (l *listener) greetDirect(c *Conn, patience time.Duration) error {
+	if l.port.Kind != ForMembers && l.keeper.config.Balancers.Contains(AddressOf(c.remote).Addr()) {
+		if _, err := c.readIntroduction(); err != nil {
+			return err
+		}
+	}
+	// A frame between peers may begin like TLS, but not for three bytes.
+	first := make([]byte, 1, 3)
+	if _, err := io.ReadFull(c.Conn, first); err != nil {
+		return err
+	}
+	if err := c.SetDeadline(time.Now().Add(patience)); err != nil {
+		return err
+	}
+	if first[0] == tlsHandshake {
+		first = first[:3]
+		if _, err := io.ReadFull(c.Conn, first[1:]); err != nil {
+			return err
+		}
+	}
+	c.Conn = &replay{c.Conn, first}
+	if len(first) == 1 || first[1] != 3 || first[2] == 0 {
+		return nil
+	}
+	return l.shakeHands(c)
+}
+
+func (l *listener) shakeHands(c *Conn) error {
+	c.secure = tls.Server(c.Conn, l.tls)
+	if err := c.secure.Handshake(); err != nil {
+		l.keeper.config.Refused("tls")
+		return fmt.Errorf("its TLS handshake failed: %w", err)
+	}
+	c.Conn, c.tls = c.secure, new(c.secure.ConnectionState())
+	c.byMember, c.onBehalf = isMemberProtocol(c.tls.NegotiatedProtocol), c.tls.NegotiatedProtocol == protocolOnBehalf
+	if !c.onBehalf {
+		return nil
+	}
+	_, err := c.readIntroduction()
+	return err
+}
