@@ -36,6 +36,7 @@ var scenarios = []scenario{
 
 	{name: "SQL filter", play: sqlFilterOnPush},
 	{name: "SQL filter on a lite pull", play: sqlFilterOnLitePull, needs: litePullSubscriptions},
+	{name: "SQL filter without a second heartbeat", play: sqlFilterWithOneHeartbeat},
 	{name: "SQL syntax error", play: sqlSyntaxError, needs: checksFilters},
 	{name: "request and reply", play: requestAndReply, needs: requests},
 	{name: "request to package client", play: requestToOurClient, needs: requests},

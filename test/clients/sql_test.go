@@ -1,9 +1,13 @@
 package clients
 
 import (
+	"bytes"
+	"sync/atomic"
+
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogeemq/apogee/test/clients/driver"
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 func (s *stage) subscriptionWhere(condition string) driver.Config {
@@ -30,6 +34,24 @@ func (s *stage) requireSQLFiltering(open func(driver.Config) *consumer) {
 
 	producer.send(driver.Sync, messages...) // This time to a pull that is waiting.
 	consumer.expect("TagA", "2", "1.5")
+}
+
+// Java leaves out the heartbeat that follows a rebalance, if another is under way.
+func sqlFilterWithOneHeartbeat(s *stage) {
+	var heartbeats atomic.Int32
+	gateway := harness.ServeProxy(s, harness.ProxyConfig{Target: s.broker.Broker, Source: outsideIP, Alter: func(request []byte) {
+		if at := bytes.Index(request, []byte(`"code":34,`)); at >= 0 && heartbeats.Add(1) > 1 {
+			copy(request[at:], `"code":99,`) // No request has this code.
+		}
+	}})
+	outside := *s
+	outside.nameServer = s.mapPort(0, s.broker.NameServer).Addr()
+	s.restartBroker("--advertise", outsideIP.String()+"/32="+gateway.Addr())
+
+	s.singleQueue()
+	s.producer().send(driver.Sync, s.tagged("TagA", "TagB")...)
+	outside.pushConsumer(s.subscriptionWhere("TAGS = 'TagA'")).expect("TagA")
+	require.Positive(s, heartbeats.Load(), "the gateway knows a heartbeat")
 }
 
 func sqlSyntaxError(s *stage) {

@@ -21,6 +21,8 @@ type ProxyConfig struct {
 	Tap func(fromClient io.Reader)
 	// Identify, if set, reads the start of what a client sends, and names its source for Cut.
 	Identify func(fromClient io.Reader) string
+	// Alter, if set, may change what a client sends, as it passes.
+	Alter func(fromClient []byte)
 	// Drop, if set, sees what the target sends. If it returns true, those bytes are lost and the connection ends.
 	Drop func(fromTarget []byte) bool
 }
@@ -146,7 +148,14 @@ func (p *Proxy) forward(ctx context.Context, client net.Conn) {
 		}))
 		cancel()
 	}
-	p.running.Go(func() { pump(target, fromClient) })
+	altered := readerFunc(func(b []byte) (int, error) {
+		n, err := fromClient.Read(b)
+		if p.config.Alter != nil {
+			p.config.Alter(b[:n])
+		}
+		return n, err
+	})
+	p.running.Go(func() { pump(target, altered) })
 	fromTarget := readerFunc(func(b []byte) (int, error) {
 		n, err := target.Read(b)
 		if p.config.Drop != nil && p.config.Drop(b[:n]) {
