@@ -28,11 +28,11 @@ linters:
       # Imports point from front ends to behaviour to storage, never back.
       rules:
         storage:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/broker, desc: the broker imports these packages }
         no-protocol:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,broker}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics,broker}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }
@@ -40,7 +40,7 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/nameserver, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
         front-ends:
-          files: ["**/internal/{wire,transport,relay,remoting,nameserver,admin,bench}/*.go", "!$test"]
+          files: ["**/internal/{wire,transport,relay,remoting,nameserver,admin,grpcapi,console,bench}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }

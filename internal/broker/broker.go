@@ -41,6 +41,7 @@ type Config struct {
 	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels DelayLevels
+	Trace       TraceConfig
 
 	Clock   env.Clock
 	Disk    Disk
@@ -66,6 +67,8 @@ type Broker struct {
 	producers    group.Producers
 	locks        locks
 	repeats      repeats
+	pops         pops
+	history      history
 
 	warnings, holdWarnings rate.Sometimes
 }
@@ -94,6 +97,8 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
 	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
+	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
+	chores.Go(func() { b.keepHistory(ctx) })
 	chores.Wait()
 }
 

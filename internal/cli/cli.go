@@ -25,6 +25,7 @@ type commands struct {
 	Send        sendCommand        `cmd:"" group:"Messages" help:"Send a message, or those on standard input."`
 	Consume     consumeCommand     `cmd:"" group:"Messages" help:"Print a topic's messages."`
 	Message     messageCommand     `cmd:"" group:"Messages" help:"Find messages by id, key or time."`
+	Trace       traceCommand       `cmd:"" group:"Messages" help:"Show where a message is, and what each group has done with it."`
 	Timer       timerCommand       `cmd:"" group:"Messages" help:"List and recall timed messages."`
 	Transaction transactionCommand `cmd:"" group:"Messages" help:"List and settle transactions."`
 	DLQ         dlqCommand         `cmd:"" name:"dlq" group:"Messages" help:"List, export and replay dead letters."`

@@ -14,9 +14,11 @@ import (
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/settings"
 )
 
 type serveCommand struct {
+	settings.Flags
 	DataDir string `default:"${dataDir}" placeholder:"DIR" help:"Where messages are kept (${default})."`
 
 	Listen         netip.Addr       `default:"${ip}" placeholder:"IP" help:"The address to listen on (${default})."`
@@ -29,7 +31,7 @@ type serveCommand struct {
 
 	Peers     []peerAddress `placeholder:"HOST[:PORT]" xor:"role" help:"The peer ports of all voters of a replicated group, this one included. Run 'apogee cluster init' once."`
 	Master    peerAddress   `placeholder:"HOST[:PORT]" xor:"role" help:"Be a slave of the broker with this peer port."`
-	Ephemeral bool          `xor:"role" help:"Run for a test: on free ports, which it prints as JSON, with a clock that can be moved and data that is removed at exit."`
+	Ephemeral bool          `setting:"-" xor:"role" help:"Run for a test: on free ports, which it prints as JSON, with a clock that can be moved and data that is removed at exit."`
 	namesFlags
 
 	AutoCreate  bool               `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
@@ -37,6 +39,7 @@ type serveCommand struct {
 	MaxSize     byteSize           `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
 	MaxHeld     byteSize           `default:"${maxHeld}" placeholder:"SIZE" help:"The quota for timed, retried, transactional and dead messages (${default}); 0 lifts it."`
 	DelayLevels broker.DelayLevels `default:"${delayLevels}" placeholder:"'TIME ...'" help:"The delay of each level, which also times retries from the third on (${default})."`
+	traceFlags
 
 	logFlags
 	Profile bool `help:"Serve Go's profiles under /debug/pprof/ on the HTTP port."`
@@ -66,9 +69,8 @@ func (b *byteSize) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams) error {
-	defer runtime.KeepAlive(tuneRuntime())
-	config := server.DefaultConfig()
+func (c *serveCommand) config(out *streams) (config server.Config, err error) {
+	config = server.DefaultConfig()
 	config.DataDir, config.IP, config.Advertise, config.Insecure = c.DataDir, c.Listen, c.Advertise, c.Insecure
 	config.NameServerPort, config.BrokerPort, config.HTTPPort = c.NameserverPort, c.BrokerPort, c.HTTPPort
 	config.AutoCreate, config.Retention, config.MaxSize = c.AutoCreate, c.Retention, int64(c.MaxSize)
@@ -77,6 +79,19 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	config.Names, config.PeerPort, config.Master = c.names(), c.PeerPort, string(c.Master)
 	for _, peer := range c.Peers {
 		config.Peers = append(config.Peers, string(peer))
+	}
+	config.Trace, err = c.traceConfig()
+	return config, err
+}
+
+func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams) error {
+	if c.ShowSettings {
+		return settings.Show(out.stdout, line.Selected())
+	}
+	defer runtime.KeepAlive(tuneRuntime())
+	config, err := c.config(out)
+	if err != nil {
+		return err
 	}
 	if c.Ephemeral {
 		return serveEphemeral(ctx, line, config, out)

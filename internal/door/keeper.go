@@ -109,7 +109,9 @@ func NewKeeper(c Config) (*Keeper, error) {
 
 // complain logs what strangers can cause, at a rate that they cannot raise.
 func (k *Keeper) complain(client net.Addr, reason error) {
-	k.complaints.Do(func() { k.config.Log.Warn("refusing a connection", "client", client.String(), "reason", reason.Error()) })
+	k.complaints.Do(func() {
+		k.config.Log.Warn("refusing a connection", "client", client.String(), "reason", reason.Error())
+	})
 }
 
 // The reasons why a connection is not secure enough.

@@ -76,6 +76,7 @@ func (s *Set) Watch(ctx context.Context, source Source) {
 		case <-ticker.C:
 		}
 		now := s.totals()
+		s.calendar.note(now)
 		if !now.time.Before(restUntil) {
 			levels, _ = source(ctx) // A scrape reports the error.
 			restUntil = now.time.Add(restFactor * time.Since(now.time))

@@ -18,6 +18,7 @@ type Set struct {
 	commits, syncs prometheus.Histogram
 	refusals       *prometheus.CounterVec
 	history        history
+	calendar       calendar
 }
 
 // New returns a set with nothing counted.

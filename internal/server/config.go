@@ -49,6 +49,7 @@ type Config struct {
 	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels broker.DelayLevels
+	Trace       broker.TraceConfig
 
 	// SegmentSize and DiskReserve are lowered to fit MaxSize and a small disk.
 	SegmentSize int64

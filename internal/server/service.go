@@ -92,7 +92,7 @@ func (s *Server) startService(v *service) error {
 
 	b := broker.New(data, broker.Config{
 		Cluster: c.Names.Cluster, Name: c.Names.BrokerName, AutoCreate: c.AutoCreate,
-		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels,
+		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels, Trace: c.Trace,
 		Clock: c.Clock, Disk: s.disk, Log: c.Log, Metrics: c.Metrics,
 	})
 	s.broker.Store(b)
@@ -122,7 +122,8 @@ func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 	v.atStop(s.api.open(api))
 	v.atStop(serveHTTP(s.node.Listen(adminService), &s.api, c.Log))
 
-	// First of all at a stop. If there is nobody to take the lead, it changes nothing.
+	// First of all at a stop, once the history is saved. If there is nobody to take the lead, it changes nothing.
 	v.atStopDo(func() { _ = s.node.Transfer(context.Background(), "") })
+	v.atStopDo(b.SaveHistory)
 	return nil
 }
