@@ -41,6 +41,7 @@ type Config struct {
 	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels DelayLevels
+	Access      Access
 	Trace       TraceConfig
 
 	Clock   env.Clock
@@ -68,6 +69,7 @@ type Broker struct {
 	locks        locks
 	repeats      repeats
 	pops         pops
+	access       access
 	history      history
 
 	warnings, holdWarnings rate.Sometimes
@@ -99,6 +101,7 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
 	chores.Go(func() { b.keepHistory(ctx) })
+	chores.Go(func() { b.keepAccess(ctx) })
 	chores.Wait()
 }
 

@@ -28,6 +28,7 @@ type serveCommand struct {
 	PeerPort       uint16           `placeholder:"PORT" help:"The port for the other members of the group (1 above the broker port)."`
 	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
 	Insecure       bool             `help:"Allow listening beyond loopback, where anyone can connect."`
+	doorFlags
 
 	Peers     []peerAddress `placeholder:"HOST[:PORT]" xor:"role" help:"The peer ports of all voters of a replicated group, this one included. Run 'apogee cluster init' once."`
 	Master    peerAddress   `placeholder:"HOST[:PORT]" xor:"role" help:"Be a slave of the broker with this peer port."`
@@ -80,6 +81,7 @@ func (c *serveCommand) config(out *streams) (config server.Config, err error) {
 	for _, peer := range c.Peers {
 		config.Peers = append(config.Peers, string(peer))
 	}
+	config.Doors = c.doors()
 	config.Trace, err = c.traceConfig()
 	return config, err
 }

@@ -24,6 +24,7 @@ type Card struct {
 	NameServerPort uint16   `json:"nameServerPort"`
 	BrokerPort     uint16   `json:"brokerPort"`
 	HTTPPort       uint16   `json:"httpPort"`
+	GRPCPort       uint16   `json:"grpcPort"`
 	Advertise      []string `json:"advertise,omitempty"`
 	// Level is the highest that its release knows.
 	Level int `json:"level"`

@@ -29,6 +29,7 @@ type Config struct {
 	// BrokerPort, or any if that is 0 too.
 	PeerPort  uint16
 	Advertise []advertise.Rule
+	Doors
 	// Insecure allows an IP beyond loopback.
 	Insecure bool
 	// Profile serves Go's profiles under /debug/pprof/.

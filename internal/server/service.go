@@ -118,7 +118,7 @@ func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 	}
 	v.atStop(stopNames)
 
-	api := admin.NewHandler(b, c.Insecure, c.Log, nameRoutes, admin.RosterRoutes(s.node), c.routes)
+	api := admin.NewHandler(b, c.Insecure, c.Log, nameRoutes, admin.RosterRoutes(s.node), admin.OverviewRoutes(c.Metrics), c.routes)
 	v.atStop(s.api.open(api))
 	v.atStop(serveHTTP(s.node.Listen(adminService), &s.api, c.Log))
 
