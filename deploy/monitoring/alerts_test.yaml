@@ -1,6 +1,7 @@
 rule_files: [alerts.yaml]
 tests:
   - name: a healthy broker raises nothing
+    interval: 1m
     input_series:
       - {series: 'up{job="apogee"}', values: 1x30}
       - {series: apogee_has_leader, values: 1x30}
@@ -11,6 +12,7 @@ tests:
     promql_expr_test:
       - {expr: ALERTS, eval_time: 30m, exp_samples: []}
   - name: a group that has stopped is reported once
+    interval: 1m
     input_series:
       - {series: 'apogee_lag_seconds{group="billing", topic="orders", instance="a"}', values: 0+60x30}
       - {series: 'apogee_lag_seconds{group="billing", topic="orders", instance="b"}', values: 0+50x30}
