@@ -36,6 +36,13 @@ type Config struct {
 	Group      string `json:"group"`
 	VIP        bool   `json:"vip"`
 
+	Namespace     string `json:"namespace,omitempty"`
+	AccessKey     string `json:"accessKey,omitempty"`
+	SecretKey     string `json:"secretKey,omitempty"`
+	SecurityToken string `json:"securityToken,omitempty"`
+	TLS           bool   `json:"tls"`   // ONS has no such setting, and follows the JVM's tls.enable.
+	Trace         bool   `json:"trace"` // For producers, and Java's push consumers. ONS decides by itself.
+
 	CheckOutcome Outcome `json:"checkOutcome,omitempty"` // A producer's answer to every check-back.
 
 	Subscriptions map[string]string `json:"subscriptions,omitempty"` // Tag expressions by topic.

@@ -18,7 +18,7 @@ type Admin struct {
 }
 
 func openAdmin(config driver.Config) (*Admin, error) {
-	client, err := admin.NewAdmin(admin.WithResolver(resolver(config)))
+	client, err := admin.NewAdmin(admin.WithResolver(resolver(config)), admin.WithCredentials(credentials(config)), admin.WithTls(config.TLS))
 	return &Admin{config.Broker, client}, err
 }
 

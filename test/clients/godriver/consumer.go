@@ -16,6 +16,9 @@ func consumerOptions(config driver.Config) []consumer.Option {
 		consumer.WithInstance(config.Name),
 		consumer.WithGroupName(config.Group),
 		consumer.WithConsumerOrder(config.Orderly),
+		consumer.WithNamespace(config.Namespace),
+		consumer.WithCredentials(credentials(config)),
+		consumer.WithTls(config.TLS),
 	}
 	if config.Broadcast {
 		options = append(options, consumer.WithConsumerModel(consumer.BroadCasting))

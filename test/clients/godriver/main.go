@@ -56,6 +56,10 @@ func serve[Client any](config driver.Config, open func(driver.Config) (Client, e
 	return rpc.RegisterName(config.Name, client)
 }
 
+func credentials(config driver.Config) primitive.Credentials {
+	return primitive.Credentials{AccessKey: config.AccessKey, SecretKey: config.SecretKey, SecurityToken: config.SecurityToken}
+}
+
 func resolver(config driver.Config) primitive.NsResolver {
 	return primitive.NewPassthroughResolver(strings.Split(config.NameServer, ";"))
 }

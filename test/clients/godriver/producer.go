@@ -26,7 +26,11 @@ func openProducer(config driver.Config) (*Producer, error) {
 	if err != nil {
 		return nil, err
 	}
-	client, err := rocketmq.NewProducer(producerOptions(config, config.Name)...)
+	options := producerOptions(config, config.Name)
+	if config.Trace {
+		options = append(options, producer.WithTrace(&primitive.TraceConfig{GroupName: config.Name, Resolver: resolver(config), Credentials: credentials(config)}))
+	}
+	client, err := rocketmq.NewProducer(options...)
 	if err != nil {
 		return nil, err
 	}
@@ -38,6 +42,9 @@ func producerOptions(config driver.Config, instance string) []producer.Option {
 		producer.WithNsResolver(resolver(config)),
 		producer.WithInstanceName(instance),
 		producer.WithGroupName(config.Group),
+		producer.WithNamespace(config.Namespace),
+		producer.WithCredentials(credentials(config)),
+		producer.WithTls(config.TLS),
 		producer.WithQueueSelector(selector{producer.NewHashQueueSelector(), producer.NewRoundRobinQueueSelector()}),
 	}
 }

@@ -22,7 +22,7 @@ final class Admin {
     private final DefaultMQAdminExt client;
 
     Admin(Config config) throws Exception {
-        client = Convert.configured(new DefaultMQAdminExt(), config);
+        client = Convert.configured(new DefaultMQAdminExt(Convert.signer(config)), config);
         client.start();
     }
 

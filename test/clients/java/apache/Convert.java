@@ -6,6 +6,8 @@ import driver.Calls.Queue;
 import driver.Calls.Receipt;
 import java.util.List;
 import java.util.Map;
+import org.apache.rocketmq.acl.common.AclClientRPCHook;
+import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -15,6 +17,7 @@ import org.apache.rocketmq.common.message.Message;
 import org.apache.rocketmq.common.message.MessageClientExt;
 import org.apache.rocketmq.common.message.MessageExt;
 import org.apache.rocketmq.common.message.MessageQueue;
+import org.apache.rocketmq.remoting.RPCHook;
 
 /** Translates between the calls' types and the client's. */
 final class Convert {
@@ -24,7 +27,14 @@ final class Convert {
         client.setNamesrvAddr(config.nameServer());
         client.setInstanceName(config.name());
         client.setVipChannelEnabled(config.vip());
+        client.setUseTLS(config.tls());
         return client;
+    }
+
+    static RPCHook signer(Config config) {
+        return config.accessKey() == null
+                ? null
+                : new AclClientRPCHook(new SessionCredentials(config.accessKey(), config.secretKey(), config.securityToken()));
     }
 
     static ConsumeFromWhere start(Config config) {

@@ -11,7 +11,7 @@ final class LitePullConsumer {
     private final DefaultLitePullConsumer client;
 
     LitePullConsumer(Config config) throws Exception {
-        client = Convert.configured(new DefaultLitePullConsumer(config.group()), config);
+        client = Convert.configured(new DefaultLitePullConsumer(config.namespace(), config.group(), Convert.signer(config)), config);
         client.setAutoCommit(false);
         client.setConsumeFromWhere(Convert.start(config));
         if (config.fromTime() != null) {

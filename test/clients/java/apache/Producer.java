@@ -28,7 +28,8 @@ final class Producer {
 
     Producer(Config config) throws Exception {
         checks = new Inbox(config);
-        client = Convert.configured(new TransactionMQProducer(config.group()), config);
+        client = Convert.configured(
+                new TransactionMQProducer(config.namespace(), config.group(), Convert.signer(config), config.trace(), null), config);
         client.setTransactionListener(new Listener(checks, config.checkOutcome()));
         client.start();
     }

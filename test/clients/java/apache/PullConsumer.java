@@ -17,7 +17,7 @@ final class PullConsumer {
 
     PullConsumer(Config config) throws Exception {
         subscriptions = config.subscriptions();
-        client = Convert.configured(new DefaultMQPullConsumer(config.group()), config);
+        client = Convert.configured(new DefaultMQPullConsumer(config.namespace(), config.group(), Convert.signer(config)), config);
         client.start();
     }
 

@@ -8,6 +8,7 @@ import org.apache.rocketmq.client.consumer.listener.ConsumeConcurrentlyStatus;
 import org.apache.rocketmq.client.consumer.listener.ConsumeOrderlyStatus;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerConcurrently;
 import org.apache.rocketmq.client.consumer.listener.MessageListenerOrderly;
+import org.apache.rocketmq.client.consumer.rebalance.AllocateMessageQueueAveragely;
 import org.apache.rocketmq.common.message.MessageExt;
 
 final class PushConsumer {
@@ -16,7 +17,8 @@ final class PushConsumer {
 
     PushConsumer(Config config) throws Exception {
         inbox = new Inbox(config);
-        client = Convert.configured(new DefaultMQPushConsumer(config.group()), config);
+        client = Convert.configured(new DefaultMQPushConsumer(
+                config.namespace(), config.group(), Convert.signer(config), new AllocateMessageQueueAveragely(), config.trace(), null), config);
         client.setConsumeFromWhere(Convert.start(config));
         if (config.fromTime() != null) {
             client.setConsumeTimestamp(config.fromTime());

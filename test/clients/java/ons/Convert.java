@@ -14,6 +14,7 @@ import driver.Calls.Outcome;
 import driver.Calls.Queue;
 import driver.Calls.Receipt;
 import java.util.HashMap;
+import java.util.Objects;
 import java.util.Properties;
 
 /** Translates between the calls' types and the client's. */
@@ -25,8 +26,15 @@ final class Convert {
         var properties = new Properties();
         properties.setProperty(PropertyKeyConst.NAMESRV_ADDR, config.nameServer());
         properties.setProperty(PropertyKeyConst.GROUP_ID, config.group());
-        properties.setProperty(PropertyKeyConst.AccessKey, "unused"); // The client insists on both keys.
-        properties.setProperty(PropertyKeyConst.SecretKey, "unused");
+        // The client insists on both keys.
+        properties.setProperty(PropertyKeyConst.AccessKey, Objects.requireNonNullElse(config.accessKey(), "unused"));
+        properties.setProperty(PropertyKeyConst.SecretKey, Objects.requireNonNullElse(config.secretKey(), "unused"));
+        if (config.securityToken() != null) {
+            properties.setProperty(PropertyKeyConst.SecurityToken, config.securityToken());
+        }
+        if (config.namespace() != null) {
+            properties.setProperty(PropertyKeyConst.INSTANCE_ID, config.namespace());
+        }
         properties.setProperty(PropertyKeyConst.isVipChannelEnabled, Boolean.toString(config.vip()));
         properties.setProperty(PropertyKeyConst.SuspendTimeMillis, Long.toString(Inbox.SUSPEND_MILLIS));
         properties.setProperty(PropertyKeyConst.AUTO_COMMIT, "false");
