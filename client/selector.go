@@ -6,7 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"sync/atomic"
-	"unicode/utf16"
+
+	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // Route is what a [Selector] chooses from. It must not be changed.
@@ -46,17 +47,7 @@ func Random(_ *Message, route Route) (Queue, error) {
 // HashString is a [Selector] that takes the queue that Java's SelectMessageQueueByHash
 // gives the ordering key as a String.
 func HashString(m *Message, route Route) (Queue, error) {
-	return byHash(javaHash(m.OrderingKey), route), nil
-}
-
-func javaHash(s string) (hash int32) {
-	var units [2]uint16
-	for _, r := range s {
-		for _, unit := range utf16.AppendRune(units[:0], r) {
-			hash = 31*hash + int32(unit)
-		}
-	}
-	return hash
+	return byHash(wire.JavaHash(m.OrderingKey), route), nil
 }
 
 // HashInteger is [HashString] for keys in decimal that Java passes as an Integer.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // Subscription is what a consumer wants of one topic: all of it, unless Tags or SQL is set.
@@ -90,7 +91,7 @@ func (s *subscription) data() subscriptionData {
 	if s.tags != nil {
 		for part := range strings.SplitSeq(s.expression.Text, "||") {
 			if tag := strings.TrimSpace(part); tag != "" {
-				data.Tags, data.Hashes = append(data.Tags, tag), append(data.Hashes, javaHash(tag))
+				data.Tags, data.Hashes = append(data.Tags, tag), append(data.Hashes, wire.JavaHash(tag))
 			}
 		}
 	}

@@ -78,11 +78,7 @@ func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter
 }
 
 func (t *Topic) encodeHeartbeat(version int64, filter Filter) ([]byte, error) {
-	var javaHash int32
-	for _, c := range tag {
-		javaHash = 31*javaHash + c
-	}
-	expression, tags, hashes := tag, []string{tag}, []int32{javaHash}
+	expression, tags, hashes := tag, []string{tag}, []int32{wire.JavaHash(tag)}
 	if filter == BySQL {
 		expression, tags, hashes = sqlCondition, tags[:0], hashes[:0]
 	}

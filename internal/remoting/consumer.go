@@ -29,11 +29,7 @@ var startTime = regexp.MustCompile(`"PROP_CONSUMER_START_TIMESTAMP"\s*:\s*"?(\d{
 
 // Identify implements broker.Client.
 func (s *session) Identify(group, clientID string) {
-	s.call(wire.GetConsumerRunningInfo, nil, func(e *wire.Encoder) {
-		e.Text("consumerGroup", group)
-		e.Text("clientId", clientID)
-		e.Text("jstackEnable", "false")
-	}, func(reply *wire.Frame, err error) {
+	s.askRunningInfo(group, clientID, func(reply *wire.Frame, err error) {
 		var started int64
 		if err == nil {
 			if match := startTime.FindSubmatch(reply.Body); match != nil {
@@ -43,6 +39,15 @@ func (s *session) Identify(group, clientID string) {
 		// A call that fails at once ends here within Identify, under the registry's lock.
 		go s.broker.Identified(s, group, started, err == nil)
 	})
+}
+
+// askRunningInfo has a consumer describe itself.
+func (s *session) askRunningInfo(group, clientID string, done func(*wire.Frame, error)) {
+	s.call(wire.GetConsumerRunningInfo, nil, func(e *wire.Encoder) {
+		e.Text("consumerGroup", group)
+		e.Text("clientId", clientID)
+		e.Text("jstackEnable", "false")
+	}, done)
 }
 
 // ResetOffsets implements broker.Client. The table has objects for keys, as Java writes it.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -93,10 +94,24 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	var last *broker.Commit
 	var firstErr error
 	origin := broker.Origin{ClientID: body.ClientID, Address: s.conn.Remote.String(), Release: release(request.Version)}
+	standing := []auth.Need{auth.AnyAccount}
 	for _, c := range body.Consumers {
-		commit, err := s.broker.Heartbeat(s, origin, c.consumer(request.Version))
+		needs := c.needs()
+		if c.Group == toolsGroup && !s.sees(needs...) {
+			continue // A tool reads without being a member.
+		}
+		var commit *broker.Commit
+		err := s.allow(needs...)
+		if err == nil {
+			commit, err = s.broker.Heartbeat(s, origin, c.consumer(request.Version))
+		}
+		if err == nil {
+			standing = append(standing, needs...)
+		}
 		last, firstErr = cmp.Or(commit, last), cmp.Or(firstErr, err)
 	}
+	s.identity.standing.Store(&standing)
+	s.reviewStanding() // An account may have changed meanwhile.
 	return s.acknowledge(request, last, firstErr)
 }
 
@@ -114,7 +129,7 @@ func release(version int32) string {
 func (s *session) unregister(request *wire.Frame) error {
 	s.broker.Leave(s, string(request.Field("consumerGroup")), string(request.Field("clientID")))
 	s.broker.ProducerLeft(s, string(request.Field("producerGroup")))
-	s.sends.Topic = "" // So that the next send is noted again.
+	s.sends.noted = false
 	s.conn.Answer(request.Header, transport.Answer{})
 	return nil
 }

@@ -3,6 +3,7 @@ package remoting
 import (
 	"strconv"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -12,16 +13,20 @@ import (
 // reply is answered once the message is stored and its requester has taken it.
 func (s *session) reply(request *wire.Frame) error {
 	defer s.sends.reset()
-	if err := s.decodeSend(request); err != nil {
-		return err
-	}
 	var receipt broker.Receipt
 	answer := s.answerLater(request.Header)
 	stored := transport.Answer{Fields: func(e *wire.Encoder) {
-		addReceipt(e, message.AppendID(nil, s.host, receipt.Positions[0]), &receipt)
+		s.addReceipt(e, message.AppendID(nil, s.host, receipt.Positions[0]), &receipt)
 	}}
 	s.broker.Reply(&s.sends.Send, &receipt, func(commit *broker.Commit, err error) { answer(result{stored, commit, err}) })
 	return nil
+}
+
+// mayGetReply reports whether the reply that is being sent may go to a connection that claims its requester's id.
+func (s *session) mayGetReply(p broker.Producer) bool {
+	to, isSession := p.(*session)
+	asker := s.askers.of(s.sends.Messages[0].Properties.Get(propertyCorrelation), s.identity.account)
+	return isSession && to.sees(auth.AnyAccount) && s.broker.Accounts().NameOf(to.caller()) == asker
 }
 
 // DeliverReply implements broker.Producer.

@@ -1,6 +1,7 @@
 package remoting
 
 import (
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -29,12 +30,31 @@ type sendScratch struct {
 	broker.Send
 	receipt broker.Receipt
 	ids     []byte
+	noted   bool // The broker knows that this connection sends under Group to Topic.
+}
+
+// admitSend leaves the send decoded for its handler, since a rate counts the messages of a batch.
+func (s *session) admitSend(request *wire.Frame) error {
+	send := &s.sends
+	err := s.decodeSend(request)
+	if err == nil {
+		err = s.allow(auth.Sending(send.Topic, len(send.Messages), len(request.Body)))
+	}
+	if err != nil {
+		send.reset()
+	} else if !send.noted {
+		send.noted = true
+		s.broker.NoteProducer(s, send.Group, send.Topic)
+	}
+	return err
 }
 
 func (s *session) send(request *wire.Frame) error {
 	defer s.sends.reset()
-	if err := s.decodeSend(request); err != nil {
-		return err
+	if account := s.identity.account; account != "" && len(s.sends.Messages) == 1 {
+		if correlation := s.sends.Messages[0].Properties.Get(propertyCorrelation); correlation != nil {
+			s.askers.note(correlation, account)
+		}
 	}
 	commit, err := s.broker.Send(&s.sends.Send, &s.sends.receipt)
 	if err != nil {
@@ -51,8 +71,7 @@ func (s *session) decodeSend(request *wire.Frame) error {
 	}
 	args, send := request.Args(), &s.sends.Send
 	if group, topic := request.Field(names.group), args.Bytes(names.topic); string(group) != send.Group || string(topic) != send.Topic {
-		send.From, send.Group, send.Topic = s, string(group), string(topic)
-		s.broker.NoteProducer(s, send.Group, send.Topic)
+		send.From, send.Group, send.Topic, s.sends.noted = s, string(group), string(topic), false
 	}
 	send.Queue, send.MaxRetries, send.OneWay = args.Int32(names.queue), statedRetries(request, &args, names.maxRetries), request.IsOneWay()
 	m := message.Message{
@@ -96,22 +115,20 @@ func (s *session) appendReceipt(dst []byte, request *wire.Header) []byte {
 		scratch.ids = append(message.AppendID(scratch.ids, s.host, position), ',')
 	}
 	e := wire.Begin(dst, request.Reply(wire.Success, ""))
-	addReceipt(&e, scratch.ids[:len(scratch.ids)-1], &scratch.receipt)
+	s.addReceipt(&e, scratch.ids[:len(scratch.ids)-1], &scratch.receipt)
 	if m := &scratch.Messages[0]; scratch.receipt.Due != 0 || m.SysFlag&message.FlagHalf != 0 {
 		s.addHeldFields(&e, m.Properties.Get(message.PropertyUniqueID))
 	}
 	return e.End(nil)
 }
 
-func addReceipt(e *wire.Encoder, ids []byte, receipt *broker.Receipt) {
+func (s *session) addReceipt(e *wire.Encoder, ids []byte, receipt *broker.Receipt) {
 	e.Plain("msgId", ids)
 	e.Int("queueId", int64(receipt.Queue))
 	e.Int("queueOffset", receipt.FirstOffset)
-	e.Text("MSG_REGION", region)
+	e.Text("MSG_REGION", s.broker.Region())
 	e.Text("TRACE_ON", "true")
 }
-
-const region = "DefaultRegion"
 
 // addHeldFields gives the producer what it needs to recall or settle the message.
 func (s *session) addHeldFields(e *wire.Encoder, uniqueID []byte) {
@@ -123,7 +140,7 @@ func (s *session) addHeldFields(e *wire.Encoder, uniqueID []byte) {
 	case due == 0:
 		e.Bytes("transactionId", uniqueID)
 	default:
-		e.Text("recallHandle", recallHandle{s.sends.Topic, s.broker.Name(), due, string(uniqueID)}.String())
+		e.Text("recallHandle", wire.RecallHandle{Topic: s.sends.Topic, Broker: s.broker.Name(), Due: due, UniqueID: string(uniqueID)}.String())
 	}
 }
 

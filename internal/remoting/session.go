@@ -17,6 +17,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
@@ -27,57 +28,15 @@ import (
 // maxJSONBody is room for a heartbeat with thousands of subscriptions.
 const maxJSONBody = 4 << 20
 
-// handlers answer their request themselves, unless they return an error.
-var handlers = map[wire.Code]func(*session, *wire.Frame) error{
-	wire.SendMessage:      (*session).send,
-	wire.SendMessageV2:    (*session).send,
-	wire.SendBatchMessage: (*session).send,
-
-	wire.SendBack:       (*session).sendBack,
-	wire.EndTransaction: (*session).endTransaction,
-	wire.RecallMessage:  (*session).recall,
-	wire.SendReply:      (*session).reply,
-	wire.SendReplyV2:    (*session).reply,
-
-	wire.PullMessage:     (*session).pull,
-	wire.LitePullMessage: (*session).pull,
-
-	wire.Heartbeat:         (*session).heartbeat,
-	wire.UnregisterClient:  (*session).unregister,
-	wire.GetConsumerList:   (*session).listConsumers,
-	wire.CheckClientConfig: (*session).checkSubscription,
-	wire.LockQueues:        (*session).lock,
-	wire.UnlockQueues:      (*session).unlock,
-
-	wire.QueryConsumerOffset:  (*session).groupOffset,
-	wire.UpdateConsumerOffset: (*session).commitOffset,
-	wire.GetMinOffset:         (*session).minOffset,
-	wire.GetMaxOffset:         (*session).maxOffset,
-	wire.SearchOffset:         (*session).offsetAtTime,
-	wire.GetEarliestStoreTime: (*session).earliestTime,
-
-	wire.QueryMessage: (*session).findByKey,
-	wire.ViewMessage:  (*session).findAtPosition,
-
-	wire.UpdateTopic:         (*session).putTopic,
-	wire.DeleteTopicInBroker: (*session).deleteTopic,
-	wire.UpdateGroup:         (*session).putGroup,
-	wire.GetAllGroups:        (*session).listGroups,
-	wire.DeleteGroup:         (*session).deleteGroup,
-}
-
-// servedWhileStopping are the requests that spare a client repeats or a wait,
-// and the offset query, which may never be refused.
-var servedWhileStopping = map[wire.Code]bool{
-	wire.UpdateConsumerOffset: true, wire.EndTransaction: true, wire.UnlockQueues: true, wire.QueryConsumerOffset: true,
-}
-
 // refusals gives each kind of error its code. The code steers producers: they
 // try again after 1, 14, 16 and 17.
 var refusals = []struct {
 	kind error
 	code wire.Code
 }{
+	{auth.ErrUnauthenticated, wire.NoPermission},
+	{auth.ErrDenied, wire.NoPermission},
+	{auth.ErrThrottled, wire.SystemBusy},
 	{wire.ErrBadField, wire.InvalidParameter},
 	{broker.ErrInvalid, wire.InvalidParameter},
 	{broker.ErrSearchTooWide, wire.InvalidParameter},
@@ -104,6 +63,8 @@ type service struct {
 	failures  rate.Sometimes
 	heldPulls atomic.Int64
 	searches  chan struct{}
+	sessions  sessions
+	askers    askers
 }
 
 // session is one connection's state.
@@ -112,14 +73,20 @@ type session struct {
 	conn *transport.Conn
 	host netip.AddrPort // The broker, as this client reaches it.
 
-	stopping    bool
-	sends       sendScratch
-	stated      statedFilter
-	pulls       pulls
-	inquiries   inquiries
-	offers      offers
-	calls       calls
-	ownSearches chan struct{}
+	identity identity
+	// first is the header of the first request, which tells the client's language and version.
+	first atomic.Pointer[wire.Header]
+
+	popState
+	stopping          bool
+	sends             sendScratch
+	stated            statedFilter
+	pulls             pulls
+	inquiries         inquiries
+	offers            offers
+	calls             calls
+	ownSearches       chan struct{}
+	askingForVersions atomic.Bool
 	// unfinished counts the requests that other goroutines will answer.
 	unfinished sync.WaitGroup
 }
@@ -131,24 +98,48 @@ func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transp
 		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP), ownSearches: make(chan struct{}, maxOwnSearches)}
 		// A connection may outlive its session, and a late answer must match no call of the next.
 		s.calls.opaque.Store(rand.Int32N(1 << 30))
+		shared.add(s)
 		return s
 	}
 }
 
 func (s *session) Handle(request *wire.Frame) {
-	handle := handlers[request.Code]
-	switch {
-	case request.IsReply():
+	if request.IsReply() {
 		s.calls.finish(request.Opaque, request, nil)
-	case handle == nil:
-		s.conn.Answer(request.Header, transport.Unsupported(request.Code, "this broker"))
-	case s.stopping && !servedWhileStopping[request.Code]:
-		s.refuse(request.Header, broker.ErrUnavailable)
-	default:
-		if err := handle(s, request); err != nil {
-			s.refuse(request.Header, err)
-		}
+		return
 	}
+	if s.first.Load() == nil {
+		first := request.Header
+		first.Remark = ""
+		s.first.Store(&first)
+	}
+	err := s.serve(request)
+	if err == nil || isRefusedCaller(err) && mistakesRefusals(request.Header) {
+		return
+	}
+	s.refuse(request.Header, err)
+}
+
+func (s *session) serve(request *wire.Frame) error {
+	if err := s.identify(request); err != nil {
+		return err
+	}
+	operation, known := operations[request.Code]
+	switch {
+	case !known:
+		s.conn.Answer(request.Header, transport.Unsupported(request.Code, "this broker"))
+		return nil
+	case s.stopping && !servedWhileStopping[request.Code]:
+		return broker.ErrUnavailable
+	}
+	if err := operation.need(s, request); err != nil {
+		return err
+	}
+	return operation.handle(s, request)
+}
+
+func isRefusedCaller(err error) bool {
+	return errors.Is(err, auth.ErrUnauthenticated) || errors.Is(err, auth.ErrDenied)
 }
 
 // Stop fails the held pulls. The Go client does not notice a closed connection,
@@ -156,7 +147,7 @@ func (s *session) Handle(request *wire.Frame) {
 func (s *session) Stop() {
 	s.stopping = true
 	for _, p := range s.dropHeldPulls() {
-		s.refuse(p.request, broker.ErrUnavailable)
+		s.refuse(p.request, cmp.Or(s.stillAllows(p), broker.ErrUnavailable))
 	}
 	s.inquiries.end(false)
 }
@@ -175,6 +166,7 @@ func (s *session) refuse(request wire.Header, err error) {
 }
 
 func (s *session) Close() {
+	s.remove(s)
 	s.dropHeldPulls()
 	s.inquiries.end(true)
 	s.broker.Disconnect(s)

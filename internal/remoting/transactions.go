@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -29,8 +30,11 @@ func (s *session) endTransaction(request *wire.Frame) error {
 // Address implements broker.Producer.
 func (s *session) Address() netip.AddrPort { return s.conn.Remote }
 
-// CheckTransaction implements broker.Producer.
+// CheckTransaction implements broker.Producer. Any client may name any producer group.
 func (s *session) CheckTransaction(half message.Stored) bool {
+	if !s.sees(auth.OnTopic(auth.Publish, string(half.Topic()))) {
+		return false
+	}
 	return s.tell(wire.CheckTransaction, message.SetStoreHost(bytes.Clone(half), 0, s.host), func(e *wire.Encoder) {
 		uniqueID := half.Properties().Get(message.PropertyUniqueID)
 		e.Int("tranStateTableOffset", 0)

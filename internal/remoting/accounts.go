@@ -1,0 +1,5 @@
+package remoting
+
+import "github.com/apogeemq/apogee/internal/wire"
+
+var accountOperations = map[wire.Code]operation{}

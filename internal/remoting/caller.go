@@ -1,0 +1,126 @@
+package remoting
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/signed"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// identity is whose a connection is. Each request proves that anew, and all must be of one
+// account, so that what the broker sends unasked reaches only that account.
+type identity struct {
+	checker signed.Checker
+	account string // Empty while the broker has no accounts.
+	current atomic.Pointer[auth.Caller]
+	// standing is what the connection's place in groups needs, as of its last heartbeat.
+	standing atomic.Pointer[[]auth.Need]
+}
+
+// caller returns who made the latest request that was let in. Any goroutine may ask.
+func (s *session) caller() *auth.Caller { return s.identity.current.Load() }
+
+// allow is the broker's check, for this connection's caller.
+func (s *session) allow(needs ...auth.Need) error { return s.broker.Allow(s.caller(), needs...) }
+
+// sees is allow without a trace, for listings.
+func (s *session) sees(needs ...auth.Need) bool { return s.broker.Sees(s.caller(), needs...) }
+
+// identify refuses a request unless it is from the connection's account.
+func (s *session) identify(request *wire.Frame) (err error) {
+	id, from, accounts := &s.identity, s.conn.Remote.Addr(), s.broker.Accounts()
+	caller := id.checker.Unsigned(from)
+	if !accounts.Open() {
+		if caller, err = id.checker.Caller(s.broker, from, request); err != nil {
+			return err
+		}
+	}
+	if caller == s.caller() {
+		return nil
+	}
+	if err := s.broker.Allow(caller, auth.AnyAccount); err != nil {
+		return err
+	}
+	account := accounts.NameOf(caller)
+	if id.account != "" && account != id.account {
+		return fmt.Errorf("%w: this connection is another account's; give each account a client with an instance name of its own", auth.ErrDenied)
+	}
+	id.account = account
+	id.current.Store(caller)
+	s.review()
+	return nil
+}
+
+// reviewStanding hangs up on a caller who no longer counts, or has lost a right that its groups
+// need. Such a client connects again, and gets what its other rights allow.
+func (s *session) reviewStanding() {
+	standing := []auth.Need{auth.AnyAccount}
+	if groups := s.identity.standing.Load(); groups != nil {
+		standing = *groups
+	}
+	if s.caller() != nil && !s.sees(standing...) {
+		s.conn.HangUp()
+	}
+}
+
+// review ends all that the connection may no longer do.
+func (s *session) review() {
+	s.reviewStanding()
+	s.pulls.mu.Lock()
+	defer s.pulls.mu.Unlock()
+	s.pulls.rechecks.Add(1)
+	for p := range s.pulls.held {
+		if s.stillAllows(p) != nil {
+			s.wake(p)
+		}
+	}
+}
+
+// sessions are the open ones. While there are any, each change of an account has them reviewed.
+type sessions struct {
+	mu           sync.Mutex
+	open         map[*session]struct{}
+	stopWatching context.CancelFunc
+}
+
+func (v *service) add(s *session) {
+	v.sessions.mu.Lock()
+	defer v.sessions.mu.Unlock()
+	if len(v.sessions.open) == 0 {
+		ctx, cancel := context.WithCancel(context.Background())
+		v.sessions.open, v.sessions.stopWatching = map[*session]struct{}{}, cancel
+		go v.broker.WatchAccounts(ctx, v.reviewAll)
+	}
+	v.sessions.open[s] = struct{}{}
+}
+
+func (v *service) remove(s *session) {
+	v.sessions.mu.Lock()
+	defer v.sessions.mu.Unlock()
+	if delete(v.sessions.open, s); len(v.sessions.open) == 0 {
+		v.sessions.stopWatching()
+	}
+}
+
+func (v *service) reviewAll() {
+	v.sessions.mu.Lock()
+	all := slices.Collect(maps.Keys(v.sessions.open))
+	v.sessions.mu.Unlock()
+	for _, s := range all {
+		s.review()
+	}
+}
+
+// mistakesRefusals reports whether a client would take a refusal to tell a group's offset for
+// "there is none", and skip the backlog. Java before 5.0 does, and ONS, whose version is no release's.
+func mistakesRefusals(request wire.Header) bool {
+	const java5, beyondReleases = 413, 10_000
+	isSound := request.Version == goClientVersion || java5 <= request.Version && request.Version < beyondReleases
+	return request.Code == wire.QueryConsumerOffset && !isSound
+}
