@@ -35,10 +35,10 @@ func (a *askers) note(correlation []byte, account string) {
 	a.newer[key] = account
 }
 
-// of returns the account that has sent a request, or else the given one.
-func (a *askers) of(correlation []byte, otherwise string) string {
+// of returns the account that has sent a request, or nothing.
+func (a *askers) of(correlation []byte) string {
 	key := maphash.Bytes(correlationSeed, correlation)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return cmp.Or(a.newer[key], a.older[key], otherwise)
+	return cmp.Or(a.newer[key], a.older[key])
 }

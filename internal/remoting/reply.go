@@ -25,8 +25,11 @@ func (s *session) reply(request *wire.Frame) error {
 // mayGetReply reports whether the reply that is being sent may go to a connection that claims its requester's id.
 func (s *session) mayGetReply(p broker.Producer) bool {
 	to, isSession := p.(*session)
-	asker := s.askers.of(s.sends.Messages[0].Properties.Get(propertyCorrelation), s.identity.account)
-	return isSession && to.sees(auth.AnyAccount) && s.broker.Accounts().NameOf(to.caller()) == asker
+	if !isSession || !to.sees(auth.AnyAccount) {
+		return false
+	}
+	account := s.broker.Accounts().NameOf(to.caller())
+	return account == s.identity.account || account == s.askers.of(s.sends.Messages[0].Properties.Get(propertyCorrelation))
 }
 
 // DeliverReply implements broker.Producer.

@@ -58,26 +58,27 @@ const (
 
 // Replies.
 const (
-	Success              Code = 0
-	SystemError          Code = 1
-	SystemBusy           Code = 2
-	NotSupported         Code = 3
-	FlushDiskTimeout     Code = 10
-	SlaveNotAvailable    Code = 11
-	FlushSlaveTimeout    Code = 12
-	MessageIllegal       Code = 13
-	ServiceNotAvailable  Code = 14
-	NoPermission         Code = 16
-	TopicNotExist        Code = 17
-	PullNotFound         Code = 19
-	PullRetryImmediately Code = 20
-	PullOffsetMoved      Code = 21
-	QueryNotFound        Code = 22
-	SubscriptionInvalid  Code = 23
-	SubscriptionNotExist Code = 24
-	InvalidParameter     Code = 29
-	IllegalOperation     Code = 604
-	GoAway               Code = 1500
+	Success                   Code = 0
+	SystemError               Code = 1
+	SystemBusy                Code = 2
+	NotSupported              Code = 3
+	FlushDiskTimeout          Code = 10
+	SlaveNotAvailable         Code = 11
+	FlushSlaveTimeout         Code = 12
+	MessageIllegal            Code = 13
+	ServiceNotAvailable       Code = 14
+	NoPermission              Code = 16
+	TopicNotExist             Code = 17
+	PullNotFound              Code = 19
+	PullRetryImmediately      Code = 20
+	PullOffsetMoved           Code = 21
+	QueryNotFound             Code = 22
+	SubscriptionInvalid       Code = 23
+	SubscriptionNotExist      Code = 24
+	SubscriptionGroupNotExist Code = 26
+	InvalidParameter          Code = 29
+	IllegalOperation          Code = 604
+	GoAway                    Code = 1500
 )
 
 // Bits of a pull's sysFlag field.

@@ -23,4 +23,8 @@ final class Driver {
     public Admin openAdmin(Config config) throws Exception {
         return new Admin(config);
     }
+
+    public Mqadmin openMqadmin(Config config) {
+        return new Mqadmin();
+    }
 }
