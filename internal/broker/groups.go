@@ -100,7 +100,7 @@ func (b *Broker) DeleteGroup(name string, withOffsets bool) (*Commit, error) {
 		if !withOffsets {
 			return nil
 		}
-		return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)))
+		return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)), b.deletePops(d, name))
 	})
 	if err == nil {
 		commit.Then(func(error) { b.members.Recheck(name) }) // It may have been paused.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/store"
@@ -54,12 +55,14 @@ func (b *Broker) shape(name string, topic *store.Topic) (TopicConfig, error) {
 	if err := checkTopicName(name); err != nil {
 		return TopicConfig{}, err
 	}
-	// Retries, dead letters and replies must work whatever the switch says.
-	if !b.config.AutoCreate && !isGroupTopic(name) && name != b.replyTopic() {
+	// Retries, dead letters, replies and traces must work whatever the switch says.
+	if !b.config.AutoCreate && !isGroupTopic(name) && !slices.Contains(b.builtInTopics(), name) {
 		return TopicConfig{}, fmt.Errorf("%w: %s; create it first, since this broker runs with --no-auto-create", ErrNoTopic, name)
 	}
 	return defaultTopic(name), nil
 }
+
+func (b *Broker) builtInTopics() []string { return append(b.traceTopics(), b.replyTopic()) }
 
 func checkQueue(topic string, queue, count int32) error {
 	if queue < 0 || queue >= count {
@@ -74,8 +77,10 @@ func (b *Broker) Topics() []string { return b.store.Topics() }
 // RoutedTopics returns the topics that need a route whatever name servers guess.
 func (b *Broker) RoutedTopics() []TopicConfig {
 	var topics []TopicConfig
-	if b.store.Topic(b.replyTopic()) == nil {
-		topics = append(topics, defaultTopic(b.replyTopic()))
+	for _, name := range b.builtInTopics() {
+		if b.store.Topic(name) == nil {
+			topics = append(topics, defaultTopic(name))
+		}
 	}
 	for _, name := range b.store.Topics() {
 		if t := b.store.Topic(name); t != nil {

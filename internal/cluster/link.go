@@ -71,6 +71,10 @@ func (n *Node) dial(ctx context.Context, to Member, service string) (net.Conn, *
 		conn.Close()
 		return nil, nil, fmt.Errorf("%s does not answer as a broker's peer port: %w", to.Address, err)
 	}
+	if a.From.Name == "" && a.Refusal != "" {
+		conn.Close()
+		return nil, nil, fmt.Errorf("%s: %s", to.Address, a.Refusal)
+	}
 	if err = n.meet(&a.From); err == nil && a.Refusal != "" {
 		err = errors.New(a.Refusal)
 	}
@@ -79,6 +83,11 @@ func (n *Node) dial(ctx context.Context, to Member, service string) (net.Conn, *
 		return nil, &a.From, fmt.Errorf("%s: %w", to.Address, err)
 	}
 	return conn, &a.From, nil
+}
+
+// Refuse answers someone who may not use the peer port, and tells nothing of the group.
+func Refuse(conn net.Conn, reason error) {
+	_ = frame.WriteJSON(conn, answer{Refusal: reason.Error()}) // Nothing depends on its arrival.
 }
 
 func (n *Node) accept() {

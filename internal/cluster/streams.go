@@ -110,6 +110,7 @@ func (t *Tenure) carry(ctx context.Context, o *outbox) {
 		_, _ = io.Copy(io.Discard, conn)
 		o.close()
 	})
+	write := gatheringWriter(conn)
 	for {
 		select {
 		case <-ctx.Done():
@@ -120,10 +121,26 @@ func (t *Tenure) carry(ctx context.Context, o *outbox) {
 				out = appendMessage(out, <-o.messages)
 			}
 			_ = conn.SetWriteDeadline(time.Now().Add(writePatience))
-			if _, err := out.WriteTo(conn); err != nil {
+			if err := write(out); err != nil {
 				return
 			}
 		}
+	}
+}
+
+// gatheringWriter makes few writes of many pieces. A bare socket does that without a
+// copy, while TLS would make a record and a system call of each.
+func gatheringWriter(conn net.Conn) func(net.Buffers) error {
+	if _, bare := conn.(*net.TCPConn); bare {
+		return func(out net.Buffers) error {
+			_, err := out.WriteTo(conn)
+			return err
+		}
+	}
+	gathered := bufio.NewWriterSize(conn, readBuffer)
+	return func(out net.Buffers) error {
+		_, _ = out.WriteTo(gathered) // Flush has the error.
+		return gathered.Flush()
 	}
 }
 

@@ -24,6 +24,9 @@ const (
 	tlsHandshake = 0x16
 )
 
+// ErrStarting is a refusal that is not worth a line in the log.
+var ErrStarting = errors.New("it is starting")
+
 // Kind is what a port is for.
 type Kind uint8
 
@@ -35,15 +38,25 @@ const (
 	ForWeb
 	// ForMembers believes no balancer, and counts a connection only until it is let in.
 	ForMembers
-	// Relayed is ForClients on the streams of other members, which have done the greeting.
+)
+
+// Way is how connections come to a port.
+type Way uint8
+
+// The ways.
+const (
+	// Direct is from anyone.
+	Direct Way = iota
+	// Relayed is from another member, which has done the greeting.
 	Relayed
-	// Introduced is Relayed for streams that begin with Introduce.
+	// Introduced is Relayed, on a stream that begins with Introduce.
 	Introduced
 )
 
 // Port describes a listener.
 type Port struct {
 	Kind Kind
+	Way  Way
 	Room *Room
 	// Protocol is its name in TLS, if clients ask for one.
 	Protocol string
@@ -153,7 +166,9 @@ func (l *listener) turnAway(c *Conn) {
 }
 
 func (l *listener) refuse(c *Conn, reason error) {
-	l.keeper.complain(c.remote, reason)
+	if !errors.Is(reason, ErrStarting) {
+		l.keeper.complain(c.remote, reason)
+	}
 	c.socket.allowance.Store(refusalBytes)
 	if c.SetDeadline(time.Now().Add(refusalTime)) != nil {
 		return
@@ -167,7 +182,7 @@ func (l *listener) refuse(c *Conn, reason error) {
 
 func (l *listener) admit(c *Conn) error {
 	kind := l.port.Kind
-	if kind == ForClients || kind == ForMembers {
+	if kind != ForWeb && l.port.Way == Direct {
 		if err := l.keeper.CheckMode(c); err != nil {
 			l.keeper.config.Refused("tls")
 			return err
@@ -182,10 +197,9 @@ func (l *listener) admit(c *Conn) error {
 	switch {
 	case kind == ForMembers:
 		c.room.leave(c)
-	case IsMember(c):
-		return c.Identify("")
 	case kind == ForWeb:
-	case !l.keeper.config.Closed():
+		c.Conn = steadyWriter{c.Conn}
+	case IsMember(c), !l.keeper.config.Closed():
 		return c.Identify("")
 	default:
 		c.socket.allowance.Store(strangerBytes)
@@ -201,12 +215,11 @@ func (l *listener) greet(c *Conn, silence, patience time.Duration) error {
 	if err != nil {
 		return err
 	}
-	switch l.port.Kind {
-	case Relayed:
-	case Introduced:
-		c.local, err = c.readIntroduction()
-	default:
+	switch l.port.Way {
+	case Direct:
 		err = l.greetDirect(c, patience)
+	case Introduced:
+		err = c.readIntroduction()
 	}
 	if err != nil {
 		// A port scan or a health check just leaves.
@@ -220,7 +233,7 @@ func (l *listener) greet(c *Conn, silence, patience time.Duration) error {
 
 func (l *listener) greetDirect(c *Conn, patience time.Duration) error {
 	if l.port.Kind != ForMembers && l.keeper.config.Balancers.Contains(AddressOf(c.remote).Addr()) {
-		if _, err := c.readIntroduction(); err != nil {
+		if _, err := c.readProxyHeader(); err != nil {
 			return err
 		}
 	}
@@ -256,6 +269,6 @@ func (l *listener) shakeHands(c *Conn) error {
 	if !c.onBehalf {
 		return nil
 	}
-	_, err := c.readIntroduction()
+	_, err := c.readProxyHeader()
 	return err
 }

@@ -145,7 +145,7 @@ func (k *Keeper) DialFor(ctx context.Context, address string, client netip.AddrP
 	if err != nil {
 		return nil, err
 	}
-	if err := Introduce(conn, client, AddressOf(conn.RemoteAddr())); err != nil {
+	if err := Introduce(conn, Guest{Client: client, Reached: AddressOf(conn.RemoteAddr())}); err != nil {
 		conn.Close()
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 
 	"github.com/pires/go-proxyproto"
 )
@@ -17,12 +18,26 @@ func AddressOf(end net.Addr) netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
 }
 
-// Introduce begins a stream to another member with the two ends of a client's connection.
-func Introduce(stream io.Writer, client, reached netip.AddrPort) error {
+// Guest is a connection that one member passes on to another.
+type Guest struct {
+	Client, Reached netip.AddrPort
+	// Member says that the client has itself proved to belong to the cluster.
+	Member bool
+}
+
+const memberMark = proxyproto.PP2_TYPE_MIN_CUSTOM
+
+// Introduce begins a stream to another member with a PROXY header.
+func Introduce(stream io.Writer, g Guest) error {
 	// As IPv6, which has room for either kind at either end.
 	header := proxyproto.Header{
 		Version: 2, Command: proxyproto.PROXY, TransportProtocol: proxyproto.TCPv6,
-		SourceAddr: asIPv6(client), DestinationAddr: asIPv6(reached),
+		SourceAddr: asIPv6(g.Client), DestinationAddr: asIPv6(g.Reached),
+	}
+	if g.Member {
+		if err := header.SetTLVs([]proxyproto.TLV{{Type: memberMark}}); err != nil {
+			return err
+		}
 	}
 	_, err := header.WriteTo(stream)
 	return err
@@ -32,9 +47,22 @@ func asIPv6(address netip.AddrPort) net.Addr {
 	return net.TCPAddrFromAddrPort(netip.AddrPortFrom(netip.AddrFrom16(address.Addr().As16()), address.Port()))
 }
 
-// readIntroduction takes the client's address from a PROXY header, and returns the
-// address that the client reached. A balancer's own health check names neither.
-func (c *Conn) readIntroduction() (reached net.Addr, err error) {
+// readIntroduction believes all that a member says. Of a balancer's header, only the client's address counts.
+func (c *Conn) readIntroduction() error {
+	header, err := c.readProxyHeader()
+	if err != nil {
+		return err
+	}
+	if _, reached, named := header.TCPAddrs(); named {
+		c.local = net.TCPAddrFromAddrPort(AddressOf(reached))
+	}
+	marks, err := header.TLVs()
+	c.byMember = slices.ContainsFunc(marks, func(mark proxyproto.TLV) bool { return mark.Type == memberMark })
+	return err
+}
+
+// readProxyHeader takes the client's address, which a balancer's own health check does not have.
+func (c *Conn) readProxyHeader() (*proxyproto.Header, error) {
 	const longestLine = 108
 	reader := bufio.NewReaderSize(c.Conn, longestLine)
 	header, err := proxyproto.Read(reader)
@@ -43,12 +71,10 @@ func (c *Conn) readIntroduction() (reached net.Addr, err error) {
 	}
 	ahead, _ := reader.Peek(reader.Buffered())
 	c.Conn = &replay{c.Conn, ahead}
-	source, destination, named := header.TCPAddrs()
-	if !named || header.Command.IsLocal() {
-		return c.local, nil
+	if client, _, named := header.TCPAddrs(); named && header.Command.IsProxy() {
+		c.remote = net.TCPAddrFromAddrPort(AddressOf(client))
 	}
-	c.remote = net.TCPAddrFromAddrPort(AddressOf(source))
-	return net.TCPAddrFromAddrPort(AddressOf(destination)), nil
+	return header, nil
 }
 
 // replay gives back the bytes that were read to see what a connection is.

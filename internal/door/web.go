@@ -3,6 +3,8 @@ package door
 import (
 	"context"
 	"net"
+	"slices"
+	"time"
 )
 
 type contextKey struct{}
@@ -17,4 +19,25 @@ func WithConn(ctx context.Context, conn net.Conn) context.Context {
 func From(ctx context.Context) *Conn {
 	c, _ := ctx.Value(contextKey{}).(*Conn)
 	return c
+}
+
+const (
+	writeStep     = 256 << 10
+	writePatience = 30 * time.Second
+)
+
+// steadyWriter lets an answer take as long as it needs, while its reader keeps reading.
+type steadyWriter struct{ net.Conn }
+
+func (s steadyWriter) Write(b []byte) (written int, err error) {
+	for step := range slices.Chunk(b, writeStep) {
+		if err := s.SetWriteDeadline(time.Now().Add(writePatience)); err != nil {
+			return written, err
+		}
+		n, err := s.Conn.Write(step)
+		if written += n; err != nil {
+			return written, err
+		}
+	}
+	return written, nil
 }

@@ -127,7 +127,7 @@ func (b *builtIn) other(request *wire.Frame) transport.Answer {
 	case wire.RegisterBroker, wire.QueryDataVersion:
 		return transport.Unsupported(request.Code, "a broker's own name server; register with one that runs as `apogee nameserver`")
 	default:
-		return transport.Unsupported(request.Code, "the name server")
+		return refuseTool(request.Code)
 	}
 }
 

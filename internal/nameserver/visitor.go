@@ -56,7 +56,7 @@ func (v *visitor) other(request *wire.Frame) transport.Answer {
 	case wire.PutSetting, wire.GetSetting, wire.DeleteSetting:
 		return answerSetting(request)
 	default:
-		return transport.Unsupported(request.Code, "the name server")
+		return refuseTool(request.Code)
 	}
 	return transport.Answer{}
 }

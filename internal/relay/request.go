@@ -43,6 +43,11 @@ var rules = map[wire.Code]struct {
 	wire.QueryConsumerOffset: {question, true}, wire.SearchOffset: {question, true},
 	wire.GetMinOffset: {question, true}, wire.GetMaxOffset: {question, true}, wire.GetEarliestStoreTime: {question, true},
 	wire.QueryMessage: {question, true}, wire.ViewMessage: {question, true}, wire.GetAllGroups: {question, true},
+
+	wire.GetBrokerStatus: {question, true}, wire.GetBrokerConfig: {question, true}, wire.GetTopicConfig: {question, true}, wire.GetAllTopicConfigs: {question, true},
+	wire.GetTopicStats: {question, true}, wire.GetTopicReaders: {question, true}, wire.GetTraffic: {question, true}, wire.GetSystemTopics: {question, true},
+	wire.GetGroupConfig: {question, true}, wire.GetConsumeStats: {question, true}, wire.GetAllConsumeStats: {question, true},
+	wire.GetConsumerConnections: {question, true}, wire.GetProducerConnections: {kind: question}, wire.GetAllProducers: {kind: question},
 }
 
 // recognisable reports whether a later leader would merge a send with its first copy.

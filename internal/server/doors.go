@@ -1,6 +1,30 @@
 package server
 
-import "github.com/apogeemq/apogee/internal/door"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http2"
+
+	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/transport"
+)
+
+const (
+	maxConnections = 50_000
+	// The HTTP port, and handshakes on the peer port, each have so many of their own.
+	maxSideConnections = 1024
+	// keptDescriptors are for the log and the state, whatever clients do.
+	keptDescriptors = 256
+)
 
 // Doors are the settings of a server's ports.
 type Doors struct {
@@ -9,4 +33,124 @@ type Doors struct {
 	Security door.Security
 	// MaxConnections is lowered to fit the limit on open files. 0 means 50,000.
 	MaxConnections int
+}
+
+// doorway is the keeper of a process with its kinds of port. A flood on one kind
+// leaves room on the others, so operators and peers always get in.
+type doorway struct {
+	*door.Keeper
+	remoting, grpc, web, peer door.Port
+}
+
+func newDoorway(c door.Config, wanted int) (doorway, error) {
+	descriptors := descriptorLimit()
+	descriptors -= min(keptDescriptors, descriptors/2)
+	side := min(maxSideConnections, descriptors/8)
+	clients := door.NewRoom("connections", int(min(descriptors-2*side, uint64(cmp.Or(wanted, maxConnections)))))
+	keeper, err := door.NewKeeper(c)
+	return doorway{
+		Keeper: keeper,
+		// Java connects to its name servers long before it asks them anything.
+		remoting: door.Port{Room: clients, Silence: transport.IdleLimit, Refuse: transport.Refuse},
+		grpc:     door.Port{Room: clients, Silence: headerPatience, Refuse: refuseGRPC, Protocol: http2.NextProtoTLS},
+		web:      door.Port{Kind: door.ForWeb, Room: door.NewRoom("http-connections", int(side)), Silence: headerPatience, Refuse: refuseHTTP},
+		peer:     door.Port{Kind: door.ForMembers, Room: door.NewRoom("peer-handshakes", int(side)), Silence: 2 * time.Second, Refuse: cluster.Refuse},
+	}, err
+}
+
+// fromMembers guards the streams on which other members bring the clients of a port.
+func (d *doorway) fromMembers(streams net.Listener, port door.Port, way door.Way) net.Listener {
+	port.Way = way
+	return d.Guard(streams, port)
+}
+
+func (s *Server) openDoors() (err error) {
+	c := &s.config
+	s.doors, err = newDoorway(door.Config{Security: c.Security, Closed: s.hasAccounts, Refused: c.Metrics.Refused, Dial: c.Dial, Log: c.Log}, c.MaxConnections)
+	if err != nil {
+		return err
+	}
+	if err := s.mayTrustAnyone(); err != nil && s.lacksSecret() {
+		return err
+	}
+	s.doors.peer.Admit, s.ports.doors = s.admitPeer, &s.doors
+	return s.ports.open(c)
+}
+
+func (s *Server) hasAccounts() bool {
+	b := s.broker.Load()
+	return b != nil && !b.Accounts().Open()
+}
+
+var (
+	errNoSecret = fmt.Errorf("with accounts or beyond loopback, brokers and name servers must prove themselves to each other; "+
+		"give them all the same secret, in --cluster-secret-file or %s", door.SecretVariable)
+	errNoProof = fmt.Errorf("it admits only those who have the cluster's secret or certificate; see --cluster-secret-file and %s", door.SecretVariable)
+)
+
+// lacksSecret reports whether the flags name others of ours, to whom this broker cannot prove itself.
+func (s *Server) lacksSecret() bool {
+	c := &s.config
+	return !s.doors.KnowsMembers() && (len(c.Peers) > 0 || c.Master != "" || len(c.Names.NameServers) > 0)
+}
+
+// mayTrustAnyone says why members cannot do without proof. They can where clients need none.
+func (s *Server) mayTrustAnyone() error {
+	if c := &s.config; !c.IP.IsLoopback() && !c.Insecure || s.hasAccounts() {
+		return errNoSecret
+	}
+	return nil
+}
+
+// checkFirstAccount says why a first account would cut this broker off from its cluster.
+func (s *Server) checkFirstAccount() error {
+	if s.lacksSecret() || !s.doors.KnowsMembers() && len(s.node.View().Members) > 1 {
+		return errNoSecret
+	}
+	return nil
+}
+
+func (s *Server) admitPeer(conn *door.Conn) error {
+	switch {
+	case door.IsMember(conn):
+		return nil
+	case s.doors.KnowsMembers():
+		return errNoProof
+	case s.recovering.Load():
+		return door.ErrStarting
+	}
+	return s.mayTrustAnyone()
+}
+
+// dialMember is for peers, and for Apogee's name servers.
+func (s *Server) dialMember(ctx context.Context, network, address string) (net.Conn, error) {
+	if s.doors.KnowsMembers() {
+		return s.doors.DialMember(ctx, network, address)
+	}
+	if err := s.mayTrustAnyone(); err != nil {
+		return nil, err
+	}
+	return s.doors.Dial(ctx, network, address)
+}
+
+func refuseHTTP(conn net.Conn, reason error) {
+	text := reason.Error() + "\n"
+	answer := http.Response{
+		StatusCode: http.StatusServiceUnavailable, ProtoMajor: 1, ProtoMinor: 1, Close: true,
+		Header: http.Header{"Content-Type": {"text/plain; charset=utf-8"}}, ContentLength: int64(len(text)), Body: io.NopCloser(strings.NewReader(text)),
+	}
+	// A client takes an answer that comes before its request for a broken connection.
+	if _, err := conn.Read(make([]byte, 1)); err == nil {
+		_ = answer.Write(conn) // Nothing depends on its arrival.
+	}
+}
+
+func refuseGRPC(conn net.Conn, reason error) {
+	code, frames := http2.ErrCodeInadequateSecurity, http2.NewFramer(conn, nil)
+	if errors.Is(reason, door.ErrFull) {
+		code = http2.ErrCodeRefusedStream
+	}
+	if frames.WriteSettings() == nil {
+		_ = frames.WriteGoAway(0, code, []byte(reason.Error())) // Nothing depends on its arrival.
+	}
 }

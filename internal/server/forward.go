@@ -6,8 +6,12 @@ import (
 	"net"
 	"net/http"
 	"net/http/httputil"
+	"net/netip"
 
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/relay"
 )
 
 const adminService = "admin"
@@ -21,13 +25,16 @@ func toLeader(group cluster.Group, local http.Handler, log *slog.Logger) http.Ha
 			local.ServeHTTP(w, r)
 			return
 		}
+		ctx, cancel := context.WithCancel(r.Context())
+		defer cancel()
+		go whenDeposed(ctx, group, v, cancel)
 		proxy := httputil.ReverseProxy{
 			// The Host header stays, for the leader to check.
 			Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", v.Leader.Address },
 			Transport: &http.Transport{
-				DisableKeepAlives: true, ResponseHeaderTimeout: httpPatience,
+				DisableKeepAlives: true, DisableCompression: true,
 				DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-					return group.Dial(ctx, *v.Leader, adminService)
+					return relay.Introduce(ctx, group, *v.Leader, adminService, guestOf(r))
 				},
 			},
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -35,6 +42,26 @@ func toLeader(group cluster.Group, local http.Handler, log *slog.Logger) http.Ha
 			},
 			ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 		}
-		proxy.ServeHTTP(w, r)
+		proxy.ServeHTTP(w, r.WithContext(ctx))
 	})
+}
+
+func guestOf(r *http.Request) door.Guest {
+	client, _ := netip.ParseAddrPort(r.RemoteAddr) // An unknown address is in no range.
+	local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	return door.Guest{Client: client, Reached: door.AddressOf(local), Member: door.IsMember(door.From(r.Context()))}
+}
+
+// whenDeposed gives up on a leader that has been replaced, since a frozen one never answers.
+func whenDeposed(ctx context.Context, group cluster.Group, v *cluster.View, giveUp func()) {
+	for asked := v.Leader.ID; v.Leader != nil && v.Leader.ID == asked; v = group.View() {
+		select {
+		case <-ctx.Done():
+			return
+		case <-v.Changed:
+		}
+	}
+	if env.Sleep(ctx, lastAnswers) == nil {
+		giveUp()
+	}
 }

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -9,16 +10,20 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/net/netutil"
-
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/door"
 )
 
 const (
-	maxHTTPConnections = 64
-	httpPatience       = 5 * time.Second
-	notReady           = "starting, stopping, or without data or a leader"
+	headerPatience  = 10 * time.Second
+	requestPatience = 30 * time.Second
+	idlePatience    = time.Minute
+	maxHeaderBytes  = 32 << 10
+	// lastAnswers is how long requests may go on once their broker stops, or no longer leads.
+	lastAnswers = 2 * time.Second
+
+	notReady = "starting, stopping, or without data or a leader"
 )
 
 func (s *Server) httpRoutes() http.Handler {
@@ -32,22 +37,47 @@ func (s *Server) httpRoutes() http.Handler {
 		report(w, s.ready.Load() && s.failed.Err() == nil && (v.Leader != nil || v.Role == cluster.StandingIn), notReady)
 	})
 	mux.Handle("/api/", toLeader(s.node, &s.api, c.Log))
-	admin.ServeMember(mux, s.node, c.Insecure)
+	s.guard().Serve(mux, admin.MemberRoutes(s.node))
+	s.serveGuarded(mux, "GET /metrics", admin.Monitors, c.Metrics.Handler(s.levels, c.Log))
 	if c.Profile {
-		mux.HandleFunc("/debug/pprof/", pprof.Index)
-		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
-		mux.HandleFunc("/debug/pprof/trace", pprof.Trace)
+		s.serveGuarded(mux, "/debug/pprof/", admin.Operators, http.HandlerFunc(pprof.Index))
+		s.serveGuarded(mux, "/debug/pprof/profile", admin.Operators, http.HandlerFunc(pprof.Profile))
+		s.serveGuarded(mux, "/debug/pprof/trace", admin.Operators, http.HandlerFunc(pprof.Trace))
 	}
+	mux.Handle("/", s.console(mux))
 	return mux
 }
 
+// securely holds all but health checks to the TLS mode, since a probe has no certificate.
+func (s *Server) securely(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		conn := door.From(r.Context())
+		if err := s.doors.CheckMode(conn); err != nil && r.URL.Path != "/healthz" && r.URL.Path != "/readyz" {
+			s.config.Metrics.Refused("tls")
+			w.Header().Set("Connection", "close")
+			http.Error(w, err.Error(), http.StatusForbidden)
+			return
+		}
+		r = r.WithContext(r.Context())
+		r.TLS = conn.TLS()
+		next.ServeHTTP(w, r)
+	})
+}
+
+// serveAPI opens the admin API, also to the requests that other members pass on.
+func (s *Server) serveAPI(v *service, api http.Handler) {
+	v.atStop(s.api.open(api))
+	v.atStop(serveHTTP(s.doors.fromMembers(s.node.Listen(adminService), s.doors.web, door.Introduced), &s.api, s.config.Log))
+}
+
+// serveHTTP sets no limit on an answer's time. The door cuts off a reader that stands still.
 func serveHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func() error) {
 	web := &http.Server{
-		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
-		ReadTimeout: httpPatience, WriteTimeout: httpPatience, MaxHeaderBytes: 64 << 10,
+		Handler: handler, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn), ConnContext: door.WithConn,
+		ReadHeaderTimeout: headerPatience, ReadTimeout: requestPatience, IdleTimeout: idlePatience, MaxHeaderBytes: maxHeaderBytes,
 	}
 	var serving sync.WaitGroup
-	serving.Go(func() { _ = web.Serve(netutil.LimitListener(listener, maxHTTPConnections)) })
+	serving.Go(func() { _ = web.Serve(listener) })
 	return func() error {
 		defer serving.Wait()
 		return web.Close()
@@ -58,16 +88,20 @@ func serveHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (s
 type gate struct {
 	mu      sync.RWMutex
 	handler http.Handler
+	// overdue ends the requests that hold up a stop, such as a live tail.
+	overdue context.Context
 }
 
 func (g *gate) open(handler http.Handler) (closeGate func() error) {
+	overdue, cutOff := context.WithCancel(context.Background())
 	set := func(h http.Handler) {
 		g.mu.Lock()
 		defer g.mu.Unlock()
-		g.handler = h
+		g.handler, g.overdue = h, overdue
 	}
 	set(handler)
 	return func() error {
+		defer time.AfterFunc(lastAnswers, cutOff).Stop()
 		set(nil)
 		return nil
 	}
@@ -80,7 +114,15 @@ func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		report(w, false, notReady)
 		return
 	}
-	g.handler.ServeHTTP(w, r)
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	defer context.AfterFunc(g.overdue, func() {
+		cancel()
+		if conn := door.From(ctx); conn != nil {
+			conn.Close()
+		}
+	})()
+	g.handler.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func report(w http.ResponseWriter, ok bool, otherwise string) {

@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"syscall"
+
+	"github.com/apogeemq/apogee/internal/door"
 )
 
 const (
@@ -13,26 +15,28 @@ const (
 	vipDistance = 2
 	portTries   = 50
 
-	maxConnections = 50_000
-	// keptDescriptors are for the log, the state and HTTP, whatever clients do.
-	keptDescriptors = 256
+	usualBrokerPort, usualGRPCPort = 10911, 8081
 )
 
 // Addresses are where a server listens.
-type Addresses struct{ NameServer, Broker, HTTP, Peer netip.AddrPort }
+type Addresses struct{ NameServer, Broker, GRPC, HTTP, Peer netip.AddrPort }
 
 type listeners struct {
-	nameServer, broker, vip, http, peer net.Listener
-	at                                  Addresses
+	nameServer, broker, vip, grpc, http, peer net.Listener
+	at                                        Addresses
+	doors                                     *doorway
 }
 
-func listen(c *Config, what, flag string, port uint16) (net.Listener, error) {
+func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.Port) (net.Listener, error) {
 	address := netip.AddrPortFrom(c.IP, port)
 	listener, err := c.Listen("tcp", address.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
 		return nil, fmt.Errorf("the %s port %s is in use; stop what listens there, or change %s", what, address, flag)
 	}
-	return listener, err
+	if err != nil {
+		return nil, err
+	}
+	return l.doors.Guard(listener, kind), nil
 }
 
 // open also settles the ports that were left to the system.
@@ -40,32 +44,43 @@ func (l *listeners) open(c *Config) (err error) {
 	if c.PeerPort == 0 && c.BrokerPort != 0 {
 		c.PeerPort = c.BrokerPort + 1
 	}
+	if c.GRPCPort == 0 && c.BrokerPort == usualBrokerPort {
+		c.GRPCPort = usualGRPCPort
+	}
 	if err := l.openClients(c); err != nil {
 		return err
 	}
-	if l.http, err = listen(c, "HTTP", "--http-port", c.HTTPPort); err != nil {
+	if l.http, err = l.listen(c, "HTTP", "--http-port", c.HTTPPort, l.doors.web); err != nil {
 		return err
 	}
-	if l.peer, err = listen(c, "peer", "--peer-port", c.PeerPort); err != nil {
+	if l.peer, err = l.listen(c, "peer", "--peer-port", c.PeerPort, l.doors.peer); err != nil {
 		return err
 	}
 	at := func(listener net.Listener) netip.AddrPort {
 		return netip.AddrPortFrom(c.IP, addressOf(listener).Port())
 	}
-	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.http), at(l.peer)}
-	c.NameServerPort, c.BrokerPort = l.at.NameServer.Port(), l.at.Broker.Port()
+	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.http), at(l.peer)}
+	c.NameServerPort, c.BrokerPort, c.GRPCPort = l.at.NameServer.Port(), l.at.Broker.Port(), l.at.GRPC.Port()
 	return nil
 }
 
 func (l *listeners) openClients(c *Config) (err error) {
-	if l.nameServer, err = listen(c, "name server", "--nameserver-port", c.NameServerPort); err != nil {
+	if l.nameServer, err = l.listen(c, "name server", "--nameserver-port", c.NameServerPort, l.doors.remoting); err != nil {
 		return err
 	}
+	if err := l.openBroker(c); err != nil {
+		return err
+	}
+	l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc)
+	return err
+}
+
+func (l *listeners) openBroker(c *Config) (err error) {
 	for try := 1; ; try++ {
-		if l.broker, err = listen(c, "broker", "--broker-port", c.BrokerPort); err != nil {
+		if l.broker, err = l.listen(c, "broker", "--broker-port", c.BrokerPort, l.doors.remoting); err != nil {
 			return err
 		}
-		l.vip, err = listen(c, "VIP", "--broker-port, which is 2 above it", addressOf(l.broker).Port()-vipDistance)
+		l.vip, err = l.listen(c, "VIP", "--broker-port, which is 2 above it", addressOf(l.broker).Port()-vipDistance, l.doors.remoting)
 		if err == nil || c.BrokerPort != 0 || try == portTries {
 			return err
 		}
@@ -73,9 +88,9 @@ func (l *listeners) openClients(c *Config) (err error) {
 	}
 }
 
-func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip) }
+func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip, l.grpc) }
 
-func (l *listeners) close() { closeAll(l.nameServer, l.broker, l.vip, l.http, l.peer) }
+func (l *listeners) close() { closeAll(l.nameServer, l.broker, l.vip, l.grpc, l.http, l.peer) }
 
 func closeAll(listeners ...net.Listener) {
 	for _, listener := range listeners {
@@ -85,12 +100,4 @@ func closeAll(listeners ...net.Listener) {
 	}
 }
 
-func addressOf(listener net.Listener) netip.AddrPort {
-	tcp, _ := listener.Addr().(*net.TCPAddr)
-	return tcp.AddrPort()
-}
-
-func connectionLimit() int {
-	descriptors := descriptorLimit()
-	return int(min(descriptors-min(keptDescriptors, descriptors/2), maxConnections))
-}
+func addressOf(listener net.Listener) netip.AddrPort { return door.AddressOf(listener.Addr()) }

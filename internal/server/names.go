@@ -73,3 +73,11 @@ func serveNames(c *Config, listener net.Listener, clients *transport.Server, b *
 		return nil
 	}, nil
 }
+
+func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Broker) (admin.Routes, error) {
+	routes, stop, err := serveNames(&s.config, s.ports.nameServer, clients, b, s.node)
+	if err == nil {
+		v.atStop(stop)
+	}
+	return routes, err
+}

@@ -23,6 +23,7 @@ const roomPatience = 3 * time.Second
 type Server struct {
 	config Config
 	ports  listeners
+	doors  doorway
 	book   *advertise.Book
 	disk   *env.Reserve
 	node   *cluster.Node
@@ -30,7 +31,9 @@ type Server struct {
 	// These follow the current service.
 	broker atomic.Pointer[broker.Broker]
 	ready  atomic.Bool
-	api    gate
+	// recovering is set until the accounts on the disk are known.
+	recovering atomic.Bool
+	api        gate
 
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -66,8 +69,9 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 	s.atStop(lock.Close)
 
 	// Clients that connect during recovery wait in the kernel's queue.
+	s.recovering.Store(true)
 	s.atStopDo(s.ports.close)
-	if err := s.ports.open(c); err != nil {
+	if err := s.openDoors(); err != nil {
 		return err
 	}
 	if s.book, err = advertise.NewBook(ctx, c.Advertise, s.ports.at.Broker.Port(), net.DefaultResolver.LookupNetIP); err != nil {
@@ -88,7 +92,7 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 	}
 	s.atStop(s.node.Close)
 	// From before recovery, so that a supervisor can tell slow from dead.
-	s.atStop(serveHTTP(s.ports.http, s.httpRoutes(), c.Log))
+	s.atStop(serveHTTP(s.ports.http, s.securely(s.httpRoutes()), c.Log))
 
 	var first *service
 	if s.node.HasData() {
@@ -96,6 +100,7 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 			return err
 		}
 	}
+	s.recovering.Store(false)
 	s.background(func(ctx context.Context) {
 		if err := s.keepServing(ctx, first); err != nil && !errors.Is(err, context.Canceled) {
 			s.fail(err)
@@ -106,13 +111,13 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 
 func (s *Server) memberConfig() cluster.Config {
 	c, at := &s.config, s.ports.at
-	card := cluster.Card{NameServerPort: at.NameServer.Port(), BrokerPort: at.Broker.Port(), HTTPPort: at.HTTP.Port(), Level: c.Level}
+	card := cluster.Card{NameServerPort: at.NameServer.Port(), BrokerPort: at.Broker.Port(), HTTPPort: at.HTTP.Port(), GRPCPort: at.GRPC.Port(), Level: c.Level}
 	for _, rule := range c.Advertise {
 		card.Advertise = append(card.Advertise, rule.String())
 	}
 	return cluster.Config{
 		Site: store.Site{FS: s.disk, Dir: c.DataDir, Log: c.Log},
-		Name: c.Names.BrokerName, Card: card, Peers: c.Peers, Master: c.Master, Dial: c.Dial,
+		Name: c.Names.BrokerName, Card: card, Peers: c.Peers, Master: c.Master, Dial: s.dialMember,
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -78,4 +79,14 @@ func (c *Conn) WithoutRefusal(request wire.Header, handle func()) {
 	c.unrefusable.Store(&request)
 	defer c.unrefusable.Store(nil)
 	handle()
+}
+
+// Identify says that a request had valid credentials, of an account that is nameless
+// where there are none. After an error the request must be refused, and the
+// connection hangs up. It is for Session.Handle, and cheap to repeat.
+func (c *Conn) Identify(account string) error {
+	if seat, ok := c.socket.(*door.Conn); ok {
+		return seat.Identify(account)
+	}
+	return nil
 }

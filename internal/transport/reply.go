@@ -1,9 +1,14 @@
 package transport
 
 import (
+	"encoding/binary"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -51,4 +56,36 @@ func JSON(value any) Answer {
 // Unsupported is the answer to a request code that a port does not serve.
 func Unsupported(code wire.Code, by string) Answer {
 	return Answer{Code: wire.NotSupported, Remark: fmt.Sprintf("request code %d is not supported by %s", code, by)}
+}
+
+// Refuse answers the first request of a connection that is not let in.
+func Refuse(socket net.Conn, reason error) {
+	answer := Answer{Code: wire.NoPermission, Remark: reason.Error()}
+	if errors.Is(reason, door.ErrFull) {
+		answer.Code = wire.SystemBusy
+	}
+	if request, err := readHeader(socket); err == nil {
+		_, _ = socket.Write(answer.To(request, nil)) // Nothing depends on its arrival.
+	}
+}
+
+// readHeader leaves the body unread, however large it is.
+func readHeader(socket io.Reader) (wire.Header, error) {
+	const prefixSize, maxHeaderSize = 8, 48 << 10
+	prefix := make([]byte, prefixSize)
+	if _, err := io.ReadFull(socket, prefix); err != nil {
+		return wire.Header{}, err
+	}
+	size := binary.BigEndian.Uint32(prefix[wire.LengthSize:]) & (1<<24 - 1)
+	if size > maxHeaderSize {
+		return wire.Header{}, wire.ErrMalformed
+	}
+	bare := append(prefix, make([]byte, size)...)
+	binary.BigEndian.PutUint32(bare, uint32(len(bare)-wire.LengthSize))
+	var frame wire.Frame
+	_, err := io.ReadFull(socket, bare[prefixSize:])
+	if err == nil {
+		err = frame.Decode(bare)
+	}
+	return frame.Header, err
 }

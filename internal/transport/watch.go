@@ -5,8 +5,8 @@ import "time"
 const (
 	beatLength = 500 * time.Millisecond
 
-	// idleLimit is RocketMQ's. Clients speak at least every 30 s.
-	idleLimit = 120 * time.Second
+	// IdleLimit is RocketMQ's. Clients speak at least every 30 s.
+	IdleLimit = 120 * time.Second
 	// A connection stalls when it moves less than progressStep bytes of a frame that
 	// it has begun to send, or of replies that are ready.
 	stallLimit   = 30 * time.Second
@@ -46,7 +46,7 @@ func (s *Server) watch() {
 				c.drop("it stopped in the middle of a frame")
 			case since(c.writingSince.Load()) >= limit(outputTight || inputTight && borrowed):
 				c.drop("it does not read its replies")
-			case since(max(c.lastRead.Load(), c.lastWrite.Load())) > idleLimit:
+			case since(max(c.lastRead.Load(), c.lastWrite.Load())) > IdleLimit:
 				c.Close()
 			case borrowed && since(c.lastRead.Load()) > beatLength:
 				c.interruptRead()
