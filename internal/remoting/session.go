@@ -45,6 +45,7 @@ var refusals = []struct {
 	{broker.ErrForbidden, wire.NoPermission},
 	{broker.ErrLimit, wire.SystemBusy},
 	{broker.ErrNoTopic, wire.TopicNotExist},
+	{broker.ErrNoAccount, wire.InvalidParameter},
 	{broker.ErrNoGroup, wire.SubscriptionGroupNotExist},
 	{broker.ErrNoQueue, wire.SystemError},
 	{broker.ErrNoSubscription, wire.SubscriptionNotExist},
