@@ -21,6 +21,7 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/share"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -65,6 +66,7 @@ type service struct {
 	failures  rate.Sometimes
 	heldPulls atomic.Int64
 	searches  chan struct{}
+	holds     share.Pool
 	sessions  sessions
 	askers    askers
 }
@@ -96,6 +98,7 @@ type session struct {
 // Open returns the function that starts a session on each of the broker's connections.
 func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transport.Conn) transport.Session {
 	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}, searches: make(chan struct{}, maxSearches)}
+	shared.holds.Limit = maxHeld
 	return func(c *transport.Conn) transport.Session {
 		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP), ownSearches: make(chan struct{}, maxOwnSearches)}
 		// A connection may outlive its session, and a late answer must match no call of the next.
