@@ -127,6 +127,7 @@ func (s *Store) extendQueue(r *record) {
 	if q := s.queue(index.QueueOf(r.topic, r.message.Queue())); q != nil && r.message.QueueOffset() != message.NotQueued {
 		q.max = r.message.QueueOffset() + 1
 		s.wakeAll(&q.watchers)
+		s.wakeAll(&q.topic.watchers)
 	}
 }
 

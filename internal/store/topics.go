@@ -14,6 +14,8 @@ import (
 type topic struct {
 	*Topic
 	queues []*queue
+	// watchers wait for a message in any of the queues.
+	watchers watchers
 }
 
 type queue struct {
@@ -21,6 +23,7 @@ type queue struct {
 	min, max  int64
 	closedEnd int64 // The offsets from here on are in the active segment.
 	watchers  watchers
+	topic     *topic
 	// lastRun is where the last read of a closed segment fell. The next one mostly does too.
 	lastRun        atomic.Pointer[run]
 	noneHeldBefore atomic.Int64
@@ -111,7 +114,7 @@ func (s *Store) putTopic(changed Topic) {
 	}
 	t.Topic = &changed
 	for number := int32(len(t.queues)); number < t.Queues; number++ {
-		t.queues = append(t.queues, &queue{id: index.QueueOf(t.ID, number)})
+		t.queues = append(t.queues, &queue{id: index.QueueOf(t.ID, number), topic: t})
 	}
 	s.wakeTopic(t)
 	env.Signal(s.topicsChanged)

@@ -24,15 +24,32 @@ func (s *Store) Watch(q Queue, wake func()) *Watch {
 		return nil
 	}
 
-	w := &Watch{wake: wake, topic: q.name}
 	if q.queue != nil {
-		w.list = &q.queue.watchers
-	} else if w.list = s.awaited[q.name]; w.list == nil {
-		w.list = &watchers{}
-		s.awaited[q.name] = w.list
+		return q.queue.watchers.add(q.name, wake)
 	}
-	w.place = len(*w.list)
-	*w.list = append(*w.list, w)
+	return s.await(q.name, wake)
+}
+
+// WatchTopic is Watch for all of a topic's queues, from now on.
+func (s *Store) WatchTopic(name string, wake func()) *Watch {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if t := s.topics[name]; t != nil {
+		return t.watchers.add(name, wake)
+	}
+	return s.await(name, wake)
+}
+
+func (s *Store) await(topic string, wake func()) *Watch {
+	if s.awaited[topic] == nil {
+		s.awaited[topic] = &watchers{}
+	}
+	return s.awaited[topic].add(topic, wake)
+}
+
+func (list *watchers) add(topic string, wake func()) *Watch {
+	w := &Watch{wake: wake, topic: topic, list: list, place: len(*list)}
+	*list = append(*list, w)
 	return w
 }
 
@@ -57,6 +74,7 @@ func (s *Store) Unwatch(w *Watch) bool {
 }
 
 func (s *Store) wakeTopic(t *topic) {
+	s.wakeAll(&t.watchers)
 	for _, q := range t.queues {
 		s.wakeAll(&q.watchers)
 	}
