@@ -166,6 +166,8 @@ func (s *Store) mirror(r *record) error {
 		s.applying.holds = append(s.applying.holds, decodeHeld(r.value))
 	case holdingsKey[0]:
 		return s.applying.holdings.decode(r.value)
+	case byte(Accounts):
+		return s.mirrorAccount(r)
 	case byte(Groups):
 		if deleted {
 			delete(s.groups, r.key.FirstText())

@@ -158,7 +158,7 @@ func (s *Store) load() error {
 	for _, g := range allGroups {
 		s.groups[g.Name] = g
 	}
-	return s.loadQueues()
+	return errors.Join(s.loadAccounts(s), s.loadQueues())
 }
 
 func (s *Store) loadNumber(key state.Key, into *int64) error {

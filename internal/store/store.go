@@ -66,6 +66,7 @@ type Store struct {
 	trusted atomic.Int64
 
 	topicsChanged chan struct{}
+	accountMirror
 
 	indexFiles *filecache.Cache[*index.File]
 	rebuilding env.SlowMutex
