@@ -60,6 +60,3 @@ func (d *Draft) Scan(prefix state.Key, visit func(name, value []byte)) error {
 	}
 	return err
 }
-
-// Leads reports whether changes are logged, which they are not while a slave stands in.
-func (d *Draft) Leads() bool { return d.leading }
