@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
@@ -53,9 +54,10 @@ func (b *Broker) noteRequest(from Producer, m *message.Message, clientID string)
 }
 
 // Reply stores the answer to a request, and hands it to the client that waits for
-// it. It calls done once, from any goroutine, when that client has taken it or cannot.
-func (b *Broker) Reply(s *Send, receipt *Receipt, done func(*Commit, error)) {
-	requesters, commit, err := b.storeReply(s, receipt)
+// it, of whose connections only those count that mayGet accepts.
+// It calls done once, from any goroutine, when that client has taken it or cannot.
+func (b *Broker) Reply(s *Send, receipt *Receipt, mayGet func(Producer) bool, done func(*Commit, error)) {
+	requesters, commit, err := b.storeReply(s, receipt, mayGet)
 	if err != nil {
 		done(nil, err)
 		return
@@ -64,12 +66,13 @@ func (b *Broker) Reply(s *Send, receipt *Receipt, done func(*Commit, error)) {
 	deliverReply(requesters, message.Append(nil, &s.Messages[0], &stamp), nil, func(err error) { done(commit, err) })
 }
 
-func (b *Broker) storeReply(s *Send, receipt *Receipt) (requesters []Producer, commit *Commit, err error) {
+func (b *Broker) storeReply(s *Send, receipt *Receipt, mayGet func(Producer) bool) (requesters []Producer, commit *Commit, err error) {
 	if len(s.Messages) != 1 {
 		return nil, nil, fmt.Errorf("%w: a reply is one message", ErrIllegalMessage)
 	}
 	clientID := s.Messages[0].Properties.Get(propertyRequester)
-	if requesters = b.producers.OfClient(string(clientID)); len(requesters) == 0 {
+	requesters = slices.DeleteFunc(b.producers.OfClient(string(clientID)), func(p Producer) bool { return !mayGet(p) })
+	if len(requesters) == 0 {
 		return nil, nil, fmt.Errorf("%w: %.255q, which the reply's %s names, is not connected", ErrOffline, clientID, propertyRequester)
 	}
 	if err := checkSize(&s.Messages[0]); err != nil {

@@ -18,7 +18,7 @@ func (s *session) reply(request *wire.Frame) error {
 	stored := transport.Answer{Fields: func(e *wire.Encoder) {
 		s.addReceipt(e, message.AppendID(nil, s.host, receipt.Positions[0]), &receipt)
 	}}
-	s.broker.Reply(&s.sends.Send, &receipt, func(commit *broker.Commit, err error) { answer(result{stored, commit, err}) })
+	s.broker.Reply(&s.sends.Send, &receipt, s.mayGetReply, func(commit *broker.Commit, err error) { answer(result{stored, commit, err}) })
 	return nil
 }
 
