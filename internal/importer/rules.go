@@ -1,0 +1,141 @@
+package importer
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/apogeemq/apogee/internal/auth"
+)
+
+const (
+	retryPrefix      = "%RETRY%"
+	deadLetterPrefix = "%DLQ%"
+	traceTopic       = "RMQ_SYS_TRACE_TOPIC"
+	// onsTraces are open to all of Apogee's accounts, and were topics like any other in RocketMQ.
+	onsTraces = "rmq_sys_TRACE_DATA_"
+)
+
+var (
+	permissions = map[string]auth.Action{
+		"": 0, "DENY": 0, "PUB": auth.Publish, "SUB": auth.Subscribe, "PUB|SUB": auth.Publish | auth.Subscribe, "SUB|PUB": auth.Publish | auth.Subscribe,
+	}
+	legalResource = regexp.MustCompile(`^[\w%|-]{1,255}$`)
+)
+
+// grants are an account's permissions on one kind of resource, as RocketMQ keeps them.
+type grants struct {
+	byDefault auth.Action
+	byName    map[string]auth.Action
+}
+
+// rules returns the rules of an account that is not allowed everything.
+func (i *aclImport) rules(a *aclAccount, account string, isAdmin bool) (rules []auth.Rule, err error) {
+	topics := grants{i.permission(account, a.TopicDefault.text, a.TopicDefault.line), map[string]auth.Action{}}
+	groups := grants{i.permission(account, a.GroupDefault.text, a.GroupDefault.line), map[string]auth.Action{}}
+	if err := i.readEntries(account, a.Groups, groups); err != nil {
+		return nil, err
+	}
+	if err := i.readEntries(account, a.Topics, topics); err != nil {
+		return nil, err
+	}
+	i.moveToGroups(account, topics, groups)
+
+	if isAdmin {
+		rules = append(rules, auth.Rule{Actions: auth.Create | auth.Administer, Kinds: auth.Topics | auth.Groups, Pattern: "*"})
+	}
+	rules = append(rules, topics.rules(auth.Topics, auth.Publish, i.createsTopics && !isAdmin)...)
+	if topics.byDefault&auth.Publish == 0 {
+		rules = append(rules, i.closeONSTraces(account, topics))
+	}
+	return append(rules, groups.rules(auth.Groups, auth.Subscribe, i.createsGroups && !isAdmin)...), nil
+}
+
+func (i *aclImport) permission(account, text string, line int) auth.Action {
+	actions, known := permissions[strings.TrimSpace(text)]
+	if !known {
+		i.leave(i.file, fmt.Sprintf("%s: line %d", account, line), "it is none of PUB, SUB, PUB|SUB and DENY, so it denies, as in RocketMQ")
+	}
+	return actions
+}
+
+func (i *aclImport) readEntries(account string, entries []scalar, into grants) error {
+	for _, entry := range entries {
+		parts := strings.FieldsFunc(entry.text, func(r rune) bool { return r == '=' })
+		if len(parts) != 2 {
+			return fault{entry.line, "an entry must be NAME=PERMISSION, such as orders=PUB|SUB, or RocketMQ refuses the whole file"}
+		}
+		if name := strings.TrimSpace(parts[0]); legalResource.MatchString(name) {
+			into.byName[name] = i.permission(account, parts[1], entry.line)
+		} else {
+			i.leave(i.file, fmt.Sprintf("%s: line %d", account, entry.line), "no topic or group can have this name, and RocketMQ knows no wildcards")
+		}
+	}
+	return nil
+}
+
+// moveToGroups deals with the entries for retry and dead-letter topics, which follow their groups.
+func (i *aclImport) moveToGroups(account string, topics, groups grants) {
+	names := slices.Sorted(maps.Keys(topics.byName))
+	for _, name := range names {
+		if group, isRetry := strings.CutPrefix(name, retryPrefix); isRetry {
+			groups.byName[group] = topics.byName[name] // RocketMQ keeps both under one key.
+			delete(topics.byName, name)
+		}
+	}
+	for _, name := range names {
+		group, isDead := strings.CutPrefix(name, deadLetterPrefix)
+		if !isDead {
+			continue
+		}
+		if topics.byName[name]&auth.Subscribe == 0 {
+			groups.byName[group] = 0
+			i.leave(i.file, account+": "+name, "dead letters follow their group, so the account is denied the whole group")
+		} else {
+			i.leave(i.file, account+": "+name, "dead letters follow their group, so the right to the group decides")
+		}
+		delete(topics.byName, name)
+	}
+}
+
+func (i *aclImport) closeONSTraces(account string, topics grants) auth.Rule {
+	rule := auth.Rule{Deny: true, Actions: auth.Publish, Kinds: auth.Topics, Pattern: onsTraces + "*"}
+	for _, name := range slices.Sorted(maps.Keys(topics.byName)) {
+		if strings.HasPrefix(name, onsTraces) && topics.byName[name]&auth.Publish != 0 {
+			i.leave(i.file, account+": "+name, fmt.Sprintf("ONS's trace topics are open all together or not at all; to open them, remove the rule %q", rule))
+		}
+	}
+	return rule
+}
+
+// rules spells out the default, and each name's difference from it. Where use creates a
+// resource, whoever may use it may create it.
+func (g grants) rules(kind auth.Kind, use auth.Action, createsOnUse bool) (rules []auth.Rule) {
+	convert := func(actions auth.Action) auth.Action {
+		if actions &= use | auth.Subscribe; createsOnUse && actions&use != 0 {
+			actions |= auth.Create
+		}
+		return actions
+	}
+	add := func(deny bool, actions auth.Action, pattern string) {
+		if actions != 0 {
+			rules = append(rules, auth.Rule{Deny: deny, Actions: actions, Kinds: kind, Pattern: pattern})
+		}
+	}
+	byDefault := convert(g.byDefault)
+	add(false, byDefault, "*")
+	for _, name := range slices.Sorted(maps.Keys(g.byName)) {
+		own, without := convert(g.byName[name]), byDefault
+		if kind == auth.Topics && auth.IsShared(name) {
+			without = auth.Publish
+		}
+		if kind == auth.Topics && name == traceTopic {
+			own |= auth.Publish // RocketMQ lets every account write there.
+		}
+		add(false, own&^without, name)
+		add(true, without&^own, name)
+	}
+	return rules
+}

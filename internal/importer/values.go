@@ -1,0 +1,49 @@
+package importer
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+func isHostPort(address string) bool {
+	host, port, _ := net.SplitHostPort(address)
+	_, err := asPort(port)
+	return host != "" && err == nil
+}
+
+var legalName = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+
+func asName(text string) (any, error) {
+	if !legalName.MatchString(text) {
+		return nil, errors.New("a name has up to 100 letters, digits and _-.@")
+	}
+	return text, nil
+}
+
+func asPort(text string) (any, error) {
+	port, err := strconv.ParseUint(text, 10, 16)
+	if err != nil {
+		return nil, errors.New("it must be a port, up to 65535")
+	}
+	return port, nil
+}
+
+func asHours(text string) (any, error) {
+	const century = 100 * 366 * 24
+	hours, err := strconv.ParseUint(text, 10, 31)
+	if err != nil || hours == 0 {
+		return nil, errors.New("it must be a whole number of hours, from 1")
+	}
+	return fmt.Sprintf("%dh", min(hours, century)), nil
+}
+
+func asDelayLevels(text string) (any, error) {
+	var levels broker.DelayLevels
+	err := levels.UnmarshalText([]byte(text))
+	return levels.String(), err
+}
