@@ -50,7 +50,7 @@ func (b *Broker) addLag(sum *metrics.Lag, q QueueLag) error {
 	if q.Behind() == 0 {
 		return nil
 	}
-	sum.Messages += q.Behind()
+	sum.Messages, sum.InFlight = sum.Messages+q.Behind(), sum.InFlight+q.InFlight
 	stored, err := b.StoredAt(q.Topic, q.Queue, q.Offset)
 	if stored != 0 && stored != math.MaxInt64 {
 		sum.Age = max(sum.Age, time.Duration(b.Now()-stored)*time.Millisecond)

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -17,15 +18,26 @@ type QueueLag struct {
 	// Offset is the next to read. Unless it is Committed, it is where the group would start.
 	Offset    int64
 	Committed bool
+	// PerMessage says that the group receives message by message. Offset is then its
+	// first unfinished one, and Standing tells of those after it.
+	PerMessage bool
+	pop.Standing
 }
 
 // Behind counts the messages that are kept and unread, whatever the group's filter.
-func (l QueueLag) Behind() int64 { return max(l.Max-max(l.Offset, l.Min), 0) }
+func (l QueueLag) Behind() int64 {
+	behind := max(l.Max-max(l.Offset, l.Min), 0)
+	if l.PerMessage {
+		return min(behind, max(l.Max-max(l.Next, l.Min), 0)+l.Unfinished)
+	}
+	return behind
+}
 
 // reading is what is stored about a group and one topic.
 type reading struct {
 	since     int64
 	committed map[int32]int64
+	standings map[int32]pop.Standing
 }
 
 // Lag returns a group's place in each queue of the topics that it has subscribed to
@@ -71,7 +83,7 @@ func (b *Broker) readings(group string) (map[string]reading, error) {
 		return nil, err
 	}
 	offsets := store.Offsets.Key().Text(group)
-	return readings, store.Offsets.Each(b.store, offsets, func(key state.Key, offset int64) {
+	err = store.Offsets.Each(b.store, offsets, func(key state.Key, offset int64) {
 		if topic := b.store.TopicByID(uint32(key.NumberAt(len(offsets)))); topic != nil {
 			r := readings[topic.Name]
 			if r.committed == nil {
@@ -81,6 +93,11 @@ func (b *Broker) readings(group string) (map[string]reading, error) {
 			r.committed[int32(key.NumberAt(len(offsets)+8))] = offset
 		}
 	})
+	return readings, cmp.Or(err, b.eachFeed(group, func(d *store.Draft, f *feed) {
+		r := readings[f.topic.Name]
+		r.standings = f.Standings(d.Now())
+		readings[f.topic.Name] = r
+	}))
 }
 
 func (b *Broker) appendLag(lags []QueueLag, name string, r reading) ([]QueueLag, error) {
@@ -91,6 +108,7 @@ func (b *Broker) appendLag(lags []QueueLag, name string, r reading) ([]QueueLag,
 	for queue := range topic.Queues {
 		lag, err := withQueue(b, name, queue, func(q store.Queue) (lag QueueLag, err error) {
 			lag = QueueLag{Topic: name, Queue: queue, Min: q.Min, Max: q.Max}
+			lag.Standing, lag.PerMessage = r.standings[queue]
 			if lag.Offset, lag.Committed = r.committed[queue]; !lag.Committed {
 				lag.Offset, err = b.offsetAt(q, r.since)
 			}

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -22,14 +23,49 @@ type LockReport struct {
 }
 
 // OnlineGroups returns the groups that have members or lately had, sorted.
-func (b *Broker) OnlineGroups() []string { return b.members.Names(time.Now()) }
+func (b *Broker) OnlineGroups() []string {
+	names := append(b.members.Names(time.Now()), b.pops.members.Groups()...)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
 
 // MemberCount returns how many members a group has.
-func (b *Broker) MemberCount(name string) int { return b.members.Count(name) }
+func (b *Broker) MemberCount(name string) int {
+	if b.pops.members.Count(name) == 0 {
+		return b.members.Count(name)
+	}
+	return len(b.memberReport(name).Members)
+}
+
+// memberReport lists once a classic client that receives message by message, which both registries know.
+func (b *Broker) memberReport(name string) group.Report {
+	report := b.members.Report(name)
+	classic := len(report.Members)
+	for _, m := range b.pops.members.Of(name) {
+		if at := slices.IndexFunc(report.Members[:classic], func(c group.MemberReport) bool { return c.ClientID == m.ClientID }); at >= 0 {
+			report.Members[at].PerMessage = true
+			continue
+		}
+		report.Members = append(report.Members, group.MemberReport{
+			ClientID: m.ClientID, Address: m.Address, Release: m.Release, Polls: !m.Push, Ordered: b.groupConfig(name).Ordered,
+			Joined: m.Joined, Subscriptions: m.Subscriptions, PerMessage: true,
+		})
+	}
+	return report
+}
+
+func (b *Broker) countInFlight(name string, members []group.MemberReport) error {
+	counts := map[string]int64{}
+	err := b.eachFeed(name, func(d *store.Draft, f *feed) { f.CountInFlight(d.Now(), counts) })
+	for i := range members {
+		members[i].InFlight = counts[members[i].ClientID]
+	}
+	return err
+}
 
 // GroupReport describes a group's members, and how they read its queues.
 func (b *Broker) GroupReport(name string) (GroupReport, error) {
-	report := GroupReport{Report: b.members.Report(name)}
+	report := GroupReport{Report: b.memberReport(name)}
 	_, err := b.changeLocks(func(_ *store.Draft, held map[groupQueue]*lock) error {
 		for of, l := range held {
 			if of.group == name {
@@ -39,5 +75,5 @@ func (b *Broker) GroupReport(name string) (GroupReport, error) {
 		return nil
 	})
 	slices.SortFunc(report.Locks, func(a, b LockReport) int { return a.Compare(b.QueueName) })
-	return report, err
+	return report, cmp.Or(err, b.countInFlight(name, report.Members))
 }

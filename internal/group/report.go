@@ -50,6 +50,9 @@ type MemberReport struct {
 	Subscriptions map[string]filter.Expression
 	// Queues are those that it pulls.
 	Queues []Queue
+	// PerMessage says that it receives message by message. It then has InFlight of them.
+	PerMessage bool
+	InFlight   int64
 }
 
 // QueueReport is a queue that members have pulled.

@@ -85,6 +85,16 @@ func (f *Feed) Next(queue int32) int64 {
 // Open returns how many messages are in leases.
 func (f *Feed) Open() int { return f.open }
 
+// OpenQueues returns the queues that have any.
+func (f *Feed) OpenQueues() (queues []int32) {
+	for _, l := range f.lines {
+		if l != nil && l.leases.top() != nil {
+			queues = append(queues, l.queue)
+		}
+	}
+	return queues
+}
+
 // Advance moves a queue's cursor. Those messages before it that were not taken are finished.
 func (f *Feed) Advance(queue int32, next int64) {
 	l := f.line(queue)

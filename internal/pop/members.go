@@ -29,6 +29,7 @@ type Member struct {
 	Subscriptions map[string]filter.Expression
 
 	expires time.Time
+	holder  *Holder
 }
 
 func (m *Member) load() int {
@@ -47,32 +48,33 @@ type Members struct {
 	load   int
 }
 
-// Join adds or renews a member, and reports whether there was room. Subscriptions
-// that are nil stay as they were.
-func (all *Members) Join(now time.Time, group string, stated Member) bool {
+// Join adds or renews a member, and returns its subscriptions, which stay as they
+// were if it states nil. It returns nil if there is no room.
+func (all *Members) Join(now time.Time, group string, stated Member) map[string]filter.Expression {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	m := all.renew(now, group, stated)
 	if m == nil {
-		return false
+		return nil
 	}
 	if m.Push = m.Push || stated.Push; stated.Subscriptions != nil {
 		added := stated.load() - m.load()
 		if all.load+added > MaxMemberLoad {
-			return false
+			return nil
 		}
 		all.load, m.Subscriptions = all.load+added, stated.Subscriptions
 	}
-	return true
+	return maps.Clone(m.Subscriptions)
 }
 
-// Receives is Join for a member that has shown one of its subscriptions.
-func (all *Members) Receives(now time.Time, group string, stated Member, topic string, e filter.Expression) bool {
+// Receives is Join for a member that has shown one of its subscriptions. It returns
+// a Holder for all its leases to share, or nil if there is no room.
+func (all *Members) Receives(now time.Time, group string, stated Member, topic string, e filter.Expression) *Holder {
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	m := all.renew(now, group, stated)
 	if m == nil {
-		return false
+		return nil
 	}
 	m.Push = m.Push || stated.Push
 	if old, known := m.Subscriptions[topic]; old != e {
@@ -81,11 +83,11 @@ func (all *Members) Receives(now time.Time, group string, stated Member, topic s
 			added -= old.Weight()
 		}
 		if all.load+added > MaxMemberLoad {
-			return false
+			return nil
 		}
 		all.load, m.Subscriptions[topic] = all.load+added, e
 	}
-	return true
+	return m.holder
 }
 
 func (all *Members) renew(now time.Time, group string, stated Member) *Member {
@@ -100,7 +102,7 @@ func (all *Members) renew(now time.Time, group string, stated Member) *Member {
 		if all.groups[group] == nil {
 			all.groups[group] = map[string]*Member{}
 		}
-		m = &Member{ClientID: stated.ClientID, Joined: now, Subscriptions: map[string]filter.Expression{}}
+		m = &Member{ClientID: stated.ClientID, Joined: now, Subscriptions: map[string]filter.Expression{}, holder: &Holder{ClientID: stated.ClientID}}
 		all.groups[group][m.ClientID] = m
 		all.load++
 	}

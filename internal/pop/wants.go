@@ -41,6 +41,8 @@ func NewWant(e filter.Expression) (Want, error) {
 // Selects reports whether it wants a message.
 func (w *Want) Selects(p message.Properties) bool { return w.Filter == nil || w.Filter.Match(p) }
 
+func (w *Want) isStale(now int64) bool { return now-w.stated >= wantLife.Milliseconds() }
+
 // Wants are all that have lately been stated. A message is passed over only if none
 // selects it, so a group loses nothing while its consumers change their filter one by one.
 type Wants []Want
@@ -50,7 +52,7 @@ type Wants []Want
 func (all Wants) State(now int64, w Want) (_ Wants, changed, room bool) {
 	before := len(all)
 	all = slices.DeleteFunc(all, func(old Want) bool {
-		return old.Expression != w.Expression && now-old.stated >= wantLife.Milliseconds()
+		return old.Expression != w.Expression && old.isStale(now)
 	})
 	if at := slices.IndexFunc(all, func(old Want) bool { return old.Expression == w.Expression }); at >= 0 {
 		all[at].stated = now
@@ -60,6 +62,11 @@ func (all Wants) State(now int64, w Want) (_ Wants, changed, room bool) {
 		return all, false, false
 	}
 	return append(all, w), true, true
+}
+
+// AreStale reports whether none has lately been stated.
+func (all Wants) AreStale(now int64) bool {
+	return !slices.ContainsFunc(all, func(w Want) bool { return !w.isStale(now) })
 }
 
 // Expressions returns what has to be stored of them.

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/filter"
@@ -60,3 +61,6 @@ func (d *Draft) Scan(prefix state.Key, visit func(name, value []byte)) error {
 	}
 	return err
 }
+
+// SetOffset is Offsets.Put for a caller that knows that the offset has changed.
+func SetOffset(d *Draft, key state.Key, offset int64) { d.Set(key, strconv.AppendInt(nil, offset, 10)) }

@@ -1,0 +1,219 @@
+package broker
+
+import (
+	"cmp"
+	"fmt"
+	"net/netip"
+
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/pop"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// These bound the unacknowledged messages of a group in a topic, and of all.
+	maxOpenInFeed = 2_000_000
+	maxOpen       = 8_000_000
+
+	// lineUpAtOnce is how far a search reads ahead, past message groups that are busy.
+	lineUpAtOnce = 512
+)
+
+// round is one look at one topic. It plans in the draft, reads outside it, so that the
+// draft is not held while the disk is, and then takes what still fits the plan.
+type round struct {
+	*reception
+	topic string
+
+	feed   *feed
+	config GroupConfig
+	wants  pop.Wants
+	// sieve passes what any consumer of the group wants.
+	sieve filter.Filter
+	// limit is how many new messages to read.
+	limit int
+
+	due   []revisit
+	fresh []stretch
+}
+
+// revisit is an unfinished message that is read again.
+type revisit struct {
+	pop.Entry
+	message message.Stored // Nil if it is no longer kept.
+	kept    int64          // The first offset of its queue that is.
+	err     error
+}
+
+// stretch is the part of a queue after its cursor.
+type stretch struct {
+	queue  int32
+	cursor int64
+	// since is the time at which to start a queue without a cursor.
+	since int64
+
+	from, next int64
+	messages   Messages
+}
+
+func (rc *reception) round(topic string) error {
+	r := round{reception: rc, topic: topic}
+	if _, err := rc.broker.changePops(r.plan); err != nil || len(r.due)+len(r.fresh) == 0 {
+		return err
+	}
+	readErr := r.read()
+	before := len(rc.got)
+	commit, err := rc.broker.changePops(r.take)
+	if err != nil {
+		rc.got = rc.got[:before]
+	} else if len(rc.got) > before {
+		rc.commits = append(rc.commits, commit)
+	}
+	return cmp.Or(err, readErr)
+}
+
+func (r *round) isOrdered() bool { return r.Ordered || r.config.Ordered }
+
+// readsRetries reports whether the topic is looked at only for the retries of the one that was asked for.
+func (r *round) readsRetries() bool { return r.topic != r.Topic }
+
+func (r *round) plan(d *store.Draft) (err error) {
+	b, t := r.broker, d.Topic(r.topic)
+	if r.config = b.groupConfig(r.Group); !r.config.MayConsume {
+		return fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, r.Group)
+	}
+	if shape, err := b.draftShape(r.Topic, d.Topic(r.Topic)); err != nil || !shape.Readable {
+		return cmp.Or(err, fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, r.Topic))
+	}
+	if r.wants, err = b.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, StartLast)); err != nil {
+		return err
+	}
+	if r.offered == nil {
+		r.offered = b.pops.group(d, r.Group).nextOffer()
+	}
+	if t == nil || !t.Readable || r.config.Paused || !r.isMember() {
+		return nil
+	}
+	if r.feed, err = b.openFeed(d, r.Group, t); err != nil {
+		return err
+	}
+	if r.holder.Call != 0 {
+		r.feed.RefundCall(d.Now(), r.holder.Call)
+		if err := r.feed.save(d, nil); err != nil {
+			return err
+		}
+	}
+	due, nextDue := r.feed.Due(d.Now(), r.accepts, r.room())
+	for _, e := range due {
+		r.due = append(r.due, revisit{Entry: e})
+	}
+	r.nextDue = min(r.nextDue, nextDue)
+	return r.planFresh(d, t)
+}
+
+// isMember keeps messages from being renewed for a client that has left.
+func (r *round) isMember() bool { return !r.Renew || r.broker.pops.members.Has(r.Group, r.ClientID) }
+
+// accepts reports whether this consumer should look at what is set aside for an audience.
+func (r *round) accepts(a pop.Audience) bool {
+	if r.readsRetries() {
+		return a == pop.Anyone || a == pop.AudienceOf([]byte(r.Topic))
+	}
+	return a == r.want.Audience || !r.wants.Includes(a)
+}
+
+func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
+	f := r.feed
+	if r.limit = r.room() - len(r.due); r.limit == 0 {
+		return nil
+	}
+	if !r.readsRetries() {
+		r.sieve = r.wants.Filter()
+	}
+	if r.isOrdered() && r.searches > 0 {
+		r.limit = lineUpAtOnce
+	}
+	first := f.firstQueue
+	for i, found := int32(0), int64(0); i < t.ReadQueues && found < int64(r.limit); i++ {
+		queue := (first + i) % t.ReadQueues
+		s := stretch{queue: queue, cursor: f.Next(queue)}
+		if t.End(queue) <= max(s.cursor, 0) {
+			continue
+		}
+		applied := r.broker.store.Queue(t.Name, queue).Max - max(s.cursor, 0)
+		if applied <= 0 {
+			continue
+		}
+		if s.cursor == pop.Unstarted {
+			var err error
+			if _, s.since, err = groupOffset(d, r.Group, t.Name, queue); err != nil {
+				return err
+			}
+		}
+		r.fresh, found, f.firstQueue = append(r.fresh, s), found+applied, queue+1
+	}
+	if len(r.fresh) == 0 || f.Open() < maxOpenInFeed && r.broker.pops.open < maxOpen {
+		return nil
+	}
+	if r.fresh = nil; len(r.due) > 0 {
+		return nil
+	}
+	r.broker.config.Metrics.Refused("unacknowledged")
+	return fmt.Errorf("%w: a group has %d unacknowledged messages of a topic at most, and all groups %d; acknowledge some first", ErrLimit, maxOpenInFeed, maxOpen)
+}
+
+// read goes on past a queue that cannot be read, and returns the first such error.
+func (r *round) read() (err error) {
+	budget := receiveBytes - r.bytes
+	for i := range r.due {
+		if budget <= 0 {
+			r.due = r.due[:i]
+			break
+		}
+		r.broker.reread(&r.due[i], r.topic, r.Host)
+		budget -= len(r.due[i].message)
+	}
+	for i := range r.fresh {
+		if budget <= 0 || r.limit <= 0 {
+			r.fresh = r.fresh[:i]
+			break
+		}
+		s := &r.fresh[i]
+		s.messages = Messages{Host: r.Host, MaxCount: r.limit, MaxBytes: budget}
+		err = cmp.Or(err, r.readStretch(s))
+		budget, r.limit = budget-len(s.messages.Data), r.limit-s.messages.Count
+	}
+	return err
+}
+
+func (r *round) readStretch(s *stretch) error {
+	s.from, s.next = s.cursor, s.cursor
+	_, err := withQueue(r.broker, r.topic, s.queue, func(q store.Queue) (_ struct{}, err error) {
+		from := max(s.cursor, q.Min)
+		if s.cursor == pop.Unstarted {
+			if from, err = r.broker.offsetAt(q, s.since); err != nil {
+				return struct{}{}, err
+			}
+		}
+		s.from = from
+		if s.next, err = r.broker.store.Read(&s.messages, q, from, r.sieve); s.messages.Count > 0 {
+			err = nil // The next round starts at the trouble, and reports it.
+		}
+		return struct{}{}, err
+	})
+	return err
+}
+
+func (b *Broker) reread(v *revisit, topic string, host netip.AddrPort) {
+	v.message, v.err = withQueue(b, topic, v.Queue, func(q store.Queue) (message.Stored, error) {
+		if v.kept = q.Min; v.Offset < q.Min || v.Offset >= q.Max {
+			return nil, nil
+		}
+		out := Messages{Host: host, MaxCount: 1}
+		if _, err := b.store.Read(&out, q, v.Offset, nil); out.Count == 0 || message.Stored(out.Data).QueueOffset() != v.Offset {
+			return nil, err
+		}
+		return out.Data, nil
+	})
+}
