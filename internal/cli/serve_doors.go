@@ -1,10 +1,10 @@
 package cli
 
 import (
-	"fmt"
 	"net/netip"
 	"os"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -42,15 +42,9 @@ func (f *securityFlags) security() door.Security {
 // addressRange is a range such as 10.0.0.0/8, or one address.
 type addressRange struct{ netip.Prefix }
 
-func (r *addressRange) UnmarshalText(text []byte) error {
-	if ip, err := netip.ParseAddr(string(text)); err == nil {
-		r.Prefix = netip.PrefixFrom(ip.Unmap(), ip.Unmap().BitLen())
-		return nil
-	}
-	if len(text) == 0 || r.Prefix.UnmarshalText(text) != nil {
-		return fmt.Errorf("%q is not an IP address, or a range such as 10.0.0.0/8", text)
-	}
-	return nil
+func (r *addressRange) UnmarshalText(text []byte) (err error) {
+	r.Prefix, err = auth.ParseRange(string(text))
+	return err
 }
 
 func rangesOf(flags []addressRange) (ranges door.Ranges) {

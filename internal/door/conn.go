@@ -109,6 +109,9 @@ func (c *Conn) Identify(account string) error {
 	return nil
 }
 
+// IsStranger reports whether the limits on those without credentials still hold.
+func (c *Conn) IsStranger() bool { return !c.known.Load() }
+
 // PassOn says that the leader sees the credentials, and closes the connection if there are none.
 func (c *Conn) PassOn() {
 	c.passedOn.Store(true)

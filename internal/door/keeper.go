@@ -139,11 +139,6 @@ func (k *Keeper) Dial(ctx context.Context, network, address string) (net.Conn, e
 	if !k.enforces() {
 		return k.config.Dial(ctx, network, address)
 	}
-	return k.DialTLS(ctx, network, address)
-}
-
-// DialTLS opens a connection to a server whose certificate names the address's host.
-func (k *Keeper) DialTLS(ctx context.Context, network, address string) (net.Conn, error) {
 	host, _, err := net.SplitHostPort(address)
 	if err != nil {
 		return nil, err

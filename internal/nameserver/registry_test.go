@@ -32,7 +32,7 @@ func play(t *testing.T, test func(*scene)) {
 		s, log := &scene{T: t}, slog.New(slog.DiscardHandler)
 		listener, err := s.network.Listen("tcp", registryAddress)
 		s.must(err)
-		server := transport.NewServer(100, log)
+		server := transport.NewServer(func(string) {}, log)
 		defer server.Stop()
 		server.Serve(listener, NewRegistry(0, log).Open)
 		test(s)

@@ -119,7 +119,7 @@ func (c *client) carry(f *wire.Frame) {
 	}
 	deadline := time.Now().Add(patience)
 	if !c.await(deadline, func() bool { return c.broker != nil || c.hasRoom(size) }) {
-		if !f.IsReply() {
+		if c.conn.Refused("relayed-bytes"); !f.IsReply() {
 			c.refuse(f.Header, "too many requests are waiting for this broker group's leader; try again")
 		}
 		return

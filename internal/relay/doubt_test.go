@@ -113,8 +113,8 @@ func TestAFrozenLeaderHoldsNothingOnceTheViewMovesOn(t *testing.T) {
 		time.Sleep(time.Second)
 		r.elect(r.c, r.b, r.c)
 		u.ask(send("third"))
-		if flags := u.expect(wire.Success, lastReplies).Field("sysFlag"); string(flags) != fmt.Sprint(wire.PullHasSubscription) {
-			t.Errorf("the pull is repeated with flags %s, so it would wait or commit again", flags)
+		if mark := u.expect(wire.Success, lastReplies).Field("repeated"); string(mark) != fmt.Sprint(int64(wire.FlagRepeated)) {
+			t.Error("the pull is repeated without its mark, so it would wait or commit again")
 		}
 		for range 3 {
 			u.expect(wire.Success, 0)

@@ -32,6 +32,9 @@ type guest struct {
 func (r *Relay) OpenGuest(conn *transport.Conn) transport.Session {
 	g := &guest{relay: r, conn: conn}
 	conn.OnWake(g.Stop)
+	conn.OnIdentify(func(account string) {
+		conn.Answer(wire.Header{Encoding: wire.Binary, Opaque: noRequest}, transport.Answer{Code: codeIdentified, Body: []byte(account)})
+	})
 	return g
 }
 

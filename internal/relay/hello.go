@@ -16,6 +16,8 @@ const (
 	// codeElsewhere answers a request that was not looked at, as the guest's member no
 	// longer leads. Every later request gets the same answer.
 	codeElsewhere
+	// codeIdentified tells the client's member that a request had valid credentials, of the account in the body.
+	codeIdentified
 
 	firstLinkCode = 32700
 )

@@ -20,7 +20,7 @@ const (
 
 var (
 	errLinkClosed = errors.New("the connection to it was closed")
-	errNoSocket   = errors.New("this member has too many connections; raise its limit on open files")
+	errNoSocket   = errors.New("this member has too many connections; raise --max-connections and its limit on open files")
 	errNoHello    = errors.New("it does not answer")
 )
 
@@ -98,6 +98,10 @@ func (l *link) send(r *request) {
 // Handle takes what the leader sends. Waiting for a slow client slows the leader down.
 func (l *link) Handle(f *wire.Frame) {
 	c := l.client
+	if f.IsReply() && f.Code == codeIdentified {
+		_ = c.conn.Identify(string(f.Body)) // If the account has its share here, the connection hangs up.
+		return
+	}
 	c.conn.AwaitTaker(len(f.Body))
 	c.mu.Lock()
 	defer c.mu.Unlock()

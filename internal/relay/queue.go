@@ -57,7 +57,7 @@ func (c *client) takeBack(r *request) {
 		c.leaveInDoubt(r)
 		return
 	case r.doubted && r.kind == pull:
-		r.stripPull()
+		r.markRepeated()
 		r.deadline = time.Now().Add(pullPatience)
 	}
 	c.waiting = append(c.waiting, r)

@@ -13,7 +13,6 @@ package relay
 import (
 	"context"
 	"log/slog"
-	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,7 +50,7 @@ func New(group cluster.Group, open func(*transport.Conn) transport.Session, book
 	r := &Relay{
 		group: group, open: open, book: book, log: log,
 		complaints: rate.Sometimes{First: 3, Interval: 10 * time.Second},
-		links:      transport.NewServer(math.MaxInt, log),
+		links:      transport.NewServer(func(string) {}, log),
 	}
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(context.Background())

@@ -257,17 +257,22 @@ func TestHeldPullsAreBoundedApart(t *testing.T) {
 
 func TestLinksCountAgainstTheLimitOnConnections(t *testing.T) {
 	inRig(t, func(r *rig) {
-		idle, late := r.connect(r.b), r.connect(r.b)
+		var busy *user
 		for range maxConnections/2 - 1 {
-			u := r.connect(r.b)
-			u.ask(send("fits"))
-			u.expect(wire.Success, 0)
+			busy = r.connect(r.b)
+			busy.ask(send("fits"))
+			busy.expect(wire.Success, 0)
 		}
+		// A request that no link can carry makes a connection known, and gives it none.
+		other := r.connect(r.b)
+		other.ask(plain(firstLinkCode, ""))
+		other.expect(wire.NotSupported, 0)
+		late := r.connect(r.b)
 		late.ask(send("has no link"))
 		if remark := late.expect(wire.ServiceNotAvailable, patience).Remark; !strings.Contains(remark, "open files") {
 			t.Errorf("the cause is %q", remark)
 		}
-		idle.conn.Close()
+		busy.conn.Close()
 		synctest.Wait()
 		late.ask(send("has one now"))
 		if reply, err := late.read(); err != nil || reply.Code != wire.Success {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
@@ -105,17 +104,11 @@ func (r *request) awaited() bool {
 	return !r.header.IsOneWay() && (r.header.Code != wire.UpdateConsumerOffset || r.header.Version != goClientVersion)
 }
 
-// stripPull prepares a pull to be repeated. It may have been held for most of its
-// client's patience, and the offset that it commits has grown stale.
-func (r *request) stripPull() {
+// markRepeated prepares a pull to be repeated. It may have been held for most of its
+// client's patience, and the offset that it commits has grown stale. Its fields may be signed.
+func (r *request) markRepeated() {
 	f := unpack(r.frame)
-	args := f.Args()
-	flags := args.Int64("sysFlag") &^ (wire.PullMayWait | wire.PullCommitsOffset)
-	for i := range f.Fields {
-		if string(f.Fields[i].Name) == "sysFlag" && args.Err() == nil {
-			f.Fields[i].Value = strconv.AppendInt(nil, flags, 10)
-		}
-	}
+	f.Flags, r.header.Flags = f.Flags|wire.FlagRepeated, r.header.Flags|wire.FlagRepeated
 	r.frame = appendFrame(nil, f.Header, f)
 }
 

@@ -15,6 +15,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/sim/network"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -116,7 +117,10 @@ func (r *rig) newMember(id byte) *member {
 	r.must(err)
 
 	log := slog.New(slog.DiscardHandler)
-	clients := transport.NewServer(maxConnections, log)
+	keeper, err := door.NewKeeper(door.Config{Closed: func() bool { return false }, Refused: func(string) {}, Log: log})
+	r.must(err)
+	listener = keeper.Guard(listener, door.Port{Room: door.NewRoom("connections", maxConnections), Silence: transport.IdleLimit, Refuse: transport.Refuse})
+	clients := transport.NewServer(func(string) {}, log)
 	m.relay = New(m, m.openSession, book, log)
 	clients.Serve(listener, m.relay.OpenClient)
 	clients.Serve(m.Listen(Service), m.relay.OpenGuest)
@@ -221,14 +225,14 @@ func (s *noteTaker) Handle(f *wire.Frame) {
 	case s.mute || f.IsReply():
 	case s.refusing:
 		s.conn.Answer(f.Header, transport.Answer{Code: wire.NoPermission})
-	case f.Code == wire.PullMessage && args.Int32("sysFlag")&wire.PullMayWait != 0:
+	case f.Code == wire.PullMessage && args.Int32("sysFlag")&wire.PullMayWait != 0 && f.Flags&wire.FlagRepeated == 0:
 		s.held = append(s.held, f.Header)
 	default:
 		s.conn.Answer(f.Header, transport.Answer{Remark: "echo", Body: slices.Concat(f.Body, make([]byte, args.OptionalInt32("padding"))), Fields: func(e *wire.Encoder) {
 			e.Int("by", int64(s.self.ID))
 			e.Text("remote", s.conn.Remote.String())
 			e.Text("reached", s.conn.Reached.String())
-			e.Bytes("sysFlag", f.Field("sysFlag"))
+			e.Int("repeated", int64(f.Flags&wire.FlagRepeated))
 			e.Bytes("topic", f.Field("b"))
 		}})
 	}

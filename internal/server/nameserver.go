@@ -46,7 +46,7 @@ func StartNameServer(c NameServerConfig) (*NameServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(connectionLimit(), c.Log)}
+	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(func(string) {}, c.Log)}
 	n.clients.Serve(listener, nameserver.NewRegistry(c.WarmUp, c.Log).Open)
 	return n, nil
 }

@@ -1,35 +1,18 @@
 package server
 
 import (
-	"log/slog"
 	"net"
 
-	"github.com/apogeemq/apogee/internal/advertise"
-	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/relay"
 	"github.com/apogeemq/apogee/internal/transport"
 )
 
-// serveClients serves the broker's ports whatever this member's role, and the
-// connections that other members carry here. stop must follow clients.Stop.
-func serveClients(
-	clients *transport.Server, listeners []net.Listener, open func(*transport.Conn) transport.Session,
-	group cluster.Group, book *advertise.Book, log *slog.Logger,
-) (stop func()) {
-	r := relay.New(group, open, book, log)
-	for _, listener := range listeners {
-		clients.Serve(listener, r.OpenClient)
-	}
-	clients.Serve(group.Listen(relay.Service), r.OpenGuest)
-	return r.Close
-}
-
 // serveRemoting serves the broker's ports whatever this member's role, and the
 // connections that other members carry here.
 func (s *Server) serveRemoting(v *service, open func(*transport.Conn) transport.Session) (clients *transport.Server) {
 	c := &s.config
-	clients = transport.NewServer(connectionLimit(), c.Log)
+	clients = transport.NewServer(c.Metrics.Refused, c.Log)
 	r := relay.New(s.node, open, s.book, c.Log)
 	v.atStopDo(r.Close)
 	v.atStopDo(clients.Stop)
@@ -45,5 +28,3 @@ func (s *Server) grpcClients() net.Listener {
 	const service = "grpc"
 	return relay.AtLeader(s.node, service, s.ports.grpc, s.doors.fromMembers(s.node.Listen(service), s.doors.grpc, door.Introduced))
 }
-
-func connectionLimit() int { return maxConnections }

@@ -4,14 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/remoting"
 	"github.com/apogeemq/apogee/internal/store"
-	"github.com/apogeemq/apogee/internal/transport"
 )
 
 // service is all that runs on one open store. A member of a group may go through
@@ -107,20 +105,14 @@ func (s *Server) startService(v *service) error {
 
 func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 	c := &s.config
-	clients := transport.NewServer(connectionLimit(), c.Log)
-	stopRelay := serveClients(clients, []net.Listener{s.ports.broker, s.ports.vip}, remoting.Open(b, s.book, c.Log), s.node, s.book, c.Log)
-	v.atStopDo(stopRelay)
-	v.atStopDo(clients.Stop)
-
-	nameRoutes, stopNames, err := serveNames(c, s.ports.nameServer, clients, b, s.node)
+	clients := s.serveRemoting(v, remoting.Open(b, s.book, c.Log))
+	nameRoutes, err := s.serveNames(v, clients, b)
 	if err != nil {
 		return err
 	}
-	v.atStop(stopNames)
 
 	api := admin.NewHandler(b, c.Insecure, c.Log, nameRoutes, admin.RosterRoutes(s.node), admin.OverviewRoutes(c.Metrics), c.routes)
-	v.atStop(s.api.open(api))
-	v.atStop(serveHTTP(s.node.Listen(adminService), &s.api, c.Log))
+	s.serveAPI(v, api)
 
 	// First of all at a stop, once the history is saved. If there is nobody to take the lead, it changes nothing.
 	v.atStopDo(func() { _ = s.node.Transfer(context.Background(), "") })

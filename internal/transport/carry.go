@@ -5,32 +5,20 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // Adopt serves a connection that the caller has dialled, and whose session gets
 // replies. It may not follow Stop.
 func (s *Server) Adopt(socket net.Conn, open func(*Conn) Session) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
 	c := newConn(s, socket)
 	c.dialled = true
 	s.start(c, open)
 }
 
 // ReserveSocket reports whether the session may keep a second socket open from now on.
-// That counts against the server's limit, which keeps descriptors free for the log.
-func (c *Conn) ReserveSocket() bool {
-	s := c.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if _, has := s.doubled[c]; !has && s.isFull() {
-		return false
-	}
-	s.doubled[c] = struct{}{}
-	return true
-}
+// That counts against the limit on connections, which keeps descriptors free for the log.
+func (c *Conn) ReserveSocket() bool { return c.seat == nil || c.seat.Double() }
 
 // Represent makes the connection stand for a client of another member. It is for
 // Session.Handle, before anything else has seen the connection.
@@ -79,14 +67,4 @@ func (c *Conn) WithoutRefusal(request wire.Header, handle func()) {
 	c.unrefusable.Store(&request)
 	defer c.unrefusable.Store(nil)
 	handle()
-}
-
-// Identify says that a request had valid credentials, of an account that is nameless
-// where there are none. After an error the request must be refused, and the
-// connection hangs up. It is for Session.Handle, and cheap to repeat.
-func (c *Conn) Identify(account string) error {
-	if seat, ok := c.socket.(*door.Conn); ok {
-		return seat.Identify(account)
-	}
-	return nil
 }

@@ -41,7 +41,7 @@ func TestALostCommitHangsUpAfterAnsweringHeldRequests(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		server := NewServer(1, slog.New(slog.DiscardHandler))
+		server := NewServer(func(string) {}, slog.New(slog.DiscardHandler))
 		defer server.Stop()
 		server.Serve(listener, func(c *Conn) Session { return &holder{conn: c} })
 		client, err := loopback.Dial(address)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -27,6 +28,7 @@ type Conn struct {
 
 	server *Server
 	socket net.Conn
+	seat   *door.Conn // The socket, if a door has let it in.
 	closed chan struct{}
 	close  sync.Once
 	// lastCall is when reading ends, once the server is stopping.
@@ -34,9 +36,12 @@ type Conn struct {
 	// hangingUp stops this connection as if the server were stopping.
 	hangingUp atomic.Bool
 	// dialled connections carry our requests, so they read however much is unwritten.
-	dialled bool
-	woken   atomic.Bool
-	onWake  func()
+	dialled    bool
+	woken      atomic.Bool
+	onWake     func()
+	party      atomic.Pointer[party]
+	identified atomic.Bool
+	onIdentify func(account string)
 	// unrefusable is the request of WithoutRefusal.
 	unrefusable atomic.Pointer[wire.Header]
 
@@ -48,16 +53,14 @@ type Conn struct {
 }
 
 func newConn(s *Server, socket net.Conn) *Conn {
-	c := &Conn{Local: endpoint(socket.LocalAddr()), Remote: endpoint(socket.RemoteAddr()), server: s, socket: socket, closed: make(chan struct{})}
+	c := &Conn{Local: door.AddressOf(socket.LocalAddr()), Remote: door.AddressOf(socket.RemoteAddr()), server: s, socket: socket, closed: make(chan struct{})}
 	c.work.L, c.progress.L = &c.mu, &c.mu
 	c.lastRead.Store(s.beat.Load())
+	c.party.Store(s.anyone)
+	if c.seat, _ = socket.(*door.Conn); c.seat != nil && c.seat.IsStranger() {
+		c.party.Store(s.strangers)
+	}
 	return c
-}
-
-func endpoint(addr net.Addr) netip.AddrPort {
-	tcp, _ := addr.(*net.TCPAddr)
-	end := tcp.AddrPort()
-	return netip.AddrPortFrom(end.Addr().Unmap(), end.Port())
 }
 
 func (c *Conn) serve(session Session) {
@@ -75,7 +78,7 @@ func (c *Conn) serve(session Session) {
 	c.settle()
 	c.waitUntil(func() bool { return c.backlog.Load() == 0 && c.commits == 0 })
 	if errors.Is(err, wire.ErrMalformed) {
-		c.drop(err.Error())
+		c.drop("malformed", err.Error())
 	}
 	if c.stopping() {
 		c.sayGoodbye()
@@ -151,7 +154,8 @@ func (c *Conn) sayGoodbye() {
 	}
 }
 
-func (c *Conn) drop(reason string) {
+func (c *Conn) drop(limit, reason string) {
+	c.Refused(limit)
 	c.server.complain("closing a connection", "client", c.Remote.String(), "reason", reason)
 	c.Close()
 }

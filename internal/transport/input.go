@@ -15,9 +15,11 @@ import (
 const (
 	ownBufferSize = 4 << 10
 	// burstClass is the largest buffer that is borrowed only to save reads.
-	burstClass = 2
-	maxInput   = 32 << 20
-	roomPoll   = 5 * time.Millisecond
+	burstClass    = 2
+	maxInput      = 32 << 20
+	maxOverdrafts = 6
+	// Those who wait long look seldom, since there may be thousands.
+	roomPoll, slowestPoll = 5 * time.Millisecond, 320 * time.Millisecond
 )
 
 // bufferSizes each hold a body of a power of two with its header.
@@ -28,9 +30,8 @@ var (
 
 type inputBudget struct {
 	used atomic.Int64
-	// overdraft lets one connection at a time finish its frame beyond the budget.
-	// Without it, all could hold half a frame and wait for each other.
-	overdraft chan struct{}
+	// overdrafts bounds the parties that are beyond the budget at one time.
+	overdrafts chan struct{}
 }
 
 func (b *inputBudget) take(size, limit int64) bool {
@@ -48,7 +49,7 @@ type input struct {
 	loan      *[]byte
 	loanClass int
 	borrowed  atomic.Int64
-	overdrawn bool
+	overdrawn *party // Whose overdraft it has.
 	wasFull   bool
 
 	frameStart    int64 // The beat at which the unfinished frame last made progress.
@@ -77,7 +78,7 @@ func (c *Conn) fill(need int) error {
 // fitBuffer reports false if the connection was closed while it waited for memory.
 func (c *Conn) fitBuffer(need int) bool {
 	budget := &c.server.input
-	if c.stream.Buffered() == 0 && (c.loan == nil || c.loanClass > burstClass || c.overdrawn || budget.used.Load() > maxInput/2) {
+	if c.stream.Buffered() == 0 && (c.loan == nil || c.loanClass > burstClass || c.overdrawn != nil || budget.used.Load() > maxInput/2) {
 		c.shrinkBuffer()
 	}
 	class := 0
@@ -85,7 +86,7 @@ func (c *Conn) fitBuffer(need int) bool {
 		class = c.loanClass + 1
 	}
 	if c.stream.Buffered() < c.stream.Size() {
-		if c.wasFull && !c.overdrawn && class <= burstClass && budget.take(int64(bufferSizes[class]), maxInput/2) {
+		if c.wasFull && c.overdrawn == nil && class <= burstClass && budget.take(int64(bufferSizes[class]), maxInput/2) {
 			c.borrow(class, bufferSizes[class])
 		}
 		return true
@@ -95,25 +96,47 @@ func (c *Conn) fitBuffer(need int) bool {
 	if class <= burstClass {
 		limit *= 2 // So that slow uploads of large frames cannot hold up ordinary ones.
 	}
-	for !c.overdrawn && !budget.take(int64(size), limit) {
-		select {
-		case budget.overdraft <- struct{}{}:
-			c.overdrawn = true
-		case <-time.After(roomPoll):
-		case <-c.closed:
-			return false
-		}
-		c.frameStart = 0 // The wait is not the client's fault.
+	if c.isStranger() {
+		limit /= 2
 	}
-	if c.overdrawn {
+	if c.overdrawn == nil && !budget.take(int64(size), limit) && !c.awaitBudget(int64(size), limit) {
+		return false
+	}
+	if c.overdrawn != nil {
 		budget.used.Add(int64(size))
 	}
-	if class > burstClass || c.overdrawn {
+	if class > burstClass || c.overdrawn != nil {
 		// Read no further than this frame, so the buffer can go back after it.
 		size = min(size, need)
 	}
 	c.borrow(class, size)
 	return true
+}
+
+// awaitBudget returns with the bytes taken or with an overdraft, unless the connection is closed.
+func (c *Conn) awaitBudget(size, limit int64) bool {
+	budget, own := &c.server.input, c.party.Load()
+	c.Refused("bytes-in-flight")
+	c.frameStart = 0 // The wait is not the client's fault.
+	for pause := roomPoll; c.seat == nil || c.seat.Context().Err() == nil; pause = min(2*pause, slowestPoll) {
+		select {
+		case own.overdraft <- struct{}{}:
+			select {
+			case budget.overdrafts <- struct{}{}:
+				c.overdrawn = own
+				return true
+			case <-time.After(pause):
+				<-own.overdraft
+			}
+		case <-time.After(pause):
+		case <-c.closed:
+			return false
+		}
+		if budget.take(size, limit) {
+			return true
+		}
+	}
+	return false
 }
 
 // borrow moves to a buffer that has been charged to the budget.
@@ -144,9 +167,10 @@ func (c *Conn) shrinkBuffer() {
 	c.stream.SetBuffer(c.own[:])
 	c.wasFull = c.wasFull && c.loan == nil
 	c.repay()
-	if c.overdrawn {
-		c.overdrawn = false
-		<-c.server.input.overdraft
+	if c.overdrawn != nil {
+		<-c.server.input.overdrafts
+		<-c.overdrawn.overdraft
+		c.overdrawn = nil
 	}
 }
 

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,6 +16,10 @@ const (
 	tinyReply  = 4 << 10
 	largeReply = 512 << 10
 	maxPooled  = 1 << 20
+	// ownOutput is what an account may leave untaken, whatever the others have left.
+	ownOutput = 1 << 20
+	// strangerOutput is all that is written without credentials: a thousand refusals.
+	strangerOutput = 256 << 10
 )
 
 // Commit is something that a reply waits for.
@@ -45,13 +50,15 @@ type output struct {
 
 	backlog atomic.Int64 // Bytes that are staged, waiting, ready or being written.
 
-	mu       sync.Mutex
-	ready    *buffer
-	tasks    []func()
-	commits  int  // That replies wait for.
-	writing  bool // Either goroutine writes, one at a time.
-	work     sync.Cond
-	progress sync.Cond
+	mu         sync.Mutex
+	ready      *buffer
+	owed       int // Bytes that are ready or being written.
+	toStranger int // All bytes so far, for whoever writes.
+	tasks      []func()
+	commits    int  // That replies wait for.
+	writing    bool // Either goroutine writes, one at a time.
+	work       sync.Cond
+	progress   sync.Cond
 }
 
 // Reply queues frames from within Session.Handle or a task.
@@ -67,7 +74,16 @@ func (c *Conn) Reply(encode Encode) {
 	before := len(c.ready.b)
 	c.ready.b = encode(c.ready.b)
 	c.backlog.Add(int64(len(c.ready.b) - before))
-	c.server.output.Add(int64(len(c.ready.b) - before))
+	c.owe(len(c.ready.b) - before)
+}
+
+// owe needs c.mu.
+func (c *Conn) owe(bytes int) {
+	c.owed += bytes
+	c.server.output.Add(int64(bytes))
+	if own := c.party.Load(); own.account != "" {
+		own.output.Add(int64(bytes))
+	}
 }
 
 // ReplyAfter queues frames from within Session.Handle, to leave once commit has
@@ -107,7 +123,11 @@ func (c *Conn) Later(task func()) {
 // it is, the more slow readers it takes to hold it up.
 func (c *Conn) HasRoom(size int) bool {
 	untaken := c.server.output.Load()
-	return size <= tinyReply || untaken <= maxOutput || size <= largeReply && untaken <= 2*maxOutput
+	if size <= tinyReply || untaken <= maxOutput || size <= largeReply && untaken <= 2*maxOutput {
+		return true
+	}
+	own := c.party.Load()
+	return own.account != "" && own.output.Load() <= ownOutput && untaken <= 4*maxOutput
 }
 
 // AwaitRoom is for Session.Handle, before it makes a rare reply that may be large.
@@ -154,7 +174,7 @@ func (c *Conn) release(replies *buffer) {
 		replies.recycle()
 		return
 	}
-	c.server.output.Add(int64(len(replies.b)))
+	c.owe(len(replies.b))
 	if c.ready == nil {
 		c.ready = replies
 	} else {
@@ -207,11 +227,12 @@ func (c *Conn) writeReady() {
 	if err := c.write(frames.b); err != nil {
 		c.Close()
 	}
-	c.backlog.Add(-int64(len(frames.b)))
-	c.server.output.Add(-int64(len(frames.b)))
+	size := len(frames.b)
+	c.backlog.Add(-int64(size))
 	frames.recycle()
 
 	c.mu.Lock()
+	c.owe(-size)
 	c.writing = false
 	c.progress.Broadcast()
 	if c.ready != nil || len(c.tasks) > 0 {
@@ -220,6 +241,12 @@ func (c *Conn) writeReady() {
 }
 
 func (c *Conn) write(b []byte) error {
+	if c.isStranger() {
+		if c.toStranger += len(b); c.toStranger > strangerOutput {
+			c.Refused("unauthenticated-bytes")
+			return net.ErrClosed
+		}
+	}
 	defer c.writingSince.Store(0)
 	for len(b) > 0 {
 		beat := c.server.beat.Load()
@@ -238,7 +265,7 @@ func (c *Conn) discardOutput() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ready != nil {
-		c.server.output.Add(-int64(len(c.ready.b)))
+		c.owe(-len(c.ready.b))
 	}
 	c.ready, c.tasks = nil, nil
 	c.work.Broadcast()

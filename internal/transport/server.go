@@ -39,9 +39,11 @@ type Session interface {
 
 // Server serves any number of listeners under one set of limits.
 type Server struct {
-	log            *slog.Logger
-	maxConnections int
-	complaints     rate.Sometimes
+	log        *slog.Logger
+	refused    func(limit string)
+	complaints rate.Sometimes
+
+	strangers, anyone *party
 
 	input  inputBudget
 	output atomic.Int64 // Bytes of replies that clients have not taken.
@@ -55,21 +57,23 @@ type Server struct {
 	mu        sync.Mutex
 	listeners []net.Listener
 	conns     map[*Conn]struct{}
-	// doubled are those that count twice against the limit.
-	doubled map[*Conn]struct{}
+	parties   map[string]*party
 }
 
-// NewServer returns a server that must be stopped.
-func NewServer(maxConnections int, log *slog.Logger) *Server {
+// NewServer returns a server that must be stopped. The number of connections is for
+// its listeners to limit.
+func NewServer(refused func(limit string), log *slog.Logger) *Server {
 	s := &Server{
-		log:            log,
-		maxConnections: maxConnections,
-		complaints:     rate.Sometimes{First: 20, Interval: time.Second},
-		input:          inputBudget{overdraft: make(chan struct{}, 1)},
-		stopped:        make(chan struct{}),
-		conns:          map[*Conn]struct{}{},
-		doubled:        map[*Conn]struct{}{},
+		log:        log,
+		refused:    refused,
+		complaints: rate.Sometimes{First: 20, Interval: time.Second},
+		input:      inputBudget{overdrafts: make(chan struct{}, maxOverdrafts)},
+		strangers:  newParty(""),
+		anyone:     newParty(""),
+		stopped:    make(chan struct{}),
+		conns:      map[*Conn]struct{}{},
 	}
+	s.parties = map[string]*party{"": s.anyone}
 	s.beat.Store(1)
 	s.watching.Go(s.watch)
 	return s
@@ -85,7 +89,7 @@ func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
 			socket, err := listener.Accept()
 			switch {
 			case err == nil:
-				s.admit(socket, open)
+				s.start(newConn(s, socket), open)
 			case errors.Is(err, net.ErrClosed), s.stopping.Load():
 				return
 			default:
@@ -96,29 +100,15 @@ func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
 	})
 }
 
-func (s *Server) admit(socket net.Conn, open func(*Conn) Session) {
+func (s *Server) start(c *Conn, open func(*Conn) Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.isFull() {
-		s.complain("refusing a connection: there are too many; raise the limit on open files", "client", socket.RemoteAddr().String(), "limit", s.maxConnections)
-		socket.Close()
-		return
-	}
-	s.start(newConn(s, socket), open)
-}
-
-// isFull needs s.mu.
-func (s *Server) isFull() bool { return len(s.conns)+len(s.doubled) >= s.maxConnections }
-
-// start needs s.mu.
-func (s *Server) start(c *Conn, open func(*Conn) Session) {
 	s.conns[c] = struct{}{}
 	s.serving.Go(func() {
 		c.serve(open(c))
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)
-		delete(s.doubled, c)
 	})
 }
 

@@ -38,14 +38,14 @@ func (s *Server) watch() {
 			}
 			return stallLimit
 		}
-		inputTight, outputTight := s.input.used.Load() > maxInput*3/4, s.output.Load() > maxOutput*3/4
+		input, outputTight := s.input.used.Load(), s.output.Load() > maxOutput*3/4
 		s.eachConn(func(c *Conn) {
-			borrowed := c.borrowed.Load() > 0
+			borrowed, inputTight := c.borrowed.Load() > 0, input > maxInput*3/4 || input > maxInput*3/8 && c.isStranger()
 			switch {
 			case since(c.sendingSince.Load()) >= limit(inputTight && borrowed):
-				c.drop("it stopped in the middle of a frame")
+				c.drop("stalled", "it stopped in the middle of a frame")
 			case since(c.writingSince.Load()) >= limit(outputTight || inputTight && borrowed):
-				c.drop("it does not read its replies")
+				c.drop("stalled", "it does not read its replies")
 			case since(max(c.lastRead.Load(), c.lastWrite.Load())) > IdleLimit:
 				c.Close()
 			case borrowed && since(c.lastRead.Load()) > beatLength:
