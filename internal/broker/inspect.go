@@ -3,7 +3,9 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"strings"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -44,6 +46,11 @@ func (b *Broker) Group(name string) (GroupConfig, error) {
 
 // IsGroupTopic reports whether a topic holds a group's retries or dead letters.
 func IsGroupTopic(name string) bool { return isGroupTopic(name) }
+
+// Who names a caller as a message's journey shows it.
+func (b *Broker) Who(c *auth.Caller) string {
+	return strings.TrimPrefix(b.Accounts().NameOf(c)+" from "+c.Address().String(), " from ")
+}
 
 // Now returns the broker's wall time in milliseconds.
 func (b *Broker) Now() int64 { return b.clock() }

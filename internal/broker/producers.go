@@ -98,3 +98,11 @@ func deliverReply(to []Producer, reply message.Stored, failed error, done func(e
 		deliverReply(to[1:], reply, errors.Join(failed, err), done)
 	})
 }
+
+// Sender is a connection's part in a producer group.
+type Sender = group.Sender
+
+// Senders returns the connections of a producer group, or of all whose names are legal if it is "".
+func (b *Broker) Senders(name string) []Sender {
+	return slices.DeleteFunc(b.producers.Senders(name), func(s Sender) bool { return checkGroupName(s.Group) != nil })
+}

@@ -46,7 +46,6 @@ type Sender struct {
 	Group    string
 	// ClientID is empty until its first heartbeat.
 	ClientID string
-	Topics   []string
 }
 
 // Senders returns those of a group, or of all groups if it is "".
@@ -58,9 +57,8 @@ func (r *Producers) Senders(group string) (senders []Sender) {
 		names = slices.Collect(maps.Keys(r.groups))
 	}
 	for _, name := range names {
-		for p, topics := range r.groups[name] {
-			sentTo := slices.DeleteFunc(slices.Collect(maps.Keys(topics)), func(topic string) bool { return topic == "" })
-			senders = append(senders, Sender{p, name, r.known[p].clientID, sentTo})
+		for p := range r.groups[name] {
+			senders = append(senders, Sender{p, name, r.known[p].clientID})
 		}
 	}
 	return senders

@@ -29,3 +29,11 @@ func (c *calendar) at(now Traffic) Days {
 	defer c.mu.Unlock()
 	return Days{now, c.days.Today, c.days.Yesterday}
 }
+
+// Days goes by the server's time zone.
+func (s *Set) Days() Days {
+	if s == nil {
+		return Days{}
+	}
+	return s.calendar.at(Traffic{s.sent.total.messages.Load(), s.delivered.total.messages.Load()})
+}

@@ -1,0 +1,143 @@
+package broker
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// Connection is a group's member, and the way to its client.
+type Connection = group.Connection
+
+// Connections returns a group's members.
+func (b *Broker) Connections(name string) []Connection { return b.members.Connections(name) }
+
+// StartOf returns where a group has asked to begin in a topic, or nothing.
+func (b *Broker) StartOf(name, topic string) (Start, error) {
+	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(name, topic))
+	return Start(s.Start), err
+}
+
+// Progress is how far a group has come in a queue.
+type Progress struct {
+	QueueName
+	// Done, Pulled and Max are offsets, in rising order.
+	Done, Pulled, Max int64
+	// LastStored is the store time of the last message that is done, or 0.
+	LastStored int64
+}
+
+// Progress covers one topic or, if that is "", those in which the group has committed or is about to.
+func (b *Broker) Progress(name, topic string) (progress []Progress, err error) {
+	var lags []QueueLag
+	if topic != "" {
+		lags, err = b.LagIn(name, topic)
+	} else {
+		lags, err = b.Lag(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	counts := map[string]bool{topic: true}
+	for _, lag := range lags {
+		counts[lag.Topic] = counts[lag.Topic] || lag.Committed
+	}
+	for _, member := range b.Connections(name) {
+		for subscribed := range member.Subscriptions {
+			counts[subscribed] = counts[subscribed] || !member.Broadcast
+		}
+	}
+	pulled := b.members.Pulled(name)
+	for _, lag := range slices.DeleteFunc(lags, func(l QueueLag) bool { return !counts[l.Topic] }) {
+		p := Progress{QueueName: QueueName{Topic: lag.Topic, Queue: lag.Queue}, Done: lag.Place(), Max: lag.Max}
+		if p.Pulled = min(max(pulled[p.QueueName], p.Done), p.Max); p.Done > lag.Min {
+			if p.LastStored, err = b.StoredAt(lag.Topic, lag.Queue, p.Done-1); err != nil {
+				return nil, err
+			}
+		}
+		progress = append(progress, p)
+	}
+	return progress, nil
+}
+
+// Place is the next offset that the group reads, of those that the queue has.
+func (l QueueLag) Place() int64 { return min(max(l.Offset, l.Min), l.Max) }
+
+// ResetWish says where a group should go in a topic.
+type ResetWish struct {
+	// Queue is -1 for all.
+	Queue int32
+	// Offset is -1 for the first message that was stored at or after Time.
+	Offset, Time int64
+}
+
+// Move is one queue's part in a reset.
+type Move struct {
+	Queue    int32
+	From, To int64
+}
+
+// PlanReset returns the moves that would fulfil a wish.
+func (b *Broker) PlanReset(name, topicName string, wish ResetWish) (moves []Move, err error) {
+	topic, err := b.Topic(topicName)
+	if err != nil {
+		return nil, err
+	}
+	lags, err := b.LagIn(name, topicName)
+	if err != nil {
+		return nil, err
+	}
+	for _, lag := range lags {
+		if wish.Queue >= 0 && lag.Queue != wish.Queue || lag.Queue >= topic.ReadQueues {
+			continue
+		}
+		move := Move{lag.Queue, lag.Place(), wish.Offset}
+		if wish.Offset < 0 {
+			move.To, err = b.OffsetAt(topicName, lag.Queue, wish.Time)
+		} else if wish.Offset < lag.Min || wish.Offset > lag.Max {
+			err = fmt.Errorf("%w: offset %d lies outside queue %d, which goes from %d to %d", ErrInvalid, wish.Offset, lag.Queue, lag.Min, lag.Max)
+		}
+		if err != nil {
+			return nil, err
+		}
+		moves = append(moves, move)
+	}
+	if len(moves) == 0 {
+		return nil, fmt.Errorf("%w: topic %s has %d queues to read, numbered from 0", ErrNoQueue, topicName, topic.ReadQueues)
+	}
+	return moves, nil
+}
+
+// CountSince counts the messages that a topic has kept from a time on. Given a group, it
+// counts only those that the group has passed.
+func (b *Broker) CountSince(topic *Topic, name string, since int64) (count int64, err error) {
+	ends := make([]int64, topic.Queues)
+	if name == "" {
+		for queue := range topic.Queues {
+			ends[queue] = b.MaxOffset(topic.Name, queue)
+		}
+	} else {
+		lags, err := b.LagIn(name, topic.Name)
+		if err != nil {
+			return 0, err
+		}
+		for _, lag := range lags {
+			if lag.Committed && lag.Queue < topic.Queues {
+				ends[lag.Queue] = lag.Place()
+			}
+		}
+	}
+	for queue, end := range ends {
+		first, err := b.OffsetAt(topic.Name, int32(queue), since)
+		if err != nil {
+			return 0, err
+		}
+		count += max(end-first, 0)
+	}
+	return count, nil
+}
+
+// FirstStored returns the store time at which the log begins, or 0.
+func (b *Broker) FirstStored() int64 { return b.store.FirstTime() }
