@@ -75,9 +75,6 @@ func (g Guard) admit(r *http.Request, need Need) (*http.Request, Judge, error) {
 	return withCaller(r, caller), judge, judge.Allow(caller, need(r)...)
 }
 
-// sessionCookie holds a browser's token.
-const sessionCookie = "apogee-session"
-
 func authenticate(accounts *auth.Directory, r *http.Request) (*auth.Caller, error) {
 	from := addressOf(r)
 	if key, secret, ok := r.BasicAuth(); ok {
@@ -85,9 +82,6 @@ func authenticate(accounts *auth.Directory, r *http.Request) (*auth.Caller, erro
 	}
 	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
 		return accounts.AuthenticateToken(token, from)
-	}
-	if cookie, err := r.Cookie(sessionCookie); err == nil {
-		return accounts.AuthenticateToken(cookie.Value, from)
 	}
 	return auth.Unsigned(from), nil
 }
@@ -103,15 +97,18 @@ func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *a
 	if err := origins.Check(r); err != nil {
 		return fmt.Errorf("%w: a page from another site cannot use this API", broker.ErrForbidden)
 	}
-	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" {
-		return nil
-	}
-	host := (&url.URL{Host: r.Host}).Hostname()
-	if _, err := netip.ParseAddr(host); err == nil || host == "localhost" {
+	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || IsByAddress(r) {
 		return nil
 	}
 	if !accounts.Open() {
 		return fmt.Errorf("%w: a request that addresses this broker by a name needs an access key and its secret", auth.ErrUnauthenticated)
 	}
 	return fmt.Errorf("%w: address this API as localhost or by its IP address, or make an account", broker.ErrForbidden)
+}
+
+// IsByAddress reports whether a request names the server in a way that no web site can make its own.
+func IsByAddress(r *http.Request) bool {
+	host := (&url.URL{Host: r.Host}).Hostname()
+	_, err := netip.ParseAddr(host)
+	return err == nil || host == "localhost"
 }

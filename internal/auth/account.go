@@ -134,6 +134,8 @@ func (a *Account) Validate() error {
 		return errors.New("only a main account has a namespace")
 	case !legalNamespace.MatchString(a.Namespace):
 		return fmt.Errorf("the namespace %.110q must be up to 100 letters, digits and |_-", a.Namespace)
+	case a.Deleted && len(a.Keys)+len(a.Rules)+len(a.Unsigned) > 0:
+		return errors.New("a deleted account has no keys, rules or ranges")
 	case a.Rate.Messages < 0 || a.Rate.Bytes < 0:
 		return errors.New("a rate cannot be negative; 0 lifts it")
 	}

@@ -23,7 +23,8 @@ func (r Rights) Manages(name string) bool {
 
 // MayChange refuses what only operators may change of an account that the caller manages.
 func (r Rights) MayChange(old, next *Account) error {
-	sameRule := func(a, b Rule) bool { return a.String() == b.String() }
+	butForKeys := *next
+	butForKeys.Keys = old.Keys
 	chosenID := func(k Key) bool { return old.Key(k.ID) == nil && !randomKeyID.MatchString(k.ID) }
 	var what string
 	switch own := r.Account(); {
@@ -33,8 +34,7 @@ func (r Rights) MayChange(old, next *Account) error {
 		what = "map unsigned clients to an account"
 	case slices.ContainsFunc(next.Keys, chosenID): // A refusal would tell which keys others have.
 		what = "choose an access key"
-	case next.Name == own.Name && (next.Deleted || next.Disabled || next.Role != old.Role || next.Namespace != old.Namespace ||
-		next.Rate != old.Rate || !slices.EqualFunc(old.Rules, next.Rules, sameRule)):
+	case next.Name == own.Name && len(Differences(old, &butForKeys)) > 0:
 		what = "change more of a main account than its keys"
 	default:
 		return nil

@@ -13,7 +13,7 @@ import (
 type Directory struct {
 	accounts   map[string]*entry
 	keys       map[string]heldKey
-	namespaces map[string]bool // Also those of deleted accounts, whose messages may remain.
+	namespaces map[string]*entry // Also those of deleted accounts, whose messages may remain.
 	unsigned   []mapping       // The narrowest first.
 }
 
@@ -46,11 +46,11 @@ func NewDirectory(accounts ...Account) *Directory {
 }
 
 func directoryOf(entries map[string]*entry) *Directory {
-	d := &Directory{accounts: entries, keys: map[string]heldKey{}, namespaces: map[string]bool{}}
+	d := &Directory{accounts: entries, keys: map[string]heldKey{}, namespaces: map[string]*entry{}}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		e := entries[name]
-		if e.Namespace != "" {
-			d.namespaces[e.Namespace] = true
+		if e.Namespace != "" && (!e.Deleted || d.namespaces[e.Namespace] == nil) {
+			d.namespaces[e.Namespace] = e
 		}
 		for i := range e.Keys {
 			d.keys[e.Keys[i].ID] = heldKey{&e.Keys[i], e}
@@ -85,6 +85,17 @@ func (d *Directory) Account(name string) *Account {
 	return &d.accounts[name].Account
 }
 
+// OwnerOf returns the name of the main account in whose namespace a topic lies, or nothing.
+func (d *Directory) OwnerOf(topic string) string {
+	if d.Open() {
+		return ""
+	}
+	if e := d.namespaces[NamespaceOf(OnTopic(See, topic).Judged().Name)]; e != nil {
+		return e.Name
+	}
+	return ""
+}
+
 // errWrongKey does not tell an unknown key from a wrong secret. Nor does it repeat
 // the key, which is the secret if the two were swapped.
 var errWrongKey = fmt.Errorf("%w: the access key is unknown or its secret is wrong", ErrUnauthenticated)
@@ -109,6 +120,14 @@ func (d *Directory) Authenticate(accessKey string, from netip.Addr, verify func(
 		return nil, err
 	}
 	return c, nil
+}
+
+// DescribeFailure adds to an error of Authenticate, for the audit log, whose key was claimed.
+func (d *Directory) DescribeFailure(accessKey string, err error) string {
+	if key, known := d.keys[accessKey]; known {
+		return fmt.Sprintf("%v (key %s of account %s)", err, key.ID, key.holder.Name)
+	}
+	return err.Error()
 }
 
 // find returns the account that a caller speaks for, even if it is refused, or nil.

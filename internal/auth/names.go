@@ -31,14 +31,11 @@ func (n Need) Judged() Need {
 	return OnGroup(n.Action, group)
 }
 
-// IsShared reports whether a topic is one that the clients of all accounts write to
-// or ask for by themselves: for traces, for replies, or as the model of new topics.
-// Any account may publish there, and no pattern but the name itself gives more.
+// IsShared reports whether the clients of all accounts use a topic by themselves: for
+// traces, or as the model of new topics. Any account may publish there, and no pattern
+// but the name itself gives more.
 func IsShared(topic string) bool {
-	if topic == "RMQ_SYS_TRACE_TOPIC" || topic == "TBW102" {
-		return true
-	}
-	return (strings.HasPrefix(topic, "rmq_sys_TRACE_DATA_") || strings.HasSuffix(topic, "_REPLY_TOPIC")) && !strings.Contains(topic, "%")
+	return topic == "RMQ_SYS_TRACE_TOPIC" || topic == "TBW102" || strings.HasPrefix(topic, "rmq_sys_TRACE_DATA_") && !strings.Contains(topic, "%")
 }
 
 // NamespaceOf returns what stands before a name's first %, or nothing.

@@ -8,6 +8,9 @@ import (
 
 // Rights are those of an admitted caller, for one request.
 type Rights struct {
+	// ReplyTopic is shared too. Its name depends on the cluster's.
+	ReplyTopic string
+
 	directory *Directory
 	entry     *entry
 	from      netip.Addr
@@ -16,18 +19,23 @@ type Rights struct {
 // Admit returns a caller's rights, unless its key or account no longer counts.
 func (d *Directory) Admit(c *Caller) (Rights, error) {
 	e, err := d.admit(c)
-	return Rights{d, e, c.Address()}, err
+	return Rights{directory: d, entry: e, from: c.Address()}, err
 }
 
-// Check is Admit, and then Refusal for the first need that is not met.
+// Check is Admit, and then the rights' Check.
 func (d *Directory) Check(c *Caller, needs ...Need) error {
 	rights, err := d.Admit(c)
 	if err != nil {
 		return err
 	}
+	return rights.Check(needs...)
+}
+
+// Check returns the Refusal of the first need that is not met.
+func (r Rights) Check(needs ...Need) error {
 	for _, need := range needs {
-		if !rights.Meet(need) {
-			return rights.Refusal(need)
+		if !r.Meet(need) {
+			return r.Refusal(need)
 		}
 	}
 	return nil
@@ -55,7 +63,7 @@ func (r Rights) On(resource Resource) Action {
 		if r.entry == operator {
 			return All
 		}
-		return r.directory.rights(r.entry, resource, r.from)
+		return r.of(r.entry, resource)
 	case cluster:
 		return rightsOfRole(r.entry.Role)
 	case anything:
@@ -74,21 +82,21 @@ func rightsOfRole(role Role) Action {
 	return 0
 }
 
-func (d *Directory) rights(e *entry, on Resource, from netip.Addr) Action {
+func (r Rights) of(e *entry, on Resource) Action {
 	// A short prefix does not reach what belongs to another account, or to all.
 	granted, spelt := rightsOfRole(e.Role), 0
 	switch namespace := NamespaceOf(on.Name); {
 	case namespace != "" && namespace == e.Namespace:
 		granted = All
-	case namespace != "" && e.Role != RoleSub && d.namespaces[namespace]:
+	case namespace != "" && e.Role != RoleSub && r.directory.namespaces[namespace] != nil:
 		spelt = len(namespace) + 1
-	case on.Kind == Topics && e.Role != RoleMonitor && IsShared(on.Name):
+	case on.Kind == Topics && e.Role != RoleMonitor && (IsShared(on.Name) || on.Name == r.ReplyTopic):
 		granted, spelt = granted|Publish, len(on.Name)
 	}
-	allowed, denied := e.rules.match(on, from, spelt)
+	allowed, denied := e.rules.match(on, r.from, spelt)
 	rights := (granted | allowed) &^ denied
 	if e.Role == RoleSub {
-		rights &= d.rights(d.accounts[e.Parent()], on, from)
+		rights &= r.of(r.directory.accounts[e.Parent()], on)
 	}
 	return rights
 }

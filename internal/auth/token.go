@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-var errTokenExpired = fmt.Errorf("%w: the sign-in has expired; sign in again, and check both clocks", ErrUnauthenticated)
+var errTokenExpired = fmt.Errorf("%w: the request's token has expired; check the clocks of the client and the broker", ErrUnauthenticated)
 
 // Token proves until a time that its maker knew a key's secret, and does not show it.
 // Every broker that has the key accepts it, for as long as the key works.
@@ -20,14 +20,6 @@ func (k *Key) Token(until time.Time) string {
 	mac := hmac.New(sha256.New, []byte(k.Secret))
 	mac.Write([]byte("apogee token 1\n" + claim))
 	return claim + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
-}
-
-// Token returns a token for the key that the caller has signed with.
-func (c *Caller) Token(until time.Time) string {
-	if !c.until.IsZero() && c.until.Before(until) { // A token cannot be traded for a longer one.
-		until = c.until
-	}
-	return (&Key{ID: c.key, Secret: c.secret}).Token(until)
 }
 
 // AuthenticateToken is Authenticate for the bearer of a token.

@@ -1,0 +1,195 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// ErrNoAccount says that there is no account of a name.
+var ErrNoAccount = errors.New("no such account")
+
+// ErrInDoubt says that a change was proposed, and that its outcome is unknown.
+var ErrInDoubt = errors.New("the change may or may not have been made; look before you repeat it")
+
+// ListAccounts returns the accounts that the caller manages, without secrets.
+func (b *Broker) ListAccounts(c *auth.Caller) ([]auth.Account, error) {
+	all, err := b.AccountVersions(c)
+	return slices.DeleteFunc(all, func(a auth.Account) bool { return a.Deleted }), err
+}
+
+// AccountVersions is ListAccounts with what is left of deleted ones.
+func (b *Broker) AccountVersions(c *auth.Caller) (managed []auth.Account, err error) {
+	accounts := b.Accounts()
+	rights, err := accounts.Admit(c)
+	if err != nil {
+		return nil, b.refuse(c, err)
+	}
+	for _, a := range accounts.All() {
+		if rights.Manages(a.Name) {
+			managed = append(managed, a.Public())
+		}
+	}
+	return managed, nil
+}
+
+// ChangeAccount creates or changes an account, and returns once that is durable.
+// An account that does not exist comes to change with only its name.
+func (b *Broker) ChangeAccount(c *auth.Caller, name string, change func(a *auth.Account, exists bool) error) error {
+	_, err := b.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) ([]auth.Account, error) {
+		if !rights.Manages(name) {
+			return nil, fmt.Errorf("%w: account %s may not manage account %.140q", auth.ErrDenied, rights.Account().Name, name)
+		}
+		old := logged.Account(name)
+		exists := old != nil && !old.Deleted
+		if !exists {
+			old = &auth.Account{Name: name}
+		}
+		next := old.Clone()
+		if err := change(&next, exists); err != nil {
+			return nil, err
+		}
+		next.Name = name
+		return []auth.Account{next}, rights.MayChange(old, &next)
+	})
+	return err
+}
+
+// DeleteAccount deletes an account, and returns once that is durable. Its topics and groups stay.
+func (b *Broker) DeleteAccount(c *auth.Caller, name string) error {
+	return b.ChangeAccount(c, name, func(a *auth.Account, exists bool) error {
+		if !exists {
+			return fmt.Errorf("%w: %.140q", ErrNoAccount, name)
+		}
+		*a = a.Tombstone()
+		return nil
+	})
+}
+
+// PutAccounts creates or replaces accounts for an operator, all or none. Each keeps the keys
+// that its new version does not name. It returns how many have changed.
+func (b *Broker) PutAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
+	return b.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
+		for _, a := range accounts {
+			next = append(next, a.Over(logged.Account(a.Name)))
+		}
+		return next, rights.Check(auth.OperateCluster)
+	})
+}
+
+// MergeAccounts takes over, for an operator, those of another broker group's accounts that are later than its own.
+func (b *Broker) MergeAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
+	return b.changeAccounts(c, true, func(rights auth.Rights, logged *auth.Directory) ([]auth.Account, error) {
+		return slices.DeleteFunc(slices.Clone(accounts), func(a auth.Account) bool {
+			own := logged.Account(a.Name)
+			return a.Forgotten() || own != nil && auth.CompareVersions(&a, own) <= 0
+		}), rights.Check(auth.OperateCluster)
+	})
+}
+
+// LoggedAccounts is Accounts without the fallback.
+func (b *Broker) LoggedAccounts() *auth.Directory { return b.store.Accounts().Current() }
+
+// changeAccounts writes the versions that decide returns. Copies keep their revisions.
+func (b *Broker) changeAccounts(c *auth.Caller, copies bool, decide func(auth.Rights, *auth.Directory) ([]auth.Account, error)) (changed int, err error) {
+	changing := b.prepared().changing
+	changing.Lock()
+	defer changing.Unlock()
+
+	// From here on, the applied accounts are all that there are, for as long as the epoch lasts.
+	var epoch uint64
+	err = b.changeAndWait(func(d *store.Draft) error {
+		epoch = d.Epoch()
+		return nil
+	})
+	if err != nil || b.StandingIn() {
+		return 0, fmt.Errorf("%w, so no account was changed", ErrUnavailable)
+	}
+	logged := b.LoggedAccounts()
+	rights, err := b.Accounts().Admit(c)
+	var versions []auth.Account
+	if err == nil {
+		versions, err = decide(rights, logged)
+	}
+	if errors.Is(err, auth.ErrDenied) || errors.Is(err, auth.ErrUnauthenticated) {
+		return 0, b.refuse(c, err)
+	}
+	if err != nil {
+		return 0, err
+	}
+	changes, err := planAccounts(logged, versions, copies)
+	if len(changes) == 0 {
+		return 0, err
+	}
+	return len(changes), b.writeAccounts(c, epoch, logged, changes)
+}
+
+type accountChange struct {
+	next auth.Account
+	what string
+}
+
+func planAccounts(logged *auth.Directory, versions []auth.Account, copies bool) (changes []accountChange, err error) {
+	for _, next := range versions {
+		if err := next.Validate(); err != nil {
+			return nil, fmt.Errorf("%w: account %.140q: %w", ErrInvalid, next.Name, err)
+		}
+		old := logged.Account(next.Name)
+		if old == nil {
+			old = new(auth.Account)
+		}
+		differences := auth.Differences(old, &next)
+		switch {
+		case copies:
+			differences = append(differences, "copied from another broker group")
+		case len(differences) == 0: // So a change may be repeated for the groups that missed it.
+			continue
+		default:
+			next.Revision, next.Changed = old.Revision+1, time.Now().UTC()
+		}
+		changes = append(changes, accountChange{next, fmt.Sprintf("account %s: %s", next.Name, strings.Join(differences, "; "))})
+	}
+	if len(changes) == 0 {
+		return nil, nil
+	}
+	if err := logged.With(versions...).Validate(); err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+	}
+	return changes, nil
+}
+
+// writeAccounts puts the changes and their audit into one entry.
+func (b *Broker) writeAccounts(c *auth.Caller, epoch uint64, logged *auth.Directory, changes []accountChange) error {
+	events, in := make([]auth.Event, len(changes)), operatorChanges
+	for i, change := range changes {
+		events[i], in = b.event(c, auth.Change, change.what)
+	}
+	forgotten := slices.DeleteFunc(logged.All(), func(a auth.Account) bool { return !a.Forgotten() })
+	commit, err := b.store.Change(func(d *store.Draft) (err error) {
+		if d.Epoch() != epoch {
+			return ErrUnavailable
+		}
+		for _, a := range forgotten {
+			d.Delete(store.Accounts.Key().Text(a.Name))
+		}
+		for i, change := range changes {
+			err = errors.Join(err, store.Accounts.Put(d, store.Accounts.Key().Text(change.next.Name), change.next), appendEvent(d, in, events[i]))
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	if err := commit.Wait(); err != nil {
+		return errors.Join(ErrInDoubt, err)
+	}
+	for _, e := range events {
+		b.logEvent(e)
+	}
+	return nil
+}
