@@ -63,13 +63,14 @@ func (a *api) routes() Routes {
 
 // NewHandler serves a broker's paths under /api/, and more, which take precedence.
 func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes) http.Handler {
-	routes := (&api{broker: b, log: log}).routes()
-	for _, r := range more {
+	a := &api{broker: b, log: log}
+	routes := a.routes()
+	for _, r := range append([]Routes{a.accountRoutes(), a.consoleRoutes()}, more...) {
 		maps.Copy(routes, r)
 	}
-	for pattern, entry := range routes {
+	for pattern, route := range routes {
 		if !strings.HasPrefix(pattern, http.MethodGet) {
-			routes[pattern] = unlessStandingIn(b, routeOf(entry))
+			routes[pattern] = unlessStandingIn(b, route)
 		}
 	}
 	mux := http.NewServeMux()
@@ -94,6 +95,10 @@ func respond(w http.ResponseWriter, value any, err error) {
 		refusal := refusalOf(err)
 		status, value = refusal.Status, refusal
 	}
+	if status == http.StatusUnauthorized { // A challenge for Basic would make browsers ask, and then remember.
+		w.Header().Set("WWW-Authenticate", `Bearer realm="apogee"`)
+	}
+	w.Header().Set("Cache-Control", "no-store")
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.WriteHeader(status)
@@ -120,7 +125,7 @@ func durable(commit *broker.Commit, err error) error {
 		return err
 	}
 	if err := commit.Wait(); err != nil {
-		return errors.Join(errInDoubt, err)
+		return errors.Join(broker.ErrInDoubt, err)
 	}
 	return nil
 }
@@ -130,8 +135,10 @@ type Done struct {
 	Result string `json:"result"`
 }
 
-// done logs what an operator has changed.
+// done records a change that has been made.
 func (a *api) done(r *http.Request, result string) Done {
-	a.log.Info("an operator has made a change", "request", r.Method+" "+r.URL.Path, "result", result, "from", r.RemoteAddr)
+	if err := audit(r, auth.Change, result); err != nil {
+		a.log.Warn("a change may be missing from the audit log", "request", r.Method+" "+r.URL.Path, "error", err)
+	}
 	return Done{result}
 }

@@ -3,6 +3,7 @@ package admin
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -12,12 +13,16 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/auth"
 )
 
 const (
 	dialPatience   = 5 * time.Second
 	answerPatience = time.Minute
-	maxAnswerSize  = 256 << 20
+	// tokenLife allows for clocks that differ.
+	tokenLife     = 15 * time.Minute
+	maxAnswerSize = 256 << 20
 )
 
 // Client calls the API of one broker group.
@@ -29,6 +34,12 @@ type Client struct {
 	// Remoting has the addresses that the group's offset ids start with, if they are known.
 	Remoting []string
 	Dial     func(ctx context.Context, network, address string) (net.Conn, error)
+	// Transport, if set, carries the requests in place of Dial.
+	Transport http.RoundTripper
+	// Key, if set, signs the requests. Its secret is not sent.
+	Key *auth.Key
+	// TLS, if set, is used for every address.
+	TLS *tls.Config
 }
 
 // NewClient returns a client of the server at HOST:PORT.
@@ -93,8 +104,17 @@ func (c *Client) open(ctx context.Context, method, address, path string, content
 		return nil, err
 	}
 	request.Header.Set("Content-Type", "application/json")
-	// A connection that the server closes as it is used again would leave a change in doubt.
-	transport := http.Transport{DialContext: c.Dial, DisableKeepAlives: true}
+	if c.Key != nil {
+		request.Header.Set("Authorization", "Bearer "+c.Key.Token(time.Now().Add(tokenLife)))
+	}
+	transport := c.Transport
+	if transport == nil {
+		// A connection that the server closes as it is used again would leave a change in doubt.
+		transport = &http.Transport{DialContext: c.Dial, TLSClientConfig: c.TLS, DisableKeepAlives: true}
+		if c.TLS != nil {
+			request.URL.Scheme = "https"
+		}
+	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {
 		return nil, fmt.Errorf("no answer from a broker's HTTP port at %s: %w", address, err)

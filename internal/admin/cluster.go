@@ -6,8 +6,10 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 )
@@ -28,7 +30,7 @@ func RosterRoutes(node *cluster.Node) Routes {
 			if err != nil {
 				return nil, err
 			}
-			return Done{result}, clusterError(change(r.Context(), body.Address))
+			return changedGroup(r, change(r.Context(), body.Address), result, body.Address)
 		})
 	}
 	return Routes{
@@ -42,7 +44,7 @@ func RosterRoutes(node *cluster.Node) Routes {
 // MemberRoutes are those that each member answers for itself, with or without a leader.
 func MemberRoutes(node *cluster.Node) Routes {
 	act := func(do func(context.Context) error, result string) Route {
-		return Operators.May(func(r *http.Request) (any, error) { return Done{result}, clusterError(do(r.Context())) })
+		return Operators.May(func(r *http.Request) (any, error) { return changedGroup(r, do(r.Context()), result, "") })
 	}
 	return Routes{
 		"GET /api/v1/cluster":        Monitors.May(func(r *http.Request) (any, error) { return node.Status(r.Context()), nil }),
@@ -52,9 +54,23 @@ func MemberRoutes(node *cluster.Node) Routes {
 	}
 }
 
+type open struct{ *auth.Directory }
+
+func (open) Accounts() *auth.Directory                                 { return nil }
+func (open) Allow(*auth.Caller, ...auth.Need) error                    { return nil }
+func (open) Audit(*auth.Caller, auth.EventKind, string) *broker.Commit { return nil }
+
 // ServeMember serves MemberRoutes to everyone.
 func ServeMember(mux *http.ServeMux, node *cluster.Node, anyHost bool) {
-	Guard{func() (Judge, error) { return new(broker.Broker), nil }, anyHost}.Serve(mux, MemberRoutes(node))
+	Guard{func() (Judge, error) { return open{}, nil }, anyHost}.Serve(mux, MemberRoutes(node))
+}
+
+func changedGroup(r *http.Request, err error, result, member string) (any, error) {
+	if err == nil {
+		// This member may have given up the lead, and then only its own log has the event.
+		_ = audit(r, auth.Change, strings.TrimSpace(result+" "+member))
+	}
+	return Done{result}, clusterError(err)
 }
 
 func serveBackup(w http.ResponseWriter, r *http.Request, node *cluster.Node) {

@@ -57,7 +57,7 @@ type Replayed struct {
 }
 
 func (a *api) listDeadLetterGroups(r *http.Request) (any, error) {
-	groups, paging, err := pageOfNames(queryOf(r), a.broker.DeadLetterGroups(), func(group string) (*DeadLetters, error) {
+	groups, paging, err := pageOfNames(queryOf(r), seen(r, a.broker.DeadLetterGroups(), a.seesGroup), func(group string) (*DeadLetters, error) {
 		sum, err := a.broker.DeadLetters(group, math.MaxInt64)
 		if sum.Waiting+sum.Replayed == 0 {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/doctor"
 )
@@ -38,9 +39,11 @@ func (a *api) doctor(r *http.Request) (any, error) {
 	}
 	var patients []string
 	for _, g := range a.broker.Groups() {
-		patients = append(patients, groupPatient+g.Name)
+		if a.seesGroup(r, g.Name) {
+			patients = append(patients, groupPatient+g.Name)
+		}
 	}
-	for _, topic := range a.broker.Topics() {
+	for _, topic := range seen(r, a.broker.Topics(), a.seesTopic) {
 		patients = append(patients, topicPatient+topic)
 	}
 	visit := doctor.NewVisit(a.broker, time.Duration(stuckAfter))
@@ -51,12 +54,24 @@ func (a *api) doctor(r *http.Request) (any, error) {
 		}
 		_, name, _ := strings.Cut(patient, ".")
 		findings, err := examine(name)
-		if len(findings) == 0 {
+		if findings = slices.DeleteFunc(findings, func(f doctor.Finding) bool { return !a.seesFinding(r, f) }); len(findings) == 0 {
 			return nil, err
 		}
 		return &findings, err
 	})
 	return FindingPage{append([]doctor.Finding{}, slices.Concat(each...)...), paging}, err
+}
+
+// seesFinding knows that one about a topic alone names the topic's readers.
+func (a *api) seesFinding(r *http.Request, f doctor.Finding) bool {
+	if f.Group != "" {
+		return f.Topic == "" || a.seesTopic(r, f.Topic)
+	}
+	if a.broker.Sees(CallerOf(r), auth.OperateCluster) {
+		return true
+	}
+	readers, err := a.broker.Readers(f.Topic)
+	return err == nil && len(seen(r, readers, a.seesGroup)) == len(readers)
 }
 
 // Diagnose asks some broker groups of a cluster for their findings, and leaves one of
@@ -140,7 +155,11 @@ func (a *api) skip(r *http.Request) (any, error) {
 	if wish.Queue == nil || wish.Offset == nil {
 		return nil, fmt.Errorf("%w: name the topic, queue and offset of the message", broker.ErrInvalid)
 	}
-	if err := durable(a.broker.Skip(r.PathValue("group"), broker.QueueName{Topic: wish.Topic, Queue: *wish.Queue}, *wish.Offset)); err != nil {
+	// The message becomes a dead letter, which whoever has the group can read.
+	if err := a.allowMove(r, wish.Topic, auth.Subscribe); err != nil {
+		return nil, err
+	}
+	if err := durable(a.broker.Skip(r.PathValue("group"), broker.QueueName{Topic: wish.Topic, Queue: *wish.Queue}, *wish.Offset, a.who(r))); err != nil {
 		return nil, err
 	}
 	return a.done(r, fmt.Sprintf("offset %d of queue %d of topic %s is a dead letter", *wish.Offset, *wish.Queue, wish.Topic)), nil

@@ -9,8 +9,6 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
-var errInDoubt = errors.New("the change may or may not have been made; look before you repeat it")
-
 // errStandingIn refuses what a slave would accept, keep in memory only, and forget.
 var errStandingIn = fmt.Errorf("%w: this slave has no master, so nothing was changed; start the master, or see apogee cluster promote --force", broker.ErrUnavailable)
 
@@ -20,7 +18,7 @@ var kinds = []struct {
 	status int
 	code   string
 }{
-	{errInDoubt, http.StatusInternalServerError, "in-doubt"},
+	{broker.ErrInDoubt, http.StatusInternalServerError, "in-doubt"},
 	{broker.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{broker.ErrIllegalMessage, http.StatusBadRequest, "illegal-message"},
 	{broker.ErrSearchTooWide, http.StatusBadRequest, "search-too-wide"},

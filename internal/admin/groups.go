@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -52,8 +53,8 @@ func (a *api) listGroups(r *http.Request) (any, error) {
 	for _, g := range a.broker.Groups() {
 		names = append(names, g.Name)
 	}
-	groups, paging, err := pageOfNames(queryOf(r), names, func(name string) (*Group, error) {
-		group, err := a.describeGroup(name)
+	groups, paging, err := pageOfNames(queryOf(r), seen(r, names, a.seesGroup), func(name string) (*Group, error) {
+		group, err := a.describeGroup(r, name)
 		if errors.Is(err, broker.ErrNoGroup) {
 			return nil, nil
 		}
@@ -62,14 +63,16 @@ func (a *api) listGroups(r *http.Request) (any, error) {
 	return GroupPage{groups, paging}, err
 }
 
-func (a *api) showGroup(r *http.Request) (any, error) { return a.describeGroup(r.PathValue("group")) }
+func (a *api) showGroup(r *http.Request) (any, error) {
+	return a.describeGroup(r, r.PathValue("group"))
+}
 
-func (a *api) describeGroup(name string) (*Group, error) {
+func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 	config, err := a.broker.Group(name)
 	if err != nil {
 		return nil, err
 	}
-	lags, lagErr := a.broker.Lag(name)
+	lags, lagErr := a.seenLags(r, name)
 	dead, err := a.broker.DeadLetters(name, math.MaxInt64)
 	group := &Group{
 		Name: name, Broker: a.broker.Name(), Paused: config.Paused, MayConsume: config.MayConsume, MaxRetries: config.MaxRetries,
@@ -92,11 +95,14 @@ func (a *api) putGroup(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := "changed"
+	result, need := "changed", auth.Administer
 	config, err := a.broker.Group(r.PathValue("group"))
 	if errors.Is(err, broker.ErrNoGroup) {
-		config, result = broker.DefaultGroup(r.PathValue("group")), "created"
+		config, result, need = broker.DefaultGroup(r.PathValue("group")), "created", auth.Create
 	} else if err != nil {
+		return nil, err
+	}
+	if err := a.allow(r, auth.OnGroup(need, config.Name)); err != nil {
 		return nil, err
 	}
 	if set(&config.MaxRetries, wish.MaxRetries); wish.RetryDelays != nil {

@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -14,6 +15,7 @@ import (
 // Judge is what a broker does for a guard. A member that has no data yet has another.
 type Judge interface {
 	Accounts() *auth.Directory
+	Authenticate(accessKey string, from netip.Addr, verify func(secret string) bool) (*auth.Caller, error)
 	Allow(*auth.Caller, ...auth.Need) error
 	Audit(*auth.Caller, auth.EventKind, string) *broker.Commit
 }
@@ -28,17 +30,16 @@ type Guard struct {
 
 // Serve adds routes to a mux.
 func (g Guard) Serve(mux *http.ServeMux, routes Routes) {
-	for pattern, entry := range routes {
-		route := routeOf(entry)
+	for pattern, route := range routes {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			r, judge, err := g.admit(r, route.need)
+			r, err := g.admit(r, route.need)
 			if err != nil {
 				respond(w, nil, err)
 				return
 			}
 			value, err := route.handle(r)
 			if route.exports && err == nil {
-				judge.Audit(CallerOf(r), auth.Export, r.Method+" "+r.URL.Path)
+				err = audit(r, auth.Export, "")
 			}
 			if own, ok := value.(http.Handler); ok && err == nil {
 				own.ServeHTTP(w, r)
@@ -49,39 +50,38 @@ func (g Guard) Serve(mux *http.ServeMux, routes Routes) {
 	}
 }
 
-func routeOf(entry any) Route {
-	if route, ok := entry.(Route); ok {
-		return route
-	}
-	return Operators.May(entry.(Handler))
-}
-
 var origins = http.NewCrossOriginProtection()
 
 // admit returns the request with its caller.
-func (g Guard) admit(r *http.Request, need Need) (*http.Request, Judge, error) {
+func (g Guard) admit(r *http.Request, need Need) (*http.Request, error) {
 	judge, err := g.Judge()
 	if err != nil {
-		return r, nil, err
+		return r, err
 	}
-	caller, err := authenticate(judge.Accounts(), r)
-	if err == nil {
-		err = g.checkBrowser(r, judge.Accounts(), caller)
-	}
+	caller, err := authenticate(judge, r)
 	if err != nil {
-		judge.Audit(auth.Unsigned(addressOf(r)), auth.Refusal, err.Error())
-		return r, nil, err
+		return r, err
 	}
-	return withCaller(r, caller), judge, judge.Allow(caller, need(r)...)
+	if err := g.checkBrowser(r, judge.Accounts(), caller); err != nil {
+		judge.Audit(caller, auth.Refusal, err.Error())
+		return r, err
+	}
+	return admitted(r, admission{caller, judge}), judge.Allow(caller, need(r)...)
 }
 
-func authenticate(accounts *auth.Directory, r *http.Request) (*auth.Caller, error) {
+func authenticate(judge Judge, r *http.Request) (*auth.Caller, error) {
 	from := addressOf(r)
 	if key, secret, ok := r.BasicAuth(); ok {
-		return accounts.Authenticate(key, from, auth.Password(secret))
+		return judge.Authenticate(key, from, auth.Password(secret))
 	}
-	if token, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
-		return accounts.AuthenticateToken(token, from)
+	if text, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer "); ok {
+		token := auth.ParseToken(text)
+		caller, err := judge.Authenticate(token.AccessKey, from, token.Verify)
+		if err == nil && caller.AccessKey() != "" && time.Now().After(token.Until) {
+			err = fmt.Errorf("%w: the request's token has expired; check the clocks of the client and the broker", auth.ErrUnauthenticated)
+			judge.Audit(caller, auth.Refusal, err.Error())
+		}
+		return caller, err
 	}
 	return auth.Unsigned(from), nil
 }

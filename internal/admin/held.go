@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 )
@@ -28,6 +29,8 @@ type Held struct {
 	Due           time.Time `json:"due,omitzero"`
 	ProducerGroup string    `json:"producerGroup,omitempty"`
 	Checks        uint8     `json:"checks,omitempty"`
+	// Cursor is the "from" of a page that starts here.
+	Cursor string `json:"cursor"`
 }
 
 // HeldPage is part of a list of timers or transactions.
@@ -50,6 +53,7 @@ func (a *api) describeHeld(h broker.HeldMessage) Held {
 		ID: string(labels.UniqueID), Keys: splitKeys(string(labels.Keys)), Tag: string(labels.Tag),
 		BodySize: len(m.Body()), Stored: TimeOf(m.StoreTime()),
 		ProducerGroup: string(m.Properties().Get(message.PropertyProducerGroup)), Checks: h.Checks,
+		Cursor: fmt.Sprintf("%d.%d", h.Due, h.Position),
 	}
 	if h.Reason != broker.UnresolvedTransactions {
 		described.Due = TimeOf(h.Due)
@@ -57,7 +61,9 @@ func (a *api) describeHeld(h broker.HeldMessage) Held {
 	return described
 }
 
-func (a *api) listTimers(r *http.Request) (any, error) { return a.listHeld(queryOf(r), broker.Timers) }
+func (a *api) listTimers(r *http.Request) (any, error) {
+	return a.listHeld(r, queryOf(r), broker.Timers)
+}
 
 func (a *api) listTransactions(r *http.Request) (any, error) {
 	q, reason := queryOf(r), broker.UnresolvedTransactions
@@ -68,23 +74,29 @@ func (a *api) listTransactions(r *http.Request) (any, error) {
 	default:
 		q.refuse("state is %.40q, and must be unresolved or open", state)
 	}
-	return a.listHeld(q, reason)
+	return a.listHeld(r, q, reason)
 }
 
-func (a *api) listHeld(q *query, reason broker.Reason) (any, error) {
+func (a *api) listHeld(r *http.Request, q *query, reason broker.Reason) (any, error) {
 	var from broker.Cursor
 	limit, topic := q.limit(), q.Get("topic")
 	if q.cursor(&from.Due, &from.Position); q.err != nil {
 		return nil, q.err
 	}
 	page := HeldPage{Messages: []Held{}}
+	sees := func(topic string) bool {
+		return a.broker.Sees(CallerOf(r), auth.OnTopic(auth.Subscribe|auth.Administer, topic))
+	}
 	add := func(h broker.HeldMessage) bool {
-		if topic == "" || topic == string(h.Message.Topic()) {
+		if own := string(h.Message.Topic()); (topic == "" || topic == own) && sees(own) {
 			page.Messages = append(page.Messages, a.describeHeld(h))
 		}
 		return len(page.Messages) < limit
 	}
 	if q.Has("id") {
+		if topic != "" && !sees(topic) {
+			return page, nil
+		}
 		found, err := a.findHeld(topic, q.Get("id"))
 		for _, h := range found {
 			// A transaction is found whether it is open or unresolved.
@@ -97,6 +109,9 @@ func (a *api) listHeld(q *query, reason broker.Reason) (any, error) {
 	next, err := a.broker.ListHeld(reason, from, add)
 	if next != nil {
 		page.Next = fmt.Sprintf("%d.%d", next.Due, next.Position)
+		if len(page.Messages) < limit && !a.broker.Sees(CallerOf(r), auth.OperateCluster) {
+			page.Next = seal(page.Next)
+		}
 	}
 	return page, err
 }
@@ -132,6 +147,9 @@ func (a *api) settle(r *http.Request) (any, error) {
 func (a *api) endHold(r *http.Request, done string, act func(position int64) (*broker.Commit, error)) (any, error) {
 	position, err := positionIn(r)
 	if err != nil {
+		return nil, err
+	}
+	if _, err := a.broker.AllowAt(CallerOf(r), auth.Publish|auth.Administer, position); err != nil {
 		return nil, err
 	}
 	if err := durable(act(position)); err != nil {

@@ -49,6 +49,9 @@ func (a *api) listMembers(r *http.Request) (any, error) {
 			Broadcast: m.Broadcast, Ordered: m.Ordered, Subscriptions: []Subscription{},
 		}
 		for _, topic := range slices.Sorted(maps.Keys(m.Subscriptions)) {
+			if !a.seesTopic(r, topic) {
+				continue
+			}
 			filter := m.Subscriptions[topic]
 			member.Subscriptions = append(member.Subscriptions, Subscription{topic, string(filter.Language), filter.Text, append([]int32{}, queues[topic]...)})
 		}

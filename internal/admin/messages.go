@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 )
@@ -43,7 +44,7 @@ func (a *api) showMessage(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := a.broker.FindAt(position)
+	m, err := a.broker.AllowAt(CallerOf(r), auth.Subscribe, position)
 	if err != nil {
 		return nil, err
 	}
@@ -156,8 +157,8 @@ func (a *api) pageOf(found *broker.Messages) (page MessagePage, left message.Sto
 
 func (a *api) consoleRoutes() Routes {
 	return Routes{
-		"POST /api/v1/topics/{topic}/messages": a.send,
-		"GET /api/v1/reclaim":                  a.previewReclaim,
-		"POST /api/v1/reclaim":                 a.reclaim,
+		"POST /api/v1/topics/{topic}/messages": OnTopic(auth.Publish).May(a.send),
+		"GET /api/v1/reclaim":                  Operators.May(a.previewReclaim),
+		"POST /api/v1/reclaim":                 Operators.May(a.reclaim),
 	}
 }

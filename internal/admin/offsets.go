@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -40,7 +41,7 @@ func (a *api) showLag(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	lags, err := a.broker.Lag(config.Name)
+	lags, err := a.seenLags(r, config.Name)
 	if err != nil {
 		return nil, err
 	}
@@ -123,6 +124,9 @@ func (a *api) reset(r *http.Request) (any, error) {
 	if err == nil && len(wish.Moves) == 0 {
 		err = fmt.Errorf("%w: moves is empty; send what the preview gave", broker.ErrInvalid)
 	}
+	if err == nil {
+		err = a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -130,8 +134,17 @@ func (a *api) reset(r *http.Request) (any, error) {
 	for _, move := range wish.Moves {
 		offsets[move.Queue] = move.To
 	}
-	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets)); err != nil {
+	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets, a.who(r))); err != nil {
 		return nil, err
 	}
 	return a.done(r, "reset in topic "+wish.Topic), nil
+}
+
+// allowMove checks a move of the path's group in a topic, which creates the group if there is none.
+func (a *api) allowMove(r *http.Request, topic string, onTopic auth.Action) error {
+	needs := []auth.Need{auth.OnTopic(onTopic, topic)}
+	if _, err := a.broker.Group(r.PathValue("group")); err != nil {
+		needs = append(needs, auth.OnGroup(auth.Create, r.PathValue("group")))
+	}
+	return a.allow(r, needs...)
 }

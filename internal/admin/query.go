@@ -117,7 +117,7 @@ func (q *query) cursor(numbers ...*int64) {
 	if q.Get("from") == "" {
 		return
 	}
-	parts := strings.Split(q.Get("from"), ".")
+	parts := strings.Split(unseal(q.Get("from")), ".")
 	valid := len(parts) == len(numbers)
 	for i := 0; valid && i < len(parts); i++ {
 		n, err := strconv.ParseUint(parts[i], 10, 62)
@@ -131,7 +131,7 @@ func (q *query) cursor(numbers ...*int64) {
 // pageOfNames describes those of the sorted names that the query asks for. It skips
 // the ones for which describe has nothing.
 func pageOfNames[Item any](q *query, names []string, describe func(name string) (*Item, error)) (items []Item, paging Paging, err error) {
-	prefix, limit := q.Get("prefix"), q.limit()
+	prefix, part, limit := q.Get("prefix"), strings.ToLower(q.Get("contains")), q.limit()
 	if q.err != nil {
 		return nil, paging, q.err
 	}
@@ -140,6 +140,9 @@ func pageOfNames[Item any](q *query, names []string, describe func(name string) 
 	for i, name := range names[first:] {
 		if !strings.HasPrefix(name, prefix) {
 			break
+		}
+		if part != "" && !strings.Contains(strings.ToLower(name), part) {
+			continue
 		}
 		if len(items) == limit || i > 0 && time.Now().After(deadline) {
 			return items, Paging{name}, nil

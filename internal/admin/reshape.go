@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -55,17 +56,17 @@ type reshapeAPI struct {
 func ClusterRoutes(b *broker.Broker, names Names, log *slog.Logger) Routes {
 	a := reshapeAPI{&api{broker: b, log: log}, names}
 	return Routes{
-		"GET /api/v1/brokers":           a.listGroups,
-		"GET /api/v1/drain":             a.showDrain,
-		"PUT /api/v1/drain":             a.setDrain,
-		"POST /api/v1/reshape/routes":   a.listRoutes,
-		"POST /api/v1/reshape/shares":   a.listShares,
-		"POST /api/v1/reshape/backlogs": a.listBacklogs,
-		"POST /api/v1/reshape/steps":    a.takeSteps,
+		"GET /api/v1/brokers":           AnyAccount.May(a.listGroups),
+		"GET /api/v1/drain":             AnyAccount.May(a.showDrain),
+		"PUT /api/v1/drain":             Operators.May(a.setDrain),
+		"POST /api/v1/reshape/routes":   AnyAccount.May(a.listRoutes),
+		"POST /api/v1/reshape/shares":   Operators.May(a.listShares),
+		"POST /api/v1/reshape/backlogs": Operators.May(a.listBacklogs),
+		"POST /api/v1/reshape/steps":    Operators.May(a.takeSteps),
 
-		"PUT /api/v1/topics/{topic}":    published(names, a.createTopic),
-		"PATCH /api/v1/topics/{topic}":  published(names, a.changeTopic),
-		"DELETE /api/v1/topics/{topic}": published(names, a.deleteTopic),
+		"PUT /api/v1/topics/{topic}":    OnTopic(auth.Create).May(published(names, a.createTopic)),
+		"PATCH /api/v1/topics/{topic}":  OnTopic(auth.Administer).May(published(names, a.changeTopic)),
+		"DELETE /api/v1/topics/{topic}": OnTopic(auth.Administer).May(published(names, a.deleteTopic)),
 	}
 }
 
@@ -74,12 +75,12 @@ func (a reshapeAPI) listGroups(r *http.Request) (any, error) {
 	return BrokerList{groups}, err
 }
 
-func (a reshapeAPI) showDrain(*http.Request) (any, error) {
+func (a reshapeAPI) showDrain(r *http.Request) (any, error) {
 	if err := a.broker.AwaitCurrent(); err != nil {
 		return nil, err
 	}
 	draining, err := a.broker.Draining()
-	return Drain{draining, a.broker.Topics()}, err
+	return Drain{draining, seen(r, a.broker.Topics(), a.seesTopic)}, err
 }
 
 func (a reshapeAPI) setDrain(r *http.Request) (any, error) {
@@ -105,7 +106,7 @@ func (a reshapeAPI) listRoutes(r *http.Request) (any, error) {
 	if err = cmp.Or(err, checkReshaped(len(body.Topics))); err != nil {
 		return nil, err
 	}
-	return a.names.WriteQueues(r.Context(), body.Topics)
+	return a.names.WriteQueues(r.Context(), seen(r, body.Topics, a.seesTopic))
 }
 
 func (a reshapeAPI) listShares(r *http.Request) (any, error) {

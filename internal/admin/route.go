@@ -3,8 +3,11 @@ package admin
 import (
 	"context"
 	"net/http"
+	"slices"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/broker"
 )
 
 // Handler answers a request with an error, a value for JSON, or an http.Handler that writes the answer itself.
@@ -18,7 +21,7 @@ type Route struct {
 }
 
 // Routes maps patterns, such as "GET /api/v1/timers", to their routes.
-type Routes map[string]any
+type Routes map[string]Route
 
 // Need says what a request must be allowed, as far as its URL tells. A handler asks
 // the broker about the names in a body, and leaves out of a list what the caller may not see.
@@ -35,7 +38,15 @@ func always(need auth.Need) Need { return func(*http.Request) []auth.Need { retu
 
 // OnTopic is the need for an action on the path's {topic}.
 func OnTopic(action auth.Action) Need {
-	return func(r *http.Request) []auth.Need { return []auth.Need{auth.OnTopic(action, r.PathValue("topic"))} }
+	return func(r *http.Request) []auth.Need { return []auth.Need{onTopic(action, r.PathValue("topic"))} }
+}
+
+// onTopic does not count the right to publish that all have on a shared topic, whose figures cover all accounts.
+func onTopic(action auth.Action, name string) auth.Need {
+	if action != auth.Publish && (auth.IsShared(name) || strings.HasSuffix(name, "_REPLY_TOPIC")) {
+		action &^= auth.Publish
+	}
+	return auth.OnTopic(action, name)
 }
 
 // OnGroup is the need for an action on the path's {group}.
@@ -46,7 +57,7 @@ func OnGroup(action auth.Action) Need {
 // AndQueryTopic adds the need for an action on the topic that the query names.
 func (n Need) AndQueryTopic(action auth.Action) Need {
 	return func(r *http.Request) []auth.Need {
-		return append(n(r), auth.OnTopic(action, r.URL.Query().Get("topic")))
+		return append(n(r), onTopic(action, r.URL.Query().Get("topic")))
 	}
 }
 
@@ -61,16 +72,33 @@ func Plain(handler http.Handler) Handler {
 	return func(*http.Request) (any, error) { return handler, nil }
 }
 
-type callerKey struct{}
-
-// CallerOf returns who has made a request.
-func CallerOf(r *http.Request) *auth.Caller {
-	caller, _ := r.Context().Value(callerKey{}).(*auth.Caller)
-	return caller
+// admission is what the guard has found out about a request.
+type admission struct {
+	caller *auth.Caller
+	judge  Judge
 }
 
-func withCaller(r *http.Request, caller *auth.Caller) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), callerKey{}, caller))
+type admissionKey struct{}
+
+func admitted(r *http.Request, a admission) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
+}
+
+func admissionOf(r *http.Request) admission { return r.Context().Value(admissionKey{}).(admission) }
+
+// CallerOf returns who has made a request that a route handles.
+func CallerOf(r *http.Request) *auth.Caller { return admissionOf(r).caller }
+
+// audit records a request, and for a change returns once that is durable.
+func audit(r *http.Request, kind auth.EventKind, result string) error {
+	a := admissionOf(r)
+	return a.judge.Audit(a.caller, kind, strings.TrimSuffix(r.Method+" "+r.URL.Path+": "+result, ": ")).Wait()
+}
+
+// who names the caller for a message's journey.
+func (a *api) who(r *http.Request) string {
+	caller := CallerOf(r)
+	return strings.TrimPrefix(a.broker.Accounts().NameOf(caller)+" from "+caller.Address().String(), " from ")
 }
 
 // allow checks the needs that a request's body has named.
@@ -79,9 +107,20 @@ func (a *api) allow(r *http.Request, needs ...auth.Need) error {
 }
 
 func (a *api) seesTopic(r *http.Request, name string) bool {
-	return a.broker.Sees(CallerOf(r), auth.OnTopic(auth.See, name))
+	return a.broker.Sees(CallerOf(r), onTopic(auth.See, name))
 }
 
 func (a *api) seesGroup(r *http.Request, name string) bool {
 	return a.broker.Sees(CallerOf(r), auth.OnGroup(auth.See, name))
+}
+
+// seen leaves those of the names that the caller may see.
+func seen(r *http.Request, names []string, sees func(*http.Request, string) bool) []string {
+	return slices.DeleteFunc(names, func(name string) bool { return !sees(r, name) })
+}
+
+// seenLags returns a group's places in the topics that the caller may see.
+func (a *api) seenLags(r *http.Request, group string) ([]broker.QueueLag, error) {
+	lags, err := a.broker.Lag(group)
+	return slices.DeleteFunc(lags, func(lag broker.QueueLag) bool { return !a.seesTopic(r, lag.Topic) }), err
 }

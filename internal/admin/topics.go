@@ -90,7 +90,7 @@ type NewTopic struct {
 func (a *api) listTopics(r *http.Request) (any, error) {
 	q := queryOf(r)
 	all := q.flag("all") || broker.IsGroupTopic(q.Get("prefix"))
-	topics, paging, err := pageOfNames(q, a.broker.Topics(), func(name string) (*Topic, error) {
+	topics, paging, err := pageOfNames(q, seen(r, a.broker.Topics(), a.seesTopic), func(name string) (*Topic, error) {
 		if topic, _ := a.broker.Topic(name); topic != nil && (all || !broker.IsGroupTopic(name)) {
 			return a.describeTopic(topic, false)
 		}
@@ -104,7 +104,12 @@ func (a *api) showTopic(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return a.describeTopic(topic, true)
+	described, err := a.describeTopic(topic, true)
+	if err != nil {
+		return nil, err
+	}
+	described.Groups = seen(r, described.Groups, a.seesGroup)
+	return described, nil
 }
 
 func (a *api) describeTopic(t *broker.Topic, inFull bool) (described *Topic, err error) {

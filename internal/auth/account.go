@@ -79,10 +79,8 @@ func (Secret) Format(f fmt.State, _ rune) { _, _ = io.WriteString(f, "(secret)")
 // NewKey returns a random key.
 func NewKey() Key { return Key{ID: "AK" + rand.Text()[:18], Secret: Secret(rand.Text())} }
 
-// WorksAt reports whether the key is neither disabled nor expired.
-func (k *Key) WorksAt(now time.Time) bool {
-	return !k.Disabled && (k.Expires.IsZero() || now.Before(k.Expires))
-}
+// HasExpired reports whether the key's overlap has run out.
+func (k *Key) HasExpired() bool { return !k.Expires.IsZero() && !time.Now().Before(k.Expires) }
 
 // Parent returns the name of a sub-account's main account, or nothing.
 func (a *Account) Parent() string { return a.Name[:max(strings.IndexByte(a.Name, ':'), 0)] }

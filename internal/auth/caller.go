@@ -1,9 +1,6 @@
 package auth
 
-import (
-	"net/netip"
-	"time"
-)
+import "net/netip"
 
 // Caller is who makes a request, and from where. It holds no rights, and is judged
 // anew each time, so it may be kept for a connection. It never changes. Nil is an
@@ -12,8 +9,6 @@ type Caller struct {
 	address netip.Addr
 	key     string
 	secret  Secret // That it has proved to know.
-	// until ends a caller that came with a token.
-	until   time.Time
 	trusted string
 }
 

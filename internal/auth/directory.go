@@ -14,7 +14,7 @@ type Directory struct {
 	accounts   map[string]*entry
 	keys       map[string]heldKey
 	namespaces map[string]*entry // Also those of deleted accounts, whose messages may remain.
-	unsigned   []mapping       // The narrowest first.
+	unsigned   []mapping         // The narrowest first.
 }
 
 // entry is an account, ready to be judged.
@@ -169,17 +169,13 @@ func (d *Directory) admit(c *Caller) (*entry, error) {
 		return nil, errUnsigned
 	case e == nil:
 		return nil, errKeyGone
-	case key.Key != nil && (key.Disabled || isPast(key.Expires)):
+	case key.Key != nil && (key.Disabled || key.HasExpired()):
 		return nil, errKeyOff
-	case isPast(c.until):
-		return nil, errTokenExpired
 	case e.Disabled || e.Role == RoleSub && !d.hasParent(e):
 		return nil, errDisabled
 	}
 	return key.holder, nil
 }
-
-func isPast(end time.Time) bool { return !end.IsZero() && !time.Now().Before(end) }
 
 func (d *Directory) hasParent(sub *entry) bool {
 	parent := d.accounts[sub.Parent()]

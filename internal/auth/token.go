@@ -5,13 +5,10 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"fmt"
-	"net/netip"
 	"strconv"
 	"strings"
 	"time"
 )
-
-var errTokenExpired = fmt.Errorf("%w: the request's token has expired; check the clocks of the client and the broker", ErrUnauthenticated)
 
 // Token proves until a time that its maker knew a key's secret, and does not show it.
 // Every broker that has the key accepts it, for as long as the key works.
@@ -22,25 +19,25 @@ func (k *Key) Token(until time.Time) string {
 	return claim + "." + base64.RawURLEncoding.EncodeToString(mac.Sum(nil))
 }
 
-// AuthenticateToken is Authenticate for the bearer of a token.
-func (d *Directory) AuthenticateToken(token string, from netip.Addr) (*Caller, error) {
-	// A part that cannot be read makes a token that differs from this one.
-	encodedID, rest, _ := strings.Cut(token, ".")
+// Token is what a token claims.
+type Token struct {
+	AccessKey string
+	Until     time.Time
+	text      string
+}
+
+// ParseToken never fails, since Verify refuses what cannot be read.
+func ParseToken(text string) Token {
+	encodedID, rest, _ := strings.Cut(text, ".")
 	end, _, _ := strings.Cut(rest, ".")
 	id, _ := base64.RawURLEncoding.DecodeString(encodedID)
 	seconds, _ := strconv.ParseUint(end, 10, 40)
-	until := time.Unix(int64(seconds), 0)
+	return Token{string(id), time.Unix(int64(seconds), 0), text}
+}
 
-	c, err := d.Authenticate(string(id), from, func(secret string) bool {
-		return hmac.Equal([]byte(token), []byte((&Key{ID: string(id), Secret: Secret(secret)}).Token(until)))
-	})
-	if err != nil || d.Open() {
-		return c, err
-	}
-	if c.until = until; isPast(until) {
-		return nil, errTokenExpired
-	}
-	return c, nil
+// Verify reports whether the token was made with a secret.
+func (t Token) Verify(secret string) bool {
+	return hmac.Equal([]byte(t.text), []byte((&Key{ID: t.AccessKey, Secret: Secret(secret)}).Token(t.Until)))
 }
 
 // Password returns a verifier for a secret that was sent as it is.

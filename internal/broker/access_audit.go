@@ -33,7 +33,7 @@ const (
 	maxGathered = 20
 )
 
-func (r ring) headKey() state.Key             { return store.AuditRows.Key().Number(uint64(r)) }
+func (r ring) headKey() state.Key              { return store.AuditRows.Key().Number(uint64(r)) }
 func (r ring) slotKey(number uint64) state.Key { return r.headKey().Number(number % ringSize) }
 
 // Audit records an event. For a change, the Commit tells when the entry is durable;

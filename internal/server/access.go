@@ -24,16 +24,14 @@ func (s *Server) judge() (admin.Judge, error) {
 	if s.node.HasData() {
 		return nil, fmt.Errorf("%w: it has yet to read its accounts", broker.ErrUnavailable)
 	}
-	return waitingJudge{}, nil
+	return waitingJudge{s.config.access.forBroker.Fallback}, nil
 }
 
 // waitingJudge stands in for the broker of a member that has no data yet.
-type waitingJudge struct{ accounts *auth.Directory }
+type waitingJudge struct{ *auth.Directory }
 
-func (j waitingJudge) Accounts() *auth.Directory { return j.accounts }
+func (j waitingJudge) Accounts() *auth.Directory { return j.Directory }
 
-func (j waitingJudge) Allow(c *auth.Caller, needs ...auth.Need) error {
-	return j.accounts.Check(c, needs...)
-}
+func (j waitingJudge) Allow(c *auth.Caller, needs ...auth.Need) error { return j.Check(c, needs...) }
 
 func (waitingJudge) Audit(*auth.Caller, auth.EventKind, string) *broker.Commit { return nil }

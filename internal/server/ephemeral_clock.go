@@ -21,8 +21,8 @@ func (e *Ephemeral) clockRoutes() admin.Routes {
 		return clockReading{now.UTC(), now.UnixMilli()}
 	}
 	return admin.Routes{
-		"GET /api/v1/clock": func(*http.Request) (any, error) { return read(), nil },
-		"POST /api/v1/clock/advance": func(r *http.Request) (any, error) {
+		"GET /api/v1/clock": admin.AnyAccount.May(func(*http.Request) (any, error) { return read(), nil }),
+		"POST /api/v1/clock/advance": admin.Operators.May(func(r *http.Request) (any, error) {
 			by, err := time.ParseDuration(r.URL.Query().Get("by"))
 			if err != nil {
 				return nil, fmt.Errorf("%w: say how far to move the clock, such as ?by=90s or ?by=72h", broker.ErrInvalid)
@@ -31,6 +31,6 @@ func (e *Ephemeral) clockRoutes() admin.Routes {
 				return nil, err
 			}
 			return read(), nil
-		},
+		}),
 	}
 }
