@@ -134,7 +134,7 @@ func (a *api) createAccount(r *http.Request) (any, error) {
 	return Done{result}, err
 }
 
-// AccountChange leaves alone what it leaves out, and may be repeated.
+// AccountChange leaves alone what it leaves out.
 type AccountChange struct {
 	Disabled    *bool           `json:"disabled,omitempty"`
 	Namespace   *string         `json:"namespace,omitempty"`
@@ -155,7 +155,8 @@ type AccountChange struct {
 	DeleteKey    string    `json:"deleteKey,omitempty"`
 }
 
-func (c *AccountChange) applyTo(a *auth.Account) error {
+// ApplyTo makes the change in an account.
+func (c *AccountChange) ApplyTo(a *auth.Account) error {
 	set(&a.Disabled, c.Disabled)
 	set(&a.Namespace, c.Namespace)
 	set(&a.Unsigned, c.Unsigned)
@@ -173,7 +174,7 @@ func (c *AccountChange) applyTo(a *auth.Account) error {
 		}
 		a.Keys = append(a.Keys, *c.AddKey)
 	}
-	for _, id := range []string{c.EnableKey, c.DisableKey} {
+	for _, id := range []string{c.EnableKey, c.DisableKey, c.DeleteKey} {
 		if key := a.Key(id); key != nil {
 			key.Disabled = id == c.DisableKey
 		} else if id != "" {
@@ -195,7 +196,7 @@ func (a *api) changeAccount(r *http.Request) (any, error) {
 			return errNoAccount(r)
 		}
 		old := account.Clone()
-		err := wish.applyTo(account)
+		err := wish.ApplyTo(account)
 		if len(auth.Differences(&old, account)) == 0 {
 			result = "unchanged"
 		}

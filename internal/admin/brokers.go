@@ -32,7 +32,7 @@ func (c *Client) Brokers(ctx context.Context) ([]*Client, error) {
 	list, err := Get[BrokerList](ctx, c, "brokers", nil)
 	clients := make([]*Client, len(list.Brokers))
 	for i, group := range list.Brokers {
-		if clients[i] = (&Client{Broker: group.Name, Addresses: group.HTTP, Remoting: group.Remoting, Dial: c.Dial, Key: c.Key, TLS: c.TLS}); group.Self {
+		if clients[i] = (&Client{Broker: group.Name, Addresses: group.HTTP, Remoting: group.Remoting, Dial: c.Dial, Key: c.Key}); group.Self {
 			clients[i].Addresses, clients[i].Transport = c.Addresses, c.Transport // These are known to work from here.
 		}
 	}

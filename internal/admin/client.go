@@ -3,7 +3,6 @@ package admin
 import (
 	"bytes"
 	"context"
-	"crypto/tls"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -38,8 +37,8 @@ type Client struct {
 	Transport http.RoundTripper
 	// Key, if set, signs the requests. Its secret is not sent.
 	Key *auth.Key
-	// TLS, if set, is used for every address.
-	TLS *tls.Config
+	// Broken, if set, is why no request can be made.
+	Broken error
 }
 
 // NewClient returns a client of the server at HOST:PORT.
@@ -81,6 +80,9 @@ func Call[Reply any](ctx context.Context, c *Client, method, path string, body a
 
 // Open is Call for an answer that is a stream, which may take as long as ctx allows.
 func (c *Client) Open(ctx context.Context, method, path string, body any) (answer io.ReadCloser, err error) {
+	if c.Broken != nil {
+		return nil, c.Broken
+	}
 	var content []byte
 	if body != nil {
 		if content, err = json.Marshal(body); err != nil {
@@ -110,10 +112,7 @@ func (c *Client) open(ctx context.Context, method, address, path string, content
 	transport := c.Transport
 	if transport == nil {
 		// A connection that the server closes as it is used again would leave a change in doubt.
-		transport = &http.Transport{DialContext: c.Dial, TLSClientConfig: c.TLS, DisableKeepAlives: true}
-		if c.TLS != nil {
-			request.URL.Scheme = "https"
-		}
+		transport = &http.Transport{DialContext: c.Dial, DisableKeepAlives: true}
 	}
 	response, err := transport.RoundTrip(request)
 	if err != nil {

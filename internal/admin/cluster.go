@@ -54,17 +54,6 @@ func MemberRoutes(node *cluster.Node) Routes {
 	}
 }
 
-type open struct{ *auth.Directory }
-
-func (open) Accounts() *auth.Directory                                 { return nil }
-func (open) Allow(*auth.Caller, ...auth.Need) error                    { return nil }
-func (open) Audit(*auth.Caller, auth.EventKind, string) *broker.Commit { return nil }
-
-// ServeMember serves MemberRoutes to everyone.
-func ServeMember(mux *http.ServeMux, node *cluster.Node, anyHost bool) {
-	Guard{func() (Judge, error) { return open{}, nil }, anyHost}.Serve(mux, MemberRoutes(node))
-}
-
 func changedGroup(r *http.Request, err error, result, member string) (any, error) {
 	if err == nil {
 		// This member may have given up the lead, and then only its own log has the event.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/door"
 )
 
 // errStandingIn refuses what a slave would accept, keep in memory only, and forget.
@@ -25,6 +26,7 @@ var kinds = []struct {
 	{auth.ErrUnauthenticated, http.StatusUnauthorized, "unauthenticated"},
 	{auth.ErrDenied, http.StatusForbidden, "denied"},
 	{auth.ErrThrottled, http.StatusTooManyRequests, "throttled"},
+	{door.ErrFull, http.StatusTooManyRequests, "too-many-connections"},
 	{broker.ErrNoAccount, http.StatusNotFound, "no-account"},
 	{broker.ErrForbidden, http.StatusForbidden, "forbidden"},
 	{broker.ErrNoTopic, http.StatusNotFound, "no-topic"},

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/door"
 )
 
 // Judge is what a broker does for a guard. A member that has no data yet has another.
@@ -66,7 +67,11 @@ func (g Guard) admit(r *http.Request, need Need) (*http.Request, error) {
 		judge.Audit(caller, auth.Refusal, err.Error())
 		return r, err
 	}
-	return admitted(r, admission{caller, judge}), judge.Allow(caller, need(r)...)
+	err = judge.Allow(caller, need(r)...)
+	if conn := door.From(r.Context()); err == nil && conn != nil {
+		err = conn.Identify(judge.Accounts().TenantOf(caller))
+	}
+	return admitted(r, admission{caller, judge}), err
 }
 
 func authenticate(judge Judge, r *http.Request) (*auth.Caller, error) {
@@ -83,8 +88,14 @@ func authenticate(judge Judge, r *http.Request) (*auth.Caller, error) {
 		}
 		return caller, err
 	}
+	if isMember(r) {
+		return auth.Trusted("cluster", from), nil
+	}
 	return auth.Unsigned(from), nil
 }
+
+// isMember reports whether the caller has proved the cluster's secret or certificate.
+func isMember(r *http.Request) bool { return door.IsMember(door.From(r.Context())) }
 
 func addressOf(r *http.Request) netip.Addr {
 	from, _ := netip.ParseAddrPort(r.RemoteAddr) // An unknown address is in no range.
@@ -97,7 +108,7 @@ func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *a
 	if err := origins.Check(r); err != nil {
 		return fmt.Errorf("%w: a page from another site cannot use this API", broker.ErrForbidden)
 	}
-	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || IsByAddress(r) {
+	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || isMember(r) || IsByAddress(r) {
 		return nil
 	}
 	if !accounts.Open() {

@@ -85,12 +85,12 @@ func (d *Directory) Account(name string) *Account {
 	return &d.accounts[name].Account
 }
 
-// OwnerOf returns the name of the main account in whose namespace a topic lies, or nothing.
-func (d *Directory) OwnerOf(topic string) string {
+// OwnerOf returns the name of the main account in whose namespace a topic or group lies, or nothing.
+func (d *Directory) OwnerOf(name string) string {
 	if d.Open() {
 		return ""
 	}
-	if e := d.namespaces[NamespaceOf(OnTopic(See, topic).Judged().Name)]; e != nil {
+	if e := d.namespaces[NamespaceOf(OnGroup(See, OnTopic(See, name).Judged().Name).Judged().Name)]; e != nil {
 		return e.Name
 	}
 	return ""
@@ -148,7 +148,7 @@ func (d *Directory) find(c *Caller) heldKey {
 
 var (
 	errUnsigned = fmt.Errorf("%w: this broker needs an access key and its secret; see `apogee account --help`", ErrUnauthenticated)
-	errNoOne    = fmt.Errorf("%w: this broker has no account yet, and admits nobody; see `apogee account init --help`", ErrUnauthenticated)
+	errNoOne    = fmt.Errorf("%w: this broker has no account yet, and admits nobody; give the cluster's secret, and see `apogee account init --help`", ErrUnauthenticated)
 	errKeyGone  = fmt.Errorf("%w: the access key has been deleted, or given another secret", ErrUnauthenticated)
 	errKeyOff   = fmt.Errorf("%w: the access key is disabled or has expired", ErrUnauthenticated)
 	errDisabled = fmt.Errorf("%w: the account is disabled", ErrUnauthenticated)
@@ -192,6 +192,14 @@ func (d *Directory) NameOf(c *Caller) string {
 	}
 	if e := d.find(c).holder; e != nil {
 		return e.Name
+	}
+	return ""
+}
+
+// TenantOf returns the name of an admitted caller's account, or of its parent. Shares of the broker go by it.
+func (d *Directory) TenantOf(c *Caller) string {
+	if e, err := d.admit(c); err == nil {
+		return e.Owner()
 	}
 	return ""
 }

@@ -17,6 +17,8 @@ import (
 type Access struct {
 	// Fallback counts while the log has no account. Nil lets everyone do everything.
 	Fallback *auth.Directory
+	// MayClose, if set, says why an open broker cannot have its first account.
+	MayClose func() error
 }
 
 // access is what the broker keeps in memory about callers.

@@ -126,6 +126,11 @@ func (b *Broker) changeAccounts(c *auth.Caller, copies bool, decide func(auth.Ri
 	if len(changes) == 0 {
 		return 0, err
 	}
+	if mayClose := b.config.Access.MayClose; mayClose != nil && b.Accounts().Open() {
+		if err := mayClose(); err != nil {
+			return 0, fmt.Errorf("%w: %w", ErrForbidden, err)
+		}
+	}
 	return len(changes), b.writeAccounts(c, epoch, logged, changes)
 }
 

@@ -1,12 +1,10 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"iter"
 	"net/url"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -47,16 +45,16 @@ func predictNames[T any](ctx context.Context, list func(*admin.Client, context.C
 	return complete.PredictFunc(func(args complete.Args) (names []string) {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()
-		// A predictor is shown only the words after its subcommand.
-		address := cmp.Or(os.Getenv(serverVariable), defaultServer)
+		// A predictor is shown only the words after its subcommand. The other flags come from their variables.
+		var line []string
 		if at := slices.IndexFunc(args.Completed, func(word string) bool { return word == "--server" || word == "-s" }); at >= 0 && at+1 < len(args.Completed) {
-			address = args.Completed[at+1]
+			line = args.Completed[at : at+2]
 		}
-		var server serverAddress
-		if strings.HasPrefix(args.Last, "-") || server.UnmarshalText([]byte(address)) != nil {
+		var flags serverFlags
+		if _, err := kong.Must(&flags).Parse(line); err != nil || strings.HasPrefix(args.Last, "-") {
 			return nil
 		}
-		for item, err := range list(admin.NewClient(string(server)), ctx, parameters("prefix", args.Last)) {
+		for item, err := range list(flags.client(), ctx, parameters("prefix", args.Last)) {
 			if err != nil || len(names) == admin.MaxPage {
 				break
 			}

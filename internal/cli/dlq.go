@@ -6,11 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"net/http"
 	"net/url"
 	"strconv"
-
-	"golang.org/x/time/rate"
 
 	"github.com/apogeemq/apogee/internal/admin"
 )
@@ -95,23 +92,22 @@ type dlqReplayCommand struct {
 }
 
 func (c *dlqReplayCommand) Validate() error {
-	if !(c.Rate >= 0.001 && c.Rate <= 1e9) {
+	if !(c.Rate >= admin.MinReplayRate && c.Rate <= admin.MaxReplayRate) {
 		return fmt.Errorf("--rate is %v, and must be from 0.001 to a billion", c.Rate)
 	}
 	return nil
 }
 
-// replaying is how a replay stands on one broker group.
-type replaying = admin.Answer[admin.Replayed]
-
 func (c *dlqReplayCommand) Run(ctx context.Context, out *streams) error {
-	sources, unreached := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (admin.Replayed, error) {
-		return c.step(ctx, b, admin.Replay{Before: c.Until.at})
-	})
-	if len(sources) == 0 {
+	brokers, err := c.brokers(ctx)
+	if err != nil {
+		return err
+	}
+	replayer, unreached := admin.NewReplayer(ctx, brokers, c.Group, c.Until.at)
+	if replayer == nil {
 		return unreached
 	}
-	goal := waiting(sources)
+	goal := replayer.Waiting()
 	if c.Count != nil {
 		goal = min(goal, int64(*c.Count))
 	}
@@ -120,53 +116,16 @@ func (c *dlqReplayCommand) Run(ctx context.Context, out *streams) error {
 			return errors.Join(unreached, err)
 		}
 	}
-	replayed, err := c.replay(ctx, sources, goal, out.progress())
+	progress := out.progress()
+	replayed, err := replayer.Run(ctx, goal, c.Rate, func(replayed int64) { progress.report("replayed %d of %d", replayed, goal) })
+	if progress.clear(); ctx.Err() != nil && err != nil {
+		err = errInterrupted
+	}
 	if err = errors.Join(unreached, err); err != nil {
 		err = fmt.Errorf("%w\nthe replay is not finished; run it again, and it goes on where it stopped", err)
 	}
 	if c.JSON {
-		return errors.Join(printJSON(out.stdout, map[string]int64{"replayed": replayed, "waiting": waiting(sources)}), err)
+		return errors.Join(printJSON(out.stdout, map[string]int64{"replayed": replayed, "waiting": replayer.Waiting()}), err)
 	}
-	return errors.Join(printLine(out.stdout, "Replayed %s to group %s; %d left.", plural(replayed, "dead letter"), c.Group, waiting(sources)), err)
-}
-
-// replay takes the broker groups in turn, and goes on without one that fails.
-func (c *dlqReplayCommand) replay(ctx context.Context, sources []replaying, goal int64, progress *progress) (replayed int64, err error) {
-	defer progress.clear()
-	const stepsPerSecond = 10
-	batch := min(max(int64(c.Rate/stepsPerSecond), 1), admin.MaxPage)
-	pace, failed := rate.NewLimiter(rate.Limit(c.Rate), int(batch)), make([]bool, len(sources))
-	for before := int64(-1); before < replayed; {
-		before = replayed
-		for i := range sources {
-			source := &sources[i]
-			limit := int(min(batch, source.Value.Waiting, goal-replayed))
-			if limit == 0 || failed[i] {
-				continue
-			}
-			if pace.WaitN(ctx, limit) != nil {
-				return replayed, errors.Join(err, errInterrupted)
-			}
-			// A step that has begun is seen through, so that the count is true.
-			result, stepErr := c.step(context.WithoutCancel(ctx), source.Client, admin.Replay{Limit: limit, Before: source.Value.Before})
-			if failed[i] = stepErr != nil; failed[i] {
-				err = errors.Join(err, fmt.Errorf("%s: %w", source.Broker, stepErr))
-				continue
-			}
-			source.Value, replayed = result, replayed+int64(result.Replayed)
-			progress.report("replayed %d of %d", replayed, goal)
-		}
-	}
-	return replayed, err
-}
-
-func (c *dlqReplayCommand) step(ctx context.Context, b *admin.Client, step admin.Replay) (admin.Replayed, error) {
-	return admin.Call[admin.Replayed](ctx, b, http.MethodPost, admin.Path("dead-letters", c.Group, "replay"), step)
-}
-
-func waiting(sources []replaying) (sum int64) {
-	for _, source := range sources {
-		sum += source.Value.Waiting
-	}
-	return sum
+	return errors.Join(printLine(out.stdout, "Replayed %s to group %s; %d left.", plural(replayed, "dead letter"), c.Group, replayer.Waiting()), err)
 }

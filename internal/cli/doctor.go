@@ -43,6 +43,10 @@ func (c *doctorCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		err = fmt.Errorf("%w\nthe examination is incomplete", err)
 	}
+	if len(asked) > 1 {
+		accounts, _ := admin.CompareAccounts(ctx, asked) // A group that does not answer has been named.
+		err = errors.Join(err, errBehind(accounts))
+	}
 	findings = slices.DeleteFunc(findings, func(f doctor.Finding) bool { return slices.Contains(c.Ignore, f.Kind) })
 	for _, f := range findings {
 		if err := c.print(out, f); err != nil {
@@ -104,5 +108,5 @@ func (c *groupSkipCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Make the message at offset %d (id %s: %s) a dead letter of group %s, and move on?", m.Offset, glimpse(m.ID), glimpseOfBody(m), c.Group); err != nil {
 		return err
 	}
-	return c.change(ctx, out, clientsOf(found), "group "+c.Group, http.MethodPost, c.path("skip"), admin.Skip{Topic: c.Topic, Queue: &m.Queue, Offset: &m.Offset})
+	return c.change(ctx, out, admin.ClientsOf(found), "group "+c.Group, http.MethodPost, c.path("skip"), admin.Skip{Topic: c.Topic, Queue: &m.Queue, Offset: &m.Offset})
 }

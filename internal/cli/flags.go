@@ -21,30 +21,39 @@ func decodeVerbatim(ctx *kong.DecodeContext, target reflect.Value) error {
 }
 
 // serverAddress is HOST:PORT, which people also write as a URL.
-type serverAddress string
+type serverAddress struct {
+	hostPort string
+	secure   bool
+}
 
 func (a *serverAddress) UnmarshalText(text []byte) error {
-	address := strings.TrimSuffix(strings.TrimPrefix(string(text), "http://"), "/")
+	address, secure := strings.CutPrefix(string(text), "https://")
+	address = strings.TrimSuffix(strings.TrimPrefix(address, "http://"), "/")
 	if host, _, err := net.SplitHostPort(address); err != nil || host == "" || strings.ContainsAny(address, "/?#@") {
 		return fmt.Errorf("%q is not HOST:PORT, such as 127.0.0.1:8080", text)
 	}
-	*a = serverAddress(address)
+	*a = serverAddress{address, secure}
 	return nil
 }
-
-// These repeat the tag of serverFlags.Server, for completion, which parses no flags.
-const (
-	defaultServer  = "127.0.0.1:8080"
-	serverVariable = "APOGEE_SERVER"
-)
 
 // serverFlags are for a command that calls one server's API.
 type serverFlags struct {
 	Server serverAddress `short:"s" default:"127.0.0.1:8080" env:"APOGEE_SERVER" placeholder:"HOST:PORT" help:"The HTTP port of a broker (${default})."`
 	JSON   bool          `help:"Print JSON, for scripts."`
+	credentialFlags
+	dialFlags
 }
 
-func (f *serverFlags) client() *admin.Client { return admin.NewClient(string(f.Server)) }
+// client returns one whose calls fail if the credentials cannot be read.
+func (f *serverFlags) client() *admin.Client {
+	c := f.unsignedClient()
+	c.Key, c.Broken = f.key()
+	return c
+}
+
+func (f *serverFlags) unsignedClient() *admin.Client {
+	return &admin.Client{Addresses: []string{f.Server.hostPort}, Dial: f.dial(f.Server.secure)}
+}
 
 // clusterFlags are for a command that covers all broker groups.
 type clusterFlags struct {
@@ -53,7 +62,11 @@ type clusterFlags struct {
 }
 
 func (f *clusterFlags) brokers(ctx context.Context) ([]*admin.Client, error) {
-	all, err := f.client().Brokers(ctx)
+	return f.brokersOf(ctx, f.client())
+}
+
+func (f *clusterFlags) brokersOf(ctx context.Context, first *admin.Client) ([]*admin.Client, error) {
+	all, err := first.Brokers(ctx)
 	if err != nil || f.Broker == "" {
 		return all, err
 	}

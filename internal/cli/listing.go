@@ -94,9 +94,7 @@ func parameters(pairs ...string) url.Values {
 
 // change makes one change on broker groups, and says what each of them did.
 func (f *clusterFlags) change(ctx context.Context, out *streams, brokers []*admin.Client, subject, method, path string, body any) error {
-	answers, err := admin.Everywhere(brokers, func(c *admin.Client) (admin.Done, error) {
-		return admin.Call[admin.Done](ctx, c, method, path, body)
-	})
+	answers, err := admin.ChangeAll(ctx, brokers, method, path, body)
 	return errors.Join(f.printResults(out, subject, answers), err)
 }
 
@@ -117,19 +115,11 @@ func survey[T any](ctx context.Context, f *clusterFlags, path string, query url.
 	if brokers, err = f.brokers(ctx); err != nil {
 		return nil, nil, err
 	}
-	found, err = admin.Everywhere(brokers, func(c *admin.Client) (T, error) { return admin.Get[T](ctx, c, path, query) })
+	found, err = admin.GetAll[T](ctx, brokers, path, query)
 	if err != nil && len(found) > 0 {
 		err = fmt.Errorf("%w\nnothing was changed; to act on one broker group alone, add --broker", err)
 	}
 	return brokers, found, err
-}
-
-func clientsOf[T any](answers []admin.Answer[T]) []*admin.Client {
-	clients := make([]*admin.Client, len(answers))
-	for i, answer := range answers {
-		clients[i] = answer.Client
-	}
-	return clients
 }
 
 // printAll writes a line of JSON for each item.
@@ -149,3 +139,5 @@ func plural[N int | int64](count N, thing string) string {
 	}
 	return fmt.Sprintf("%d %ss", count, thing)
 }
+
+func clientsOf[T any](answers []admin.Answer[T]) []*admin.Client { return admin.ClientsOf(answers) }

@@ -115,5 +115,5 @@ func (c *topicDeleteCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Delete topic %s with its %s, and its timers and transactions?", c.Topic, plural(messages, "message")); err != nil {
 		return err
 	}
-	return c.change(ctx, out, clientsOf(found), "topic "+c.Topic, http.MethodDelete, c.path(), nil)
+	return c.change(ctx, out, admin.ClientsOf(found), "topic "+c.Topic, http.MethodDelete, c.path(), nil)
 }

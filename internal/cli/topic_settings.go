@@ -3,11 +3,8 @@ package cli
 import (
 	"context"
 	"errors"
-	"net/http"
-	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
 )
 
 type topicSettings struct {
@@ -31,14 +28,6 @@ func (s *topicSettings) wish() admin.TopicChange {
 // orders reports whether the topic is to become ordered.
 func (s *topicSettings) orders() bool { return s.Ordered != nil && *s.Ordered }
 
-// holders returns those of the broker groups that have a topic.
-func (a *topicArgument) holders(ctx context.Context, brokers []*admin.Client) ([]*admin.Client, error) {
-	found, err := admin.Everywhere(brokers, func(b *admin.Client) (admin.Topic, error) {
-		return admin.Get[admin.Topic](ctx, b, a.path(), nil)
-	})
-	return clientsOf(found), err
-}
-
 type topicCreateCommand struct {
 	topicArgument
 	Queues int32 `default:"4" placeholder:"N" help:"Queues on each broker group (${default})."`
@@ -51,35 +40,8 @@ func (c *topicCreateCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	if len(brokers) > 1 {
-		if brokers = withoutDraining(ctx, brokers); len(brokers) == 0 {
-			return errors.New("every broker group is being drained; name one with --broker")
-		}
-	}
-	wish := admin.NewTopic{Queues: &c.Queues, TopicChange: c.wish()}
-	if c.orders() && c.Broker == "" {
-		wish.Layout = map[string]int32{}
-		for _, b := range brokers {
-			wish.Layout[b.Broker] = c.Queues
-		}
-	}
-	// Those that have it go first: if their settings differ, the others must not get these.
-	holders, _ := c.holders(ctx, brokers) // A group that fails now fails again below.
-	if err := c.change(ctx, out, holders, "topic "+c.Topic, http.MethodPut, c.path(), wish); err != nil {
-		return err
-	}
-	others := slices.DeleteFunc(brokers, func(b *admin.Client) bool { return slices.Contains(holders, b) })
-	return c.change(ctx, out, others, "topic "+c.Topic, http.MethodPut, c.path(), wish)
-}
-
-// withoutDraining keeps a group that does not answer, so that the change fails there and says so.
-func withoutDraining(ctx context.Context, brokers []*admin.Client) []*admin.Client {
-	answers, _ := admin.Everywhere(brokers, func(b *admin.Client) (admin.Drain, error) {
-		return admin.Get[admin.Drain](ctx, b, "drain", nil)
-	})
-	return slices.DeleteFunc(brokers, func(b *admin.Client) bool {
-		return slices.ContainsFunc(answers, func(a admin.Answer[admin.Drain]) bool { return a.Client == b && a.Value.Draining })
-	})
+	answers, err := admin.CreateTopic(ctx, brokers, c.Broker == "", c.Topic, c.Queues, c.wish())
+	return errors.Join(c.printResults(out, "topic "+c.Topic, answers), err)
 }
 
 type topicUpdateCommand struct {
@@ -103,25 +65,6 @@ func (c *topicUpdateCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	// The list of queues would be incomplete without a group that is down.
-	if holders, err := c.holders(ctx, brokers); err != nil && (len(holders) == 0 || c.orders()) {
-		return err
-	}
-	routes, err := admin.Call[map[string]map[string]int32](ctx, c.client(), http.MethodPost, "reshape/routes", admin.TopicNames{Topics: []string{c.Topic}})
-	if err != nil {
-		return err
-	}
-	wish, route := c.wish(), routes[c.Topic]
-	if c.orders() {
-		wish.Layout = route
-	}
-	answers, err := admin.Everywhere(brokers, func(b *admin.Client) (admin.Done, error) {
-		done, err := admin.Call[admin.Done](ctx, b, http.MethodPatch, c.path(), wish)
-		// A topic that was made on first use has a route to groups that have had no send yet.
-		if queues := route[b.Broker]; errors.Is(err, broker.ErrNoTopic) && queues > 0 {
-			return admin.Call[admin.Done](ctx, b, http.MethodPut, c.path(), admin.NewTopic{Queues: &queues, TopicChange: wish})
-		}
-		return done, err
-	})
+	answers, err := c.client().ChangeTopic(ctx, brokers, c.Topic, c.wish())
 	return errors.Join(c.printResults(out, "topic "+c.Topic, answers), err)
 }

@@ -27,8 +27,8 @@ const (
 
 // access is what a start learns of accounts before the log is read.
 type access struct {
-	forBroker broker.Access
-	waiting   []auth.Account
+	fallback *auth.Directory
+	waiting  []auth.Account
 	// hadData says that the directory held a log. If it did not, the waiting accounts
 	// are only for a group that has none.
 	hadData bool
@@ -44,7 +44,7 @@ func (c *Config) loadAccess() (err error) {
 	}
 	exposed := !c.IP.IsLoopback() && !c.Insecure
 	if exposed || len(a.waiting) > 0 {
-		a.forBroker.Fallback = auth.NewDirectory(a.waiting...)
+		a.fallback = auth.NewDirectory(a.waiting...)
 	}
 	invalid := auth.NewDirectory(a.waiting...).Validate()
 	a.mustFind = exposed && a.hadData && invalid != nil
@@ -52,8 +52,8 @@ func (c *Config) loadAccess() (err error) {
 	case a.hadData:
 	case len(a.waiting) > 0 && invalid != nil:
 		return fmt.Errorf("%s: %w", filepath.Join(c.DataDir, newAccountsFile), invalid)
-	// A slave admits nobody until it has its master's accounts.
-	case exposed && len(a.waiting) == 0 && c.Master == "":
+	// A new member gets its accounts from its group, and until then admits only those who have the cluster's secret.
+	case exposed && len(a.waiting) == 0 && c.Master == "" && len(c.Peers) == 0:
 		return c.errNoAccount()
 	}
 	return nil
@@ -64,12 +64,12 @@ func (c *Config) errNoAccount() error {
 	if strings.ContainsAny(dir, " \t\"'$&;|<>()*?`") {
 		dir = "'" + strings.ReplaceAll(dir, "'", `'\''`) + "'"
 	}
-	text := fmt.Sprintf("refusing to listen on %s with no account, since anyone who reaches it could read and delete every message. Make the first one with:\n"+
-		"    apogee account init --data-dir %s\n", c.IP, dir)
-	if len(c.Peers) > 0 {
-		text += "Do that for every member, with the same credentials file: the first run writes it, and later runs read it.\n"
-	}
-	return errors.New(text + "Or listen on 127.0.0.1, or add --insecure to let everyone in.")
+	return fmt.Errorf("refusing to listen on %s with no account, since anyone who reaches it could read and delete every message. Make the first one with:\n"+
+		"    apogee account init --data-dir %s\nOr listen on 127.0.0.1, or add --insecure to let everyone in", c.IP, dir)
+}
+
+func (s *Server) brokerAccess() broker.Access {
+	return broker.Access{Fallback: s.config.access.fallback, MayClose: s.checkFirstAccount}
 }
 
 // startAccess comes before the front ends open.
@@ -78,7 +78,9 @@ func (s *Server) startAccess(v *service, b *broker.Broker) error {
 	if a.mustFind && b.LoggedAccounts().Open() {
 		return s.config.errNoAccount()
 	}
-	a.mustFind = false
+	if a.mustFind = false; a.fallback != nil && len(a.waiting) == 0 && b.LoggedAccounts().Open() {
+		s.config.Log.Warn("clients are refused until the group has an account; make the first with `apogee account init --cluster-secret-file FILE`")
+	}
 	v.background(b.KeepAudit)
 	v.background(func(ctx context.Context) {
 		for len(a.waiting) > 0 && !s.adopt(b) {
