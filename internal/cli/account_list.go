@@ -107,7 +107,7 @@ func (c *accountShowCommand) Run(ctx context.Context, out *streams) error {
 	}
 	keys, rules := newTable("ACCESS KEY", "STATE"), newTable("RULES")
 	for _, key := range accounts[0].Keys {
-		keys.add(key.ID, stateOf(key))
+		keys.add(key.ID, stateOfKey(key))
 	}
 	for _, rule := range accounts[0].Rules {
 		rules.add(rule)
@@ -116,7 +116,7 @@ func (c *accountShowCommand) Run(ctx context.Context, out *streams) error {
 	return errors.Join(printTables(out.stdout, keys, rules), err)
 }
 
-func stateOf(key auth.Key) string {
+func stateOfKey(key auth.Key) string {
 	switch {
 	case key.Disabled:
 		return "disabled"
