@@ -33,6 +33,8 @@ type commands struct {
 	Topic   topicCommand   `cmd:"" group:"Administer" help:"List, create, change and delete topics."`
 	Group   groupCommand   `cmd:"" group:"Administer" help:"Watch, pause and reset consumer groups."`
 	Doctor  doctorCommand  `cmd:"" group:"Administer" help:"Find what makes consumers lose, repeat or wait for messages, with the cures."`
+	Account accountCommand `cmd:"" group:"Administer" help:"Create accounts, give them rights and rotate their keys."`
+	Audit   auditCommand   `cmd:"" group:"Administer" help:"List changes, exports and refusals."`
 	Broker  brokerCommand  `cmd:"" group:"Administer" help:"List and drain broker groups."`
 	Cluster clusterCommand `cmd:"" group:"Administer" help:"Found a replicated group, see its members and change them."`
 	Backup  backupCommand  `cmd:"" group:"Administer" help:"Copy a running broker's data into a new directory."`

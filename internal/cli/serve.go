@@ -27,7 +27,7 @@ type serveCommand struct {
 	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz, /readyz and /api/ (${default})."`
 	PeerPort       uint16           `placeholder:"PORT" help:"The port for the other members of the group (1 above the broker port)."`
 	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
-	Insecure       bool             `help:"Allow listening beyond loopback, where anyone can connect."`
+	Insecure       bool             `help:"Allow listening beyond loopback with no account, where anyone can connect."`
 	doorFlags
 
 	Peers     []peerAddress `placeholder:"HOST[:PORT]" xor:"role" help:"The peer ports of all voters of a replicated group, this one included. Run 'apogee cluster init' once."`
