@@ -3,6 +3,7 @@ package broker
 import (
 	"cmp"
 	"fmt"
+	"sync/atomic"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
@@ -17,6 +18,7 @@ const popMemory = 10 * time.Minute
 type pops struct {
 	members pop.Members
 	turns   turns
+	routes  atomic.Pointer[Routes]
 
 	// The draft's lock guards the rest.
 	epoch  uint64

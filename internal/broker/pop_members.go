@@ -108,33 +108,3 @@ func (b *Broker) PopRetryDelays(group string) (config GroupConfig, delays []time
 	}
 	return config, delays
 }
-
-// SetPopMode says whether a group's classic consumers that ask should receive a topic message by message.
-func (b *Broker) SetPopMode(group, topic string, on bool) (*Commit, error) {
-	if err := checkGroupName(group); err != nil {
-		return nil, err
-	}
-	if _, err := b.Route(topic); err != nil {
-		return nil, err
-	}
-	if topic == retryPrefix+group {
-		return nil, fmt.Errorf("%w: classic consumers always pull their retry topic", ErrForbidden)
-	}
-	return b.changePops(func(d *store.Draft) error {
-		if err := b.ensureGroup(d, group); err != nil {
-			return err
-		}
-		key := store.PopModesOf(group).Text(topic)
-		if !on {
-			d.Delete(key)
-			return nil
-		}
-		return store.PopModes.Put(d, key, true)
-	})
-}
-
-// PopMode returns what SetPopMode has stored.
-func (b *Broker) PopMode(group, topic string) (on bool, err error) {
-	on, _, err = store.PopModes.Get(b.store, store.PopModesOf(group).Text(topic))
-	return on, err
-}

@@ -1,8 +1,126 @@
 package remoting
 
-import "github.com/apogeemq/apogee/internal/wire"
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
 
-var popOperations = map[wire.Code]operation{}
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+var popOperations = map[wire.Code]operation{
+	wire.QueryAssignment: {"QUERY_ASSIGNMENT", (*session).admitAssignment, (*session).assign},
+	wire.SetRequestMode:  {"SET_MESSAGE_REQUEST_MODE", (*session).admitMode, (*session).setMode},
+	wire.Pop:             {"POP_MESSAGE", asGroupOnTopic(auth.Subscribe), (*session).pop},
+	wire.Ack:             {"ACK_MESSAGE", asGroupOnTopic(auth.Subscribe), (*session).ack},
+	wire.AckBatch:        {"BATCH_ACK_MESSAGE", (*session).admitAckBatch, (*session).ackBatch},
+	wire.ChangeInvisible: {"CHANGE_MESSAGE_INVISIBLETIME", asGroupOnTopic(auth.Subscribe), (*session).changeInvisible},
+}
+
+// maxPopsPerConnection bounds its receives and questions that are under way, each in
+// a goroutine, and the groups that they are for.
+const maxPopsPerConnection = 4096
 
 // popState is what a session keeps for per-message consumers.
-type popState struct{}
+type popState struct {
+	pops struct {
+		mu       sync.Mutex
+		clientID string // As of the last heartbeat.
+		groups   map[string]popGroup
+		underWay int
+		ended    bool
+	}
+}
+
+// popGroup lasts until the client leaves the group.
+type popGroup struct {
+	ctx   context.Context
+	leave context.CancelFunc
+}
+
+// popClient names the connection as a member. After a restart its heartbeat may be 30 s away.
+func (s *session) popClient() string {
+	s.pops.mu.Lock()
+	defer s.pops.mu.Unlock()
+	return cmp.Or(s.pops.clientID, s.conn.Remote.String())
+}
+
+// inBackground answers a request about a group with what a goroutine makes of it.
+func (s *session) inBackground(request wire.Header, group string, serve func(context.Context) result) error {
+	if err := broker.CheckGroupName(group); err != nil {
+		return err
+	}
+	p := &s.pops
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	g, known := p.groups[group]
+	switch {
+	case p.ended:
+		return broker.ErrUnavailable
+	case p.underWay >= maxPopsPerConnection || !known && len(p.groups) >= maxPopsPerConnection:
+		s.broker.Metrics().Refused("held-polls")
+		return fmt.Errorf("%w: a connection may have %d receives waiting, for as many groups; use more clients", broker.ErrLimit, maxPopsPerConnection)
+	case !known:
+		if p.groups == nil {
+			p.groups = map[string]popGroup{}
+		}
+		g.ctx, g.leave = context.WithCancel(context.Background())
+		p.groups[group] = g
+	}
+	p.underWay++
+	request.Remark = ""
+	answer := s.answerLater(request)
+	go func() {
+		r := serve(g.ctx)
+		p.mu.Lock()
+		p.underWay--
+		p.mu.Unlock()
+		answer(r)
+	}()
+	return nil
+}
+
+// notePops takes note of a heartbeat. A client that has been told to pull subscribes to
+// the topic in which RocketMQ would keep its earlier retries. There is none here.
+func (s *session) notePops(clientID string, consumers []consumerData) {
+	for i := range consumers {
+		c := &consumers[i]
+		c.Subscriptions = slices.DeleteFunc(c.Subscriptions, func(sub subscriptionData) bool { return isPopRetryTopic(c.Group, sub.Topic) })
+	}
+	before := s.popClient()
+	s.pops.mu.Lock()
+	defer s.pops.mu.Unlock()
+	if s.pops.clientID = clientID; clientID != before {
+		for group := range s.pops.groups {
+			s.broker.LeavePop(group, before)
+		}
+	}
+}
+
+// leavePops ends the receives for a group.
+func (s *session) leavePops(group string) {
+	client := s.popClient()
+	s.pops.mu.Lock()
+	defer s.pops.mu.Unlock()
+	if g, known := s.pops.groups[group]; known {
+		g.leave()
+		delete(s.pops.groups, group)
+		s.broker.LeavePop(group, client)
+	}
+}
+
+// endPops has all receives answered, and takes no more.
+func (s *session) endPops() {
+	s.pops.mu.Lock()
+	s.pops.ended = true
+	groups := slices.Collect(maps.Keys(s.pops.groups))
+	s.pops.mu.Unlock()
+	for _, group := range groups {
+		s.leavePops(group)
+	}
+}
