@@ -12,10 +12,10 @@ import (
 // File is the saved index of a closed segment.
 type File struct {
 	pageReader
-	runs, rows, positions, keys table
+	runs, rows, positions, keys, buckets table
 }
 
-// table is a sequence of entries whose first 8 bytes are their sort key.
+// table is a sequence of entries of one size.
 type table struct{ start, entrySize, count int64 }
 
 func (t table) at(i int64) int64 { return t.start + i*t.entrySize }
@@ -33,11 +33,29 @@ var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 // Open opens an index file. Damage may show only at a later lookup.
 func Open(fsys env.FS, path string, id Identity) (*File, error) {
+	return open(fsys, path, id, func(size int64) (env.Reader, error) { return fsys.Map(path, size) })
+}
+
+// HasKey reports whether an index file has a key with this hash. It reads three or
+// four pages, which is far cheaper than to map a file that is needed no further.
+func HasKey(fsys env.FS, path string, id Identity, hash uint32) (found bool, err error) {
+	f, err := open(fsys, path, id, func(int64) (env.Reader, error) { return fsys.Open(path) })
+	if err != nil {
+		return false, err
+	}
+	err = f.WithKey(hash, func(uint32) bool {
+		found = true
+		return false
+	})
+	return found, errors.Join(err, f.Close())
+}
+
+func open(fsys env.FS, path string, id Identity, read func(size int64) (env.Reader, error)) (*File, error) {
 	info, err := fsys.Stat(path)
 	if err != nil {
 		return nil, err
 	}
-	reader, err := fsys.Map(path, info.Size())
+	reader, err := read(info.Size())
 	if err != nil {
 		return nil, err
 	}
@@ -53,12 +71,13 @@ func Open(fsys env.FS, path string, id Identity) (*File, error) {
 	f.rows = f.runs.followedBy(rowSize, le.Uint32(header[16:]))
 	f.positions = f.rows.followedBy(pairSize, le.Uint32(header[16:]))
 	f.keys = f.positions.followedBy(pairSize, le.Uint32(header[20:]))
+	f.buckets = f.keys.followedBy(bucketSize, 1<<bucketBits(f.keys.count)+1)
 	return f, nil
 }
 
 // Verify checks every page.
 func (f *File) Verify() error {
-	for page := range (f.keys.at(f.keys.count) + pageContent - 1) / pageContent {
+	for page := range (f.buckets.at(f.buckets.count) + pageContent - 1) / pageContent {
 		if err := f.verify(page); err != nil {
 			return err
 		}
@@ -66,7 +85,7 @@ func (f *File) Verify() error {
 	return nil
 }
 
-// descend yields the entries whose sort key lies from low to high, last first.
+// descend yields the entries whose sort key, their first 8 bytes, lies from low to high, last first.
 func (f *File) descend(t table, low, high uint64, yield func(entry []byte) bool) error {
 	buffer := scratches.Get().(*scratch)
 	defer scratches.Put(buffer)
@@ -141,10 +160,23 @@ func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error
 
 // WithKey implements Index.
 func (f *File) WithKey(hash uint32, yield func(offset uint32) bool) error {
-	const within = 1<<bucketShift - 1
-	bucket := uint64(pairOf(hash, 0)) &^ within
-	return f.descend(f.keys, bucket, bucket|within, func(entry []byte) bool {
-		p := pair(le.Uint64(entry))
-		return p.key() != hash || yield(p.offset())
-	})
+	buffer := scratches.Get().(*scratch)
+	defer scratches.Put(buffer)
+	bucket := int64(hash >> (32 - bucketBits(f.keys.count)))
+	if err := f.read(buffer[:2*bucketSize], f.buckets.at(bucket)); err != nil {
+		return err
+	}
+	for first, end := int64(le.Uint32(buffer[:])), int64(le.Uint32(buffer[bucketSize:])); first < end; {
+		count := min(end-first, int64(len(buffer))/pairSize)
+		end -= count
+		if err := f.read(buffer[:count*pairSize], f.keys.at(end)); err != nil {
+			return err
+		}
+		for i := count - 1; i >= 0; i-- {
+			if p := pair(le.Uint64(buffer[i*pairSize:])); p.key() == hash && !yield(p.offset()) {
+				return nil
+			}
+		}
+	}
+	return nil
 }

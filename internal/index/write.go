@@ -3,26 +3,29 @@ package index
 import (
 	"errors"
 	"hash/crc32"
+	"math/bits"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/env"
 )
 
-// The content of a file is a header and four tables of fixed-size entries:
+// The content of a file is a header and five tables of fixed-size entries:
 //
 //	header     magic, version (4), and how many runs, rows and keys follow (4 each)
 //	runs       queue (8), first queue offset (8), first row (4), rows (4); by queue
 //	rows       time (8), file offset (4), tag hash (4); by queue, then queue offset
 //	positions  one pair per row; by distance
 //	keys       one pair per key; by the top bits of the hash, then file offset
+//	buckets    for each value of those bits, and one more, the number of its first key (4)
 const (
 	magic         = "APOGEEIX"
-	formatVersion = 1
+	formatVersion = 2
 
 	headerSize = 8 + 4*4
 	runSize    = 24
 	rowSize    = 16
 	pairSize   = 8
+	bucketSize = 4
 )
 
 // Identity names the segment that an index describes. A file opened under another
@@ -60,11 +63,15 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 			w.spill()
 		}
 	}
-	for _, table := range slices.Concat(b.positions.chunks, [][]pair{byBucket(&b.keys)}) {
+	keys, starts := byBucket(&b.keys, bucketBits(int64(b.keys.len)))
+	for _, table := range slices.Concat(b.positions.chunks, [][]pair{keys}) {
 		for _, p := range table {
 			w.pending = le.AppendUint64(w.pending, uint64(p))
 			w.spill()
 		}
+	}
+	for _, start := range starts {
+		w.pending = le.AppendUint32(w.pending, start)
 	}
 
 	if err = w.finish(); err == nil {
@@ -73,24 +80,24 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 	return errors.Join(err, file.Close())
 }
 
-// bucketShift leaves the top 12 bits of a pair. A full segment has under 200 keys in a
-// bucket, which a lookup scans; a complete sort would cost every send more than that saves.
-const bucketShift = 64 - 12
+// bucketBits is how many top bits of a hash choose its bucket. That leaves under 256 keys
+// in one, which a lookup scans; a complete sort would cost every send more than that saves.
+func bucketBits(keys int64) int { return bits.Len64(uint64(keys) / 256) }
 
-// byBucket is one stable pass of a radix sort.
-func byBucket(pairs *list[pair]) []pair {
-	var next [1 << (64 - bucketShift)]uint32
+// byBucket is one stable pass of a radix sort. It also returns where each bucket starts.
+func byBucket(pairs *list[pair], bits int) (sorted []pair, starts []uint32) {
+	shift := 64 - bits
+	starts = make([]uint32, 1<<bits+1)
 	for p := range pairs.all {
-		next[p>>bucketShift]++
+		starts[p>>shift+1]++
 	}
-	var total uint32
-	for bucket, count := range next {
-		next[bucket], total = total, total+count
+	for bucket := range 1 << bits {
+		starts[bucket+1] += starts[bucket]
 	}
-	sorted := make([]pair, total)
+	sorted, next := make([]pair, pairs.len), slices.Clone(starts)
 	for p := range pairs.all {
-		sorted[next[p>>bucketShift]] = p
-		next[p>>bucketShift]++
+		sorted[next[p>>shift]] = p
+		next[p>>shift]++
 	}
-	return sorted
+	return sorted, starts
 }

@@ -14,6 +14,8 @@ const (
 
 	PropertyOrderingKey   = "__SHARDINGKEY"
 	PropertyProducerGroup = "PGROUP" // Of a transaction.
+	// PropertyTraceWriter is the account that sent a message to a trace topic which all share.
+	PropertyTraceWriter = "TRACE_ACCOUNT"
 )
 
 const (
@@ -40,6 +42,23 @@ func (p Properties) WithDefault(name, value string) Properties {
 		return p
 	}
 	return p.With(name, value)
+}
+
+// AddProperties adds to those of the stored message that begins at start and ends
+// buf, unless it has no room for more or ends with them already.
+func AddProperties(buf []byte, start int, more Properties) []byte {
+	own := Stored(buf[start:]).Properties()
+	if len(own)+1+len(more) > MaxPropertiesSize || bytes.HasSuffix(own, more) {
+		return buf
+	}
+	at := len(buf) - len(own)
+	if len(own) > 0 && own[len(own)-1] != valueEnd {
+		buf = append(buf, valueEnd)
+	}
+	buf = append(buf, more...)
+	be.PutUint16(buf[at-2:], uint16(len(buf)-at))
+	be.PutUint32(buf[start+atSize:], uint32(len(buf)-start))
+	return buf
 }
 
 // All yields each property. Like the clients, it skips pairs that lack a name or a value.

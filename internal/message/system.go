@@ -9,7 +9,8 @@ func IsSystemProperty(name string) bool {
 		"TRAN_MSG", "TRANSACTION_CHECK_TIMES", "__transactionId__",
 		"RETRY_TOPIC", "ORIGIN_MESSAGE_ID", "RECONSUME_TIME", "MAX_RECONSUME_TIMES",
 		"CORRELATION_ID", "REPLY_TO_CLIENT", "TTL", "MSG_TYPE", "PUSH_REPLY_TIME", "ARRIVE_TIME",
-		"MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME", "POP_CK":
+		"MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME", "POP_CK",
+		"__BORNHOST", "TRACE_CONTEXT", "CHECK_IMMUNITY_TIME_IN_SECONDS", "CheckImmunityTimeInSeconds", PropertyTraceWriter:
 		return true
 	}
 	return false

@@ -22,6 +22,8 @@ type Messages struct {
 
 	// Host is the broker's address as the reader knows it.
 	Host netip.AddrPort
+	// Stamp is added to the properties of each message.
+	Stamp message.Properties
 	// The first message is taken whatever its size.
 	MaxCount, MaxBytes int
 	full               bool
@@ -126,6 +128,9 @@ func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uin
 func (m *Messages) take(loaded message.Stored) {
 	start := len(m.Data)
 	m.Data = message.SetStoreHost(m.Data[:start+len(loaded)], start, m.Host)
+	if len(m.Stamp) > 0 {
+		m.Data = message.AddProperties(m.Data, start, m.Stamp)
+	}
 	m.Count++
 }
 

@@ -1,6 +1,61 @@
 package trace
 
+import (
+	"strings"
+	"time"
+)
+
 // Facts are what one broker group knows about a key or an id.
 type Facts struct {
 	Search Search `json:"search"`
+	// ID is that of the message at a position, if it was a position that was asked about.
+	ID      string   `json:"id,omitempty"`
+	Copies  []Copy   `json:"copies,omitempty"`
+	Reports []Report `json:"reports,omitempty"`
+}
+
+// Copy is one record in the log, or what the history has of a message that is not there.
+// Its Topic is the one that it was first sent to, and its Steps are only those that
+// the record itself does not show. Its Status is Withdrawn if it was held and no longer is.
+type Copy struct {
+	Message
+	Stored time.Time `json:"stored"`
+	// Parent is the position of the message that it was copied from, or 0.
+	Parent  int64 `json:"parent,omitempty"`
+	Retries int   `json:"retries,omitempty"`
+	// Transactional marks a half message and its committed copy.
+	Transactional bool `json:"transactional,omitempty"`
+	Diverted      bool `json:"diverted,omitempty"`
+}
+
+// The topics that belong to a group.
+const (
+	retryPrefix      = "%RETRY%"
+	deadLetterPrefix = "%DLQ%"
+)
+
+// owner returns the group whose retry or dead letter this is, if any.
+func (c *Copy) owner() (group string, dead bool) {
+	if group, found := strings.CutPrefix(c.Place.Topic, retryPrefix); found {
+		return group, false
+	}
+	if group, found := strings.CutPrefix(c.Place.Topic, deadLetterPrefix); found {
+		return group, true
+	}
+	return "", false
+}
+
+func (c *Copy) wasHeld() bool { return c.Place.Offset < 0 }
+
+// isStray reports whether it stands for a send that stored nothing.
+func (c *Copy) isStray() bool { return c.Status == Duplicate || c.Status == Refused }
+
+// Report is a client's record, with the trace message that brought it.
+type Report struct {
+	Record Record    `json:"record"`
+	Place  Place     `json:"place"`
+	Stored time.Time `json:"stored"`
+	Host   string    `json:"host"`
+	// Account has sent it, if the topic is one that all accounts share.
+	Account string `json:"account,omitempty"`
 }

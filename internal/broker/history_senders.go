@@ -1,0 +1,128 @@
+package broker
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
+)
+
+// A message has only its sender's address. Who is behind that is recorded once for
+// each connection and round. Times are in milliseconds.
+const (
+	senderRound = 10 * 60_000
+	// heartbeatWait is how long a sender may take to tell its client id.
+	heartbeatWait = 40_000
+
+	maxSenders        = 64 << 10
+	maxPendingSenders = 2 << 10
+)
+
+type senders struct {
+	round atomic.Int64 // When it began.
+
+	mu      sync.Mutex
+	seen    map[senderKey]bool
+	pending []*pendingSender
+}
+
+type senderKey struct {
+	host           netip.AddrPort
+	group, account string
+}
+
+// senderRow is a sender from a time on, for up to a round.
+type senderRow struct {
+	trace.Sender
+	Since int64 `json:"since"`
+}
+
+type pendingSender struct {
+	senderRow
+	from  Producer
+	saved bool
+}
+
+// notedSender is what a Send that is used again has had recorded.
+type notedSender struct {
+	host  netip.AddrPort
+	group string
+	round int64
+}
+
+func (b *Broker) noteSender(s *Send) {
+	all := &b.history.senders
+	current := notedSender{s.Messages[0].BornHost, s.Group, all.round.Load()}
+	if current == s.noted || len(s.Group) > maxClientIDSize {
+		return
+	}
+	s.noted = current
+	key := senderKey{current.host, s.Group, b.Accounts().NameOf(s.Caller)}
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if all.seen[key] || len(all.seen) == maxSenders || len(all.pending) == maxPendingSenders {
+		return
+	}
+	if all.seen == nil {
+		all.seen = map[senderKey]bool{}
+	}
+	row := senderRow{trace.Sender{Host: key.host.String(), Group: key.group, Account: key.account}, b.clock()}
+	all.seen[key], all.pending = true, append(all.pending, &pendingSender{senderRow: row, from: s.From})
+}
+
+func senderSubject(host string) store.Subject {
+	return store.Subject{Letter: sendersByHost, Number: xxh3.HashString(host)}
+}
+
+// saveSenders saves a sender again when its client id has become known.
+func (b *Broker) saveSenders(d *store.Draft) {
+	all, now := &b.history.senders, b.clock()
+	all.mu.Lock()
+	defer all.mu.Unlock()
+	if age := now - all.round.Load(); age >= senderRound || age < 0 {
+		all.seen = nil
+		all.round.Store(now)
+	}
+	crowded := len(all.pending) > maxPendingSenders/2
+	all.pending = slices.DeleteFunc(all.pending, func(p *pendingSender) bool {
+		if p.Client = b.producers.ClientID(p.from); (!p.saved || p.Client != "") && b.mayRecord(d) {
+			b.putHistory(d, p.senderRow, senderSubject(p.Host))
+		}
+		p.saved = true
+		return p.Client != "" || crowded || now-p.Since > heartbeatWait
+	})
+}
+
+// senderAt says who was at an address at a time. Producers in one process may share a connection.
+func senderAt(history store.Chronicle, host string, at int64) (trace.Sender, error) {
+	const lateness = (slowestSave + 1) * 1000 // Of a round's end.
+	sender := trace.Sender{Host: host}
+	var groups, accounts []string
+	var bad error
+	err := history.About(senderSubject(host), func(_ uint64, value []byte) bool {
+		var row senderRow
+		if bad = json.Unmarshal(value, &row); row.Host == host && row.Since <= at && at-row.Since <= senderRound+lateness {
+			sender.Client, groups, accounts = cmp.Or(row.Client, sender.Client), append(groups, row.Group), append(accounts, row.Account)
+		}
+		return bad == nil
+	})
+	if err = cmp.Or(err, bad); err != nil {
+		return sender, fmt.Errorf("the history of a sender: %w", err)
+	}
+	slices.Sort(groups)
+	slices.Sort(accounts)
+	if accounts = slices.Compact(accounts); len(accounts) != 1 {
+		return trace.Sender{Host: host}, nil // The address has changed hands.
+	}
+	sender.Group, sender.Account = strings.Join(slices.Compact(groups), " or "), accounts[0]
+	return sender, nil
+}

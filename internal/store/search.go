@@ -1,0 +1,178 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"math"
+
+	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/message"
+)
+
+// A search by key opens and reads no more than this.
+const (
+	maxSearchSegments = 16 << 10
+	maxSearchReads    = 64 << 10
+)
+
+// ErrSearchTooWide says that a search ran out of budget before it found anything.
+var ErrSearchTooWide = errors.New("the search covers too many messages; narrow its time range")
+
+// KeySearch asks for a topic's messages with a key, stored from one time to another.
+type KeySearch struct {
+	Topic    *Topic
+	Key      []byte
+	From, To int64
+	// UniqueID restricts the key to the messages' own ids.
+	UniqueID bool
+	// Accept has the last word on each match.
+	Accept func(message.Stored) bool
+
+	// visit takes the place of Topic and Accept, until it has had enough.
+	visit  func(Found) (more bool)
+	enough bool
+}
+
+// Reach says how far back a search has come.
+type Reach struct {
+	// Since is the store time from which it has seen every message. It is 0 if it has
+	// seen all that there have ever been.
+	Since int64
+	// Cut says that there are older messages still.
+	Cut bool
+}
+
+// FindByKey adds the matching messages to out, newest first.
+func (s *Store) FindByKey(out *Messages, search KeySearch) error {
+	reach, err := s.search(out, &search)
+	if err == nil && reach.Cut && out.Count == 0 {
+		return ErrSearchTooWide
+	}
+	return err
+}
+
+// EachWithKey visits the messages of all topics that have a key, newest first. They
+// are valid during the visit only.
+func (s *Store) EachWithKey(key []byte, visit func(Found) (more bool)) (Reach, error) {
+	return s.search(&Messages{MaxCount: 1}, &KeySearch{Key: key, To: math.MaxInt64, visit: visit})
+}
+
+func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error) {
+	s.mu.RLock()
+	newest := s.active.Number
+	s.mu.RUnlock()
+	hash, segments, reads := message.Hash(search.Key), 0, 0
+	searchedFrom := int64(math.MaxInt64)
+	reach.Since = s.config.Clock().UnixMilli()
+	for number := newest; !out.Full(); number-- {
+		segment, kept := s.segment(number)
+		if !kept {
+			if number < log.FirstSegment {
+				reach.Since = 0
+			}
+			err := s.findRescuedByKey(out, search, searchedFrom)
+			return Reach{reach.Since, search.enough}, err
+		}
+		if segment.LastTime != 0 && segment.LastTime < search.From {
+			break
+		}
+		if segment.LastTime == 0 || segment.FirstTime > search.To {
+			continue
+		}
+		offsets, err := s.candidates(number, search.Topic, hash, maxSearchReads-reads)
+		if err == nil {
+			err = s.collect(out, number, offsets, search)
+		}
+		if errors.Is(err, ErrExpired) {
+			continue
+		}
+		if err != nil {
+			return reach, err
+		}
+		if segments, reads = segments+1, reads+len(offsets); segments == maxSearchSegments || reads >= maxSearchReads || search.enough {
+			return Reach{segment.LastTime, true}, nil
+		}
+		searchedFrom, reach.Since = segment.FirstPosition, segment.FirstTime
+	}
+	return reach, nil
+}
+
+// candidates takes a nil topic for all.
+func (s *Store) candidates(segment uint64, topic *Topic, hash uint32, limit int) (offsets []uint32, err error) {
+	if s.lacksKey(segment, hash) {
+		return nil, nil
+	}
+	err = s.withIndex(segment, func(ix index.Index) error {
+		if topic != nil {
+			if has, err := ix.HasTopic(topic.ID); !has || err != nil {
+				return err
+			}
+		}
+		offsets = nil
+		return ix.WithKey(hash, func(offset uint32) bool {
+			// A message may carry one key twice.
+			if len(offsets) == 0 || offsets[len(offsets)-1] != offset {
+				offsets = append(offsets, offset)
+			}
+			return len(offsets) < limit
+		})
+	})
+	return offsets, err
+}
+
+// lacksKey spares most segments a place among the open indexes, which consumers need.
+// A file with a fault is left to withIndex, which mends it.
+func (s *Store) lacksKey(segment uint64, hash uint32) bool {
+	s.mu.RLock()
+	inMemory := s.builders[segment] != nil
+	s.mu.RUnlock()
+	if inMemory {
+		return false
+	}
+	found, err := index.HasKey(s.config.FS, indexPath(s.config.Dir, segment), index.Identity{Group: s.log.Group(), Segment: segment}, hash)
+	return !found && err == nil
+}
+
+func (search *KeySearch) matches(m message.Stored, topic uint32) bool {
+	if search.enough || search.visit == nil && topic != search.Topic.ID || m.StoreTime() < search.From || m.StoreTime() > search.To || !search.hasKey(m) {
+		return false
+	}
+	if search.visit != nil {
+		search.enough = !search.visit(Found{m, topic})
+		return false
+	}
+	return search.Accept(m)
+}
+
+func (search *KeySearch) hasKey(m message.Stored) bool {
+	labels := m.Properties().Labels()
+	if search.UniqueID {
+		labels.Keys = nil
+	}
+	for key := range labels.SearchKeys {
+		if bytes.Equal(key, search.Key) {
+			return true
+		}
+	}
+	return false
+}
+
+// collect adds to out the matching messages among those at some offsets of a segment.
+func (s *Store) collect(out *Messages, segment uint64, offsets []uint32, search *KeySearch) error {
+	r := s.newReader()
+	defer r.close()
+	for _, offset := range offsets {
+		if err := r.enter(segment); err != nil || out.Full() || search.enough {
+			return err
+		}
+		m, topic, err := r.load(out, offset)
+		if m == nil {
+			return err
+		}
+		if search.matches(m, topic) {
+			out.take(m)
+		}
+	}
+	return nil
+}
