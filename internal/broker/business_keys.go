@@ -11,6 +11,7 @@ import (
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // Dedup has a topic store one message for each business key. Its zero value is off.
@@ -87,7 +88,7 @@ func refuseKey(d *store.Draft, t *store.DraftTopic, key []byte) error {
 func (b *Broker) storeSend(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) (whole bool, err error) {
 	t := d.Topic(p.topic)
 	if t == nil || t.Dedup.Property == "" || p.reason == store.HoldTransaction {
-		err := b.carryOut(d, p, messages, receipt)
+		err := b.storeFresh(d, p, messages, receipt)
 		return err == nil, err
 	}
 	sorted, err := sortByKey(d, t, messages)
@@ -95,7 +96,7 @@ func (b *Broker) storeSend(d *store.Draft, p plan, messages []message.Message, r
 		return false, err
 	}
 	if len(sorted.fresh) > 0 {
-		if err := b.carryOut(d, p, sorted.fresh, receipt); err != nil {
+		if err := b.storeFresh(d, p, sorted.fresh, receipt); err != nil {
 			return false, err
 		}
 		sorted.claim(d, t, receipt)
@@ -108,9 +109,15 @@ func (b *Broker) storeSend(d *store.Draft, p plan, messages []message.Message, r
 		*receipt = Receipt{Queue: first.Queue, FirstOffset: first.Offset, Due: first.Due, UniqueID: first.UniqueID}
 	}
 	receipt.Positions = receipt.Positions[:0]
-	for _, use := range sorted.uses {
+	for i, use := range sorted.uses {
 		receipt.Positions = append(receipt.Positions, use.Position)
+		if len(sorted.freshUses) > 0 && use == sorted.freshUses[0] {
+			sorted.freshUses = sorted.freshUses[1:]
+		} else {
+			b.noteDuplicate(d, t, messages[i], use)
+		}
 	}
+	b.config.Metrics.Duplicate(t.Name, repeats)
 	return false, countKeptOut(d, t, repeats, 0)
 }
 
@@ -180,10 +187,13 @@ func (b *Broker) claimAtCommit(d *store.Draft, h store.Held, found store.Found) 
 		unresolved := h
 		unresolved.Reason = store.HoldUnresolved
 		d.Rehold(h, unresolved)
+		b.note(d, h.Position, trace.Step{Kind: trace.StepUnresolved, Detail: err.Error()})
 		return false, err
 	case err != nil:
 		return false, err
 	case len(sorted.fresh) == 0:
+		b.note(d, h.Position, duplicateStep(t, half.Properties(), sorted.uses[0].Position))
+		b.config.Metrics.Duplicate(t.Name, 1)
 		return true, countKeptOut(d, t, 1, 0)
 	}
 	sorted.claim(d, t, &Receipt{Queue: half.Queue(), Positions: []int64{h.Position}})

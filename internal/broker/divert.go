@@ -37,7 +37,7 @@ func (b *Broker) locate(p *Pull, end int64) error {
 // deal reads a queue that members with different subscriptions share.
 func (b *Broker) deal(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) error {
 	from := min(max(verdict.Offset, result.Min), result.Max)
-	next, readErr := b.store.Read(out, result.seen, from, verdict.Filter(p.Topic))
+	next, readErr := b.readSelected(p, out, result, from, verdict.Filter(p.Topic))
 	cards := make([]group.Card, 0, out.Count)
 	for m := range out.All {
 		cards = append(cards, group.Card{Offset: m.QueueOffset(), Interest: b.judge(p, verdict, m)})
@@ -134,7 +134,7 @@ func (b *Broker) withholdRetries(p *Pull, verdict group.Verdict, out *Messages, 
 
 // readInOrder stops at the first message that only another member wants, and reports whether there is one.
 func (b *Broker) readInOrder(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) (held bool, err error) {
-	result.Next, err = b.store.Read(out, result.seen, p.Offset, verdict.Filter(p.Topic))
+	result.Next, err = b.readSelected(p, out, result, p.Offset, verdict.Filter(p.Topic))
 	out.Keep(func(m message.Stored) bool {
 		if held {
 			return false

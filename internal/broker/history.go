@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// DefaultMaxHistory is the size of the history's rows before they are compressed.
-	DefaultMaxHistory = 4 << 30
+	// These are sizes of the history's rows before they are compressed.
+	defaultMaxHistory, minMaxHistory = 4 << 30, 1 << 20
 	// historyMargin keeps deliveries on record while their segment waits to expire.
 	historyMargin = 2 * time.Hour
 
@@ -50,7 +50,7 @@ type history struct {
 }
 
 func (b *Broker) historyLimits() store.HistoryLimits {
-	return store.HistoryLimits{Millis: (b.config.Retention + historyMargin).Milliseconds(), Bytes: cmp.Or(b.config.Trace.MaxHistory, DefaultMaxHistory)}
+	return store.HistoryLimits{Millis: (b.config.Retention + historyMargin).Milliseconds(), Bytes: cmp.Or(b.config.Trace.MaxHistory, defaultMaxHistory)}
 }
 
 // Record notes, for messages' journeys, that an act covered the offsets from first
@@ -103,7 +103,11 @@ func (b *Broker) SaveHistory() {
 
 func (b *Broker) saveHistory() (*Commit, error) {
 	for left, _ := b.history.acts.Waiting(); left > 0; left -= saveStep {
-		if _, err := b.store.Change(func(d *store.Draft) error { return b.saveSpans(d, b.history.acts.Take(saveStep)) }); err != nil {
+		_, err := b.store.Change(func(d *store.Draft) error {
+			b.saveSpans(d, b.history.acts.Take(saveStep))
+			return nil
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -119,20 +123,24 @@ func (b *Broker) saveHistory() (*Commit, error) {
 // mayRecord leaves the last room on a disk to offsets.
 func (b *Broker) mayRecord(d *store.Draft) bool { return d.Leads() && !b.config.Disk.Full() }
 
-func (b *Broker) saveSpans(d *store.Draft, spans []*trace.Span) error {
+func (b *Broker) saveSpans(d *store.Draft, spans []*trace.Span) {
 	if len(spans) > 0 && !b.mayRecord(d) {
 		b.history.acts.Break(b.clock())
-		return nil
+		return
 	}
 	var row []byte
 	for _, s := range spans {
 		first, end := s.Bounds()
 		row = s.Append(row[:0])
-		if err := b.history.rows.PutSpan(d, b.historyLimits(), s.Topic, s.Queue, first, end, row); err != nil {
-			return err
-		}
+		b.checkHistory(b.history.rows.PutSpan(d, b.historyLimits(), s.Topic, s.Queue, first, end, row))
 	}
-	return nil
+}
+
+func (b *Broker) checkHistory(err error) {
+	if err != nil {
+		b.history.acts.Break(b.clock())
+		b.warnings.Do(func() { b.config.Log.Error("the history of messages cannot be written", "error", err) })
+	}
 }
 
 // putHistory adds a row, as part of a change that goes on without it.
@@ -141,12 +149,10 @@ func (b *Broker) putHistory(d *store.Draft, value any, subjects ...store.Subject
 		return
 	}
 	row, err := json.Marshal(value)
-	for _, subject := range subjects {
-		err = cmp.Or(err, b.history.rows.Put(d, b.historyLimits(), subject, row))
+	for i := 0; i < len(subjects) && err == nil; i++ {
+		err = b.history.rows.Put(d, b.historyLimits(), subjects[i], row)
 	}
-	if err != nil {
-		b.warnings.Do(func() { b.config.Log.Error("the history of a message cannot be written", "error", err) })
-	}
+	b.checkHistory(err)
 }
 
 // note records a step that leaves no message behind, in the same entry as the step itself.

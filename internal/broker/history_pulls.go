@@ -85,7 +85,7 @@ func (b *Broker) storeCommit(d *store.Draft, c OffsetCommit, t *store.DraftTopic
 }
 
 // recordResets saves who has moved a group, in the same entry as the move, and after what led up to it.
-func (b *Broker) recordResets(d *store.Draft, t *store.DraftTopic, resets []store.Reset, by string) error {
+func (b *Broker) recordResets(d *store.Draft, t *store.DraftTopic, resets []store.Reset, by string) {
 	spans := b.history.acts.TakeOf(func(topic uint32, _ int32) bool { return topic == t.ID })
 	for _, r := range resets {
 		act := trace.Act{Topic: t.ID, Queue: r.Queue, Group: r.Group, Kind: trace.StepSkipped, Who: by}
@@ -97,5 +97,5 @@ func (b *Broker) recordResets(d *store.Draft, t *store.DraftTopic, resets []stor
 			spans = append(spans, trace.NewSpan(act, first, end, b.clock(), b.clock()))
 		}
 	}
-	return b.saveSpans(d, spans)
+	b.saveSpans(d, spans)
 }

@@ -2,8 +2,6 @@ package broker
 
 import (
 	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/netip"
 	"slices"
 	"strings"
@@ -107,21 +105,16 @@ func senderAt(history store.Chronicle, host string, at int64) (trace.Sender, err
 	const lateness = (slowestSave + 1) * 1000 // Of a round's end.
 	sender := trace.Sender{Host: host}
 	var groups, accounts []string
-	var bad error
-	err := history.About(senderSubject(host), func(_ uint64, value []byte) bool {
-		var row senderRow
-		if bad = json.Unmarshal(value, &row); row.Host == host && row.Since <= at && at-row.Since <= senderRound+lateness {
+	err := eachRow(history, senderSubject(host), func(row senderRow) bool {
+		if row.Host == host && row.Since <= at && at-row.Since <= senderRound+lateness {
 			sender.Client, groups, accounts = cmp.Or(row.Client, sender.Client), append(groups, row.Group), append(accounts, row.Account)
 		}
-		return bad == nil
+		return true
 	})
-	if err = cmp.Or(err, bad); err != nil {
-		return sender, fmt.Errorf("the history of a sender: %w", err)
-	}
 	slices.Sort(groups)
 	slices.Sort(accounts)
-	if accounts = slices.Compact(accounts); len(accounts) != 1 {
-		return trace.Sender{Host: host}, nil // The address has changed hands.
+	if accounts = slices.Compact(accounts); len(accounts) != 1 || err != nil {
+		return trace.Sender{Host: host}, err // It is not on record, or the address has changed hands.
 	}
 	sender.Group, sender.Account = strings.Join(slices.Compact(groups), " or "), accounts[0]
 	return sender, nil

@@ -97,6 +97,13 @@ func (b *Broker) noteDuplicate(d *store.Draft, t *store.DraftTopic, m message.Me
 	b.keepOut(d, m, stamp, trace.Duplicate, duplicateStep(t, m.Properties, original.Position))
 }
 
+func (b *Broker) noteResent(d *store.Draft, s *Send, positions []int64) {
+	b.config.Metrics.Duplicate(s.Topic, len(positions))
+	for i := 0; i < len(positions) && b.history.keptOut.take(1); i++ {
+		b.note(d, positions[i], trace.Step{Kind: trace.StepResent, Who: s.Messages[0].BornHost.String()})
+	}
+}
+
 func (b *Broker) noteRefusal(s *Send, refusal error) {
 	if errors.Is(refusal, ErrUnavailable) || errors.Is(refusal, ErrDiskFull) || checkTopicName(s.Topic) != nil {
 		return

@@ -24,9 +24,9 @@ const (
 // lookup gathers the facts about one key that a caller may see.
 type lookup struct {
 	*Broker
-	caller  *auth.Caller
-	key     []byte
-	history store.Chronicle
+	caller *auth.Caller
+	key    []byte
+	past   store.Chronicle
 
 	stubs             []stub
 	readers           map[string][]string // By topic.
@@ -105,17 +105,18 @@ func (l *lookup) finish(strays store.Subject) error {
 	// This also proves that no other leader knows more.
 	err := l.changeAndWait(func(d *store.Draft) error {
 		l.saveSenders(d)
-		return l.saveSpans(d, l.Broker.history.acts.TakeOf(func(topic uint32, queue int32) bool {
+		l.saveSpans(d, l.history.acts.TakeOf(func(topic uint32, queue int32) bool {
 			return slices.ContainsFunc(l.stubs, func(s stub) bool { return s.Topic == topic && s.Message.Queue() == queue })
 		}))
+		return nil
 	})
 	if err != nil {
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
 	}
-	if l.history, err = l.store.Chronicle(); err == nil {
+	if l.past, err = l.store.Chronicle(); err == nil {
 		err = l.addStrays(strays)
 	}
-	l.facts.Search.HistorySince = trace.TimeOf(l.history.Since())
+	l.facts.Search.HistorySince = trace.TimeOf(l.past.Since())
 	for i := 0; i < len(l.stubs) && err == nil; i++ {
 		var c trace.Copy
 		c, err = l.describe(&l.stubs[i])
@@ -140,7 +141,7 @@ func eachRow[V any](history store.Chronicle, subject store.Subject, visit func(V
 
 func (l *lookup) addStrays(subject store.Subject) error {
 	count := 0
-	return eachRow(l.history, subject, func(s stub) bool {
+	return eachRow(l.past, subject, func(s stub) bool {
 		// A trim may have been tried more than once.
 		isKnown := func(other stub) bool {
 			return other.Status != trace.Duplicate && other.Message.Position() == s.Message.Position()
@@ -170,7 +171,7 @@ func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
 	if origin := m.Properties.Get(group.PropertyRetryTopic); origin != nil && isGroupTopic(c.Topic) {
 		c.Topic = string(origin)
 	}
-	if c.Sender, err = senderAt(l.history, m.BornHost.String(), s.Message.StoreTime()); !l.seesAccount(c.Sender.Account) {
+	if c.Sender, err = senderAt(l.past, m.BornHost.String(), s.Message.StoreTime()); !l.seesAccount(c.Sender.Account) {
 		c.Sender.Account = ""
 	}
 	switch s.Status {
@@ -186,7 +187,7 @@ func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
 
 // addFate adds what has happened to a message since it was stored.
 func (l *lookup) addFate(c *trace.Copy, s *stub) error {
-	err := eachRow(l.history, store.Subject{Letter: notesByPosition, Number: uint64(c.Place.Position)}, func(step trace.Step) bool {
+	err := eachRow(l.past, store.Subject{Letter: notesByPosition, Number: uint64(c.Place.Position)}, func(step trace.Step) bool {
 		c.Steps = append(c.Steps, step)
 		return len(c.Steps) < maxTracedSteps
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // suspect is an earlier attempt that is in doubt, and of which a send may be the retry.
@@ -71,6 +72,7 @@ func (b *Broker) mergeOrStore(d *store.Draft, s *Send, p plan, fingerprint uint6
 		if merged {
 			// This connection hears the answer, so what it sends next is meant.
 			r.Adopt(fingerprint, s.sender, earlier, r.now())
+			b.noteResent(d, s, receipt.Positions)
 		}
 		if merged || err != nil {
 			return nil, err
@@ -179,6 +181,9 @@ func (b *Broker) recallTimers(d *store.Draft, positions []int64) (count int, err
 			failed = unreadable // Its key would stay taken.
 		} else {
 			failed = b.withdraw(d, found)
+		}
+		if failed == nil {
+			b.note(d, h.Position, trace.Step{Kind: trace.StepRecalled, Due: trace.TimeOf(h.Due)})
 		}
 		return failed == nil
 	})

@@ -170,6 +170,9 @@ func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
 				return err
 			}
 		}
-		return store.Offsets.Put(d, offsetKey(name, t, queue), offset)
+		if err := b.popsCommitted(d, name, t, queue, offset); err != nil {
+			return err
+		}
+		return b.storeCommit(d, c, t, offset)
 	})
 }

@@ -13,7 +13,18 @@ import (
 // Pull asks for a queue's messages from an offset on.
 type Pull struct {
 	group.Pull
-	Filter filter.Filter
+	Selection
+}
+
+// Selection is a filter with the expression that it was made from.
+type Selection struct {
+	Filter     filter.Filter
+	Expression filter.Expression
+}
+
+func compile(e filter.Expression) (Selection, error) {
+	f, err := filter.Compile(e)
+	return Selection{f, e}, err
 }
 
 // Then says what to do with a pull that has found nothing.
@@ -40,10 +51,12 @@ type Pulled struct {
 	Moved bool
 	Then  Then
 
-	seen store.Queue
+	seen   store.Queue
+	served served
 }
 
 // Pull adds messages to out. A topic that does not exist yet reads as empty.
+// Answered must follow if the client is told.
 func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 	if err := checkGroupName(p.Group); err != nil {
 		return Pulled{}, err
@@ -123,8 +136,14 @@ func (b *Broker) read(now time.Time, p *Pull, verdict group.Verdict, out *Messag
 	case group.FeedInOrder:
 		held, err = b.readInOrder(p, verdict, out, result)
 	default:
-		result.Next, err = b.store.Read(out, result.seen, p.Offset, p.Filter)
-		if out.Count > 0 && verdict.IsForMember() && group.IsRetryTopic(p.Group, p.Topic) {
+		mayWithhold := verdict.IsForMember() && group.IsRetryTopic(p.Group, p.Topic)
+		if mayWithhold || len(p.Expression.Text) > maxRecordedFilter {
+			result.Next, err = b.readSelected(p, out, result, p.Offset, p.Filter)
+		} else {
+			result.served = servedByFilter
+			result.Next, err = b.store.Read(out, result.seen, p.Offset, p.Filter)
+		}
+		if out.Count > 0 && mayWithhold {
 			b.withholdRetries(p, verdict, out, result)
 		}
 	}
@@ -160,37 +179,37 @@ func (b *Broker) Unwatch(w *Watch) bool { return b.store.Unwatch(w) }
 
 // StatedFilter returns the filter for a pull that states one. The Go client calls
 // every expression a list of tags there, and tells the truth only in its heartbeat.
-func (b *Broker) StatedFilter(group, topic string, stated filter.Expression) (filter.Filter, error) {
+func (b *Broker) StatedFilter(group, topic string, stated filter.Expression) (Selection, error) {
 	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
 	if err != nil {
-		return nil, err
+		return Selection{}, err
 	}
 	if s.Expression != "" && s.Expression == stated.Text {
 		stated.Language = filter.Language(s.Language)
 	}
-	return filter.Compile(stated)
+	return compile(stated)
 }
 
 // MemberFilter returns the filter for a pull that states none, only the version of
 // its subscription and perhaps its language.
-func (b *Broker) MemberFilter(client Client, group, topic string, version int64, language filter.Language) (filter.Filter, error) {
+func (b *Broker) MemberFilter(client Client, group, topic string, version int64, language filter.Language) (Selection, error) {
 	if s, broadcast, found := b.members.Subscription(client, group, topic); found && s.Version >= version {
 		if broadcast && !b.groupConfig(group).MayBroadcast {
-			return nil, fmt.Errorf("%w: group %s may not broadcast; set its consumeBroadcastEnable", ErrForbidden, group)
+			return Selection{}, fmt.Errorf("%w: group %s may not broadcast; set its consumeBroadcastEnable", ErrForbidden, group)
 		}
-		return s.Filter, s.Invalid
+		return Selection{s.Filter, s.Expression}, s.Invalid
 	}
 	// The pull has outrun its heartbeat, which after a restart is up to 30 s away.
 	s, known, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
 	switch stored := filter.Language(s.Language); {
 	case err != nil:
-		return nil, err
+		return Selection{}, err
 	case !known:
-		return nil, fmt.Errorf("%w: no heartbeat says what group %.127q wants of topic %.127q", ErrNoSubscription, group, topic)
+		return Selection{}, fmt.Errorf("%w: no heartbeat says what group %.127q wants of topic %.127q", ErrNoSubscription, group, topic)
 	case stored == filter.Tags && language == filter.Tags:
-		return nil, nil // Clients check tags again themselves, so sending everything is safe.
+		return Selection{}, nil // Clients check tags again themselves, so sending everything is safe.
 	case stored != filter.Tags && s.Version >= version:
-		return filter.Compile(filter.Expression{Language: stored, Text: s.Expression})
+		return compile(filter.Expression{Language: stored, Text: s.Expression})
 	}
-	return nil, ErrHeartbeatDue
+	return Selection{}, ErrHeartbeatDue
 }

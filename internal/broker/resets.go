@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/state"
@@ -10,13 +11,14 @@ import (
 )
 
 // ResetOffsets moves a group to other offsets in a topic, which are given by queue.
-// Running members drop what they have in hand and go on there.
+// Running members drop what they have in hand and go on there. Messages' journeys
+// show by whom.
 func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by ...string) (*Commit, error) {
-	return b.reset(name, topic, offsets, func(*store.Draft) error { return nil })
+	return b.reset(name, topic, offsets, strings.Join(by, ""), func(*store.Draft) error { return nil })
 }
 
 // reset runs also as part of the same change, which it may refuse.
-func (b *Broker) reset(name, topic string, offsets map[int32]int64, also func(*store.Draft) error) (*Commit, error) {
+func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, also func(*store.Draft) error) (*Commit, error) {
 	if err := errors.Join(checkGroupName(name), checkTopicName(topic)); err != nil {
 		return nil, err
 	}
@@ -40,12 +42,15 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, also func(*s
 		if err := also(d); err != nil {
 			return err
 		}
+		var resets []store.Reset
 		for queue, offset := range offsets {
-			if err := b.storeReset(d, t, store.Reset{Group: name, Topic: topic, Queue: queue, Offset: offset}); err != nil {
+			resets = append(resets, store.Reset{Group: name, Topic: topic, Queue: queue, Offset: offset})
+			if err := b.storeReset(d, t, &resets[len(resets)-1]); err != nil {
 				return err
 			}
 		}
 		tell = b.members.Reset(time.Now(), name, topic, offsets)
+		b.recordResets(d, t, resets, by)
 		return nil
 	})
 	if err != nil {
@@ -69,13 +74,16 @@ func queueOfReset(r store.Reset) groupQueue {
 }
 
 // storeReset stores the offset, and a row for the next leader to go on from.
-func (b *Broker) storeReset(d *store.Draft, t *store.DraftTopic, r store.Reset) (err error) {
+func (b *Broker) storeReset(d *store.Draft, t *store.DraftTopic, r *store.Reset) (err error) {
 	key := offsetKey(r.Group, t, r.Queue)
 	if r.Before, _, err = store.Offsets.Get(d, key); err != nil {
 		return err
 	}
-	b.resets[queueOfReset(r)] = true
-	return errors.Join(store.Offsets.Put(d, key, r.Offset), store.Resets.Put(d, resetKey(queueOfReset(r)), r))
+	if err := b.resetPops(d, r.Group, t, r.Queue, r.Offset); err != nil {
+		return err
+	}
+	b.resets[queueOfReset(*r)] = true
+	return errors.Join(store.Offsets.Put(d, key, r.Offset), store.Resets.Put(d, resetKey(queueOfReset(*r)), *r))
 }
 
 // resumeResets takes over the resets after which nothing has been committed.

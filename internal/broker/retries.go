@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/group"
@@ -71,6 +72,7 @@ func (b *Broker) copyOnce(d *store.Draft, p plan, m message.Message) error {
 	if err := b.carryOut(d, p, []message.Message{m}, &receipt); err != nil {
 		return err
 	}
+	b.countFailure(p, &m)
 	return d.NoteSendBack(m.Parent, d.Topic(p.topic), receipt.Positions[0])
 }
 
@@ -110,8 +112,21 @@ func (b *Broker) sendToRetry(s *Send, group string, receipt *Receipt) (*Commit, 
 		if dead {
 			p = planDeadLetter(group)
 		}
-		return b.carryOut(d, p, s.Messages, receipt)
+		err := b.carryOut(d, p, s.Messages, receipt)
+		if err == nil {
+			b.countFailure(p, m)
+		}
+		return err
 	})
+}
+
+// countFailure counts a message that has become a retry or a dead letter.
+func (b *Broker) countFailure(p plan, m *message.Message) {
+	if name, dead := strings.CutPrefix(p.topic, deadLetterPrefix); dead {
+		b.config.Metrics.DeadLettered(name)
+	} else if m.Properties.Get(propertyUnwantedSince) == nil {
+		b.config.Metrics.Retried(strings.TrimPrefix(p.topic, retryPrefix))
+	}
 }
 
 // retryLimit prefers the client's limit. Clients state RocketMQ's default when

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"strings"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -17,9 +18,11 @@ const anyQueue = -1
 
 // Send asks to store messages one after another in a queue, all or none.
 type Send struct {
-	From  Producer
-	Group string // The producer's.
-	Topic string
+	From Producer
+	// Caller has been allowed the send already, and is only recorded.
+	Caller *auth.Caller
+	Group  string // The producer's.
+	Topic  string
 	// Queue is negative for any.
 	Queue    int32
 	Messages []message.Message
@@ -31,6 +34,7 @@ type Send struct {
 	// sender is the number of a connection, which a Send that is used again need not look up.
 	numbered Producer
 	sender   uint64
+	noted    notedSender
 }
 
 // Receipt says where a send's messages are.
@@ -51,6 +55,8 @@ type plan struct {
 	queue  int32
 	reason store.Reason
 	due    int64 // 0 if it is not held back.
+	// signed says that the messages name their true writer.
+	signed bool
 }
 
 // Send stores messages, unless they repeat earlier ones, and fills in receipt. It may
@@ -59,11 +65,23 @@ func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 	if len(s.Messages) == 0 {
 		return nil, fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
 	}
+	b.noteSender(s)
+	commit, err := b.send(s, receipt)
+	if err != nil {
+		b.noteRefusal(s, err)
+	}
+	return commit, err
+}
+
+func (b *Broker) send(s *Send, receipt *Receipt) (*Commit, error) {
 	if group, isRetry := strings.CutPrefix(s.Topic, retryPrefix); isRetry {
 		return b.sendToRetry(s, group, receipt)
 	}
-	p := plan{topic: s.Topic, queue: s.Queue}
+	p := plan{topic: s.Topic, queue: s.Queue, signed: IsSharedTraceTopic(s.Topic)}
 	for i := range s.Messages {
+		if p.signed {
+			b.signTrace(s.Caller, &s.Messages[i])
+		}
 		if err := b.planMessage(s, &s.Messages[i], &p); err != nil {
 			return nil, err
 		}
@@ -122,9 +140,25 @@ func (b *Broker) changeMessages(decide func(*store.Draft) error) (*Commit, error
 	return b.store.Change(decide)
 }
 
+// storeFresh stores and counts a producer's messages that repeat nothing.
+func (b *Broker) storeFresh(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
+	err := b.carryOut(d, p, messages, receipt)
+	if err == nil {
+		size := 0
+		for i := range messages {
+			size += len(messages[i].Body)
+		}
+		b.config.Metrics.Sent(p.topic, len(messages), size)
+	}
+	return err
+}
+
 func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
 	if p.due != 0 && !b.hasRoomToHold(d, &messages[0], p.topic) {
 		return fmt.Errorf("%w (%d bytes); wait until some are delivered, or raise --max-held", ErrQuotaFull, b.config.MaxHeld)
+	}
+	if !p.signed && IsSharedTraceTopic(p.topic) {
+		return fmt.Errorf("%w: topic %s takes only clients' traces, as ordinary sends", ErrForbidden, p.topic)
 	}
 	t, err := b.sendTarget(d, p.topic, &p.queue)
 	if err != nil {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
@@ -74,6 +75,9 @@ func (b *Broker) Skip(group string, name QueueName, offset int64, by ...string) 
 	if b.config.Disk.Full() {
 		return nil, ErrDiskFull
 	}
+	if commit, popped, err := b.skipPopped(group, name, offset); popped || err != nil {
+		return commit, err
+	}
 	movedOn := func(to int64) error {
 		return fmt.Errorf("%w: group %s stands at offset %d, not at %d; look again", ErrTooLate, group, to, offset)
 	}
@@ -89,7 +93,7 @@ func (b *Broker) Skip(group string, name QueueName, offset int64, by ...string) 
 	if blocker.QueueOffset() != offset {
 		return nil, movedOn(blocker.QueueOffset())
 	}
-	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, func(d *store.Draft) error {
+	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, strings.Join(by, ""), func(d *store.Draft) error {
 		at, _, err := groupOffset(d, group, name.Topic, name.Queue)
 		switch {
 		case err != nil:

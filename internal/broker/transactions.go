@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 const (
@@ -83,6 +84,10 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 		return nil, err
 	}
 
+	by := ""
+	if group == AnyGroup {
+		by = "an operator"
+	}
 	return b.store.Change(func(d *store.Draft) error {
 		h, held, err := store.HeldAt(d, position)
 		switch {
@@ -91,16 +96,17 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 		case !held || h.Reason == store.HoldTimer:
 			return fmt.Errorf("%w: the transaction at position %d is settled already", ErrTooLate, position)
 		case outcome == Committed && d.TopicOf(found) != nil:
-			return b.commitHalf(d, h, found, due)
+			return b.commitHalf(d, h, found, due, by)
 		}
 		if err = b.withdraw(d, found); err == nil {
 			d.Release(h)
+			b.note(d, position, trace.Step{Kind: trace.StepRolledBack, Who: by})
 		}
 		return err
 	})
 }
 
-func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due int64) error {
+func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due int64, by string) error {
 	switch isRepeat, err := b.claimAtCommit(d, h, found); {
 	case err != nil:
 		return err
@@ -111,7 +117,12 @@ func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due
 		timer := h
 		timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
 		d.Rehold(h, timer)
+		b.note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by, Due: trace.TimeOf(timer.Due)})
 	default:
+		// The copy itself tells of a producer's commit.
+		if by != "" {
+			b.note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by})
+		}
 		deliver(d, h, found)
 	}
 	return nil
@@ -127,6 +138,7 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 			"position", h.Position, "topic", topic, "group", group, "id", string(m.Properties.Get(message.PropertyUniqueID)))
 		next.Reason = store.HoldUnresolved
 		d.Rehold(h, next)
+		b.note(d, h.Position, trace.Step{Kind: trace.StepUnresolved})
 		return
 	}
 
@@ -135,8 +147,9 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 		m.Properties = m.Properties.WithDefault("TRANSACTION_CHECK_TIMES", strconv.Itoa(int(h.Checks)+1))
 		half := message.Append(nil, &m, &message.Stamp{Topic: topic, Queue: found.Message.Queue(), Position: h.Position, StoreTime: found.Message.StoreTime()})
 		for i := range producers {
-			if producers[(int(h.Checks)+i)%len(producers)].CheckTransaction(half) {
+			if asked := producers[(int(h.Checks)+i)%len(producers)]; asked.CheckTransaction(half) {
 				next.Checks++
+				b.note(d, h.Position, trace.Step{Kind: trace.StepChecked, Who: asked.Address().String(), Count: int(next.Checks)})
 				break
 			}
 		}

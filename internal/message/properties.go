@@ -125,5 +125,15 @@ func (l Labels) SearchKeys(yield func(key []byte) bool) {
 	}
 }
 
+// Has reports whether a key finds the message.
+func (l Labels) Has(key []byte) bool {
+	for own := range l.SearchKeys {
+		if bytes.Equal(own, key) {
+			return true
+		}
+	}
+	return false
+}
+
 // Hash is what indexes keep of a tag or key. It is stored, so it cannot change.
 func Hash(label []byte) uint32 { return uint32(xxh3.Hash(label)) }

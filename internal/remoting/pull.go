@@ -36,7 +36,7 @@ type pull struct {
 type statedFilter struct {
 	group, topic string
 	expression   filter.Expression
-	filter       filter.Filter
+	selection    broker.Selection
 }
 
 var bodies = sync.Pool{New: func() any { return new(broker.Messages) }}
@@ -54,12 +54,16 @@ func (s *session) pull(request *wire.Frame) (err error) {
 	if err := args.Err(); err != nil {
 		return err
 	}
+	if request.Flags&wire.FlagRepeated != 0 {
+		flags &^= wire.PullMayWait | wire.PullCommitsOffset
+	}
 	if flags&wire.PullHasSubscription != 0 {
 		err = s.useStatedFilter(p, expression(string(request.Field("expressionType")), string(request.Field("subscription"))))
 	} else {
-		p.Filter, err = s.broker.MemberFilter(s, p.Group, p.Topic, version, expression(string(request.Field("expressionType")), "").Language)
+		p.Selection, err = s.broker.MemberFilter(s, p.Group, p.Topic, version, expression(string(request.Field("expressionType")), "").Language)
 	}
 	if errors.Is(err, broker.ErrHeartbeatDue) {
+		s.askForVersions(p.Group)
 		s.replySoon(s.askAgain(p, "SUBSCRIPTION_NOT_LATEST"))
 		return nil
 	}
@@ -97,7 +101,7 @@ func (s *session) useStatedFilter(p *pull, stated filter.Expression) error {
 		}
 		*last, p.weight = statedFilter{p.Group, p.Topic, stated, compiled}, stated.Weight()
 	}
-	p.Filter = s.stated.filter
+	p.Selection = s.stated.selection
 	return nil
 }
 
@@ -109,10 +113,13 @@ func expression(language, text string) filter.Expression {
 func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.Pulled, answered bool) {
 	out := bodies.Get().(*broker.Messages)
 	defer bodies.Put(out)
-	*out = broker.Messages{Data: out.Data[:0], Host: s.host, MaxCount: p.maxCount, MaxBytes: p.maxBytes}
+	*out = broker.Messages{Data: out.Data[:0], Host: s.host, Stamp: s.broker.Stamp(), MaxCount: p.maxCount, MaxBytes: p.maxBytes}
 
 	p.rechecks = s.pulls.rechecks.Load()
-	seen, err := s.broker.Pull(&p.Pull, out)
+	err := s.stillAllows(p)
+	if err == nil {
+		seen, err = s.broker.Pull(&p.Pull, out)
+	}
 	if err != nil {
 		s.refuse(p.request, err)
 		return seen, true
@@ -121,6 +128,7 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 		p.needsRoom = len(out.Data)
 		return seen, false
 	}
+	s.broker.Answered(&p.Pull, &seen, out)
 	code, status := wire.PullNotFound, "NO_NEW_MESSAGE"
 	switch {
 	case out.Count > 0:

@@ -37,7 +37,7 @@ type sendScratch struct {
 func (s *session) admitSend(request *wire.Frame) error {
 	send := &s.sends
 	err := s.decodeSend(request)
-	if err == nil {
+	if send.Caller = s.caller(); err == nil {
 		err = s.allow(auth.Sending(send.Topic, len(send.Messages), len(request.Body)))
 	}
 	if err != nil {

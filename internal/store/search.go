@@ -1,7 +1,6 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"math"
 
@@ -150,12 +149,7 @@ func (search *KeySearch) hasKey(m message.Stored) bool {
 	if search.UniqueID {
 		labels.Keys = nil
 	}
-	for key := range labels.SearchKeys {
-		if bytes.Equal(key, search.Key) {
-			return true
-		}
-	}
-	return false
+	return labels.Has(search.Key)
 }
 
 // collect adds to out the matching messages among those at some offsets of a segment.

@@ -88,10 +88,12 @@ const (
 	Withdrawn Status = "withdrawn"
 	// Expired has been deleted by retention.
 	Expired Status = "expired"
+	// Deleted has gone with its topic.
+	Deleted Status = "deleted"
 )
 
 // Statuses lists them all.
-var Statuses = []Status{Queued, Timed, Uncommitted, Unresolved, RolledBack, Recalled, Duplicate, Refused, Missing, Withdrawn, Expired}
+var Statuses = []Status{Queued, Timed, Uncommitted, Unresolved, RolledBack, Recalled, Duplicate, Refused, Missing, Withdrawn, Expired, Deleted}
 
 // Group is what became of a message in one consumer group.
 type Group struct {
@@ -128,7 +130,7 @@ const (
 	Skipped       Outcome = "skipped"
 	BeforeStart   Outcome = "before-start"
 	ExpiredUnread Outcome = "expired-unread"
-	// Unrecorded lies behind the group's offset, and no delivery is on record.
+	// Unrecorded has no delivery on record, and the group is past it or keeps its offsets to itself.
 	Unrecorded Outcome = "unrecorded"
 	// Reported is for a group that is known only from its clients' own traces.
 	Reported Outcome = "reported"
@@ -171,7 +173,7 @@ const (
 	StepCommitted  Kind = "committed"   // Who, if an operator. Place, unless it has a delay.
 	StepRolledBack Kind = "rolled-back" // Who, if an operator.
 	StepResent     Kind = "resent"      // Who. The send was repeated, and stored once.
-	StepDuplicate  Kind = "duplicate"   // Detail: its business key.
+	StepDuplicate  Kind = "duplicate"   // Detail: its business key. Place: the original.
 	StepRefused    Kind = "refused"     // Detail: the error.
 	StepExpired    Kind = "expired"
 )
@@ -194,7 +196,8 @@ const (
 	StepRedelivered  Kind = "redelivered"    // Who.
 )
 
-// The steps that clients report in their own traces. Each has Who and Record.
+// The steps that clients report in their own traces. Each has Who and Record, the
+// Place of the trace message and, as Detail, the account that sent it to a shared topic.
 const (
 	StepClientSent     Kind = "client-sent"
 	StepClientEnded    Kind = "client-ended-transaction"
