@@ -61,7 +61,7 @@ func (b *Broker) Record(act *trace.Act, first, end int64) {
 
 // nameOf returns a client's id or, without a heartbeat, its address.
 func (b *Broker) nameOf(client Client, group string) string {
-	if id := b.members.ClientID(client, group); id != "" {
+	if id, isMember := b.members.ClientID(client, group); isMember {
 		return id
 	}
 	if remote, tells := client.(interface{ Address() netip.AddrPort }); tells {
