@@ -121,7 +121,7 @@ func (a *api) redeliver(r *http.Request) (any, error) {
 	if _, err := a.broker.AllowAt(CallerOf(r), auth.Subscribe, position); err != nil {
 		return nil, err
 	}
-	if err := durable(a.broker.Redeliver(position, wish.Group, a.who(r))); err != nil {
+	if err := durable(a.broker.Redeliver(position, wish.Group, a.broker.Who(CallerOf(r)))); err != nil {
 		return nil, err
 	}
 	return a.done(r, "offered again to group "+wish.Group), nil
