@@ -9,7 +9,8 @@ import (
 
 // namesFlags are serve's flags for a cluster of several broker groups.
 type namesFlags struct {
-	Nameservers []string `placeholder:"HOST:PORT" help:"Separate name servers to register with, Apogee's or Apache's."`
+	Nameservers []string `placeholder:"HOST:PORT" help:"Separate name servers to register with."`
+	ApacheNameservers []string `placeholder:"HOST:PORT" help:"Apache's name servers to register with, which are asked for no cluster secret."`
 	BrokerName  string   `placeholder:"NAME" help:"The name of this broker group, which no other group may have (broker-a)."`
 	ClusterName string   `placeholder:"NAME" help:"The name of the cluster (DefaultCluster)."`
 	Room        string   `placeholder:"NAME" help:"Where this group stands, for clients that prefer near brokers."`
@@ -20,7 +21,12 @@ func (f *namesFlags) names() server.Names {
 	names := server.DefaultNames()
 	names.Cluster, names.BrokerName = cmp.Or(f.ClusterName, names.Cluster), cmp.Or(f.BrokerName, names.BrokerName)
 	names.Room, names.SpareRoute = f.Room, f.SpareRoute
-	// RocketMQ's settings separate addresses with a semicolon.
-	names.NameServers = strings.Fields(strings.ReplaceAll(strings.Join(f.Nameservers, ";"), ";", " "))
+	names.Apache = splitAddresses(f.ApacheNameservers)
+	names.NameServers = append(splitAddresses(f.Nameservers), names.Apache...)
 	return names
+}
+
+// splitAddresses allows for RocketMQ's settings, which separate addresses with a semicolon.
+func splitAddresses(lists []string) []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(lists, ";"), ";", " "))
 }

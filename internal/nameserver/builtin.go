@@ -6,6 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/signed"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -37,8 +38,18 @@ func (s Self) Open(c *transport.Conn) transport.Session {
 type builtIn struct {
 	Self
 	conn   *transport.Conn
+	checker signed.Checker
 	gaveUp bool
 }
+
+func (b *builtIn) judge(q question) (verdict, error) {
+	if b.conn.IsMember() {
+		return verdict{Topics: q.Topics}, nil
+	}
+	return judge(b.Broker, &b.checker, q), nil
+}
+
+func (b *builtIn) hear(*wire.Frame) {}
 
 func (b *builtIn) route(name string) (*Route, error) {
 	view := b.settledView()
@@ -51,7 +62,7 @@ func (b *builtIn) route(name string) (*Route, error) {
 	}
 	route := newRoute(topic.Order.Layout)
 	g, spare := b.group(view)
-	g.HTTP = nil
+	g.HTTP, g.GRPC = nil, nil
 	route.add(g, shareOf(topic), spare)
 	return route, nil
 }
@@ -78,14 +89,15 @@ func (b *builtIn) settledView() *cluster.View {
 }
 
 func (b *builtIn) group(view *cluster.View) (g Group, spare string) {
-	g = Group{Name: b.Broker.Name(), Cluster: b.Broker.Cluster(), Room: b.Room, Addresses: map[int]string{}, HTTP: map[int]string{}}
+	g = Group{Name: b.Broker.Name(), Cluster: b.Broker.Cluster(), Room: b.Room, Addresses: map[int]string{}, HTTP: map[int]string{}, GRPC: map[int]string{}}
 	client := b.conn.Remote.Addr()
 	add := func(m *cluster.Member, p place, isLeader bool) {
 		id := m.BrokerID
 		if isLeader {
 			id = masterID
 		}
-		g.Addresses[id], g.HTTP[id] = p.address(client), p.httpAddress(client)
+		g.Addresses[id] = p.address(client)
+		g.addPorts(id, p, client)
 		if b.SpareRoute && spare == "" && !isLeader && !m.Slave {
 			spare = g.Addresses[id]
 		}
@@ -107,7 +119,7 @@ func (b *builtIn) group(view *cluster.View) (g Group, spare string) {
 	return g, spare
 }
 
-func (b *builtIn) cluster() *Cluster {
+func (b *builtIn) cluster(*wire.Frame) *Cluster {
 	c := newCluster()
 	g, _ := b.group(b.Group.View())
 	c.add(g)
@@ -124,7 +136,7 @@ func (b *builtIn) other(request *wire.Frame) transport.Answer {
 		return transport.Answer{}
 	case wire.PutSetting, wire.GetSetting, wire.DeleteSetting:
 		return answerSetting(request)
-	case wire.RegisterBroker, wire.QueryDataVersion:
+	case wire.RegisterBroker, wire.QueryDataVersion, wire.OfferVouching:
 		return transport.Unsupported(request.Code, "a broker's own name server; register with one that runs as `apogee nameserver`")
 	default:
 		return refuseTool(request.Code)

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -23,6 +24,8 @@ type caller struct {
 	socket net.Conn
 	stream wire.Stream
 	detach func() bool
+	// serve, if set, takes the name server's own requests.
+	serve func(*wire.Frame) error
 }
 
 // connect opens a connection that the end of ctx closes.
@@ -42,11 +45,7 @@ func (c *caller) close() {
 }
 
 func (c *caller) ends() (local, remote netip.Addr) {
-	ip := func(addr net.Addr) netip.Addr {
-		tcp, _ := addr.(*net.TCPAddr)
-		return tcp.AddrPort().Addr().Unmap().WithZone("")
-	}
-	return ip(c.socket.LocalAddr()), ip(c.socket.RemoteAddr())
+	return door.AddressOf(c.socket.LocalAddr()).Addr().WithZone(""), door.AddressOf(c.socket.RemoteAddr()).Addr().WithZone("")
 }
 
 // refusal is a reply other than success. The connection is still good after one.
@@ -67,18 +66,35 @@ func (c *caller) call(code wire.Code, header fields, body []byte) (*wire.Frame, 
 	if len(request) > wire.MaxFrameSize {
 		return nil, refusal{wire.SystemError, fmt.Sprintf("the request has %d bytes, more than a name server takes; delete topics", len(request))}
 	}
-	err := c.socket.SetDeadline(time.Now().Add(callPatience))
+	err := c.socket.SetReadDeadline(time.Now().Add(callPatience))
 	if err == nil {
-		_, err = c.socket.Write(request)
+		err = c.write(request)
 	}
-	reply := new(wire.Frame)
-	for err == nil && !reply.IsReply() {
-		err = c.stream.Read(c.socket, reply)
+	if err != nil {
+		return nil, err
 	}
+	reply, err := c.awaitReply()
 	if err == nil && reply.Code != wire.Success {
 		err = refusal{reply.Code, reply.Remark}
 	}
 	return reply, err
+}
+
+func (c *caller) write(frame []byte) error {
+	err := c.socket.SetWriteDeadline(time.Now().Add(callPatience))
+	if err == nil {
+		_, err = c.socket.Write(frame)
+	}
+	return err
+}
+
+func (c *caller) awaitReply() (frame *wire.Frame, err error) {
+	for frame = new(wire.Frame); err == nil && !frame.IsReply(); {
+		if err = c.stream.Read(c.socket, frame); err == nil && !frame.IsReply() && c.serve != nil {
+			err = c.serve(frame)
+		}
+	}
+	return frame, err
 }
 
 // get reads the JSON of a reply's body.

@@ -26,6 +26,8 @@ type link struct {
 	*Registrar
 	address string
 	changed chan struct{}
+	// lost says that the connection for vouching has ended.
+	lost chan struct{}
 	asked   chan chan<- error
 
 	counter int64
@@ -37,6 +39,7 @@ type link struct {
 // standing is what holds for one connection.
 type standing struct {
 	conn *caller
+	vouching *vouching
 	// ours says that the name server is Apogee's.
 	ours    bool
 	friends map[string]bool
@@ -71,6 +74,7 @@ func (l *link) run(ctx context.Context) {
 			continue
 		case <-view.Changed:
 		case <-l.changed:
+		case <-l.lost:
 		case <-time.After(pause):
 		}
 		answer = nil
@@ -95,6 +99,7 @@ func (l *link) tell(ctx context.Context) error {
 }
 
 func (l *link) hangUp() {
+	l.stopVouching()
 	if l.conn != nil {
 		l.conn.close()
 	}
@@ -122,7 +127,7 @@ func (l *link) update(ctx context.Context, view *cluster.View) error {
 		return errNoData
 	}
 	if l.conn != nil {
-		if err := l.speak(view); err == nil || ctx.Err() != nil {
+		if err := l.speak(ctx, view); err == nil || ctx.Err() != nil {
 			return err
 		}
 		l.hangUp() // The name server may have restarted.
@@ -132,10 +137,10 @@ func (l *link) update(ctx context.Context, view *cluster.View) error {
 		return err
 	}
 	l.standing = standing{conn: conn, friends: map[string]bool{}}
-	return l.speak(view)
+	return l.speak(ctx, view)
 }
 
-func (l *link) speak(view *cluster.View) error {
+func (l *link) speak(ctx context.Context, view *cluster.View) error {
 	own, err := l.claimOn(l.conn, view)
 	if err != nil {
 		return err
@@ -144,6 +149,9 @@ func (l *link) speak(view *cluster.View) error {
 	if own.behindLeader {
 		l.hangUp()
 		return nil
+	}
+	if err := l.keepVouching(ctx); err != nil {
+		return err
 	}
 	topics := l.topics.Load()
 	stands := l.told != nil && own == l.said && (l.ours || time.Since(l.inFull) < repeatInterval)

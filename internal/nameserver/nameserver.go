@@ -23,11 +23,14 @@ const (
 
 // directory is what a name server knows, as one client should see it.
 type directory interface {
+	// judge fails if nobody can say whether the request is allowed.
+	judge(question) (verdict, error)
 	route(topic string) (*Route, error)
-	cluster() *Cluster
+	cluster(request *wire.Frame) *Cluster
 	topics() []string
 	// other answers the requests that only one kind of name server serves.
 	other(request *wire.Frame) transport.Answer
+	hear(reply *wire.Frame)
 	Close()
 }
 
@@ -37,7 +40,9 @@ type session struct {
 }
 
 func (s *session) Handle(request *wire.Frame) {
-	if !request.IsReply() {
+	if request.IsReply() {
+		s.hear(request)
+	} else {
 		s.conn.Answer(request.Header, s.answer(request))
 	}
 }
@@ -45,28 +50,56 @@ func (s *session) Handle(request *wire.Frame) {
 func (s *session) Stop() {}
 
 func (s *session) answer(request *wire.Frame) transport.Answer {
+	if _, refusal := s.admit(request, nil); refusal != nil {
+		return *refusal
+	}
 	switch request.Code {
 	case wire.GetRoute:
 		return s.answerRoute(request)
 	case wire.GetClusterInfo:
 		s.conn.AwaitRoom()
-		return withBareIDs(transport.JSON(s.cluster()))
+		return withBareIDs(transport.JSON(s.cluster(request)))
 	case wire.GetAllTopics:
 		s.conn.AwaitRoom()
+		seen, refusal := s.admit(request, s.topics())
+		if refusal != nil {
+			return *refusal
+		}
 		return transport.JSON(struct {
 			Topics []string `json:"topicList"`
-		}{append([]string{}, s.topics()...)})
+		}{append([]string{}, seen...)})
 	default:
 		return s.other(request)
 	}
 }
 
+// admit returns those of the topics that the client may see, or else the answer to its request.
+func (s *session) admit(request *wire.Frame, topics []string) (seen []string, refusal *transport.Answer) {
+	v, err := s.judge(question{s.conn.Remote.Addr(), request, topics})
+	if err != nil {
+		return nil, new(s.sendElsewhere(err))
+	}
+	if v.Refusal == "" || v.Tenant != "" {
+		if err := s.conn.Identify(v.Tenant); err != nil {
+			return nil, &transport.Answer{Code: wire.SystemBusy, Remark: err.Error()}
+		}
+	}
+	if v.Refusal != "" {
+		return nil, &transport.Answer{Code: wire.NoPermission, Remark: v.Refusal}
+	}
+	return v.Topics, nil
+}
+
+// sendElsewhere has a client keep the routes that it has. Java leaves a name server only when that hangs up.
+func (s *session) sendElsewhere(err error) transport.Answer {
+	time.AfterFunc(lastWords, s.conn.Close)
+	return transport.Answer{Code: wire.SystemError, Remark: err.Error()}
+}
+
 func (s *session) answerRoute(request *wire.Frame) transport.Answer {
 	route, err := s.route(string(request.Field("topic")))
 	if errors.Is(err, errNoLeader) {
-		// Clients keep the route that they have, and Java leaves a name server only when it hangs up.
-		time.AfterFunc(lastWords, s.conn.Close)
-		return transport.Answer{Code: wire.SystemError, Remark: err.Error()}
+		return s.sendElsewhere(err)
 	}
 	if err != nil {
 		return transport.Answer{Code: wire.TopicNotExist, Remark: err.Error()}

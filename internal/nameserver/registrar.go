@@ -26,6 +26,8 @@ type Registrar struct {
 	// IP is the one that the member listens on, which may be all.
 	IP          netip.Addr
 	NameServers []string
+	// Apache are those of the name servers that are Apache's, and check nobody.
+	Apache []string
 	Dial        Dial
 	Log         *slog.Logger
 
@@ -60,7 +62,7 @@ func (r *Registrar) Start() (stop func(), err error) {
 	var running sync.WaitGroup
 	r.refresh()
 	for _, address := range r.NameServers {
-		l := &link{Registrar: r, address: address, changed: make(chan struct{}, 1), asked: make(chan chan<- error)}
+		l := &link{Registrar: r, address: address, changed: make(chan struct{}, 1), lost: make(chan struct{}, 1), asked: make(chan chan<- error)}
 		r.links = append(r.links, l)
 		running.Go(func() { l.run(ctx) })
 	}

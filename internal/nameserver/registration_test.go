@@ -64,7 +64,7 @@ func FuzzRegistration(f *testing.F) {
 		if err != nil {
 			return
 		}
-		registry := NewRegistry(0, slog.New(slog.DiscardHandler))
+		registry := NewRegistry(0, Admission{AnyBroker: true}, slog.New(slog.DiscardHandler))
 		if _, err := registry.register(r); err != nil {
 			return
 		}
@@ -92,7 +92,7 @@ func BenchmarkLargeCluster(b *testing.B) {
 	for i := range topicCount {
 		topics[fmt.Sprint("order-events-", i)] = orders["orders"]
 	}
-	registry := NewRegistry(0, slog.New(slog.DiscardHandler))
+	registry := NewRegistry(0, Admission{AnyBroker: true}, slog.New(slog.DiscardHandler))
 	request := func(i int, topics map[string]share) *wire.Frame {
 		r := says{name: fmt.Sprint("broker-", i), host: fmt.Sprint("10.0.0.", i), group: uint64(i + 1), topics: topics}
 		header := r.header()

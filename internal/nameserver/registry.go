@@ -28,14 +28,16 @@ type Registry struct {
 	complaints rate.Sometimes
 	// warm is when every broker has had time to register.
 	warm time.Time
+	admission Admission
+	vouchers vouchers
 
 	mu     sync.RWMutex
 	groups []*group // By name.
 }
 
 // NewRegistry returns a registry that guesses no route until warmUp has passed.
-func NewRegistry(warmUp time.Duration, log *slog.Logger) *Registry {
-	return &Registry{log: log, warm: time.Now().Add(warmUp), complaints: rate.Sometimes{First: 20, Interval: 10 * time.Second}}
+func NewRegistry(warmUp time.Duration, admission Admission, log *slog.Logger) *Registry {
+	return &Registry{log: log, admission: admission, warm: time.Now().Add(warmUp), complaints: rate.Sometimes{First: 20, Interval: 10 * time.Second}}
 }
 
 func (r *Registry) find(name string) (at int, g *group) {

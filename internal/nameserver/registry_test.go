@@ -34,7 +34,7 @@ func play(t *testing.T, test func(*scene)) {
 		s.must(err)
 		server := transport.NewServer(func(string) {}, log)
 		defer server.Stop()
-		server.Serve(listener, NewRegistry(0, log).Open)
+		server.Serve(listener, NewRegistry(0, Admission{AnyBroker: true}, log).Open)
 		test(s)
 	})
 }

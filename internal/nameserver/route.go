@@ -27,8 +27,9 @@ type Group struct {
 	Name      string         `json:"brokerName"`
 	Cluster   string         `json:"cluster"`
 	Room      string         `json:"zoneName,omitempty"`
-	// HTTP is our own addition, by broker id too. Routes leave it out.
+	// HTTP and GRPC are our own additions, by broker id too. Routes leave them out.
 	HTTP map[int]string `json:"httpAddrs,omitempty"`
+	GRPC map[int]string `json:"grpcAddrs,omitempty"`
 }
 
 // Cluster lists all broker groups.
@@ -117,9 +118,11 @@ func (p *place) address(client netip.Addr) string {
 	return advertise.Route(p.rules, p.host, p.card.BrokerPort, client)
 }
 
-func (p *place) httpAddress(client netip.Addr) string {
+// addPorts notes a member's other ports, which are on the host that the client knows.
+func (g *Group) addPorts(id int, p place, client netip.Addr) {
 	host, _, _ := net.SplitHostPort(p.address(client))
-	return net.JoinHostPort(host, strconv.Itoa(int(p.card.HTTPPort)))
+	at := func(port uint16) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
+	g.HTTP[id], g.GRPC[id] = at(p.card.HTTPPort), at(p.card.GRPCPort)
 }
 
 var (

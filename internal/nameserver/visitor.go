@@ -3,6 +3,7 @@ package nameserver
 import (
 	"encoding/json"
 	"errors"
+	"net/netip"
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/transport"
@@ -23,17 +24,34 @@ type visitor struct {
 	registry   *Registry
 	conn       *transport.Conn
 	registered bool
+	voucher *voucher
 }
 
 func (v *visitor) route(topic string) (*Route, error) {
 	return v.registry.route(topic, v.conn.Remote.Addr())
 }
 
-func (v *visitor) cluster() *Cluster { return v.registry.cluster(v.conn.Remote.Addr()) }
+// cluster lets a broker ask on behalf of one of its clients.
+func (v *visitor) cluster(request *wire.Frame) *Cluster {
+	client, err := netip.ParseAddr(string(request.Field("client")))
+	if err != nil || !v.isBroker() {
+		client = v.conn.Remote.Addr()
+	}
+	return v.registry.cluster(client)
+}
+
+func (v *visitor) hear(reply *wire.Frame) {
+	if v.voucher != nil {
+		v.registry.vouchers.hear(v.voucher, reply)
+	}
+}
 
 func (v *visitor) topics() []string { return v.registry.topics() }
 
 func (v *visitor) Close() {
+	if v.voucher != nil {
+		v.registry.vouchers.remove(v.voucher)
+	}
 	if v.registered {
 		v.registry.withdraw(func(_ *group, m *member) bool { return m.via == v })
 	}
@@ -46,6 +64,10 @@ func (v *visitor) other(request *wire.Frame) transport.Answer {
 		return v.register(request)
 	case wire.QueryDataVersion:
 		return v.compareVersion(name, address, request.Body)
+	case wire.OfferVouching:
+		if v.voucher == nil {
+			v.voucher = v.registry.vouchers.add(name, v.conn)
+		}
 	case wire.BrokerHeartbeat:
 		v.registry.renew(name, address, v)
 	case wire.UnregisterBroker:

@@ -91,7 +91,7 @@ var (
 // lacksSecret reports whether the flags name others of ours, to whom this broker cannot prove itself.
 func (s *Server) lacksSecret() bool {
 	c := &s.config
-	return !s.doors.KnowsMembers() && (len(c.Peers) > 0 || c.Master != "" || len(c.Names.NameServers) > 0)
+	return !s.doors.KnowsMembers() && (len(c.Peers) > 0 || c.Master != "" || len(c.Names.ours()) > 0)
 }
 
 // mayTrustAnyone says why members cannot do without proof. They can where clients need none.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"fmt"
 	"net"
 	"regexp"
@@ -8,7 +9,6 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/nameserver"
 	"github.com/apogeemq/apogee/internal/transport"
 )
@@ -22,6 +22,8 @@ type Names struct {
 	Room string
 	// NameServers are the HOST:PORT of separate name servers to register with.
 	NameServers []string
+	// Apache are those of them that can neither give nor take a member's proof.
+	Apache []string
 	// SpareRoute offers producers a member that does not lead, under a second name.
 	SpareRoute bool
 }
@@ -57,27 +59,29 @@ func (n *Names) validate() error {
 	return nil
 }
 
-// serveNames answers for the group on the name server's port, and registers it with
-// the separate ones. It returns the admin routes that need to know of other groups.
-func serveNames(c *Config, listener net.Listener, clients *transport.Server, b *broker.Broker, group cluster.Group) (routes admin.Routes, stop func() error, err error) {
-	names := &c.Names
-	self := nameserver.Self{Broker: b, Group: group, Room: names.Room, SpareRoute: names.SpareRoute}
-	registrar := &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Dial: c.Dial, Log: c.Log}
-	unregister, err := registrar.Start()
-	if err != nil {
-		return nil, nil, err
-	}
-	clients.Serve(listener, self.Open)
-	return admin.ClusterRoutes(b, registrar, c.Log), func() error {
-		unregister()
-		return nil
-	}, nil
+// ours returns the name servers that are not known to be Apache's.
+func (n *Names) ours() []string {
+	return slices.DeleteFunc(slices.Clone(n.NameServers), func(address string) bool { return slices.Contains(n.Apache, address) })
 }
 
+// serveNames answers for the group on the name server's port, and registers it with
+// the separate ones. It returns the admin routes that need to know of other groups.
 func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Broker) (admin.Routes, error) {
-	routes, stop, err := serveNames(&s.config, s.ports.nameServer, clients, b, s.node)
-	if err == nil {
-		v.atStop(stop)
+	c, names := &s.config, &s.config.Names
+	self := nameserver.Self{Broker: b, Group: s.node, Room: names.Room, SpareRoute: names.SpareRoute}
+	v.registrar = &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Apache: names.Apache, Dial: s.dialNameServer, Log: c.Log}
+	unregister, err := v.registrar.Start()
+	if err != nil {
+		return nil, err
 	}
-	return routes, err
+	v.atStopDo(unregister)
+	clients.Serve(s.ports.nameServer, self.Open)
+	return admin.ClusterRoutes(b, v.registrar, c.Log), nil
+}
+
+func (s *Server) dialNameServer(ctx context.Context, network, address string) (net.Conn, error) {
+	if slices.Contains(s.config.Names.Apache, address) {
+		return s.doors.Dial(ctx, network, address)
+	}
+	return s.dialMember(ctx, network, address)
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/nameserver"
 	"github.com/apogeemq/apogee/internal/transport"
 )
@@ -17,8 +18,12 @@ import (
 type NameServerConfig struct {
 	// Address may have port 0, for any free one.
 	Address netip.AddrPort
-	// Insecure allows an IP beyond loopback.
+	// Insecure treats an IP beyond loopback as if it were loopback.
 	Insecure bool
+	Security door.Security
+	// ApacheBrokers may register without proof, and Clients may ask without credentials.
+	ApacheBrokers, Clients door.Ranges
+	MaxConnections         int
 	// WarmUp is how long brokers have to register before routes are guessed. Ours
 	// take 5 s to notice a restart, and Apache's 30 s.
 	WarmUp time.Duration
@@ -35,9 +40,16 @@ type NameServer struct {
 
 // StartNameServer returns once clients and brokers are served.
 func StartNameServer(c NameServerConfig) (*NameServer, error) {
+	uncounted := func(string) {} // It has no HTTP port for metrics, and logs its refusals.
+	doors, err := newDoorway(door.Config{Security: c.Security, Closed: func() bool { return true }, Refused: uncounted, Log: c.Log}, c.MaxConnections)
+	if err != nil {
+		return nil, err
+	}
 	ip := c.Address.Addr()
-	if !ip.IsLoopback() && !c.Insecure {
-		return nil, fmt.Errorf("refusing to listen on %s: this release has no accounts, so anyone who reaches it could register a broker and draw messages to it; listen on 127.0.0.1, or add --insecure", ip)
+	trusting, knowsBrokers := ip.IsLoopback() || c.Insecure, doors.KnowsMembers() || len(c.ApacheBrokers) > 0
+	if !trusting && !knowsBrokers {
+		return nil, fmt.Errorf("refusing to listen on %s: anyone who reaches it could register a broker and draw messages to it; "+
+			"give it the brokers' secret with --cluster-secret-file, name them in --apache-brokers, or add --insecure", ip)
 	}
 	listener, err := c.Listen("tcp", c.Address.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -46,8 +58,9 @@ func StartNameServer(c NameServerConfig) (*NameServer, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(func(string) {}, c.Log)}
-	n.clients.Serve(listener, nameserver.NewRegistry(c.WarmUp, c.Log).Open)
+	admission := nameserver.Admission{AnyBroker: !knowsBrokers, Brokers: c.ApacheBrokers, AnyClient: trusting, Clients: c.Clients}
+	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(uncounted, c.Log)}
+	n.clients.Serve(doors.Guard(listener, doors.remoting), nameserver.NewRegistry(c.WarmUp, admission, c.Log).Open)
 	return n, nil
 }
 
