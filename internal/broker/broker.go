@@ -69,6 +69,7 @@ type Broker struct {
 	locks        locks
 	repeats      repeats
 	pops         pops
+	shares       shares
 	access       access
 	history      history
 

@@ -8,11 +8,8 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-const (
-	maxGroups = 100_000
-	// MaxRetryDelays bounds a group's own retry schedule.
-	MaxRetryDelays = 128
-)
+// MaxRetryDelays bounds a group's own retry schedule.
+const MaxRetryDelays = 128
 
 // DefaultGroup returns the settings of a group that is made on first use.
 func DefaultGroup(name string) GroupConfig {
@@ -73,8 +70,10 @@ func (b *Broker) changeGroup(name string, change func(*GroupConfig)) (*Commit, e
 }
 
 func (b *Broker) putGroup(d *store.Draft, config GroupConfig) error {
-	if _, known := b.store.Group(config.Name); !known && b.store.GroupCount() >= maxGroups {
-		return fmt.Errorf("%w: a broker holds %d groups at most; delete some", ErrLimit, maxGroups)
+	if _, known := b.store.Group(config.Name); !known {
+		if err := b.claim(groupStock, retryPrefix+config.Name, 1, b.store.GroupCount()); err != nil {
+			return err
+		}
 	}
 	return store.Groups.Put(d, store.Groups.Key().Text(config.Name), config)
 }

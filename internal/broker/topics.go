@@ -11,11 +11,8 @@ import (
 )
 
 const (
-	defaultQueues = 4
-
-	maxTopics         = 100_000
+	defaultQueues     = 4
 	maxQueuesPerTopic = 1 << 16
-	maxQueues         = 500_000
 )
 
 // MaxQueuesPerTopic holds on each broker group.
@@ -190,11 +187,11 @@ func (b *Broker) putTopic(d *store.Draft, config TopicConfig) (*store.DraftTopic
 	added := max(config.ReadQueues, config.WriteQueues)
 	if old := d.Topic(config.Name); old != nil {
 		added -= old.Queues
-	} else {
-		topics++
+	} else if err := b.claim(topicStock, config.Name, 1, topics); err != nil {
+		return nil, err
 	}
-	if topics > maxTopics || queues+int(added) > maxQueues {
-		return nil, fmt.Errorf("%w: a broker holds %d topics and %d queues at most; delete some", ErrLimit, maxTopics, maxQueues)
+	if err := b.claim(queueStock, config.Name, int(added), queues); err != nil {
+		return nil, err
 	}
 	return d.PutTopic(config)
 }

@@ -9,12 +9,12 @@ import (
 
 // namesFlags are serve's flags for a cluster of several broker groups.
 type namesFlags struct {
-	Nameservers []string `placeholder:"HOST:PORT" help:"Separate name servers to register with."`
+	Nameservers       []string `placeholder:"HOST:PORT" help:"Separate name servers to register with."`
 	ApacheNameservers []string `placeholder:"HOST:PORT" help:"Apache's name servers to register with, which are asked for no cluster secret."`
-	BrokerName  string   `placeholder:"NAME" help:"The name of this broker group, which no other group may have (broker-a)."`
-	ClusterName string   `placeholder:"NAME" help:"The name of the cluster (DefaultCluster)."`
-	Room        string   `placeholder:"NAME" help:"Where this group stands, for clients that prefer near brokers."`
-	SpareRoute  bool     `help:"Offer producers a second member under a second name, so that their retries get past a dead leader."`
+	BrokerName        string   `placeholder:"NAME" help:"The name of this broker group, which no other group may have (broker-a)."`
+	ClusterName       string   `placeholder:"NAME" help:"The name of the cluster (DefaultCluster)."`
+	Room              string   `placeholder:"NAME" help:"Where this group stands, for clients that prefer near brokers."`
+	SpareRoute        bool     `help:"Offer producers a second member under a second name, so that their retries get past a dead leader."`
 }
 
 func (f *namesFlags) names() server.Names {

@@ -37,9 +37,9 @@ func (s Self) Open(c *transport.Conn) transport.Session {
 // builtIn reads routes from the broker in the same process, so they are never out of date.
 type builtIn struct {
 	Self
-	conn   *transport.Conn
+	conn    *transport.Conn
 	checker signed.Checker
-	gaveUp bool
+	gaveUp  bool
 }
 
 func (b *builtIn) judge(q question) (verdict, error) {

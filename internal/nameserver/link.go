@@ -27,8 +27,8 @@ type link struct {
 	address string
 	changed chan struct{}
 	// lost says that the connection for vouching has ended.
-	lost chan struct{}
-	asked   chan chan<- error
+	lost  chan struct{}
+	asked chan chan<- error
 
 	counter int64
 	trouble string
@@ -38,7 +38,7 @@ type link struct {
 
 // standing is what holds for one connection.
 type standing struct {
-	conn *caller
+	conn     *caller
 	vouching *vouching
 	// ours says that the name server is Apogee's.
 	ours    bool

@@ -95,10 +95,10 @@ func (r *Registry) cluster(client netip.Addr) *Cluster {
 		seen, _ := g.seenBy(client, now)
 		switch {
 		case len(seen.Addresses) > 0:
-			seen.HTTP = map[int]string{}
+			seen.HTTP, seen.GRPC = map[int]string{}, map[int]string{}
 			for _, m := range g.members {
 				if m.isLive(now) && m.place.host != "" {
-					seen.HTTP[m.id] = m.place.httpAddress(client)
+					seen.addPorts(m.id, m.place, client)
 				}
 			}
 			c.add(seen)

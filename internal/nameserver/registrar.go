@@ -28,8 +28,8 @@ type Registrar struct {
 	NameServers []string
 	// Apache are those of the name servers that are Apache's, and check nobody.
 	Apache []string
-	Dial        Dial
-	Log         *slog.Logger
+	Dial   Dial
+	Log    *slog.Logger
 
 	links      []*link
 	refreshing sync.Mutex

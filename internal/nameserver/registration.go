@@ -128,7 +128,7 @@ type ownPart struct {
 	Host       string `json:"host"`
 	BrokerPort uint16 `json:"brokerPort"`
 	HTTPPort   uint16 `json:"httpPort"`
-	GRPCPort uint16 `json:"grpcPort"`
+	GRPCPort   uint16 `json:"grpcPort"`
 	Advertise  texts  `json:"advertise,omitempty"`
 	// Spare offers this member under the group's second name.
 	Spare bool `json:"spare,omitempty"`

@@ -27,9 +27,9 @@ type Registry struct {
 	log        *slog.Logger
 	complaints rate.Sometimes
 	// warm is when every broker has had time to register.
-	warm time.Time
+	warm      time.Time
 	admission Admission
-	vouchers vouchers
+	vouchers  vouchers
 
 	mu     sync.RWMutex
 	groups []*group // By name.

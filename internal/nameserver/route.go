@@ -118,11 +118,16 @@ func (p *place) address(client netip.Addr) string {
 	return advertise.Route(p.rules, p.host, p.card.BrokerPort, client)
 }
 
-// addPorts notes a member's other ports, which are on the host that the client knows.
-func (g *Group) addPorts(id int, p place, client netip.Addr) {
+// portAddress is for a member's other ports, which are on the host that the client knows.
+func (p *place) portAddress(port uint16, client netip.Addr) string {
 	host, _, _ := net.SplitHostPort(p.address(client))
-	at := func(port uint16) string { return net.JoinHostPort(host, strconv.Itoa(int(port))) }
-	g.HTTP[id], g.GRPC[id] = at(p.card.HTTPPort), at(p.card.GRPCPort)
+	return net.JoinHostPort(host, strconv.Itoa(int(port)))
+}
+
+func (p *place) grpcAddress(client netip.Addr) string { return p.portAddress(p.card.GRPCPort, client) }
+
+func (g *Group) addPorts(id int, p place, client netip.Addr) {
+	g.HTTP[id], g.GRPC[id] = p.portAddress(p.card.HTTPPort, client), p.grpcAddress(client)
 }
 
 var (

@@ -24,7 +24,7 @@ type visitor struct {
 	registry   *Registry
 	conn       *transport.Conn
 	registered bool
-	voucher *voucher
+	voucher    *voucher
 }
 
 func (v *visitor) route(topic string) (*Route, error) {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/share"
 )
 
 const (
@@ -35,6 +36,7 @@ type holding struct {
 	parked  bool
 	timeout *time.Timer
 	overdue bool
+	holder  *share.Holder
 }
 
 // hold keeps a pull until a message comes or its time is up. It costs no goroutine.
@@ -45,15 +47,16 @@ func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
 		s.replySoon(s.askAgain(p, "BROKER_CHANGING"))
 		return nil
 	}
-	if s.pulls.weight >= maxHeldPerConnection || s.heldPulls.Load() >= maxHeld {
-		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d", broker.ErrLimit, maxHeldPerConnection, maxHeld)
+	if p.holder = s.holds.Of(s.conn.Account()); s.pulls.weight >= maxHeldPerConnection || !p.holder.Take(int64(p.weight)) {
+		s.conn.Refused("held-polls")
+		return fmt.Errorf("%w: a connection may have %d pulls waiting, and all together %d, of which an account gets a share; use fewer queues or consumers",
+			broker.ErrLimit, maxHeldPerConnection, maxHeld)
 	}
 	if s.pulls.held == nil {
 		s.pulls.held = map[*pull]struct{}{}
 	}
 	s.pulls.held[p] = struct{}{}
 	s.pulls.weight += p.weight
-	s.heldPulls.Add(int64(p.weight))
 	p.timeout = time.AfterFunc(limit, func() {
 		s.pulls.mu.Lock()
 		defer s.pulls.mu.Unlock()
@@ -143,7 +146,7 @@ func (s *session) release(p *pull) {
 	p.timeout.Stop()
 	delete(s.pulls.held, p)
 	s.pulls.weight -= p.weight
-	s.heldPulls.Add(-int64(p.weight))
+	p.holder.Return(int64(p.weight))
 }
 
 func (s *session) dropHeldPulls() (dropped []*pull) {

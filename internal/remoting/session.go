@@ -61,14 +61,13 @@ var refusals = []struct {
 
 // service is what all sessions share.
 type service struct {
-	broker    *broker.Broker
-	log       *slog.Logger
-	failures  rate.Sometimes
-	heldPulls atomic.Int64
-	searches  chan struct{}
-	holds     share.Pool
-	sessions  sessions
-	askers    askers
+	broker   *broker.Broker
+	log      *slog.Logger
+	failures rate.Sometimes
+	searches chan struct{}
+	holds    share.Pool
+	sessions sessions
+	askers   askers
 }
 
 // session is one connection's state.

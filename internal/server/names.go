@@ -65,18 +65,20 @@ func (n *Names) ours() []string {
 }
 
 // serveNames answers for the group on the name server's port, and registers it with
-// the separate ones. It returns the admin routes that need to know of other groups.
+// the separate ones. It also starts what needs to know of other groups: the gRPC front
+// end, and the admin routes that it returns.
 func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Broker) (admin.Routes, error) {
 	c, names := &s.config, &s.config.Names
 	self := nameserver.Self{Broker: b, Group: s.node, Room: names.Room, SpareRoute: names.SpareRoute}
-	v.registrar = &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Apache: names.Apache, Dial: s.dialNameServer, Log: c.Log}
-	unregister, err := v.registrar.Start()
+	registrar := &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Apache: names.Apache, Dial: s.dialNameServer, Log: c.Log}
+	unregister, err := registrar.Start()
 	if err != nil {
 		return nil, err
 	}
 	v.atStopDo(unregister)
 	clients.Serve(s.ports.nameServer, self.Open)
-	return admin.ClusterRoutes(b, v.registrar, c.Log), nil
+	s.serveGRPC(v, b, registrar)
+	return admin.ClusterRoutes(b, registrar, c.Log), nil
 }
 
 func (s *Server) dialNameServer(ctx context.Context, network, address string) (net.Conn, error) {

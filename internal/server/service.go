@@ -8,7 +8,6 @@ import (
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
-	"github.com/apogeemq/apogee/internal/nameserver"
 	"github.com/apogeemq/apogee/internal/remoting"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -18,7 +17,6 @@ import (
 type service struct {
 	stack
 	tenure *cluster.Tenure
-	registrar *nameserver.Registrar
 }
 
 // keepServing starts a service whenever there is data and none runs, until ctx ends.
