@@ -111,7 +111,10 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 
 func (s *Server) memberConfig() cluster.Config {
 	c, at := &s.config, s.ports.at
-	card := cluster.Card{NameServerPort: at.NameServer.Port(), BrokerPort: at.Broker.Port(), HTTPPort: at.HTTP.Port(), GRPCPort: at.GRPC.Port(), Level: c.Level}
+	card := cluster.Card{
+		NameServerPort: at.NameServer.Port(), BrokerPort: at.Broker.Port(), HTTPPort: at.HTTP.Port(),
+		GRPCPort: at.GRPC.Port(), KafkaPort: at.Kafka.Port(), Level: c.Level,
+	}
 	for _, rule := range c.Advertise {
 		card.Advertise = append(card.Advertise, rule.String())
 	}
