@@ -50,7 +50,6 @@ func judge(b *broker.Broker, checker *signed.Checker, q question) verdict {
 	}
 	caller, err := checker.Caller(b, q.Client, q.Request)
 	if err != nil {
-		b.Audit(checker.Unsigned(q.Client), auth.Refusal, err.Error())
 		return verdict{Refusal: err.Error()}
 	}
 	v := verdict{Tenant: accounts.TenantOf(caller)}
