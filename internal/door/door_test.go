@@ -179,7 +179,7 @@ func TestMemberDoesNotTrustAPortWithoutProof(t *testing.T) {
 func TestConnectionOnBehalfOfAClientHasItsAddressAndNoRights(t *testing.T) {
 	play(t, func(s *scene) {
 		s.serve(door.Security{Secret: secret})
-		s.expect(hear(s.keeper(door.Security{Secret: secret}).DialFor(t.Context(), address, netip.MustParseAddrPort("192.0.2.7:1"))), "client 192.0.2.7")
+		s.expect(hear(s.keeper(door.Security{Secret: secret}).DialFor(s.Context(), address, netip.MustParseAddrPort("192.0.2.7:1"))), "client 192.0.2.7")
 	})
 }
 
