@@ -24,7 +24,7 @@ var reasons = []struct {
 	{keys(`.*filter.*|enableCalc.*`), "tag and SQL filters are always on"},
 	{keys(`.*trace.*`), "tracing is always on, and any topic may hold clients' traces"},
 	{keys(`longPollingEnable|shortPollingTimeMills`), "long polling is always on"},
-	{keys(`.*authenticat.*|.*authoriz.*|migrateAuth.*`), "ACL 2.0 keeps its users in RocketMQ's store; copy them from the running broker with mqadmin copyUser and copyAcl"},
+	{keys(`.*authenticat.*|.*authoriz.*|migrateAuth.*`), "ACL 2.0 keeps its users in RocketMQ's store; make them again with apogee account, or mqadmin createUser and createAcl"},
 	{keys(`.*(tls|ssl).*`), "TLS has settings of its own; see docs/tls.md"},
 	{keys(`metrics.*`), "metrics are always at /metrics on the HTTP port"},
 	{keys(`.*namesrv.*|.*NameServer.*`), "Apogee registers with the addresses in nameservers, and at every change"},

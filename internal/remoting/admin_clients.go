@@ -84,11 +84,11 @@ func spellSubscription(topic string, e filter.Expression, version int64) object 
 // belongs to nobody, so it is the connection's account that counts.
 func (s *session) senders(group string) map[string][]object {
 	accounts, seesAll := s.broker.Accounts(), s.sees(auth.MonitorCluster)
-	own, err := accounts.Admit(s.caller())
+	own := accounts.TenantOf(s.caller())
 	found := map[string][]object{}
 	for _, sender := range s.broker.Senders(group) {
 		other, isOurs := sender.Producer.(*session)
-		if !seesAll && (err != nil || !isOurs || !own.Manages(accounts.NameOf(other.caller())) && accounts.NameOf(other.caller()) != own.Account().Name) {
+		if !seesAll && (own == "" || !isOurs || accounts.TenantOf(other.caller()) != own) {
 			continue
 		}
 		address := sender.Producer.Address().String()
