@@ -133,7 +133,7 @@ func (in *instance) withTopic(ctx context.Context, queues int, use func(*bench.T
 			return err
 		}
 	}
-	topic, err := bench.Open(ctx, bench.Target{NameServer: in.nameServer, Queues: queues})
+	topic, err := bench.Open(ctx, bench.Target{NameServer: in.nameServer, Queues: queues, Access: in.access})
 	if err != nil {
 		return err
 	}

@@ -72,7 +72,7 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
 		"rows": "pipelined,senders,single,batch,drain,latency,tag-filter,sql-filter,lateness,timed,transactions," +
-			"replicated-pipelined,replicated-senders,footprint,sustained,queues,backlog,timers,burst",
+			"signed,replicated-pipelined,replicated-senders,footprint,sustained,queues,backlog,timers,burst",
 		"systems": apogeeID + "," + fsyncID + "," + noFsyncID,
 		"dir":     dir,
 	})
@@ -94,7 +94,7 @@ func compare(ctx context.Context, o *options, out io.Writer) (err error) {
 	go func() { abort(l.watchDisk(ctx)) }()
 
 	fmt.Fprintln(out, l.describe(ctx))
-	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.replicated, l.footprint, l.growth, l.holding} {
+	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.signed, l.replicated, l.footprint, l.growth, l.holding} {
 		t, err := section(ctx)
 		fmt.Fprint(out, t)
 		if ctx.Err() != nil {

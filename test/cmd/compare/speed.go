@@ -31,6 +31,7 @@ type suite struct {
 	settings  map[string]string // Of the peers.
 	// replicated runs each system as a group that has two copies of what it acknowledges.
 	replicated bool
+	signed     bool     // Each system demands a signature on every request.
 	targets    []string // Headings of each workload's targets.
 }
 
@@ -48,6 +49,11 @@ func (l *lab) contenders(s suite) []*contender {
 		variant := peerVariants[id]
 		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings, SyncSlave: s.replicated}
 		all = append(all, &contender{id: id, system: l.rocketMQ(variant.name, config)})
+	}
+	if s.signed {
+		for _, c := range all {
+			c.system = demandingSignatures(c.system)
+		}
 	}
 	return slices.DeleteFunc(all, func(c *contender) bool { return !l.wantsSystem(c.id) })
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 
+	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/test/harness"
 )
 
@@ -30,8 +31,9 @@ func (o *options) wantsRocketMQ() bool { return o.wantsSystem(fsyncID) || o.want
 
 // system is one way to run a broker.
 type system struct {
-	name  string
-	isJVM bool
+	name   string
+	isJVM  bool
+	access bench.Access
 	// launch starts it on a directory and waits until it is ready.
 	launch func(ctx context.Context, dir string) (running, error)
 }
@@ -39,6 +41,7 @@ type system struct {
 // running is what a launch leaves.
 type running struct {
 	nameServer string
+	broker     string             // Not set for a group.
 	processes  []*harness.Process // The broker's comes first.
 	// awake, if set, waits until a group that has been frozen serves again.
 	awake func(context.Context) error
@@ -50,7 +53,7 @@ func (l *lab) apogee(flags ...string) system {
 		if err != nil {
 			return running{}, err
 		}
-		return running{nameServer: a.NameServer, processes: []*harness.Process{a.Process}}, nil
+		return running{nameServer: a.NameServer, broker: a.Broker, processes: []*harness.Process{a.Process}}, nil
 	}}
 }
 
@@ -65,7 +68,7 @@ func (l *lab) rocketMQ(variant string, config harness.RocketMQConfig) system {
 		if config.SyncSlave {
 			return running{nameServer: r.NameServer, processes: append(processes, r.SlaveProcess), awake: r.AwaitSlave}, nil
 		}
-		return running{nameServer: r.NameServer, processes: processes}, nil
+		return running{nameServer: r.NameServer, broker: r.Broker, processes: processes}, nil
 	}}
 }
 
