@@ -9,7 +9,6 @@ import (
 
 // operation is how the broker serves a request code.
 type operation struct {
-	// name is RocketMQ's, as docs/security.md lists it.
 	name string
 	// need refuses a caller who may not make the request. It must read the very fields that handle does.
 	need need
@@ -26,6 +25,9 @@ var operations = func() map[wire.Code]operation {
 	maps.DeleteFunc(all, func(_ wire.Code, o operation) bool { return o.need == nil })
 	return all
 }()
+
+// RequestName returns RocketMQ's name for a request that a broker serves, or nothing.
+func RequestName(code wire.Code) string { return operations[code].name }
 
 var clientOperations = map[wire.Code]operation{
 	wire.SendMessage:      {"SEND_MESSAGE", (*session).admitSend, (*session).send},

@@ -190,7 +190,7 @@ func (s *session) refusal(request wire.Header, err error) transport.Answer {
 	}
 	if !known || request.IsOneWay() && !errors.Is(err, broker.ErrTooLate) {
 		s.failures.Do(func() {
-			s.log.Error("a request failed", "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
+			s.log.Error("a request failed", "request", RequestName(request.Code), "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
 		})
 	}
 	return answer
