@@ -2,7 +2,6 @@ package bench
 
 import (
 	"context"
-	"crypto/tls"
 	"net"
 
 	"github.com/apogeemq/apogee/internal/wire"
@@ -11,7 +10,8 @@ import (
 // Access is what servers may demand of the load. Its zero value is unsigned clear text.
 type Access struct {
 	AccessKey, SecretKey string
-	TLS                  *tls.Config
+	// Dial takes the place of a plain dialer, for TLS.
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 // signer returns one of its own to each caller, or nil without a key.
@@ -19,12 +19,10 @@ func (a Access) signer() *wire.Signer { return wire.NewSigner(a.AccessKey, a.Sec
 
 // dial opens a connection that the end of ctx closes.
 func (a Access) dial(ctx context.Context, address string) (*conn, error) {
-	dialer := &net.Dialer{Timeout: patience}
-	open := dialer.DialContext
-	if a.TLS != nil {
-		open = (&tls.Dialer{NetDialer: dialer, Config: a.TLS}).DialContext
+	if a.Dial == nil {
+		a.Dial = (&net.Dialer{Timeout: patience}).DialContext
 	}
-	socket, err := open(ctx, "tcp", address)
+	socket, err := a.Dial(ctx, "tcp", address)
 	if err != nil {
 		return nil, err
 	}

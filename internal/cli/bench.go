@@ -46,6 +46,7 @@ type benchCommand struct {
 	OneIn   int           `default:"1000" help:"Messages to each one that matches (tag-filter, sql-filter)."`
 
 	JSON bool `help:"Print the result as JSON."`
+	connectionFlags
 }
 
 var benchFilters = map[string]bench.Filter{"tag-filter": bench.ByTag, "sql-filter": bench.BySQL}
@@ -65,7 +66,11 @@ func (c *benchCommand) Run(ctx context.Context, out *streams) (err error) {
 	if err != nil {
 		return err
 	}
-	topic, err := bench.Open(ctx, bench.Target{NameServer: c.NameServer, Topic: c.Topic, Queues: c.Queues})
+	access, err := c.access()
+	if err != nil {
+		return err
+	}
+	topic, err := bench.Open(ctx, bench.Target{NameServer: c.NameServer, Topic: c.Topic, Queues: c.Queues, Access: access})
 	if err != nil {
 		return err
 	}

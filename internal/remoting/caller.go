@@ -51,6 +51,9 @@ func (s *session) identify(request *wire.Frame) (err error) {
 	if id.account != "" && account != id.account {
 		return fmt.Errorf("%w: this connection is another account's; give each account a client with an instance name of its own", auth.ErrDenied)
 	}
+	if err := s.conn.Identify(accounts.TenantOf(caller)); err != nil {
+		return err
+	}
 	id.account = account
 	id.current.Store(caller)
 	s.review()

@@ -19,6 +19,7 @@ import (
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/share"
@@ -38,6 +39,7 @@ var refusals = []struct {
 	{auth.ErrUnauthenticated, wire.NoPermission},
 	{auth.ErrDenied, wire.NoPermission},
 	{auth.ErrThrottled, wire.SystemBusy},
+	{door.ErrFull, wire.SystemBusy},
 	{wire.ErrBadField, wire.InvalidParameter},
 	{broker.ErrInvalid, wire.InvalidParameter},
 	{broker.ErrSearchTooWide, wire.InvalidParameter},
@@ -143,7 +145,7 @@ func (s *session) serve(request *wire.Frame) error {
 }
 
 func isRefusedCaller(err error) bool {
-	return errors.Is(err, auth.ErrUnauthenticated) || errors.Is(err, auth.ErrDenied)
+	return errors.Is(err, auth.ErrUnauthenticated) || errors.Is(err, auth.ErrDenied) || errors.Is(err, door.ErrFull)
 }
 
 // Stop fails the held pulls. The Go client does not notice a closed connection,
@@ -190,7 +192,7 @@ func (s *session) refusal(request wire.Header, err error) transport.Answer {
 	}
 	if !known || request.IsOneWay() && !errors.Is(err, broker.ErrTooLate) {
 		s.failures.Do(func() {
-			s.log.Error("a request failed", "request", RequestName(request.Code), "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
+			s.log.Error("a request failed", "code", int(request.Code), "oneWay", request.IsOneWay(), "client", s.conn.Remote.String(), "error", err)
 		})
 	}
 	return answer

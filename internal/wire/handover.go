@@ -15,5 +15,6 @@ func HandOverGroup(group string) string {
 	}
 	hash := fnv.New128a()
 	hash.Write([]byte(name))
-	return fmt.Sprintf("%s%x", prefix, hash.Sum(nil))
+	// The start is kept, so that the name stays in its namespace.
+	return fmt.Sprintf("%s%x", name[:maxGroupName-2*hash.Size()], hash.Sum(nil))
 }
