@@ -85,6 +85,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
+	s.notePops(body.ClientID, body.Consumers)
 	s.stated = statedFilter{} // The heartbeat may change what it means.
 	for _, p := range body.Producers {
 		s.broker.IdentifyProducer(s, body.ClientID)
@@ -128,6 +129,7 @@ func release(version int32) string {
 
 func (s *session) unregister(request *wire.Frame) error {
 	s.broker.Leave(s, string(request.Field("consumerGroup")), string(request.Field("clientID")))
+	s.leavePops(string(request.Field("consumerGroup")))
 	s.broker.ProducerLeft(s, string(request.Field("producerGroup")))
 	s.sends.noted = false
 	s.conn.Answer(request.Header, transport.Answer{})

@@ -66,4 +66,5 @@ var clientOperations = map[wire.Code]operation{
 // and the offset query, which may never be refused.
 var servedWhileStopping = map[wire.Code]bool{
 	wire.UpdateConsumerOffset: true, wire.EndTransaction: true, wire.UnlockQueues: true, wire.QueryConsumerOffset: true,
+	wire.Ack: true, wire.AckBatch: true, wire.ChangeInvisible: true,
 }

@@ -152,6 +152,7 @@ func isRefusedCaller(err error) bool {
 // and would wait 30 s for each.
 func (s *session) Stop() {
 	s.stopping = true
+	s.endPops()
 	for _, p := range s.dropHeldPulls() {
 		s.refuse(p.request, cmp.Or(s.stillAllows(p), broker.ErrUnavailable))
 	}
@@ -161,6 +162,7 @@ func (s *session) Stop() {
 // Release answers all that is held, and holds nothing from now on. Pulls are told
 // to ask again, since an error would stop their queues for 3 s.
 func (s *session) Release() {
+	s.endPops()
 	for _, p := range s.dropHeldPulls() {
 		s.sendEncoded(s.askAgain(p, "BROKER_CHANGING"))
 	}
@@ -172,6 +174,7 @@ func (s *session) refuse(request wire.Header, err error) {
 }
 
 func (s *session) Close() {
+	s.endPops()
 	s.remove(s)
 	s.dropHeldPulls()
 	s.inquiries.end(true)
