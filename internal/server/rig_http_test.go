@@ -31,7 +31,7 @@ func (r *rig) post(path, body string) {
 func (r *rig) httpWith(content, method, path string, headers ...string) httpReply {
 	r.Helper()
 	address := r.server.Addresses().HTTP
-	q, err := http.NewRequest(method, "http://"+address.String()+"/api/v1/"+path, strings.NewReader(content))
+	q, err := http.NewRequest(method, "http://"+address.String()+apiPath(path), strings.NewReader(content))
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -47,6 +47,14 @@ func (r *rig) httpWith(content, method, path string, headers ...string) httpRepl
 	defer reply.Body.Close()
 	body, _ := io.ReadAll(reply.Body)
 	return httpReply{reply.StatusCode, body}
+}
+
+// apiPath leaves alone a path that starts at the root.
+func apiPath(path string) string {
+	if strings.HasPrefix(path, "/") {
+		return path
+	}
+	return "/api/v1/" + path
 }
 
 type listing struct {

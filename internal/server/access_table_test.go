@@ -1,0 +1,219 @@
+package server_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/server"
+)
+
+// Who is served. The topic T and the group G belong to shop, whose sub-account may subscribe to both.
+const (
+	operators = "root"
+	monitors  = "root watch"
+	owners    = "root shop"
+	readers   = "root shop shop:app"
+	seers     = "root shop shop:app watch"
+	everyone  = "root shop shop:app watch bank"
+)
+
+// How the others are turned away.
+const (
+	denied = http.StatusForbidden
+	absent = http.StatusNotFound
+	sifted = http.StatusOK // They get a list without shop's things.
+)
+
+// adminTable has a request for each route. $M, $D and $H are the positions of a message, a timer and a half message.
+var adminTable = []struct {
+	request, body string
+	served        string
+	otherwise     int
+}{
+	{"GET /metrics", "", monitors, denied},
+	{"GET /debug/pprof/", "", operators, denied},
+	{"GET /debug/pprof/profile?seconds=x", "", "", denied},
+	{"GET /debug/pprof/trace", "", "", denied},
+	{"GET overview", "", monitors, denied},
+	{"GET self", "", everyone, 0},
+	{"GET brokers", "", everyone, 0},
+	{"GET doctor", "", seers, sifted},
+
+	{"GET topics?all=true&limit=1", "", seers, sifted},
+	{"GET topics/$T", "", seers, denied},
+	{"GET topics/%25DLQ%25$G", "", seers, denied},
+	{"GET topics/RMQ_SYS_TRACE_TOPIC", "", monitors, denied},
+	{"GET topics/$T/messages", "", readers, denied},
+	{"GET topics/$T/messages?key=k", "", readers, denied},
+	{"GET topics/%25DLQ%25$G/messages", "", readers, denied},
+	{"GET messages/$M", "", readers, absent},
+	{"GET groups?limit=1", "", seers, sifted},
+	{"GET groups/$G", "", seers, denied},
+	{"GET groups/$G/lag", "", seers, denied},
+	{"GET groups/$G/members", "", seers, denied},
+	{"GET groups/$G/reset?topic=$T&to=end", "", seers, denied},
+	{"GET groups/$G/skip?topic=$T&queue=0", "", readers, denied},
+	{"GET dead-letters", "", seers, sifted},
+	{"GET dead-letters/$G", "", readers, denied},
+	{"GET timers", "", readers, sifted},
+	{"GET timers?topic=bank%25x&id=$D", "", readers, sifted},
+	{"GET transactions?state=open", "", readers, sifted},
+	{"GET drain", "", seers, sifted},
+	{"POST reshape/routes", `{"topics": ["$T"]}`, seers, sifted},
+
+	{"POST topics/$T/messages", `{"body": "b"}`, owners, denied},
+	{"PUT topics/$T-2", `{}`, owners, denied},
+	{"PATCH topics/$T", `{"readable": true}`, owners, denied},
+	{"DELETE topics/$T-2", "", owners, denied},
+	{"PUT groups/$G-2", `{}`, owners, denied},
+	{"DELETE groups/$G-2", "", owners, denied},
+	{"POST groups/$G/pause", "", owners, denied},
+	{"POST groups/$G/resume", "", owners, denied},
+	{"POST groups/$G/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, owners, denied},
+	{"POST groups/$G/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, owners, denied},
+	{"POST groups/bank%25g/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, operators, denied},
+	{"POST groups/bank%25g/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, operators, denied},
+	{"POST dead-letters/$G/replay", `{"limit": 1}`, owners, denied},
+	{"DELETE timers/$D", "", owners, absent},
+	{"POST transactions/$H/rollback", "", owners, absent},
+
+	{"GET accounts", "", owners, sifted},
+	{"GET accounts/shop:app", "", owners, absent},
+	{"PUT accounts/shop:new", `{}`, owners, denied},
+	{"PATCH accounts/shop:app", `{"messageRate": 1000}`, owners, denied},
+	{"DELETE accounts/shop:new", "", owners, denied},
+	{"POST accounts", `{"version": 1}`, operators, denied},
+	{"GET account-copies", "", operators, denied},
+	{"POST account-copies", `{"version": 1}`, operators, denied},
+	{"GET unsigned", "", operators, denied},
+	{"GET audit", "", operators, denied},
+
+	{"GET reclaim", "", operators, denied},
+	{"POST reclaim", `{}`, operators, denied},
+	{"PUT drain", `{}`, operators, denied},
+	{"POST reshape/shares", `{"topics": ["$T"]}`, operators, denied},
+	{"POST reshape/backlogs", `{}`, operators, denied},
+	{"POST reshape/steps", `{}`, operators, denied},
+	{"GET cluster", "", monitors, denied},
+	{"GET backup", "", operators, denied},
+	{"POST cluster/init", "", operators, denied},
+	{"POST cluster/force", "", operators, denied},
+	{"POST cluster/add", "", operators, denied},
+	{"POST cluster/remove", "", operators, denied},
+	{"POST cluster/promote", "", operators, denied},
+	{"POST cluster/transfer", "", operators, denied},
+}
+
+const privateBody = "for-shop-alone"
+
+// stockShop returns the positions of what it has stored.
+func stockShop(r *rig) (message, timer, transaction int64) {
+	const t, g = "shop%orders", "shop%billing"
+	c := r.connect()
+	message = c.do(send(privateBody, "KEYS", "k", "UNIQ_KEY", "id-1").with("b", t)).position()
+	timer = c.do(send(privateBody, "TIMER_DELAY_SEC", "86400").with("b", t)).position()
+	transaction = c.do(half(privateBody).with("b", t)).position()
+	c.do(send(privateBody).with("b", "shop%unread"))
+	c.do(send("trace").with("b", "RMQ_SYS_TRACE_TOPIC"))
+	c.do(commit(0).with("topic", t).with("consumerGroup", g))
+	c.do(sendBack(message).with("group", g).with("delayLevel", -1))
+	r.giveAccounts(testAccount("shop", auth.RoleMain), testAccount("shop:app", auth.RoleSub, "allow subscribe topic,group *"),
+		testAccount("watch", auth.RoleMonitor), testAccount("bank", auth.RoleMain, "allow all topic,group *"))
+	time.Sleep(5 * time.Second) // For the figures.
+	return message, timer, transaction
+}
+
+func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
+	run(t, func(r *rig) {
+		message, timer, transaction := stockShop(r)
+		positions := []string{"$M", fmt.Sprint(message), "$D", fmt.Sprint(timer), "$H", fmt.Sprint(transaction)}
+		ask := func(key *auth.Key, request, body string, names ...string) (int, string) {
+			inBody := strings.NewReplacer(names...)
+			inPath := strings.NewReplacer(strings.Split(strings.ReplaceAll(strings.Join(names, " "), "%", "%25"), " ")...)
+			reply := r.ask(key, inPath.Replace(request), inBody.Replace(body))
+			return reply.StatusCode, string(reply.body)
+		}
+		existing := append([]string{"$T", "shop%orders", "$G", "shop%billing"}, positions...)
+		missing := []string{"$T", "shop%nothing", "$G", "shop%nobody", "$M", "1", "$D", "1", "$H", "1"}
+		blur := regexp.MustCompile(`orders|nothing|billing|nobody|\d+`)
+
+		for _, row := range adminTable {
+			for _, key := range []*auth.Key{nil, {ID: testKey("root").ID, Secret: "wrong"}, {ID: "nobody", Secret: testKey("root").Secret}} {
+				if status, body := ask(key, row.request, row.body, existing...); status != http.StatusUnauthorized || strings.Contains(body, "shop") {
+					r.Errorf("%s with key %v: %d %.200s", row.request, key, status, body)
+				}
+			}
+			for _, name := range []string{"bank", "watch", "shop:app", "shop", "root"} {
+				served := slices.Contains(strings.Fields(row.served), name)
+				if !served && name == "root" { // It would take long.
+					continue
+				}
+				status, body := ask(testKey(name), row.request, row.body, existing...)
+				var fault string
+				switch {
+				case strings.Contains(body, "hush-") && row.request != "GET account-copies" && row.request != "GET backup":
+					fault = "shows a secret"
+				case name == "watch" && strings.Contains(body, privateBody):
+					fault = "shows a body"
+				case served && (status == http.StatusUnauthorized || strings.Contains(body, `"code":"denied"`) || status != http.StatusOK && strings.HasPrefix(row.request, "GET")):
+					fault = "is refused"
+				case served && row.otherwise == sifted && !strings.Contains(body, "shop"):
+					fault = "leaves out too much"
+				case served:
+				case status != row.otherwise || status == sifted && strings.Contains(body, "shop"):
+					fault = "is served"
+				default:
+					if _, other := ask(testKey(name), row.request, row.body, missing...); blur.ReplaceAllString(other, "") != blur.ReplaceAllString(body, "") {
+						fault = "tells what exists from what does not, which gets " + other
+					}
+				}
+				if fault != "" {
+					r.Errorf("%s as %s %s: %d %.300s", row.request, name, fault, status, body)
+				}
+			}
+		}
+		for _, path := range []string{"/healthz", "/readyz"} {
+			r.answers(http.StatusOK, "ok", nil, "GET "+path, "")
+		}
+	}, func(c *server.Config) { c.Profile = true })
+}
+
+// The routes are read from the source, so that none can be added without a row.
+func TestAdminTableHasEveryRoute(t *testing.T) {
+	files, _ := filepath.Glob("../admin/*.go")
+	mux, patterns := http.NewServeMux(), map[string]bool{}
+	for _, file := range append(files, "http.go") {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range regexp.MustCompile(`"([A-Z]+ /(?:api/v1/|metrics)[^"]*|/debug/[^"]*)"[:,]`).FindAllStringSubmatch(string(source), -1) {
+			if pattern := match[1]; !patterns[pattern] && !strings.HasSuffix(file, "_test.go") {
+				patterns[pattern] = true
+				mux.Handle(pattern, http.NotFoundHandler())
+			}
+		}
+	}
+	for _, row := range adminTable {
+		method, path, _ := strings.Cut(row.request, " ")
+		request, _ := http.NewRequest(method, "http://localhost"+apiPath(path), nil)
+		_, pattern := mux.Handler(request)
+		if pattern == "" {
+			t.Errorf("%s has no route", row.request)
+		}
+		patterns[pattern] = false
+	}
+	for pattern, unwalked := range patterns {
+		if unwalked {
+			t.Errorf("adminTable has no row for %s", pattern)
+		}
+	}
+}
