@@ -65,7 +65,7 @@ func (a *api) routes() Routes {
 func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes) http.Handler {
 	a := &api{broker: b, log: log}
 	routes := a.routes()
-	for _, r := range append([]Routes{a.accountRoutes(), a.consoleRoutes()}, more...) {
+	for _, r := range append([]Routes{a.accountRoutes(), a.consoleRoutes(), a.traceRoutes()}, more...) {
 		maps.Copy(routes, r)
 	}
 	for pattern, route := range routes {

@@ -159,7 +159,7 @@ func (a *api) skip(r *http.Request) (any, error) {
 	if err := a.allowMove(r, wish.Topic, auth.Subscribe); err != nil {
 		return nil, err
 	}
-	if err := durable(a.broker.Skip(r.PathValue("group"), broker.QueueName{Topic: wish.Topic, Queue: *wish.Queue}, *wish.Offset, a.who(r))); err != nil {
+	if err := durable(a.broker.Skip(r.PathValue("group"), broker.QueueName{Topic: wish.Topic, Queue: *wish.Queue}, *wish.Offset, a.broker.Who(CallerOf(r)))); err != nil {
 		return nil, err
 	}
 	return a.done(r, fmt.Sprintf("offset %d of queue %d of topic %s is a dead letter", *wish.Offset, *wish.Queue, wish.Topic)), nil

@@ -157,8 +157,13 @@ func (a *api) pageOf(found *broker.Messages) (page MessagePage, left message.Sto
 
 func (a *api) consoleRoutes() Routes {
 	return Routes{
-		"POST /api/v1/topics/{topic}/messages": OnTopic(auth.Publish).May(a.send),
+		"POST /api/v1/topics/{topic}/messages": Need(sending).May(a.send),
 		"GET /api/v1/reclaim":                  Operators.May(a.previewReclaim),
 		"POST /api/v1/reclaim":                 Operators.May(a.reclaim),
 	}
+}
+
+// sending counts a request of unknown size as the largest.
+func sending(r *http.Request) []auth.Need {
+	return []auth.Need{auth.Sending(r.PathValue("topic"), 1, int(min(uint64(r.ContentLength), maxRequestSize)))}
 }

@@ -134,7 +134,7 @@ func (a *api) reset(r *http.Request) (any, error) {
 	for _, move := range wish.Moves {
 		offsets[move.Queue] = move.To
 	}
-	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets, a.who(r))); err != nil {
+	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets, a.broker.Who(CallerOf(r)))); err != nil {
 		return nil, err
 	}
 	return a.done(r, "reset in topic "+wish.Topic), nil

@@ -95,12 +95,6 @@ func audit(r *http.Request, kind auth.EventKind, result string) error {
 	return a.judge.Audit(a.caller, kind, strings.TrimSuffix(r.Method+" "+r.URL.Path+": "+result, ": ")).Wait()
 }
 
-// who names the caller for a message's journey.
-func (a *api) who(r *http.Request) string {
-	caller := CallerOf(r)
-	return strings.TrimPrefix(a.broker.Accounts().NameOf(caller)+" from "+caller.Address().String(), " from ")
-}
-
 // allow checks the needs that a request's body has named.
 func (a *api) allow(r *http.Request, needs ...auth.Need) error {
 	return a.broker.Allow(CallerOf(r), needs...)

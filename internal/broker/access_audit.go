@@ -190,5 +190,3 @@ func (b *Broker) ReadAudit(from *AuditCursor, visit func(auth.Event) (more bool)
 		}
 	}
 }
-
-func (b *Broker) keepAccess(context.Context) {}

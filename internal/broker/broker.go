@@ -102,7 +102,6 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
 	chores.Go(func() { b.keepHistory(ctx) })
-	chores.Go(func() { b.keepAccess(ctx) })
 	chores.Wait()
 }
 

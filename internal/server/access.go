@@ -24,7 +24,7 @@ func (s *Server) judge() (admin.Judge, error) {
 	if s.node.HasData() {
 		return nil, fmt.Errorf("%w: it has yet to read its accounts", broker.ErrUnavailable)
 	}
-	return waitingJudge{UNWIRED_S.fallback}, nil
+	return waitingJudge{s.config.access.fallback}, nil
 }
 
 // waitingJudge stands in for the broker of a member that has no data yet.

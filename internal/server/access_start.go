@@ -48,7 +48,7 @@ func (c *Config) loadAccess() (err error) {
 	}
 	invalid := auth.NewDirectory(a.waiting...).Validate()
 	a.mustFind = exposed && a.hadData && invalid != nil
-	switch UNWIRED_C = a; {
+	switch c.access = a; {
 	case a.hadData:
 	case len(a.waiting) > 0 && invalid != nil:
 		return fmt.Errorf("%s: %w", filepath.Join(c.DataDir, newAccountsFile), invalid)
@@ -69,12 +69,12 @@ func (c *Config) errNoAccount() error {
 }
 
 func (s *Server) brokerAccess() broker.Access {
-	return broker.Access{Fallback: UNWIRED_S.fallback, MayClose: s.checkFirstAccount}
+	return broker.Access{Fallback: s.config.access.fallback, MayClose: s.checkFirstAccount}
 }
 
 // startAccess comes before the front ends open.
 func (s *Server) startAccess(v *service, b *broker.Broker) error {
-	a := &UNWIRED_S
+	a := &s.config.access
 	if a.mustFind && b.LoggedAccounts().Open() {
 		return s.config.errNoAccount()
 	}
@@ -105,11 +105,11 @@ func (s *Server) adopt(b *broker.Broker) (done bool) {
 	}
 	var err error
 	switch {
-	case !slices.ContainsFunc(UNWIRED_C.waiting, lacks):
-	case !UNWIRED_C.hadData && !logged.Open():
+	case !slices.ContainsFunc(c.access.waiting, lacks):
+	case !c.access.hadData && !logged.Open():
 		c.Log.Warn("the group has accounts already, so those that were made for this empty directory are dropped", "file", file)
 	default:
-		_, err = b.PutAccounts(auth.Trusted("data directory", netip.Addr{}), UNWIRED_C.waiting)
+		_, err = b.PutAccounts(auth.Trusted("data directory", netip.Addr{}), c.access.waiting)
 	}
 	if err != nil && !errors.Is(err, broker.ErrInvalid) {
 		return false
@@ -173,4 +173,3 @@ func AddAccounts(fsys env.FS, dir string, accounts ...auth.Account) error {
 	}
 	return errors.Join(fsys.Rename(path+".tmp", path), fsys.SyncDir(dir))
 }
-var UNWIRED_S, UNWIRED_C access

@@ -66,6 +66,8 @@ var adminTable = []struct {
 	{"GET timers", "", readers, sifted},
 	{"GET timers?topic=bank%25x&id=$D", "", readers, sifted},
 	{"GET transactions?state=open", "", readers, sifted},
+	{"GET trace?q=k", "", readers, sifted},
+	{"GET trace/facts?q=k", "", readers, sifted},
 	{"GET drain", "", seers, sifted},
 	{"POST reshape/routes", `{"topics": ["$T"]}`, seers, sifted},
 
@@ -82,6 +84,7 @@ var adminTable = []struct {
 	{"POST groups/bank%25g/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, operators, denied},
 	{"POST groups/bank%25g/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, operators, denied},
 	{"POST dead-letters/$G/replay", `{"limit": 1}`, owners, denied},
+	{"POST messages/$M/redeliver", `{"group": "$G"}`, owners, denied},
 	{"DELETE timers/$D", "", owners, absent},
 	{"POST transactions/$H/rollback", "", owners, absent},
 

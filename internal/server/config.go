@@ -30,7 +30,7 @@ type Config struct {
 	PeerPort  uint16
 	Advertise []advertise.Rule
 	Doors
-	// Insecure allows an IP beyond loopback.
+	// Insecure allows an IP beyond loopback with no account.
 	Insecure bool
 	// Profile serves Go's profiles under /debug/pprof/.
 	Profile bool
@@ -70,6 +70,7 @@ type Config struct {
 
 	// routes are served beside the admin API.
 	routes admin.Routes
+	access access
 }
 
 // DefaultConfig returns the settings of a plain `apogee serve`, except that it logs nothing.
@@ -99,8 +100,6 @@ func DefaultConfig() Config {
 
 func (c *Config) validate() error {
 	switch {
-	case !c.IP.IsLoopback() && !c.Insecure:
-		return fmt.Errorf("refusing to listen on %s: this release has no accounts, so anyone who reaches it could read and delete every message; listen on 127.0.0.1, or add --insecure", c.IP)
 	case c.DataDir == "":
 		return errors.New("--data-dir is empty; name a directory")
 	case c.Retention < time.Second:
@@ -112,7 +111,10 @@ func (c *Config) validate() error {
 	case c.BrokerPort != 0 && c.BrokerPort <= vipDistance:
 		return fmt.Errorf("broker port %d leaves no room for the VIP port, which is %d lower", c.BrokerPort, vipDistance)
 	}
-	return c.Names.validate()
+	if err := c.Names.validate(); err != nil {
+		return err
+	}
+	return c.loadAccess()
 }
 
 // fit keeps segments small against the room that there is, since retention deletes whole ones.

@@ -91,9 +91,12 @@ func (s *Server) startService(v *service) error {
 	b := broker.New(data, broker.Config{
 		Cluster: c.Names.Cluster, Name: c.Names.BrokerName, AutoCreate: c.AutoCreate,
 		Retention: c.Retention, MaxSize: c.MaxSize, MaxHeld: c.MaxHeld, DelayLevels: c.DelayLevels, Trace: c.Trace,
-		Clock: c.Clock, Disk: s.disk, Log: c.Log, Metrics: c.Metrics,
+		Access: s.brokerAccess(), Clock: c.Clock, Disk: s.disk, Log: c.Log, Metrics: c.Metrics,
 	})
 	s.broker.Store(b)
+	if err := s.startAccess(v, b); err != nil {
+		return err
+	}
 	v.background(func(ctx context.Context) { s.node.WhileLeading(ctx, b.Run) })
 	v.background(func(ctx context.Context) {
 		b.AwaitTrims(ctx, func() bool { return s.node.View().Role == cluster.Following })
