@@ -40,6 +40,7 @@ type commands struct {
 	Backup  backupCommand  `cmd:"" group:"Administer" help:"Copy a running broker's data into a new directory."`
 
 	Bench      benchCommand      `cmd:"" group:"Tools" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
+	Import     importCommand     `cmd:"" group:"Tools" help:"Convert RocketMQ's broker.conf and plain_acl.yml into settings and accounts."`
 	Check      checkCommand      `cmd:"" group:"Tools" help:"Verify the data of a stopped broker."`
 	Completion completionCommand `cmd:"" group:"Tools" help:"Print the lines that make a shell complete commands, topics and groups."`
 	Version    versionCommand    `cmd:"" group:"Tools" help:"Print the version."`
