@@ -51,6 +51,7 @@ func (g *guest) Handle(f *wire.Frame) {
 		}
 		g.conn.Answer(f.Header, answer)
 	case g.broker != nil:
+		f.Code = f.Code.Widen()
 		header := f.Header
 		if g.broker.Handle(f); header.IsOneWay() && !header.IsReply() {
 			g.tell(header.Opaque, wire.Success) // So that the other end can let go of it.

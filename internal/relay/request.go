@@ -37,6 +37,9 @@ var rules = map[wire.Code]struct {
 	wire.PullMessage: {pull, true}, wire.LitePullMessage: {pull, true},
 	wire.UpdateConsumerOffset: {once, true},
 
+	wire.Pop: {kind: pull}, wire.Ack: {kind: settled}, wire.AckBatch: {kind: settled},
+	wire.QueryAssignment: {kind: question}, wire.SetRequestMode: {kind: settled},
+
 	wire.Heartbeat: {question, true}, wire.UnregisterClient: {question, true},
 	wire.GetConsumerList: {question, true}, wire.CheckClientConfig: {question, true},
 	wire.QueryConsumerOffset: {question, true}, wire.SearchOffset: {question, true},
@@ -115,7 +118,7 @@ func (r *request) markRepeated() {
 // packedSize returns the size of a frame with a binary header, and whether it can have one.
 func packedSize(f *wire.Frame) (size int, fits bool) {
 	const fixed, perField = 29, 6
-	size, fits = fixed+len(f.Remark)+len(f.Body), f.Code >= 0 && f.Code < firstLinkCode
+	size, fits = fixed+len(f.Remark)+len(f.Body), f.Code >= 0 && f.Code.Narrow() < firstLinkCode
 	for _, field := range f.Fields {
 		size += perField + len(field.Name) + len(field.Value)
 		fits = fits && len(field.Name) <= math.MaxUint16
@@ -127,7 +130,7 @@ func packedSize(f *wire.Frame) (size int, fits bool) {
 // takes any bytes as a field's name.
 func pack(f *wire.Frame, size int, opaque int32, flags wire.Flags) []byte {
 	header := f.Header
-	header.Encoding, header.Opaque, header.Flags = wire.Binary, opaque, flags
+	header.Encoding, header.Code, header.Opaque, header.Flags = wire.Binary, f.Code.Narrow(), opaque, flags
 	return appendFrame(make([]byte, 0, size), header, f)
 }
 

@@ -10,6 +10,10 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
+const clusterSecret = "0123456789abcdef0123456789abcdef"
+
+func withSecret(c *server.Config) { c.Security.Secret = clusterSecret }
+
 var replicas = []string{"a", "b", "c"}
 
 func (m *masters) peerAddress(name string) string {
@@ -17,7 +21,7 @@ func (m *masters) peerAddress(name string) string {
 }
 
 // runCluster gives test one broker group of three replicas, which a leads.
-func runCluster(t *testing.T, test func(*masters)) {
+func runCluster(t *testing.T, test func(*masters), options ...func(*server.Config)) {
 	t.Helper()
 	runMasters(t, "", func(m *masters) {
 		for _, name := range replicas {
@@ -26,6 +30,10 @@ func runCluster(t *testing.T, test func(*masters)) {
 				c.Listen, c.Dial, c.Names = host.Listen, host.Dial, server.DefaultNames()
 				for _, peer := range replicas {
 					c.Peers = append(c.Peers, m.peerAddress(peer))
+				}
+				withSecret(c)
+				for _, option := range options {
+					option(c)
 				}
 			})
 		}

@@ -76,6 +76,7 @@ func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Bro
 		return nil, err
 	}
 	v.atStopDo(unregister)
+	b.UseRoutes(registrar)
 	clients.Serve(s.ports.nameServer, self.Open)
 	s.serveGRPC(v, b, registrar)
 	s.serveKafka(v, b, registrar)
