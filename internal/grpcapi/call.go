@@ -1,0 +1,115 @@
+package grpcapi
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/grpcapi/pb"
+)
+
+// lastWords is how long a connection that must close stays open for the reason to leave.
+const lastWords = 100 * time.Millisecond
+
+// call is one RPC of a caller who has been admitted.
+type call struct {
+	*Server
+	stream grpc.ServerStream
+	ctx    context.Context
+	conn   *connection
+	client *client
+
+	caller             *auth.Caller
+	account, namespace string
+	// topic and group are the full names that the call's need has checked.
+	topic, group string
+}
+
+// serve admits a call before any of its request is read.
+func (s *Server) serve(stream grpc.ServerStream, handle func(*call) error) (err error) {
+	c := &call{Server: s, stream: stream, ctx: stream.Context()}
+	c.conn = connectionOf(c.ctx)
+	if c.client, err = c.enter(); err != nil {
+		return c.fail(err)
+	}
+	defer c.client.leave()
+	if err := c.admit(); err != nil {
+		if errors.Is(err, door.ErrFull) {
+			time.AfterFunc(lastWords, func() { c.conn.Close() })
+		}
+		return c.fail(err)
+	}
+	return handle(c)
+}
+
+func (c *call) admit() (err error) {
+	if c.caller, err = c.authenticate(); err != nil {
+		return err
+	}
+	if err := c.Broker.Allow(c.caller, auth.AnyAccount); err != nil {
+		return err
+	}
+	c.account, c.namespace = c.Broker.Accounts().NameOf(c.caller), header(c.ctx, headerNamespace)
+	return c.conn.Identify(c.account)
+}
+
+// fail answers any of the service's calls, since each reply has its status in field 1.
+func (c *call) fail(err error) error {
+	return c.stream.SendMsg(&pb.HeartbeatResponse{Status: c.status(err)})
+}
+
+// answer reads the one request of a call and, if its need is met, has it handled.
+// The handler's error is sent as a status.
+func (c *call) answer(into proto.Message, need, handle func() error) error {
+	r := request{into: into}
+	if err := c.conn.read(c.stream, &r, c.account); err != nil {
+		return err
+	}
+	if r.err != nil {
+		return c.fail(r.err)
+	}
+	if size := int64(r.size); size > smallRequest {
+		payer := c.bytesInFlight.Of(c.account)
+		if !payer.Take(size) {
+			return c.fail(c.overLimit(limitBytesInFlight, pb.Code_TOO_MANY_REQUESTS, "too many large requests are being served; send again in a moment"))
+		}
+		defer payer.Return(size)
+	}
+	err := need()
+	if err == nil {
+		err = handle()
+	}
+	if change, isChange := into.(*pb.ChangeInvisibleDurationRequest); isChange && err != nil {
+		// Clients replace their handle with the reply's, whatever its status.
+		return c.stream.SendMsg(&pb.ChangeInvisibleDurationResponse{Status: c.status(err), ReceiptHandle: change.ReceiptHandle})
+	}
+	if err != nil {
+		return c.fail(err)
+	}
+	return nil
+}
+
+// hold begins a call that may last. Its context also ends when the server stops, or
+// when the caller no longer meets needs, and then has the reason as its cause.
+func (c *call) hold(needs ...auth.Need) (ctx context.Context, end func(), err error) {
+	places := c.longCalls.Of(c.account)
+	if !places.Take(1) {
+		return nil, nil, c.overLimit("grpc-streams", pb.Code_TOO_MANY_REQUESTS,
+			"this broker holds %d receives and telemetry streams, and no more for this account; close some clients", maxLongCalls)
+	}
+	running, cancel := context.WithCancelCause(c.ctx)
+	detach := context.AfterFunc(c.stopping, func() { cancel(broker.ErrUnavailable) })
+	ctx, unwatch := c.Broker.WhileAllowed(running, c.caller, needs...)
+	return ctx, func() {
+		unwatch()
+		detach()
+		cancel(nil)
+		places.Return(1)
+	}, nil
+}

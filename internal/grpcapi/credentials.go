@@ -1,0 +1,97 @@
+package grpcapi
+
+import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha1"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"google.golang.org/grpc/metadata"
+
+	"github.com/apogeemq/apogee/internal/auth"
+)
+
+const (
+	headerClientID      = "x-mq-client-id"
+	headerLanguage      = "x-mq-language"
+	headerVersion       = "x-mq-client-version"
+	headerNamespace     = "x-mq-namespace"
+	headerDate          = "x-mq-date-time"
+	headerAuthorization = "authorization"
+
+	signatureScheme = "MQv2-HMAC-SHA1"
+)
+
+var errAuthorization = fmt.Errorf("%w: the header %s must be %s Credential=KEY, SignedHeaders=%s, Signature=HEX",
+	auth.ErrUnauthenticated, headerAuthorization, signatureScheme, headerDate)
+
+func header(ctx context.Context, name string) string {
+	if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
+		return values[0]
+	}
+	return ""
+}
+
+// credentials are what the authorization header claims.
+type credentials struct {
+	accessKey string // Empty if the client has none.
+	signature []byte
+}
+
+func parseAuthorization(value string) (c credentials, err error) {
+	if value == "" {
+		return c, nil
+	}
+	fields, ok := strings.CutPrefix(value, signatureScheme+" ")
+	if !ok {
+		return c, errAuthorization
+	}
+	for field := range strings.SplitSeq(fields, ",") {
+		switch name, content, _ := strings.Cut(strings.TrimSpace(field), "="); name {
+		case "Credential":
+			c.accessKey, _, _ = strings.Cut(content, "/") // Some clients add a region and a service.
+		case "Signature":
+			if c.signature, err = hex.DecodeString(content); err != nil {
+				return credentials{}, errAuthorization
+			}
+		}
+	}
+	return c, nil
+}
+
+// signs checks the signature, which covers only the date. Its age is not judged:
+// clients write it in several forms, and in their local time without saying so.
+func (c credentials) signs(date, secret string) bool {
+	mac := hmac.New(sha1.New, []byte(secret))
+	mac.Write([]byte(date))
+	return hmac.Equal(mac.Sum(nil), c.signature)
+}
+
+// signedCaller spares a client's calls within one second the same check.
+type signedCaller struct {
+	authorization, date string
+	caller              *auth.Caller
+}
+
+// authenticate finds out who calls. Broker.Allow judges whether that one still counts.
+func (c *call) authenticate() (*auth.Caller, error) {
+	from := c.conn.remote.Addr()
+	if c.Broker.Accounts().Open() {
+		return auth.Unsigned(from), nil
+	}
+	authorization, date := header(c.ctx, headerAuthorization), header(c.ctx, headerDate)
+	if last := c.client.signed.Load(); last != nil && last.authorization == authorization && last.date == date {
+		return last.caller, nil
+	}
+	claimed, err := parseAuthorization(authorization)
+	if err != nil || claimed.accessKey == "" {
+		return auth.Unsigned(from), err
+	}
+	caller, err := c.Broker.Authenticate(claimed.accessKey, from, func(secret string) bool { return claimed.signs(date, secret) })
+	if err == nil && caller.AccessKey() != "" {
+		c.client.signed.Store(&signedCaller{authorization, date, caller})
+	}
+	return caller, err
+}
