@@ -96,6 +96,9 @@ func (b *Broker) NameServer() string { return b.ephemeral.Server().Addresses().N
 // Addr returns the address of the port for messages, which clients learn from the name server.
 func (b *Broker) Addr() string { return b.ephemeral.Server().Addresses().Broker.String() }
 
+// GRPC returns the endpoint to give to RocketMQ 5's gRPC clients, as host:port.
+func (b *Broker) GRPC() string { return b.ephemeral.Server().Addresses().GRPC.String() }
+
 // URL returns the base of the admin API, as http://host:port.
 func (b *Broker) URL() string { return "http://" + b.ephemeral.Server().Addresses().HTTP.String() }
 

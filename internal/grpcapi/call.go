@@ -19,7 +19,7 @@ const lastWords = 100 * time.Millisecond
 
 // call is one RPC of a caller who has been admitted.
 type call struct {
-	*Server
+	*server
 	stream grpc.ServerStream
 	ctx    context.Context
 	conn   *connection
@@ -32,8 +32,8 @@ type call struct {
 }
 
 // serve admits a call before any of its request is read.
-func (s *Server) serve(stream grpc.ServerStream, handle func(*call) error) (err error) {
-	c := &call{Server: s, stream: stream, ctx: stream.Context()}
+func (s *server) serve(stream grpc.ServerStream, handle func(*call) error) (err error) {
+	c := &call{server: s, stream: stream, ctx: stream.Context()}
 	c.conn = connectionOf(c.ctx)
 	if c.client, err = c.enter(); err != nil {
 		return c.fail(err)

@@ -27,13 +27,15 @@ var errNoRoom = errors.New("too many bytes of unfinished requests")
 
 type listener struct {
 	net.Listener
-	server *Server
+	server *server
+	first  net.Conn
 }
 
-func (l listener) Accept() (net.Conn, error) {
-	conn, err := l.Listener.Accept()
-	if err != nil {
-		return nil, err
+func (l *listener) Accept() (conn net.Conn, err error) {
+	if conn, l.first = l.first, nil; conn == nil {
+		if conn, err = l.Listener.Accept(); err != nil {
+			return nil, err
+		}
 	}
 	c := &connection{
 		Conn: conn.(*door.Conn), server: l.server, reads: make(chan struct{}, maxReads),
@@ -47,7 +49,7 @@ func (l listener) Accept() (net.Conn, error) {
 // connection is what a socket's calls share. Several clients of one process may use it.
 type connection struct {
 	*door.Conn
-	server        *Server
+	server        *server
 	local, remote netip.AddrPort
 	host          netip.AddrPort // The broker's Remoting port, for message ids.
 	hostName      string

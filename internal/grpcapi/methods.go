@@ -48,7 +48,7 @@ func oneRequest[R any, P interface {
 
 // service declares each method as a stream, which is the same on the wire. gRPC
 // would read a unary call's request before we could look at its caller.
-func (s *Server) service() *grpc.ServiceDesc {
+func (s *server) service() *grpc.ServiceDesc {
 	service := &grpc.ServiceDesc{ServiceName: pb.ServiceName}
 	for name, m := range methods {
 		service.Streams = append(service.Streams, grpc.StreamDesc{
@@ -60,7 +60,7 @@ func (s *Server) service() *grpc.ServiceDesc {
 }
 
 // unsupported has gRPC's own status for other services, whose replies we cannot write.
-func (s *Server) unsupported(_ any, stream grpc.ServerStream) error {
+func (s *server) unsupported(_ any, stream grpc.ServerStream) error {
 	path, _ := grpc.MethodFromServerStream(stream)
 	name, isOurs := strings.CutPrefix(path, pb.Path(""))
 	if !isOurs {

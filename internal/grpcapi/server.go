@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -44,7 +43,7 @@ const (
 	pingAfter, pingPatience = 30 * time.Second, 20 * time.Second
 )
 
-// Config is all that a Server needs.
+// Config is all that Serve needs.
 type Config struct {
 	Broker *broker.Broker
 	Book   *advertise.Book
@@ -54,24 +53,37 @@ type Config struct {
 	Log     *slog.Logger
 }
 
-// Server serves the connections of the member that leads.
-type Server struct {
+// server is what all calls share.
+type server struct {
 	Config
-	grpc     *grpc.Server
-	serving  sync.WaitGroup
-	stopping context.Context
-	stop     context.CancelFunc
-
+	stopping                 context.Context
 	longCalls, bytesInFlight share.Pool
 	failures                 rate.Sometimes
 }
 
-// NewServer returns a server that has no listener yet.
-func NewServer(config Config) *Server {
-	s := &Server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
+// Serve serves a listener's connections, which are of type *door.Conn. When ctx ends
+// it ends the calls that wait, lets the others finish, and closes everything.
+func Serve(ctx context.Context, from net.Listener, config Config) {
+	defer from.Close()
+	defer context.AfterFunc(ctx, func() { from.Close() })()
+	// A port that nobody uses costs no workers.
+	first, err := from.Accept()
+	if err != nil {
+		return
+	}
+	s := &server{Config: config, stopping: ctx, failures: rate.Sometimes{First: 20, Interval: time.Second}}
 	s.longCalls.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
-	s.stopping, s.stop = context.WithCancel(context.Background())
-	s.grpc = grpc.NewServer(
+	g := s.newGRPC()
+	if err := g.Serve(&listener{from, s, first}); ctx.Err() == nil {
+		s.Log.Error("the gRPC port takes no more connections", "error", err)
+		<-ctx.Done()
+	}
+	defer time.AfterFunc(stopPatience, g.Stop).Stop()
+	g.GracefulStop()
+}
+
+func (s *server) newGRPC() *grpc.Server {
+	g := grpc.NewServer(
 		grpc.ForceServerCodecV2(newCodec()),
 		grpc.UnknownServiceHandler(s.unsupported),
 		grpc.MaxRecvMsgSize(maxSendSize),
@@ -86,23 +98,6 @@ func NewServer(config Config) *Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
 		grpc.WaitForHandlers(true),
 	)
-	s.grpc.RegisterService(s.service(), nil)
-	return s
-}
-
-// Serve takes connections from a listener until Stop, which closes it. They must be of type *door.Conn.
-func (s *Server) Serve(from net.Listener) {
-	s.serving.Go(func() {
-		if err := s.grpc.Serve(listener{from, s}); err != nil && s.stopping.Err() == nil {
-			s.Log.Error("the gRPC port takes no more connections", "error", err)
-		}
-	})
-}
-
-// Stop ends the calls that wait, lets the others finish, and closes all connections.
-func (s *Server) Stop() {
-	s.stop()
-	defer time.AfterFunc(stopPatience, s.grpc.Stop).Stop()
-	s.grpc.GracefulStop()
-	s.serving.Wait()
+	g.RegisterService(s.service(), nil)
+	return g
 }
