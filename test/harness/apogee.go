@@ -22,6 +22,7 @@ type Apogee struct {
 	Config     ApogeeConfig // Flags and Prefix may be changed before Restart.
 	NameServer string
 	Broker     string
+	GRPC       string
 	HTTP       string
 	Peer       string
 }
@@ -67,6 +68,7 @@ func (a *Apogee) portFlags() []string {
 	return []string{
 		"--nameserver-port", portOrZero(a.NameServer),
 		"--broker-port", portOrZero(a.Broker),
+		"--grpc-port", portOrZero(a.GRPC),
 		"--http-port", portOrZero(a.HTTP),
 		"--peer-port", portOrZero(a.Peer),
 	}
@@ -77,13 +79,14 @@ func (a *Apogee) adoptReadyLine(line string) bool {
 		Msg        string `json:"msg"`
 		NameServer string `json:"nameserver"`
 		Broker     string `json:"broker"`
+		GRPC       string `json:"grpc"`
 		HTTP       string `json:"http"`
 		Peer       string `json:"peer"`
 	}
 	if json.Unmarshal([]byte(line), &record) != nil || record.Msg != "ready" {
 		return false
 	}
-	a.NameServer, a.Broker, a.HTTP, a.Peer = record.NameServer, record.Broker, record.HTTP, record.Peer
+	a.NameServer, a.Broker, a.GRPC, a.HTTP, a.Peer = record.NameServer, record.Broker, record.GRPC, record.HTTP, record.Peer
 	return true
 }
 
