@@ -49,7 +49,7 @@ func StartGroup(ctx context.Context, config GroupConfig) (*Group, error) {
 }
 
 func (g *Group) start(ctx context.Context, config GroupConfig) error {
-	// In order: name server, HTTP, VIP channel, a gap, broker, peers.
+	// In order: name server, HTTP, VIP channel, gRPC, broker, peers.
 	const portsEach = 4 + VIPPortOffset
 	count := config.Voters + config.Slaves
 	first, err := FreePorts(ctx, count*portsEach)
@@ -60,7 +60,7 @@ func (g *Group) start(ctx context.Context, config GroupConfig) error {
 	for i := range count {
 		m := &Member{IP: fmt.Sprint("127.0.0.", i+1)}
 		at := func(offset int) string { return net.JoinHostPort(m.IP, strconv.Itoa(first+i*portsEach+offset)) }
-		m.Apogee = &Apogee{NameServer: at(0), HTTP: at(1), Broker: at(portsEach - 2), Peer: at(portsEach - 1)}
+		m.Apogee = &Apogee{NameServer: at(0), HTTP: at(1), GRPC: at(portsEach - 3), Broker: at(portsEach - 2), Peer: at(portsEach - 1)}
 		m.Address = m.Peer
 		if g.Members = append(g.Members, m); config.Proxied {
 			if m.proxy, err = StartProxy(ctx, ProxyConfig{Target: m.Address, Identify: dialler}); err != nil {
