@@ -25,8 +25,8 @@ type call struct {
 	conn   *connection
 	client *client
 
-	caller             *auth.Caller
-	account, namespace string
+	caller            *auth.Caller
+	tenant, namespace string
 	// topic and group are the full names that the call's need has checked.
 	topic, group string
 }
@@ -55,8 +55,8 @@ func (c *call) admit() (err error) {
 	if err := c.Broker.Allow(c.caller, auth.AnyAccount); err != nil {
 		return err
 	}
-	c.account, c.namespace = c.Broker.Accounts().NameOf(c.caller), header(c.ctx, headerNamespace)
-	return c.conn.Identify(c.account)
+	c.tenant, c.namespace = c.Broker.Accounts().TenantOf(c.caller), header(c.ctx, headerNamespace)
+	return c.conn.Identify(c.tenant)
 }
 
 // fail answers any of the service's calls, since each reply has its status in field 1.
@@ -68,14 +68,14 @@ func (c *call) fail(err error) error {
 // The handler's error is sent as a status.
 func (c *call) answer(into proto.Message, need, handle func() error) error {
 	r := request{into: into}
-	if err := c.conn.read(c.stream, &r, c.account); err != nil {
+	if err := c.conn.read(c.stream, &r, c.tenant); err != nil {
 		return err
 	}
 	if r.err != nil {
 		return c.fail(r.err)
 	}
 	if size := int64(r.size); size > smallRequest {
-		payer := c.bytesInFlight.Of(c.account)
+		payer := c.bytesInFlight.Of(c.tenant)
 		if !payer.Take(size) {
 			return c.fail(c.overLimit(limitBytesInFlight, pb.Code_TOO_MANY_REQUESTS, "too many large requests are being served; send again in a moment"))
 		}
@@ -98,7 +98,7 @@ func (c *call) answer(into proto.Message, need, handle func() error) error {
 // hold begins a call that may last. Its context also ends when the server stops, or
 // when the caller no longer meets needs, and then has the reason as its cause.
 func (c *call) hold(needs ...auth.Need) (ctx context.Context, end func(), err error) {
-	places := c.longCalls.Of(c.account)
+	places := c.longCalls.Of(c.tenant)
 	if !places.Take(1) {
 		return nil, nil, c.overLimit("grpc-streams", pb.Code_TOO_MANY_REQUESTS,
 			"this broker holds %d receives and telemetry streams, and no more for this account; close some clients", maxLongCalls)

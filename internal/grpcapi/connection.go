@@ -100,10 +100,10 @@ func (c *connection) Read(b []byte) (int, error) {
 }
 
 // read receives a call's one request.
-func (c *connection) read(stream grpc.ServerStream, r *request, account string) error {
+func (c *connection) read(stream grpc.ServerStream, r *request, tenant string) error {
 	c.mu.Lock()
 	if c.readers++; c.payer == nil {
-		c.payer = c.server.bytesInFlight.Of(account)
+		c.payer = c.server.bytesInFlight.Of(tenant)
 	}
 	c.mu.Unlock()
 	defer c.finishRead(r)

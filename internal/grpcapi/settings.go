@@ -85,20 +85,18 @@ func (c *call) joinAndWait(consumer broker.PopConsumer) error {
 // retryPolicy tells a push consumer how long to wait after each failure.
 func (c *client) retryPolicy(maxRetries int32, delays []time.Duration) *pb.RetryPolicy {
 	policy := &pb.RetryPolicy{MaxAttempts: min(maxRetries, math.MaxInt32-1) + 1}
-	// A consumer's way to wait is an invisible time.
-	bounded := func(delay time.Duration) time.Duration { return min(delay, broker.MaxInvisible) }
 	if c.language != languageNode {
 		list := new(pb.CustomizedBackoff)
 		for _, delay := range delays {
-			list.Next = append(list.Next, durationpb.New(bounded(delay)))
+			list.Next = append(list.Next, durationpb.New(delay))
 		}
 		policy.Strategy = &pb.RetryPolicy_CustomizedBackoff{CustomizedBackoff: list}
 		return policy
 	}
 	// Given a list, Node.js would retry at once and give a FIFO message one attempt.
 	// So it gets the curve that begins and ends as the list does.
-	first := max(bounded(delays[0]), time.Millisecond)
-	last := max(bounded(delays[len(delays)-1]), first)
+	first := max(delays[0], time.Millisecond)
+	last := max(delays[len(delays)-1], first)
 	factor := math.Pow(float64(last)/float64(first), 1/float64(max(len(delays)-1, 1)))
 	if c.takesSecondsForMilliseconds() {
 		first, last = first*1000, last*1000
