@@ -37,8 +37,9 @@ type client struct {
 	idleSince time.Time
 	dismissed bool
 
-	signed    atomic.Pointer[signedCaller]
-	telemetry atomic.Pointer[telemetry]
+	identified sync.Once
+	signed     atomic.Pointer[signedCaller]
+	telemetry  atomic.Pointer[telemetry]
 
 	flightsMu sync.Mutex
 	flights   map[string]*flight // By message id.

@@ -28,7 +28,7 @@ type flight struct {
 
 func (c *call) send(r *pb.SendMessageRequest) error {
 	// The topic stands in for a producer group, which this API lacks.
-	f := &flight{ctx: c.ctx, Send: broker.Send{From: c.client, Group: c.topic, Topic: c.topic, MaxRetries: broker.UnstatedRetries}}
+	f := &flight{ctx: c.ctx, Send: broker.Send{From: c.client, Caller: c.caller, Group: c.topic, Topic: c.topic, MaxRetries: broker.UnstatedRetries}}
 	f.Messages = f.only[:0]
 	first, now, size := r.Messages[0].SystemProperties, time.UnixMilli(c.Broker.Now()), 0
 	for _, in := range r.Messages {
@@ -54,6 +54,7 @@ func (c *call) send(r *pb.SendMessageRequest) error {
 		return c.passOn(owner, "SendMessage", r, new(pb.SendMessageResponse))
 	}
 	f.Queue = queue
+	c.client.identified.Do(func() { c.Broker.IdentifyProducer(c.client, c.client.origin.ClientID) })
 	if err := c.store(first.MessageId, f); err != nil {
 		return err
 	}
