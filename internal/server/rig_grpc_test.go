@@ -80,7 +80,7 @@ func (c *rpc) must(err error) {
 
 func (c *rpc) open(method string, first proto.Message, timeout time.Duration) grpc.ClientStream {
 	c.Helper()
-	stream, err := c.channel.NewStream(c.within(timeout), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, pb.Path(method))
+	stream, err := c.channel.NewStream(c.within(timeout), &grpc.StreamDesc{ServerStreams: true, ClientStreams: method == "Telemetry"}, pb.Path(method))
 	c.must(err)
 	if err := stream.SendMsg(first); !errors.Is(err, io.EOF) { // A refusal need not wait for it.
 		c.must(err)
