@@ -1,7 +1,6 @@
 package remoting
 
 import (
-	"encoding/json"
 	"maps"
 	"regexp"
 	"slices"
@@ -50,18 +49,14 @@ func (s *session) askRunningInfo(group, clientID string, done func(*wire.Frame, 
 	}, done)
 }
 
-// ResetOffsets implements broker.Client. The table has objects for keys, as Java writes it.
+// ResetOffsets implements broker.Client.
 func (s *session) ResetOffsets(group, topic string, offsets map[int32]int64) {
-	body := []byte(`{"offsetTable":{`)
-	for i, queue := range slices.Sorted(maps.Keys(offsets)) {
-		if i > 0 {
-			body = append(body, ',')
-		}
-		key, _ := json.Marshal(messageQueue{s.broker.Name(), queue, topic})
-		body = strconv.AppendInt(append(append(body, key...), ':'), offsets[queue], 10)
+	var queues queueTable
+	for _, queue := range slices.Sorted(maps.Keys(offsets)) {
+		queues.put(messageQueue{s.broker.Name(), queue, topic}, offsets[queue])
 	}
 	// If this is not sent, the answer to a later pull moves the client.
-	s.tell(wire.ResetConsumerOffsets, append(body, "}}"...), func(e *wire.Encoder) {
+	s.tell(wire.ResetConsumerOffsets, queues.in(nil), func(e *wire.Encoder) {
 		e.Text("topic", topic)
 		e.Text("group", group)
 		e.Int("timestamp", 0)

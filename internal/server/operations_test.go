@@ -22,8 +22,8 @@ const (
 	securityPage = "../../docs/security.md"
 	// lastCode is beyond any of RocketMQ's.
 	lastCode = 250_000
-	// privateBody is in every message of the shop, and privateName in what no probe names.
-	privateBody, privateName = "private body", "unnamed"
+	// shopsBody is in every message of the shop, and privateName in what no probe names.
+	shopsBody, privateName = "private body", "unnamed"
 )
 
 // visitor is a column of the tables.
@@ -59,37 +59,38 @@ func (w *walk) stock() {
 	w.shop.do(putTopic(1).inShop().by(asShop))
 	w.shop.do(request{code: wire.UpdateGroup, body: fields{"groupName": shopGroup}}.by(asShop))
 	w.shop.do(joining(privateName, shopGroup, shopTopic, "shop%"+privateName, "shop%"+privateName).by(asShop))
-	w.shop.do(send(privateBody).with("b", "shop%"+privateName).by(asShop))
-	w.sent = w.shop.do(send(privateBody, "KEYS", "key").inShop().by(asShop))
-	w.open = w.shop.do(half(privateBody).inShop().by(asShop))
+	w.shop.do(send(shopsBody).with("b", "shop%"+privateName).by(asShop))
+	w.sent = w.shop.do(send(shopsBody, "KEYS", "key").inShop().by(asShop))
+	w.open = w.shop.do(half(shopsBody).inShop().by(asShop))
 }
 
 // probe has every field by which any request names a topic, a group or a message.
-func (w *walk) probe(code wire.Code) request {
-	queue := fields{"topic": shopTopic, "brokerName": "broker-a", "queueId": 0}
-	subscription := fields{"topic": shopTopic, "subString": "*"}
+func (w *walk) probe(code wire.Code, topic, group string) request {
+	queue := fields{"topic": topic, "brokerName": "broker-a", "queueId": 0}
+	subscription := fields{"topic": topic, "subString": "*"}
 	return request{code: code, fields: fields{
-		"topic": shopTopic, "b": shopTopic, "consumerGroup": shopGroup, "group": shopGroup, "groupName": shopGroup,
-		"srcGroup": shopGroup, "destGroup": shopGroup, "producerGroup": producers, "a": producers, "clientId": "probe", "clientID": "probe",
+		"topic": topic, "b": topic, "consumerGroup": group, "group": group, "groupName": group,
+		"srcGroup": group, "destGroup": group, "producerGroup": producers, "a": producers, "clientId": "probe", "clientID": "probe",
 		"queueId": 0, "e": 0, "queueOffset": w.sent.fields["queueOffset"], "commitOffset": 0, "maxMsgNums": 1, "sysFlag": wire.PullHasSubscription, "subscription": "*",
 		"offset": w.sent.position(), "msgId": w.sent.fields["msgId"], "commitLogOffset": w.open.position(), "commitOrRollback": wire.TransactionRollback,
 		"key": "key", "maxNum": 1, "timestamp": 0, "beginTimestamp": 0, "endTimestamp": int64(1<<63 - 1),
 		"readQueueNums": 1, "writeQueueNums": 1, "perm": 6, "invisibleTime": 1000, "pollTime": 0, "bornTime": 1, "initMode": 0,
+		"statsName": "TOPIC_PUT_NUMS", "statsKey": topic, "brokerName": "broker-a",
 		"username": "nobody", "subject": "User:nobody", "cluster": "DefaultCluster", "namespace": "ORDER_TOPIC_CONFIG",
 	}, body: fields{
-		"topic": shopTopic, "consumerGroup": shopGroup, "groupName": shopGroup, "clientId": "probe", "clientID": "probe",
+		"topic": topic, "consumerGroup": group, "groupName": group, "clientId": "probe", "clientID": "probe",
 		"mqSet": []fields{queue}, "subscriptionData": subscription, "mode": "PULL", "messageModel": "CLUSTERING",
-		"consumerDataSet": []fields{{"groupName": shopGroup, "subscriptionDataSet": []fields{subscription}}},
-		"topicConfigList": []fields{{"topicName": shopTopic, "readQueueNums": 1, "writeQueueNums": 1, "perm": 6}},
-		"groupConfigList": []fields{{"groupName": shopGroup}},
-		"acks":            []fields{{"c": shopGroup, "t": shopTopic, "r": "0"}},
+		"consumerDataSet": []fields{{"groupName": group, "subscriptionDataSet": []fields{subscription}}},
+		"topicConfigList": []fields{{"topicName": topic, "readQueueNums": 1, "writeQueueNums": 1, "perm": 6}},
+		"groupConfigList": []fields{{"groupName": group}},
+		"acks":            []fields{{"c": group, "t": topic, "r": "0"}},
 	}}
 }
 
 // try reports whether a visitor gets past the check, and fails the test if it learns what it should not.
 func (w *walk) try(c *conn, code wire.Code, v visitor) (allowed bool) {
 	defer c.socket.Close()
-	q := w.probe(code)
+	q := w.probe(code, shopTopic, shopGroup)
 	if code == wire.PutSetting || code == wire.DeleteSetting {
 		q = q.with("key", shopTopic)
 	}
@@ -106,12 +107,12 @@ func (w *walk) try(c *conn, code wire.Code, v visitor) (allowed bool) {
 	switch id := v.key.ID; {
 	case id == asRival && (strings.Contains(told, "shop") || strings.Contains(told+reply.Remark, privateName)),
 		id == keyOfTenant(asSender).ID && strings.Contains(told, "shop%"+privateName),
-		slices.Contains([]string{asRival, asMonitor, keyOfTenant(asSender).ID}, id) && strings.Contains(told, privateBody),
+		slices.Contains([]string{asRival, asMonitor, keyOfTenant(asSender).ID}, id) && strings.Contains(told, shopsBody),
 		strings.Contains(told, "secret of"):
 		w.Errorf("request %d tells %s: %.300q", code, v.heading, told)
 	}
 	if reply.Code == wire.NoPermission {
-		return !strings.Contains(reply.Remark, notAuthenticated) && !strings.Contains(reply.Remark, denied)
+		return !strings.Contains(reply.Remark, notAuthenticated) && !strings.Contains(reply.Remark, notPermitted)
 	}
 	return !strings.HasPrefix(reply.Remark, "no such message at position")
 }
@@ -163,16 +164,54 @@ var nameServerRequests = map[wire.Code]string{
 	206: "GET_ALL_TOPIC_LIST_FROM_NAMESERVER", 216: "DELETE_TOPIC_IN_NAMESRV",
 }
 
-func TestEveryRequestAdmitsWhomTheDocsSay(t *testing.T) {
+func brokerRequests() map[wire.Code]string {
 	names := map[wire.Code]string{}
 	for code := range wire.Code(lastCode) {
 		if name := remoting.RequestName(code); name != "" {
 			names[code] = name
 		}
 	}
+	return names
+}
+
+// A check of only one of the things that a request names would let the others through.
+func TestNoRequestReachesAnotherAccountThroughSomethingOfOnesOwn(t *testing.T) {
+	const ownTopic, ownGroup = "rival%orders", "rival%readers"
 	runTenants(t, func(r *rig) {
 		w := &walk{rig: r}
-		r.checkSecurityPage("broker", w.table(names, r.connect))
+		state := func() string {
+			var all []string
+			for _, code := range []wire.Code{wire.GetMaxOffset, wire.GetTopicConfig, wire.GetGroupConfig, wire.QueryConsumerOffset, wire.GetConsumerList} {
+				reply := <-w.shop.start(about(code).with("group", group).inShop().by(asShop))
+				all = append(all, fmt.Sprint(reply.Code, reply.fields, string(reply.body)))
+			}
+			return strings.Join(all, "\n")
+		}
+		for _, code := range slices.Sorted(maps.Keys(brokerRequests())) {
+			w.stock()
+			before := state()
+			for _, mix := range [][2]string{{ownTopic, ownGroup}, {ownTopic, shopGroup}, {shopTopic, ownGroup}} {
+				c := r.connect()
+				c.do(putTopic(1).with("topic", ownTopic).by(asRival))
+				c.do(joining("probe", ownGroup, ownTopic).by(asRival))
+				reply := <-c.start(w.probe(code, mix[0], mix[1]).by(asRival))
+				for _, f := range append(c.pushes(), reply) {
+					if told := fmt.Sprint(f.fields, f.Remark, string(f.body)); strings.Contains(told, shopsBody) || strings.Contains(told, privateName) {
+						r.Errorf("request %d about %v tells: %.300q", code, mix, told)
+					}
+				}
+				c.socket.Close()
+			}
+			equal(r, fmt.Sprint("the shop after request ", code), state(), before)
+			w.shop.do(end(w.open, wire.TransactionCommit).by(asShop))
+		}
+	})
+}
+
+func TestEveryRequestAdmitsWhomTheDocsSay(t *testing.T) {
+	runTenants(t, func(r *rig) {
+		w := &walk{rig: r}
+		r.checkSecurityPage("broker", w.table(brokerRequests(), r.connect))
 		r.checkSecurityPage("name server", w.table(w.served(nameServerRequests), r.nameServer))
 		r.connect().refuses(wire.NoPermission, notAuthenticated, request{code: 9999})
 		r.connect().refuses(wire.NotSupported, "9999", request{code: 9999}.by(asOperator))

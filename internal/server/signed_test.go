@@ -11,7 +11,7 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-const notAuthenticated, denied = "not authenticated", "permission denied"
+const notAuthenticated, notPermitted = "not authenticated", "permission denied"
 
 func TestEachRequestProvesItsCallerAnew(t *testing.T) {
 	runTenants(t, func(r *rig) {
@@ -84,7 +84,7 @@ func TestReplyReachesOnlyTheAccountThatAsked(t *testing.T) {
 func TestRefusedGroupDoesNotStarveTheRestOfAHeartbeat(t *testing.T) {
 	runTenants(t, func(r *rig) {
 		c, operator := r.connect(), r.connect()
-		c.refuses(wire.NoPermission, denied, joining("1", shopGroup, "rival%orders", "rival%spies", shopTopic, "rival%readers", "rival%orders").by(asRival))
+		c.refuses(wire.NoPermission, notPermitted, joining("1", shopGroup, "rival%orders", "rival%spies", shopTopic, "rival%readers", "rival%orders").by(asRival))
 		members := func(group string) request {
 			return about(wire.GetConsumerList).with("consumerGroup", group).by(asOperator)
 		}
@@ -104,11 +104,11 @@ func TestHandOverLocksBelongToTheirGroup(t *testing.T) {
 		for _, group := range []string{shopGroup, long} {
 			name := wire.HandOverGroup(group)
 			equal(r, "granted", strings.Contains(string(shop.do(lock(name, group, shopTopic).by(asShop)).body), shopTopic), true)
-			rival.refuses(wire.NoPermission, denied, lock(name, group, "rival%orders").by(asRival))
-			rival.refuses(wire.NoPermission, denied, lock(name, "", "rival%orders").by(asRival))
+			rival.refuses(wire.NoPermission, notPermitted, lock(name, group, "rival%orders").by(asRival))
+			rival.refuses(wire.NoPermission, notPermitted, lock(name, "", "rival%orders").by(asRival))
 			rival.refuses(wire.InvalidParameter, "hand queues over", lock(name, "rival%readers", "rival%orders").by(asRival))
 		}
-		rival.refuses(wire.NoPermission, denied, lock("rival%readers", "", shopTopic).by(asRival))
+		rival.refuses(wire.NoPermission, notPermitted, lock("rival%readers", "", shopTopic).by(asRival))
 	})
 }
 
@@ -120,8 +120,8 @@ func TestToolReadsWithoutAGroupAndCommitsNothing(t *testing.T) {
 		c.do(joining("1", tools, shopTopic).by(asReader))
 		read := pull(0).inShop().with("consumerGroup", tools)
 		equal(r, "bodies", c.do(read.by(asReader)).bodies(), "one")
-		r.connect().refuses(wire.NoPermission, denied, read.by(asRival))
-		c.refuses(wire.NoPermission, denied, read.with("sysFlag", wire.PullHasSubscription|wire.PullCommitsOffset).by(asReader))
+		r.connect().refuses(wire.NoPermission, notPermitted, read.by(asRival))
+		c.refuses(wire.NoPermission, notPermitted, read.with("sysFlag", wire.PullHasSubscription|wire.PullCommitsOffset).by(asReader))
 	})
 }
 
@@ -166,7 +166,7 @@ func TestFirstAccountEndsWhatNobodySignedFor(t *testing.T) {
 func TestOldClientIsNotRefusedAnOffsetButLeftWaiting(t *testing.T) {
 	runTenants(t, func(r *rig) {
 		c, q := r.connect(), about(wire.QueryConsumerOffset).inShop()
-		c.refuses(wire.NoPermission, denied, q.by(asRival))
+		c.refuses(wire.NoPermission, notPermitted, q.by(asRival))
 		q.version = 409
 		equal(r, "unanswered", isPending(c.start(q.by(asRival))), true)
 	})
@@ -180,12 +180,12 @@ func TestPoliciesBecomeRulesAndNeverWiderOnes(t *testing.T) {
 		operator.do(create)
 		operator.refuses(wire.InvalidParameter, "exists", request{code: wire.CreateUser, body: fields{"username": "app", "password": "another one"}}.by(asOperator))
 		sending := send("one").signedWith(auth.Key{ID: "app", Secret: "app's secret"})
-		app.refuses(wire.NoPermission, denied, sending)
+		app.refuses(wire.NoPermission, notPermitted, sending)
 
 		operator.do(putPolicy("app", "Allow", "*", "All"))
 		operator.do(putPolicy("app", "Deny", "Topic:*", "Sub"))
 		operator.do(putPolicy("app", "Deny", "Topic:*", "Pub"))
-		app.refuses(wire.NoPermission, denied, sending)
+		app.refuses(wire.NoPermission, notPermitted, sending)
 		subject := fields{"subject": "User:app"}
 		equal(r, "the ACL", string(operator.do(request{code: wire.GetACL, fields: subject}.by(asOperator)).body),
 			`{"subject":"User:app","policies":[{"policyType":"Custom","entries":[{"resource":"*","actions":["All"],"sourceIps":[],"decision":"Allow"},`+
@@ -213,7 +213,7 @@ func TestRelayedConnectionKeepsItsIdentity(t *testing.T) {
 		shop := m.master("c")
 		shop.do(send("one").inShop().by(asShop))
 		m.master("c").refuses(wire.NoPermission, notAuthenticated, pull(0).inShop())
-		m.master("c").refuses(wire.NoPermission, denied, pull(0).inShop().by(asRival))
+		m.master("c").refuses(wire.NoPermission, notPermitted, pull(0).inShop().by(asRival))
 
 		// A leader that stops in silence leaves a pull in doubt, which is then repeated.
 		held := shop.start(longPoll(1).inShop().by(asShop))
