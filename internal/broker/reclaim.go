@@ -85,7 +85,7 @@ func (b *Broker) ReclaimOldest(keep uint64) (freed int64, more bool, err error) 
 	if keep > closed[len(closed)-1].Number+1 {
 		return 0, false, fmt.Errorf("%w: segment %d is not closed yet; send what the preview gave", ErrInvalid, keep-1)
 	}
-	if err := b.trim(closed[0].Number + 1); err != nil {
+	if err := b.trim(closed[0]); err != nil {
 		return 0, false, err
 	}
 	return closed[0].Size, closed[0].Number+1 < keep, nil

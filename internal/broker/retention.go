@@ -20,7 +20,7 @@ func (b *Broker) retain(ctx context.Context) error {
 		if overCap := b.config.MaxSize > 0 && size > b.config.MaxSize; !found || oldest.LastTime > horizon && !overCap {
 			break
 		}
-		err = b.trim(oldest.Number + 1)
+		err = b.trim(oldest)
 	}
 	return err
 }
@@ -41,7 +41,12 @@ func (b *Broker) AwaitTrims(ctx context.Context, follows func() bool) {
 	})
 }
 
-func (b *Broker) trim(keep uint64) error {
+// trim deletes the oldest segment, once all that is to outlive it has been copied.
+func (b *Broker) trim(oldest store.Segment) error {
+	keep := oldest.Number + 1
+	if err := b.rescuePops(oldest.LastTime); err != nil {
+		return err
+	}
 	if err := b.store.Rescue(keep); err != nil {
 		return err
 	}

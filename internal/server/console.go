@@ -1,6 +1,14 @@
 package server
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/apogeemq/apogee/internal/console"
+)
 
 // console serves the web console, which is a client of the admin API in api.
-func (s *Server) console(_ http.Handler) http.Handler { return http.NotFoundHandler() }
+func (s *Server) console(api http.Handler) http.Handler {
+	c := console.New(console.Config{API: api, DialFor: s.doors.DialFor, Log: s.config.Log})
+	s.atStopDo(c.Close)
+	return c
+}

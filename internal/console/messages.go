@@ -1,0 +1,108 @@
+package console
+
+import (
+	"cmp"
+	"iter"
+	"net/url"
+	"strconv"
+
+	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
+)
+
+func oldestFirst(a, b admin.Message) int { return a.Stored.Compare(b.Stored) }
+
+func newestFirst(a, b admin.Message) int { return b.Stored.Compare(a.Stored) }
+
+func messagePath(broker string, position int64) string {
+	return pathTo("messages", broker, strconv.FormatInt(position, 10))
+}
+
+// messageListing reads the browser's form.
+func messageListing(v *visit) (listing[admin.Message], error) {
+	in, topic := input{visit: v}, v.field("topic")
+	l := listing[admin.Message]{
+		open: func(c *admin.Client, query url.Values) iter.Seq2[admin.Message, error] {
+			return c.Messages(v.ctx, topic, query)
+		},
+		query:   url.Values{"since": {in.time("since")}, "before": {in.time("before")}, "queue": {v.field("queue")}},
+		compare: newestFirst, cursor: admin.Message.BrowseCursor,
+	}
+	switch key, id := v.field("key"), v.field("id"); {
+	case topic == "":
+		in.refuse(say("Choose a topic."))
+	case key != "" && id != "", key+id != "" && v.field("queue") != "":
+		in.refuse(say("Search by one of key, id and queue."))
+	case key+id != "":
+		l.query["key"], l.query["id"], l.cursor = []string{key}, []string{id}, admin.Message.SearchCursor
+	case v.field("order") == "oldest" || broker.IsDeadLetterTopic(topic):
+		l.compare = oldestFirst
+	default:
+		l.query.Set("order", "newest")
+	}
+	return l, in.err
+}
+
+type browserView struct {
+	page[admin.Message]
+	// Topics are suggestions.
+	Topics []admin.Topic
+	Live   bool
+}
+
+func browseMessages(v *visit) error {
+	view := browserView{Live: v.field("live") != ""}
+	if v.field("topic") == "" {
+		topics, err := topicListing(v, nil).page(v)
+		if err != nil {
+			return err
+		}
+		view.Topics = fold(topics.Items, topicName, addTopic)
+		return v.render("messages", say("Messages"), view)
+	}
+	l, err := messageListing(v)
+	if err == nil {
+		view.page, err = l.page(v)
+	}
+	v.refuse(err)
+	return v.render("messages", say("Messages"), view)
+}
+
+// message returns the one that the path names, and its broker group.
+func (v *visit) message() (m admin.Message, c *admin.Client, err error) {
+	if c, err = v.brokerNamed(v.r.PathValue("broker")); err == nil {
+		m, err = admin.Get[admin.Message](v.ctx, c, admin.Path("messages", v.r.PathValue("position")), nil)
+	}
+	return m, c, err
+}
+
+type messageView struct {
+	admin.Message
+	Shown body
+}
+
+func showMessage(v *visit) error {
+	m, _, err := v.message()
+	if err != nil {
+		return err
+	}
+	raw, err := m.Bytes()
+	if err != nil {
+		return err
+	}
+	return v.render("message", say("Message %s", glimpse(cmp.Or(m.ID, v.r.PathValue("position")))), messageView{m, present(raw, v.field("as"))})
+}
+
+func downloadBody(v *visit) error {
+	m, _, err := v.message()
+	if err != nil {
+		return err
+	}
+	raw, err := m.Bytes()
+	if err != nil {
+		return err
+	}
+	v.attach("application/octet-stream", "message-"+strconv.FormatInt(m.Position, 10)+".bin")
+	_, _ = v.w.Write(raw) // Only a browser that has gone makes it fail.
+	return nil
+}
