@@ -44,6 +44,7 @@ func (b *Broker) AwaitTrims(ctx context.Context, follows func() bool) {
 // trim deletes the oldest segment, once all that is to outlive it has been copied.
 func (b *Broker) trim(oldest store.Segment) error {
 	keep := oldest.Number + 1
+	b.noteExpiring(keep)
 	if err := b.rescuePops(oldest.LastTime); err != nil {
 		return err
 	}

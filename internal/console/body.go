@@ -32,12 +32,12 @@ type body struct {
 	// As is one of Ways.
 	As     string
 	Ways   []string
-	Tokens []token
+	Pieces []piece
 	Cut    bool
 }
 
-// token is a piece of text, with the class that colours it.
-type token struct{ Class, Text string }
+// piece is some text, with the class that colours it.
+type piece struct{ Class, Text string }
 
 // present shows a body in the way that is wished for if it can, and else in the best.
 func present(raw []byte, wish string) body {
@@ -54,11 +54,11 @@ func present(raw []byte, wish string) body {
 	}
 	switch b.As = wish; b.As {
 	case asJSON:
-		b.Tokens = colour(indented)
+		b.Pieces = colour(indented)
 	case asText:
-		b.Tokens, b.Cut = []token{{Text: strings.ToValidUTF8(string(raw[:min(len(raw), maxTextShown)]), "")}}, len(raw) > maxTextShown
+		b.Pieces, b.Cut = []piece{{Text: strings.ToValidUTF8(string(raw[:min(len(raw), maxTextShown)]), "")}}, len(raw) > maxTextShown
 	default:
-		b.Tokens, b.Cut = []token{{Text: hex.Dump(raw[:min(len(raw), maxHexShown)])}}, len(raw) > maxHexShown
+		b.Pieces, b.Cut = []piece{{Text: hex.Dump(raw[:min(len(raw), maxHexShown)])}}, len(raw) > maxHexShown
 	}
 	return b
 }
@@ -95,7 +95,7 @@ func indent(raw []byte) string {
 	return out.String()
 }
 
-func colour(text string) (tokens []token) {
+func colour(text string) (pieces []piece) {
 	const mostColoured = 4000
 	end := 0
 	for _, at := range jsonToken.FindAllStringSubmatchIndex(text, mostColoured) {
@@ -105,7 +105,7 @@ func colour(text string) (tokens []token) {
 		} else if text[at[0]] == '"' {
 			class = "string"
 		}
-		tokens, end = append(tokens, token{Text: text[end:at[0]]}, token{class, text[at[0]:at[1]]}), at[1]
+		pieces, end = append(pieces, piece{Text: text[end:at[0]]}, piece{class, text[at[0]:at[1]]}), at[1]
 	}
-	return append(tokens, token{Text: text[end:]})
+	return append(pieces, piece{Text: text[end:]})
 }

@@ -30,6 +30,7 @@ var statuses = map[trace.Status]verdict{
 	trace.Missing:     {bad, say("Not on the broker"), say("Only a client's own trace tells of it.")},
 	trace.Withdrawn:   {plain, say("Withdrawn"), say("It is no longer held and was never queued. The history does not say why.")},
 	trace.Expired:     {plain, say("Expired"), say("Retention has deleted it.")},
+	trace.Deleted:     {plain, say("Deleted"), say("It was deleted with its topic.")},
 }
 
 var outcomes = map[trace.Outcome]verdict{

@@ -63,7 +63,7 @@ func newMessageSheet(w io.Writer, l *language) *messageSheet {
 	s.create("xl/worksheets/sheet1.xml", `<worksheet xmlns="`+sheetSchema+`"><sheetData>`)
 	var headings []string
 	for _, heading := range []phrase{
-		say("Stored"), say("Id"), say("Topic"), say("Broker group"), say("Queue"), say("Offset"),
+		say("Stored at"), say("Id"), say("Topic"), say("Broker group"), say("Queue"), say("Offset"),
 		say("Tag"), say("Keys"), say("Retries"), say("Properties"), say("Encoding"), say("Body"),
 	} {
 		headings = append(headings, l.tell(heading))
