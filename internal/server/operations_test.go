@@ -61,7 +61,7 @@ func (w *walk) stock() {
 	w.shop.do(joining(privateName, shopGroup, shopTopic, "shop%"+privateName, "shop%"+privateName).by(asShop))
 	w.shop.do(send(shopsBody).with("b", "shop%"+privateName).by(asShop))
 	w.sent = w.shop.do(send(shopsBody, "KEYS", "key").inShop().by(asShop))
-	w.open = w.shop.do(half(shopsBody).inShop().by(asShop))
+	w.open = w.shop.do(half(shopsBody + w.sent.fields["msgId"]).inShop().by(asShop)) // An equal one would be taken for a retry.
 }
 
 // probe has every field by which any request names a topic, a group or a message.
