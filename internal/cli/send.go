@@ -24,7 +24,7 @@ type clientFlags struct {
 // connectionFlags are what a Remoting port may demand.
 type connectionFlags struct {
 	credentialFlags
-	dialFlags
+	tlsFlags
 }
 
 func (f *connectionFlags) access() (bench.Access, error) {

@@ -80,8 +80,10 @@ func (s *Server) openDoors() (err error) {
 }
 
 func (s *Server) hasAccounts() bool {
-	b := s.broker.Load()
-	return b != nil && !b.Accounts().Open()
+	if b := s.broker.Load(); b != nil {
+		return !b.Accounts().Open()
+	}
+	return !s.config.access.fallback.Open()
 }
 
 var (

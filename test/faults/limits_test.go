@@ -107,11 +107,18 @@ func TestFloodOfLargeSendsKeepsMemoryBounded(t *testing.T) {
 }
 
 func (b *broker) anonymousMemory() int64 {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", b.PID()))
+	used, err := anonymousMemory(b.PID())
 	must(b.t, err)
+	return used
+}
+
+func anonymousMemory(pid int) (int64, error) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return 0, err
+	}
 	_, value, _ := strings.Cut(string(status), "RssAnon:")
 	var kibibytes int64
 	_, err = fmt.Sscan(value, &kibibytes)
-	must(b.t, err)
-	return kibibytes << 10
+	return kibibytes << 10, err
 }
