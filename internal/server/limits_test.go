@@ -51,7 +51,7 @@ func TestStrangersHaveLittleTimeAndFewBytes(t *testing.T) {
 
 func TestFollowerLearnsWhoIsNoStranger(t *testing.T) {
 	runCluster(t, func(m *masters) {
-		m.giveAccounts("a", rootAccount())
+		m.giveAccounts("a", loneOperator())
 		stranger, known := m.master("b"), m.master("b")
 		stranger.expect(wire.NoPermission, send("a"))
 		known.do(send("a").by(asOperator))
@@ -164,13 +164,17 @@ func TestOneAccountCannotTakeAllQueues(t *testing.T) {
 
 func TestOneAccountCannotTakeAllHeldPulls(t *testing.T) {
 	runTenants(t, func(r *rig) {
-		// A long filter makes a pull count as many.
-		heavy, refused := longPoll(0).inShop().with("subscription", strings.Repeat("x", 30<<10)).by(asShop), 0
+		// A long filter that differs from the last makes a pull count as many.
+		var heavy [2]request
+		for i := range heavy {
+			heavy[i] = longPoll(0).inShop().with("subscription", strings.Repeat("x", 30<<10+i)).by(asShop)
+		}
+		refused := 0
 		for range 5 {
 			c := r.connect()
 			var last <-chan frame
-			for range 300 {
-				last = c.start(heavy)
+			for i := range 150 {
+				last = c.start(heavy[i%2])
 			}
 			if !isPending(last) {
 				c.await(wire.SystemBusy, last)
@@ -178,7 +182,7 @@ func TestOneAccountCannotTakeAllHeldPulls(t *testing.T) {
 			}
 		}
 		equal(r, "connections that met a limit", refused, 5)
-		r.connect().refuses(wire.SystemBusy, "gets a share", heavy)
+		r.connect().refuses(wire.SystemBusy, "gets a share", heavy[1])
 		r.mustHaveCounted("held-polls")
 		rival := longPoll(0).with("topic", "rival%orders").with("consumerGroup", "rival%g").with("subscription", strings.Repeat("x", 30<<10))
 		equal(r, "another's is held", isPending(r.connect().start(rival.by(asRival))), true)

@@ -30,7 +30,7 @@ func (m *masters) giveAccounts(name string, accounts ...auth.Account) {
 	m.must(m.tryAccounts(name, accounts...))
 }
 
-func rootAccount() auth.Account {
+func loneOperator() auth.Account {
 	return auth.Account{Name: asOperator, Role: auth.RoleOperator, Keys: []auth.Key{keyOfTenant(asOperator)}}
 }
 
@@ -74,14 +74,14 @@ func TestGroupBeyondLoopbackNeedsASecretToStart(t *testing.T) {
 
 func TestFirstAccountIsRefusedWhereItWouldSplitTheGroup(t *testing.T) {
 	runCluster(t, func(m *masters) {
-		m.fails(m.tryAccounts("b", rootAccount()), "--cluster-secret-file")
+		m.fails(m.tryAccounts("b", loneOperator()), "--cluster-secret-file")
 		m.master("c").do(send("a"))
 	}, func(c *server.Config) { c.Security.Secret = "" })
 }
 
 func TestSecretIsAWayIntoTheAdminAPIOfAnyMember(t *testing.T) {
 	runCluster(t, func(m *masters) {
-		m.giveAccounts("a", rootAccount())
+		m.giveAccounts("a", loneOperator())
 		keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress})
 		m.must(err)
 		member := m.admin("b")
