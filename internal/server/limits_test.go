@@ -55,7 +55,7 @@ func TestFollowerLearnsWhoIsNoStranger(t *testing.T) {
 		stranger, known := m.master("b"), m.master("b")
 		stranger.expect(wire.NoPermission, send("a"))
 		known.do(send("a").by(asOperator))
-		time.Sleep(time.Minute)
+		time.Sleep(31 * time.Second)
 		equal(m, "closed", stranger.isClosed(), true)
 		known.do(send("b").by(asOperator))
 	})
