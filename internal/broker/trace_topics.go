@@ -3,7 +3,6 @@ package broker
 import (
 	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/message"
@@ -53,7 +52,7 @@ func (b *Broker) Stamp() message.Properties {
 
 // IsSharedTraceTopic reports whether clients write their traces to a topic whatever their namespace.
 func IsSharedTraceTopic(name string) bool {
-	return name == traceTopic || strings.HasPrefix(name, regionalTraceTopic)
+	return auth.IsShared(name) && !reservedTopics[name]
 }
 
 // traceTopics returns the topics that have a route before their first trace.

@@ -41,7 +41,9 @@ type Config struct {
 	SecretKey     string `json:"secretKey,omitempty"`
 	SecurityToken string `json:"securityToken,omitempty"`
 	TLS           bool   `json:"tls"`   // ONS has no such setting, and follows the JVM's tls.enable.
-	Trace         bool   `json:"trace"` // For producers, and Java's push consumers. ONS decides by itself.
+	Trace         bool   `json:"trace"` // For producers and push consumers. ONS decides by itself.
+	TraceTopic    string `json:"traceTopic,omitempty"`
+	TraceCloud    bool   `json:"traceCloud"` // Trace to the topic of the broker's region.
 
 	CheckOutcome Outcome `json:"checkOutcome,omitempty"` // A producer's answer to every check-back.
 

@@ -28,13 +28,21 @@ func openProducer(config driver.Config) (*Producer, error) {
 	}
 	options := producerOptions(config, config.Name)
 	if config.Trace {
-		options = append(options, producer.WithTrace(&primitive.TraceConfig{GroupName: config.Name, Resolver: resolver(config), Credentials: credentials(config)}))
+		options = append(options, producer.WithTrace(traceConfig(config)))
 	}
 	client, err := rocketmq.NewProducer(options...)
 	if err != nil {
 		return nil, err
 	}
 	return &Producer{transactor, client}, client.Start()
+}
+
+func traceConfig(config driver.Config) *primitive.TraceConfig {
+	trace := &primitive.TraceConfig{TraceTopic: config.TraceTopic, GroupName: config.Name, Resolver: resolver(config), Credentials: credentials(config)}
+	if config.TraceCloud {
+		trace.Access = primitive.Cloud
+	}
+	return trace
 }
 
 func producerOptions(config driver.Config, instance string) []producer.Option {

@@ -23,7 +23,11 @@ type PushConsumer struct {
 }
 
 func openPushConsumer(config driver.Config) (*PushConsumer, error) {
-	client, err := rocketmq.NewPushConsumer(consumerOptions(config)...)
+	options := consumerOptions(config)
+	if config.Trace {
+		options = append(options, consumer.WithTrace(traceConfig(config)))
+	}
+	client, err := rocketmq.NewPushConsumer(options...)
 	if err != nil {
 		return nil, err
 	}

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import org.apache.rocketmq.acl.common.AclClientRPCHook;
 import org.apache.rocketmq.acl.common.SessionCredentials;
+import org.apache.rocketmq.client.AccessChannel;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.MessageSelector;
 import org.apache.rocketmq.client.producer.SendResult;
@@ -28,6 +29,9 @@ final class Convert {
         client.setInstanceName(config.name());
         client.setVipChannelEnabled(config.vip());
         client.setUseTLS(config.tls());
+        if (config.traceCloud()) {
+            client.setAccessChannel(AccessChannel.CLOUD);
+        }
         return client;
     }
 

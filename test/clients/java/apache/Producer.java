@@ -29,7 +29,7 @@ final class Producer {
     Producer(Config config) throws Exception {
         checks = new Inbox(config);
         client = Convert.configured(
-                new TransactionMQProducer(config.namespace(), config.group(), Convert.signer(config), config.trace(), null), config);
+                new TransactionMQProducer(config.namespace(), config.group(), Convert.signer(config), config.trace(), config.traceTopic()), config);
         client.setTransactionListener(new Listener(checks, config.checkOutcome()));
         client.start();
     }

@@ -18,7 +18,7 @@ final class PushConsumer {
     PushConsumer(Config config) throws Exception {
         inbox = new Inbox(config);
         client = Convert.configured(new DefaultMQPushConsumer(
-                config.namespace(), config.group(), Convert.signer(config), new AllocateMessageQueueAveragely(), config.trace(), null), config);
+                config.namespace(), config.group(), Convert.signer(config), new AllocateMessageQueueAveragely(), config.trace(), config.traceTopic()), config);
         client.setConsumeFromWhere(Convert.start(config));
         if (config.fromTime() != null) {
             client.setConsumeTimestamp(config.fromTime());
