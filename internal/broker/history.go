@@ -56,7 +56,9 @@ func (b *Broker) historyLimits() store.HistoryLimits {
 // Record notes, for messages' journeys, that an act covered the offsets from first
 // up to end. It waits for nothing, and may be called inside a change.
 func (b *Broker) Record(act *trace.Act, first, end int64) {
-	b.history.acts.Add(act, first, end, b.clock())
+	short := *act
+	short.Filter = shortFilter(act.Filter)
+	b.history.acts.Add(&short, first, end, b.clock())
 }
 
 // nameOf returns a client's id or, without a heartbeat, its address.

@@ -1,8 +1,6 @@
 package broker
 
 import (
-	"fmt"
-
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -10,6 +8,8 @@ import (
 
 // maxRecordedFilter is the longest filter that the history keeps whole.
 const maxRecordedFilter = 256
+
+func shortFilter(text string) string { return text[:min(len(text), maxRecordedFilter)] }
 
 // served says how a pull's messages were chosen.
 type served int
@@ -53,7 +53,7 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 		return next, err
 	}
 	act, now := b.actOf(p, trace.StepFiltered), b.clock()
-	act.Filter = fmt.Sprintf("%.*s", maxRecordedFilter, p.Expression.Text)
+	act.Filter = shortFilter(p.Expression.Text)
 	for m := range out.All {
 		b.history.acts.Add(&act, from, m.QueueOffset(), now)
 		from = m.QueueOffset() + 1

@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/state"
@@ -13,8 +12,8 @@ import (
 // ResetOffsets moves a group to other offsets in a topic, which are given by queue.
 // Running members drop what they have in hand and go on there. Messages' journeys
 // show by whom.
-func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by ...string) (*Commit, error) {
-	return b.reset(name, topic, offsets, strings.Join(by, ""), func(*store.Draft) error { return nil })
+func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by string) (*Commit, error) {
+	return b.reset(name, topic, offsets, by, func(*store.Draft) error { return nil })
 }
 
 // reset runs also as part of the same change, which it may refuse.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
@@ -71,7 +70,7 @@ func (b *Broker) groupFilter(group, topic string) filter.Filter {
 
 // Skip makes a group's Blocker, which must be at the offset, a dead letter and
 // moves the group past it. Both happen or neither does.
-func (b *Broker) Skip(group string, name QueueName, offset int64, by ...string) (*Commit, error) {
+func (b *Broker) Skip(group string, name QueueName, offset int64, by string) (*Commit, error) {
 	if b.config.Disk.Full() {
 		return nil, ErrDiskFull
 	}
@@ -93,7 +92,7 @@ func (b *Broker) Skip(group string, name QueueName, offset int64, by ...string) 
 	if blocker.QueueOffset() != offset {
 		return nil, movedOn(blocker.QueueOffset())
 	}
-	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, strings.Join(by, ""), func(d *store.Draft) error {
+	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, by, func(d *store.Draft) error {
 		at, _, err := groupOffset(d, group, name.Topic, name.Queue)
 		switch {
 		case err != nil:

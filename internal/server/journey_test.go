@@ -264,7 +264,7 @@ func TestMessageOfADeletedTopic(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		c.do(order())
-		c.do(about(wire.DeleteTopic))
+		c.do(about(wire.DeleteTopicInBroker))
 		c.do(send("into the name's next life"))
 		r.tells("deleted(sent stored)")
 	})
