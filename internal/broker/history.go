@@ -56,6 +56,9 @@ func (b *Broker) historyLimits() store.HistoryLimits {
 // Record notes, for messages' journeys, that an act covered the offsets from first
 // up to end. It waits for nothing, and may be called inside a change.
 func (b *Broker) Record(act *trace.Act, first, end int64) {
+	if b.config.Trace.NoHistory {
+		return
+	}
 	short := *act
 	short.Filter = shortFilter(act.Filter)
 	b.history.acts.Add(&short, first, end, b.clock())
@@ -123,7 +126,9 @@ func (b *Broker) saveHistory() (*Commit, error) {
 }
 
 // mayRecord leaves the last room on a disk to offsets.
-func (b *Broker) mayRecord(d *store.Draft) bool { return d.Leads() && !b.config.Disk.Full() }
+func (b *Broker) mayRecord(d *store.Draft) bool {
+	return d.Leads() && !b.config.Disk.Full() && !b.config.Trace.NoHistory
+}
 
 func (b *Broker) saveSpans(d *store.Draft, spans []*trace.Span) {
 	if len(spans) > 0 && !b.mayRecord(d) {
@@ -147,7 +152,7 @@ func (b *Broker) checkHistory(err error) {
 
 // putHistory adds a row, as part of a change that goes on without it.
 func (b *Broker) putHistory(d *store.Draft, value any, subjects ...store.Subject) {
-	if !d.Leads() {
+	if !d.Leads() || b.config.Trace.NoHistory {
 		return
 	}
 	row, err := json.Marshal(value)

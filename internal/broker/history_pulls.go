@@ -32,6 +32,7 @@ func (b *Broker) Answered(p *Pull, result *Pulled, out *Messages) {
 		b.config.Metrics.Delivered(p.Group, p.Topic, out.Count, len(out.Data))
 	}
 	switch {
+	case b.config.Trace.NoHistory:
 	case result.served == servedByFilter && result.Next > p.Offset:
 		act := b.actOf(p, trace.StepDelivered)
 		if p.Filter != nil {
@@ -65,7 +66,7 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 // storeCommit stores the offset that a client has committed, and records the move.
 func (b *Broker) storeCommit(d *store.Draft, c OffsetCommit, t *store.DraftTopic, offset int64) error {
 	former, found, err := d.SwapOffset(offsetKey(c.Group, t, c.Queue.Queue), offset)
-	if err != nil || found && former == offset {
+	if err != nil || found && former == offset || b.config.Trace.NoHistory {
 		return err
 	}
 	act := trace.Act{Topic: t.ID, Queue: c.Queue.Queue, Group: c.Group, Kind: trace.StepPassed, Who: b.nameOf(c.Client, c.Group)}

@@ -60,7 +60,7 @@ type notedSender struct {
 func (b *Broker) noteSender(s *Send) {
 	all := &b.history.senders
 	current := notedSender{s.Messages[0].BornHost, s.Group, all.round.Load()}
-	if current == s.noted || len(s.Group) > maxClientIDSize {
+	if current == s.noted || len(s.Group) > maxClientIDSize || b.config.Trace.NoHistory {
 		return
 	}
 	s.noted = current

@@ -123,7 +123,7 @@ func (b *Broker) noteRefusal(s *Send, refusal error) {
 // finished, as far as the allowance goes. Their index is about to go with them.
 func (b *Broker) noteExpiring(keep uint64) {
 	end, kept := b.store.SegmentStart(keep)
-	if !kept {
+	if !kept || b.config.Trace.NoHistory {
 		return
 	}
 	left := math.MaxInt

@@ -24,9 +24,10 @@ const (
 // lookup gathers the facts about one key that a caller may see.
 type lookup struct {
 	*Broker
-	caller *auth.Caller
-	key    []byte
-	past   store.Chronicle
+	caller    *auth.Caller
+	key       []byte
+	past      store.Chronicle
+	pastSince int64
 
 	stubs             []stub
 	readers           map[string][]string // By topic.
@@ -116,7 +117,10 @@ func (l *lookup) finish(strays store.Subject) error {
 	if l.past, err = l.store.Chronicle(); err == nil {
 		err = l.addStrays(strays)
 	}
-	l.facts.Search.HistorySince = trace.TimeOf(l.past.Since())
+	if l.pastSince = l.past.Since(); l.config.Trace.NoHistory {
+		l.pastSince = l.clock()
+	}
+	l.facts.Search.HistorySince = trace.TimeOf(l.pastSince)
 	for i := 0; i < len(l.stubs) && err == nil; i++ {
 		var c trace.Copy
 		c, err = l.describe(&l.stubs[i])

@@ -117,12 +117,12 @@ func (l *lookup) standingOf(name string, s *stub, steps []recorded) (trace.Stand
 		at = first
 	}
 	standing.Ahead, standing.Committed = m.QueueOffset()-at, committed
-	standing.BeforeStart = Start(subscription.Start) == StartLast && m.StoreTime() < subscription.Since && (!committed || l.past.Since() <= subscription.Since)
+	standing.BeforeStart = Start(subscription.Start) == StartLast && m.StoreTime() < subscription.Since && (!committed || l.pastSince <= subscription.Since)
 
 	slices.SortStableFunc(steps, func(a, b recorded) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) })
 	for _, step := range steps {
 		standing.Steps = append(standing.Steps, step.Step)
-		if step.Kind == trace.StepStarted && max(step.wholeSince, l.past.Since()) <= max(m.StoreTime(), subscription.Since) {
+		if step.Kind == trace.StepStarted && max(step.wholeSince, l.pastSince) <= max(m.StoreTime(), subscription.Since) {
 			standing.BeforeStart = true
 		}
 	}

@@ -27,12 +27,13 @@ type TraceConfig struct {
 	Elsewhere bool
 	// MaxHistory is in bytes.
 	MaxHistory int64
+	NoHistory  bool
 }
 
 // Check says what is wrong with the settings. A region is part of a topic's name.
 func (c TraceConfig) Check() error {
-	if c.MaxHistory < minMaxHistory {
-		return fmt.Errorf("%w: the history needs at least 1 MiB, not %d bytes", ErrInvalid, c.MaxHistory)
+	if c.MaxHistory < minMaxHistory && !c.NoHistory {
+		return fmt.Errorf("%w: the history needs at least 1 MiB, or 0 for none, not %d bytes", ErrInvalid, c.MaxHistory)
 	}
 	return checkName("region", c.region(), message.MaxTopicSize-len(regionalTraceTopic))
 }

@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"testing"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -23,6 +24,7 @@ func TestJourneyShowsOnlyWhatTheAccountMaySee(t *testing.T) {
 		sent := r.connect().do(order().inShop().by(asSender))
 		shop.do(commit(0).inShop().by(asShop))
 		shop.do(commit(0).inShop().with("consumerGroup", "shop%other").by(asShop))
+		time.Sleep(time.Millisecond)
 		shop.expect(wire.MessageIllegal, order("DELAY", "soon").with("b", "shop%private").by(asShop))
 
 		const billing, other = "queued(sent stored) shop%billing waiting()", " shop%other waiting(); refused(sent refused)"

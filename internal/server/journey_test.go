@@ -233,7 +233,7 @@ func TestRetriesEndInTheDeadLettersAndAreReplayed(t *testing.T) {
 		const dead = "delivered retried committed-past delivered dead-lettered"
 		equal(r, "attempt", r.tells("queued(sent stored) billing dead-lettered(" + dead + ")").Groups[0].Steps[3].Count, 2)
 		time.Sleep(time.Second)
-		r.post("dead-letters/billing/replay", "{}")
+		r.post("dead-letters/billing/replay", `{"limit":1}`)
 		r.tells("queued(sent stored) billing waiting(" + dead + " replayed)")
 	})
 }
@@ -303,6 +303,18 @@ func TestHistoryKeepsWithinItsSizeAndSaysSinceWhen(t *testing.T) {
 		equal(r, "the newest", outline(journey), consumed)
 		equal(r, "has a beginning", journey.Searches[0].HistorySince.IsZero(), false)
 	}, func(c *server.Config) { c.Trace.MaxHistory = 4 << 10 })
+}
+
+func TestWithoutAHistoryTheLogStillTells(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.member(consumer{})
+		c.do(order())
+		c.do(pull(0))
+		c.do(commit(1))
+		c.do(end(c.do(half("b", "KEYS", orderKey)), 12))
+		r.tells("queued(sent stored) billing unrecorded(); withdrawn(sent prepared)")
+		equal(r, "history since", r.journey(orderKey).Searches[0].HistorySince, r.clock().UTC())
+	}, func(c *server.Config) { c.Trace.NoHistory = true })
 }
 
 func TestHistoryGoesSoonAfterItsMessages(t *testing.T) {

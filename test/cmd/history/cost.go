@@ -1,0 +1,95 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/bench"
+)
+
+type costCommand struct {
+	Messages int64 `default:"300000" help:"In each round."`
+	Rounds   int   `default:"12" help:"Turns that each of the two brokers gets at each workload."`
+	Queues   []int `default:"16,10000" help:"Measure with each of these numbers of queues."`
+}
+
+const bodySize = 128
+
+// contender is a broker and what it has been given to consume.
+type contender struct {
+	*subject
+	backlog bench.Backlog
+}
+
+func (c *costCommand) Run(ctx context.Context) error {
+	fmt.Println("| Workload | Queues | CPU per message without history | With | Cost |\n|---|---|---|---|---|")
+	for _, queues := range c.Queues {
+		if err := c.compare(ctx, queues); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *costCommand) compare(ctx context.Context, queues int) (err error) {
+	var pair [2]contender
+	for i, flags := range [][]string{{"--max-history", "0"}, nil} {
+		if pair[i].subject, err = start(ctx, queues, flags...); err != nil {
+			return err
+		}
+		defer func() { err = errors.Join(err, pair[i].stop()) }()
+	}
+	const singleCost = 100 // Of a message that is sent, synced, pulled and committed alone, in pipelined sends.
+	for _, workload := range []struct {
+		name string
+		run  func(*contender) (bench.Result, error)
+	}{
+		{"Send", func(b *contender) (sent bench.Result, err error) {
+			b.backlog, sent, err = b.topic.Fill(ctx, bench.SendConfig{Limit: bench.Limit{Messages: c.Messages}, Connections: 4, InFlight: 256, BodySize: bodySize, BatchSize: 1})
+			return sent, err
+		}},
+		{"Consume a backlog", func(b *contender) (bench.Result, error) { return b.topic.Drain(ctx, b.backlog) }},
+		{"Send and consume one at a time", func(b *contender) (bench.Result, error) {
+			return b.topic.Latency(ctx, bench.LatencyConfig{Limit: bench.Limit{Messages: max(c.Messages/singleCost, 1)}, BodySize: bodySize})
+		}},
+	} {
+		cost, err := c.byTurns(&pair, workload.run)
+		if err != nil {
+			return fmt.Errorf("%s: %w", workload.name, err)
+		}
+		fmt.Printf("| %s | %d | %.0f ns | %.0f ns | %+.1f%% |\n", workload.name, queues, cost[0], cost[1], (cost[1]/cost[0]-1)*100)
+	}
+	return nil
+}
+
+// byTurns returns each broker's CPU nanoseconds for a message. It counts the time
+// between turns too, since the history is saved in the background.
+func (c *costCommand) byTurns(pair *[2]contender, run func(*contender) (bench.Result, error)) (cost [2]float64, err error) {
+	var before [2]time.Duration
+	var messages [2]int64
+	for i := range pair {
+		if before[i], err = pair[i].CPUTime(); err != nil {
+			return cost, err
+		}
+	}
+	for turn := range 2 * c.Rounds {
+		i := (turn + 1) / 2 % 2 // Each goes first equally often.
+		result, err := run(&pair[i])
+		if err != nil {
+			return cost, err
+		}
+		messages[i] += result.Messages
+	}
+	for i := range pair {
+		after, err := pair[i].CPUTime()
+		if err != nil {
+			return cost, err
+		}
+		cost[i] = float64(after-before[i]) / float64(messages[i])
+	}
+	return cost, nil
+}
