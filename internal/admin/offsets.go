@@ -89,34 +89,12 @@ func (a *api) previewReset(r *http.Request) (any, error) {
 	if err := cmp.Or(q.err, a.broker.AwaitCurrent()); err != nil {
 		return nil, err
 	}
-	topic, err := a.broker.Topic(q.Get("topic"))
-	if err != nil {
-		return nil, err
+	moves, err := a.broker.PlanReset(r.PathValue("group"), q.Get("topic"), broker.ResetWish{Queue: int32(only), Offset: offset, Time: since})
+	preview := Reset{Topic: q.Get("topic")}
+	for _, move := range moves {
+		preview.Moves = append(preview.Moves, Move(move))
 	}
-	lags, err := a.broker.LagIn(r.PathValue("group"), topic.Name)
-	if err != nil {
-		return nil, err
-	}
-	preview := Reset{Topic: topic.Name}
-	for _, lag := range lags {
-		if only >= 0 && int64(lag.Queue) != only || lag.Queue >= topic.ReadQueues {
-			continue
-		}
-		move := Move{Queue: lag.Queue, From: min(max(lag.Offset, lag.Min), lag.Max), To: offset}
-		if offset < 0 {
-			move.To, err = a.broker.OffsetAt(topic.Name, lag.Queue, since)
-		} else if offset < lag.Min || offset > lag.Max {
-			err = fmt.Errorf("%w: offset %d lies outside queue %d, which goes from %d to %d", broker.ErrInvalid, offset, lag.Queue, lag.Min, lag.Max)
-		}
-		if err != nil {
-			return nil, err
-		}
-		preview.Moves = append(preview.Moves, move)
-	}
-	if len(preview.Moves) == 0 {
-		return nil, fmt.Errorf("%w: topic %s has %d queues to read, numbered from 0", broker.ErrNoQueue, topic.Name, topic.ReadQueues)
-	}
-	return preview, nil
+	return preview, err
 }
 
 func (a *api) reset(r *http.Request) (any, error) {

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // MaxPage is the most that one page lists.
@@ -161,15 +162,8 @@ func pageOfNames[Item any](q *query, names []string, describe func(name string) 
 // pagePatience ends a costly page early, well before the server would cut its answer off.
 const pagePatience = time.Second
 
-// TimeOf returns the zero time for 0, which means none, and for what JSON cannot
-// spell: a producer may claim any time.
-func TimeOf(milliseconds int64) time.Time {
-	const year10000 = 253_402_300_800_000
-	if milliseconds <= 0 || milliseconds >= year10000 {
-		return time.Time{}
-	}
-	return time.UnixMilli(milliseconds).UTC()
-}
+// TimeOf returns the zero time for 0, and for what JSON cannot spell.
+var TimeOf = trace.TimeOf
 
 // set copies a field of a request that may leave it out.
 func set[T any](field, wish *T) {

@@ -2,19 +2,17 @@ package cli
 
 import (
 	"context"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
 	"maps"
-	"net/netip"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/message"
 )
 
 type messageCommand struct {
@@ -146,19 +144,15 @@ func (c *messageGetCommand) Run(ctx context.Context, out *streams) error {
 // byOffsetID reads the id as an address and a position. Both kinds of id look alike,
 // so its errors mean nothing.
 func (c *messageGetCommand) byOffsetID(ctx context.Context, brokers []*admin.Client) (found []admin.Message) {
-	const afterIP = 4 + 8
-	raw, err := hex.DecodeString(c.ID)
-	ip, isIP := netip.AddrFromSlice(raw[:max(len(raw)-afterIP, 0)])
-	if err != nil || !isIP {
+	host, position, valid := message.ParseID(c.ID)
+	if !valid {
 		return nil
 	}
-	rest := raw[len(raw)-afterIP:]
-	host, position := fmt.Sprint(netip.AddrPortFrom(ip, binary.BigEndian.Uint16(rest[2:]))), binary.BigEndian.Uint64(rest[4:])
-	if i := slices.IndexFunc(brokers, func(b *admin.Client) bool { return slices.Contains(b.Remoting, host) }); i >= 0 {
+	if i := slices.IndexFunc(brokers, func(b *admin.Client) bool { return slices.Contains(b.Remoting, host.String()) }); i >= 0 {
 		brokers = brokers[i : i+1]
 	}
 	answers, _ := admin.Everywhere(brokers, func(b *admin.Client) (admin.Message, error) {
-		return admin.Get[admin.Message](ctx, b, admin.Path("messages", strconv.FormatUint(position, 10)), nil)
+		return admin.Get[admin.Message](ctx, b, admin.Path("messages", strconv.FormatInt(position, 10)), nil)
 	})
 	for _, answer := range answers {
 		if answer.Value.Topic == c.Topic {

@@ -66,8 +66,9 @@ var adminTable = []struct {
 	{"GET timers", "", readers, sifted},
 	{"GET timers?topic=bank%25x&id=$D", "", readers, sifted},
 	{"GET transactions?state=open", "", readers, sifted},
-	{"GET trace?q=k", "", readers, sifted},
-	{"GET trace/facts?q=k", "", readers, sifted},
+	{"GET trace?key=id-1", "", readers, sifted},
+	{"GET trace/facts?key=k", "", readers, sifted},
+	{"GET trace/facts?position=$M", "", readers, sifted},
 	{"GET drain", "", seers, sifted},
 	{"POST reshape/routes", `{"topics": ["$T"]}`, seers, sifted},
 
