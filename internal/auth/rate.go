@@ -15,23 +15,22 @@ type usage struct {
 	messages, bytes time.Time
 }
 
-// Charge counts a send against the rates of the account and its parent, or refuses it.
+// Charge counts a send against the rates of the account and its parent, or refuses it and counts nothing.
 func (r Rights) Charge(messages, bytes int) error {
-	own := r.entry
-	if own.Role != RoleSub {
-		return own.charge(messages, bytes)
+	var parent *entry
+	if r.entry.Role == RoleSub {
+		parent = r.directory.accounts[r.entry.Parent()]
 	}
-	// The sub-account's own comes first, so that a noisy one does not use up its parent's.
-	if err := own.charge(messages, bytes); err != nil {
-		return err
-	}
-	return r.directory.accounts[own.Parent()].charge(messages, bytes)
+	return charge(r.entry, parent, messages, bytes)
 }
 
 // charge lets a send of any size pass while there is credit, and those after it wait until it is paid for.
-func (e *entry) charge(messages, bytes int) error {
-	if e.Rate == (Rate{}) {
+func charge(e, above *entry, messages, bytes int) error {
+	if e == nil {
 		return nil
+	}
+	if e.Rate == (Rate{}) {
+		return charge(above, nil, messages, bytes)
 	}
 	u, now := e.usage, time.Now()
 	u.mu.Lock()
@@ -41,6 +40,9 @@ func (e *entry) charge(messages, bytes int) error {
 		return fmt.Errorf("%w: account %s may send %d messages a second; send more slowly", ErrThrottled, e.Name, e.Rate.Messages)
 	case u.bytes.Sub(now) >= burst:
 		return fmt.Errorf("%w: account %s may send %d bytes a second; send more slowly", ErrThrottled, e.Name, e.Rate.Bytes)
+	}
+	if err := charge(above, nil, messages, bytes); err != nil {
+		return err
 	}
 	pay(&u.messages, now, messages, e.Rate.Messages)
 	pay(&u.bytes, now, bytes, e.Rate.Bytes)

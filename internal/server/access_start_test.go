@@ -52,11 +52,11 @@ func TestStartBeyondLoopbackNeedsAnAccount(t *testing.T) {
 			r.addAccounts(rootAccount)
 			r.start()
 			r.answers(unauthorized, "", nil, "GET topics", "")
-			r.answers(ok200, "operator", rootKey, "GET self", "")
+			r.answers(served, "operator", rootKey, "GET self", "")
 			time.Sleep(time.Second)
 			equal(r, "the file is left", slices.Contains(r.disk.Files("/data"), "/data/new-accounts.json"), false)
 			r.kill()
-			r.answers(ok200, "shop", shopKey, "GET self", "")
+			r.answers(served, "shop", shopKey, "GET self", "")
 
 			// It does not open the doors again.
 			r.stop()
@@ -78,9 +78,9 @@ func TestLostKeyIsReplacedThroughTheDataDirectory(t *testing.T) {
 		r.addAccounts(found)
 		r.start()
 		time.Sleep(time.Second)
-		r.answers(ok200, "(data directory)", &found.Keys[0], "GET audit", "")
-		r.answers(ok200, "", rootKey, "GET self", "")
-		r.answers(ok200, "", shopKey, "GET self", "")
+		r.answers(served, "(data directory)", &found.Keys[0], "GET audit", "")
+		r.answers(served, "", rootKey, "GET self", "")
+		r.answers(served, "", shopKey, "GET self", "")
 	})
 }
 

@@ -27,9 +27,9 @@ const (
 
 // How the others are turned away.
 const (
-	denied = http.StatusForbidden
-	absent = http.StatusNotFound
-	sifted = http.StatusOK // They get a list without shop's things.
+	forbidden = http.StatusForbidden
+	absent    = http.StatusNotFound
+	sifted    = http.StatusOK // They get a list without shop's things.
 )
 
 // adminTable has a request for each route. $M, $D and $H are the positions of a message, a timer and a half message.
@@ -38,31 +38,31 @@ var adminTable = []struct {
 	served        string
 	otherwise     int
 }{
-	{"GET /metrics", "", monitors, denied},
-	{"GET /debug/pprof/", "", operators, denied},
-	{"GET /debug/pprof/profile?seconds=x", "", "", denied},
-	{"GET /debug/pprof/trace", "", "", denied},
-	{"GET overview", "", monitors, denied},
+	{"GET /metrics", "", monitors, forbidden},
+	{"GET /debug/pprof/", "", operators, forbidden},
+	{"GET /debug/pprof/profile?seconds=x", "", "", forbidden},
+	{"GET /debug/pprof/trace", "", "", forbidden},
+	{"GET overview", "", monitors, forbidden},
 	{"GET self", "", everyone, 0},
 	{"GET brokers", "", everyone, 0},
 	{"GET doctor", "", seers, sifted},
 
 	{"GET topics?all=true&limit=1", "", seers, sifted},
-	{"GET topics/$T", "", seers, denied},
-	{"GET topics/%25DLQ%25$G", "", seers, denied},
-	{"GET topics/RMQ_SYS_TRACE_TOPIC", "", monitors, denied},
-	{"GET topics/$T/messages", "", readers, denied},
-	{"GET topics/$T/messages?key=k", "", readers, denied},
-	{"GET topics/%25DLQ%25$G/messages", "", readers, denied},
+	{"GET topics/$T", "", seers, forbidden},
+	{"GET topics/%25DLQ%25$G", "", seers, forbidden},
+	{"GET topics/RMQ_SYS_TRACE_TOPIC", "", monitors, forbidden},
+	{"GET topics/$T/messages", "", readers, forbidden},
+	{"GET topics/$T/messages?key=k", "", readers, forbidden},
+	{"GET topics/%25DLQ%25$G/messages", "", readers, forbidden},
 	{"GET messages/$M", "", readers, absent},
 	{"GET groups?limit=1", "", seers, sifted},
-	{"GET groups/$G", "", seers, denied},
-	{"GET groups/$G/lag", "", seers, denied},
-	{"GET groups/$G/members", "", seers, denied},
-	{"GET groups/$G/reset?topic=$T&to=end", "", seers, denied},
-	{"GET groups/$G/skip?topic=$T&queue=0", "", readers, denied},
+	{"GET groups/$G", "", seers, forbidden},
+	{"GET groups/$G/lag", "", seers, forbidden},
+	{"GET groups/$G/members", "", seers, forbidden},
+	{"GET groups/$G/reset?topic=$T&to=end", "", seers, forbidden},
+	{"GET groups/$G/skip?topic=$T&queue=0", "", readers, forbidden},
 	{"GET dead-letters", "", seers, sifted},
-	{"GET dead-letters/$G", "", readers, denied},
+	{"GET dead-letters/$G", "", readers, forbidden},
 	{"GET timers", "", readers, sifted},
 	{"GET timers?topic=bank%25x&id=$D", "", readers, sifted},
 	{"GET transactions?state=open", "", readers, sifted},
@@ -72,60 +72,60 @@ var adminTable = []struct {
 	{"GET drain", "", seers, sifted},
 	{"POST reshape/routes", `{"topics": ["$T"]}`, seers, sifted},
 
-	{"POST topics/$T/messages", `{"body": "b"}`, owners, denied},
-	{"PUT topics/$T-2", `{}`, owners, denied},
-	{"PATCH topics/$T", `{"readable": true}`, owners, denied},
-	{"DELETE topics/$T-2", "", owners, denied},
-	{"PUT groups/$G-2", `{}`, owners, denied},
-	{"DELETE groups/$G-2", "", owners, denied},
-	{"POST groups/$G/pause", "", owners, denied},
-	{"POST groups/$G/resume", "", owners, denied},
-	{"POST groups/$G/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, owners, denied},
-	{"POST groups/$G/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, owners, denied},
-	{"POST groups/bank%25g/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, operators, denied},
-	{"POST groups/bank%25g/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, operators, denied},
-	{"POST dead-letters/$G/replay", `{"limit": 1}`, owners, denied},
-	{"POST messages/$M/redeliver", `{"group": "$G"}`, owners, denied},
+	{"POST topics/$T/messages", `{"body": "b"}`, owners, forbidden},
+	{"PUT topics/$T-2", `{}`, owners, forbidden},
+	{"PATCH topics/$T", `{"readable": true}`, owners, forbidden},
+	{"DELETE topics/$T-2", "", owners, forbidden},
+	{"PUT groups/$G-2", `{}`, owners, forbidden},
+	{"DELETE groups/$G-2", "", owners, forbidden},
+	{"POST groups/$G/pause", "", owners, forbidden},
+	{"POST groups/$G/resume", "", owners, forbidden},
+	{"POST groups/$G/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, owners, forbidden},
+	{"POST groups/$G/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, owners, forbidden},
+	{"POST groups/bank%25g/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, operators, forbidden},
+	{"POST groups/bank%25g/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, operators, forbidden},
+	{"POST dead-letters/$G/replay", `{"limit": 1}`, owners, forbidden},
+	{"POST messages/$M/redeliver", `{"group": "$G"}`, owners, forbidden},
 	{"DELETE timers/$D", "", owners, absent},
 	{"POST transactions/$H/rollback", "", owners, absent},
 
 	{"GET accounts", "", owners, sifted},
 	{"GET accounts/shop:app", "", owners, absent},
-	{"PUT accounts/shop:new", `{}`, owners, denied},
-	{"PATCH accounts/shop:app", `{"messageRate": 1000}`, owners, denied},
-	{"DELETE accounts/shop:new", "", owners, denied},
-	{"POST accounts", `{"version": 1}`, operators, denied},
-	{"GET account-copies", "", operators, denied},
-	{"POST account-copies", `{"version": 1}`, operators, denied},
-	{"GET unsigned", "", operators, denied},
-	{"GET audit", "", operators, denied},
+	{"PUT accounts/shop:new", `{}`, owners, forbidden},
+	{"PATCH accounts/shop:app", `{"messageRate": 1000}`, owners, forbidden},
+	{"DELETE accounts/shop:new", "", owners, forbidden},
+	{"POST accounts", `{"version": 1}`, operators, forbidden},
+	{"GET account-copies", "", operators, forbidden},
+	{"POST account-copies", `{"version": 1}`, operators, forbidden},
+	{"GET unsigned", "", operators, forbidden},
+	{"GET audit", "", operators, forbidden},
 
-	{"GET reclaim", "", operators, denied},
-	{"POST reclaim", `{}`, operators, denied},
-	{"PUT drain", `{}`, operators, denied},
-	{"POST reshape/shares", `{"topics": ["$T"]}`, operators, denied},
-	{"POST reshape/backlogs", `{}`, operators, denied},
-	{"POST reshape/steps", `{}`, operators, denied},
-	{"GET cluster", "", monitors, denied},
-	{"GET backup", "", operators, denied},
-	{"POST cluster/init", "", operators, denied},
-	{"POST cluster/force", "", operators, denied},
-	{"POST cluster/add", "", operators, denied},
-	{"POST cluster/remove", "", operators, denied},
-	{"POST cluster/promote", "", operators, denied},
-	{"POST cluster/transfer", "", operators, denied},
+	{"GET reclaim", "", operators, forbidden},
+	{"POST reclaim", `{}`, operators, forbidden},
+	{"PUT drain", `{}`, operators, forbidden},
+	{"POST reshape/shares", `{"topics": ["$T"]}`, operators, forbidden},
+	{"POST reshape/backlogs", `{}`, operators, forbidden},
+	{"POST reshape/steps", `{}`, operators, forbidden},
+	{"GET cluster", "", monitors, forbidden},
+	{"GET backup", "", operators, forbidden},
+	{"POST cluster/init", "", operators, forbidden},
+	{"POST cluster/force", "", operators, forbidden},
+	{"POST cluster/add", "", operators, forbidden},
+	{"POST cluster/remove", "", operators, forbidden},
+	{"POST cluster/promote", "", operators, forbidden},
+	{"POST cluster/transfer", "", operators, forbidden},
 }
 
-const privateBody = "for-shop-alone"
+const shopsBody = "for-shop-alone"
 
 // stockShop returns the positions of what it has stored.
 func stockShop(r *rig) (message, timer, transaction int64) {
 	const t, g = "shop%orders", "shop%billing"
 	c := r.connect()
-	message = c.do(send(privateBody, "KEYS", "k", "UNIQ_KEY", "id-1").with("b", t)).position()
-	timer = c.do(send(privateBody, "TIMER_DELAY_SEC", "86400").with("b", t)).position()
-	transaction = c.do(half(privateBody).with("b", t)).position()
-	c.do(send(privateBody).with("b", "shop%unread"))
+	message = c.do(send(shopsBody, "KEYS", "k", "UNIQ_KEY", "id-1").with("b", t)).position()
+	timer = c.do(send(shopsBody, "TIMER_DELAY_SEC", "86400").with("b", t)).position()
+	transaction = c.do(half(shopsBody).with("b", t)).position()
+	c.do(send(shopsBody).with("b", "shop%unread"))
 	c.do(send("trace").with("b", "RMQ_SYS_TRACE_TOPIC"))
 	c.do(commit(0).with("topic", t).with("consumerGroup", g))
 	c.do(sendBack(message).with("group", g).with("delayLevel", -1))
@@ -156,8 +156,8 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 				}
 			}
 			for _, name := range []string{"bank", "watch", "shop:app", "shop", "root"} {
-				served := slices.Contains(strings.Fields(row.served), name)
-				if !served && name == "root" { // It would take long.
+				admitted := slices.Contains(strings.Fields(row.served), name)
+				if !admitted && name == "root" { // It would take long.
 					continue
 				}
 				status, body := ask(testKey(name), row.request, row.body, existing...)
@@ -165,13 +165,13 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 				switch {
 				case strings.Contains(body, "hush-") && row.request != "GET account-copies" && row.request != "GET backup":
 					fault = "shows a secret"
-				case name == "watch" && strings.Contains(body, privateBody):
+				case name == "watch" && strings.Contains(body, shopsBody):
 					fault = "shows a body"
-				case served && (status == http.StatusUnauthorized || strings.Contains(body, `"code":"denied"`) || status != http.StatusOK && strings.HasPrefix(row.request, "GET")):
+				case admitted && (status == http.StatusUnauthorized || strings.Contains(body, `"code":"denied"`) || status != http.StatusOK && strings.HasPrefix(row.request, "GET")):
 					fault = "is refused"
-				case served && row.otherwise == sifted && !strings.Contains(body, "shop"):
+				case admitted && row.otherwise == sifted && !strings.Contains(body, "shop"):
 					fault = "leaves out too much"
-				case served:
+				case admitted:
 				case status != row.otherwise || status == sifted && strings.Contains(body, "shop"):
 					fault = "is served"
 				default:

@@ -19,7 +19,7 @@ import (
 )
 
 const (
-	ok200        = http.StatusOK
+	served       = http.StatusOK
 	unauthorized = http.StatusUnauthorized
 )
 
@@ -47,21 +47,21 @@ func TestKeysOverlapExpireAndSurviveACrash(t *testing.T) {
 		r.giveAccounts(testAccount("shop", auth.RoleMain))
 		next := auth.NewKey()
 		next.Secret = "hush-next"
-		r.answers(ok200, "changed", shopKey, "PATCH accounts/shop", addKey(next, time.Now().Add(time.Minute)))
+		r.answers(served, "changed", shopKey, "PATCH accounts/shop", addKey(next, time.Now().Add(time.Minute)))
 		r.kill()
 		r.answers(unauthorized, "needs an access key", nil, "GET self", "")
-		r.answers(ok200, "shop", shopKey, "GET self", "")
-		r.answers(ok200, "shop", &next, "GET self", "")
+		r.answers(served, "shop", shopKey, "GET self", "")
+		r.answers(served, "shop", &next, "GET self", "")
 		time.Sleep(time.Minute)
 		r.answers(unauthorized, "expired", shopKey, "GET self", "")
 		r.answers(unauthorized, "wrong", &auth.Key{ID: "hush-next", Secret: "swapped"}, "GET self", "")
 
-		r.answers(ok200, "changed", rootKey, "PATCH accounts/shop", `{"disableKey": "`+next.ID+`"}`)
+		r.answers(served, "changed", rootKey, "PATCH accounts/shop", `{"disableKey": "`+next.ID+`"}`)
 		r.answers(unauthorized, "disabled", &next, "GET self", "")
-		r.answers(ok200, "changed", rootKey, "PATCH accounts/shop", `{"enableKey": "`+next.ID+`"}`)
-		r.answers(ok200, "shop", nil, "GET self", "", "Authorization", "Bearer "+next.Token(time.Now().Add(time.Minute)))
+		r.answers(served, "changed", rootKey, "PATCH accounts/shop", `{"enableKey": "`+next.ID+`"}`)
+		r.answers(served, "shop", nil, "GET self", "", "Authorization", "Bearer "+next.Token(time.Now().Add(time.Minute)))
 		r.answers(unauthorized, "clocks", nil, "GET self", "", "Authorization", "Bearer "+next.Token(time.Now().Add(-time.Second)))
-		fmt.Fprint(&logged, r.answers(ok200, "key "+next.ID+" disabled", rootKey, "GET audit", ""))
+		fmt.Fprint(&logged, r.answers(served, "key "+next.ID+" disabled", rootKey, "GET audit", ""))
 	}, func(c *server.Config) {
 		c.Log = slog.New(slog.NewTextHandler(&logged, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	})
@@ -78,17 +78,17 @@ func TestMainAccountCannotWidenItsRights(t *testing.T) {
 			{"PATCH accounts/shop", `{"messageRate": 5}`}, {"DELETE accounts/shop", ""}, {"PUT accounts/other", `{}`}, {"PUT accounts/bank:spy", `{}`},
 			{"PATCH accounts/shop:app", `{"unsigned": ["0.0.0.0/0"]}`}, {"PATCH accounts/shop:app", addKey(*testKey("bank"), time.Time{})},
 		} {
-			r.answers(denied, "denied", shopKey, try[0], try[1])
+			r.answers(forbidden, "denied", shopKey, try[0], try[1])
 		}
 		r.answers(http.StatusBadRequest, "only they", shopKey, "PUT accounts/shop:boss", `{"role": "operator"}`)
 		r.answers(http.StatusBadRequest, "namespace", shopKey, "PATCH accounts/shop:app", `{"namespace": "free"}`)
-		r.answers(denied, "denied", appKey, "PATCH accounts/shop:app", `{"addRules": ["allow all topic *"]}`)
+		r.answers(forbidden, "denied", appKey, "PATCH accounts/shop:app", `{"addRules": ["allow all topic *"]}`)
 
-		r.answers(ok200, "changed", shopKey, "PATCH accounts/shop:app", `{"addRules": ["allow all topic *", "allow all topic bank%*"]}`)
-		r.answers(denied, "may not create", appKey, "PUT topics/bank%25t", `{}`)
-		r.answers(ok200, "created", appKey, "PUT topics/shop%25t", `{}`)
-		r.answers(ok200, "changed", rootKey, "PATCH accounts/shop", `{"addRules": ["deny all topic shop%t"]}`)
-		r.answers(denied, "may not see", appKey, "GET topics/shop%25t", "")
+		r.answers(served, "changed", shopKey, "PATCH accounts/shop:app", `{"addRules": ["allow all topic *", "allow all topic bank%*"]}`)
+		r.answers(forbidden, "may not create", appKey, "PUT topics/bank%25t", `{}`)
+		r.answers(served, "created", appKey, "PUT topics/shop%25t", `{}`)
+		r.answers(served, "changed", rootKey, "PATCH accounts/shop", `{"addRules": ["deny all topic shop%t"]}`)
+		r.answers(forbidden, "may not see", appKey, "GET topics/shop%25t", "")
 	})
 }
 
@@ -109,11 +109,11 @@ func TestAccountsStayConsistentAndOperable(t *testing.T) {
 		r.answers(http.StatusConflict, "exists", rootKey, "PUT accounts/shop", `{}`)
 
 		// What a deleted account has left is not within reach of a star.
-		r.answers(ok200, "created", shopKey, "PUT topics/shop%25t", `{}`)
-		r.answers(ok200, "deleted", shopKey, "DELETE accounts/shop:app", "")
-		r.answers(ok200, "deleted", rootKey, "DELETE accounts/shop", "")
+		r.answers(served, "created", shopKey, "PUT topics/shop%25t", `{}`)
+		r.answers(served, "deleted", shopKey, "DELETE accounts/shop:app", "")
+		r.answers(served, "deleted", rootKey, "DELETE accounts/shop", "")
 		r.giveAccounts(testAccount("bank", auth.RoleMain, "allow all topic *"))
-		r.answers(denied, "denied", testKey("bank"), "GET topics/shop%25t", "")
+		r.answers(forbidden, "denied", testKey("bank"), "GET topics/shop%25t", "")
 		r.answers(unauthorized, "unknown", shopKey, "GET self", "")
 	})
 }
@@ -128,8 +128,8 @@ func TestSharedTopicDoesNotShowItsOtherReaders(t *testing.T) {
 		r.giveAccounts(testAccount("bank", auth.RoleMain), testAccount("shop", auth.RoleMain, "allow subscribe topic orders"))
 		time.Sleep(11 * time.Minute)
 		for _, request := range []string{"GET topics/orders", "GET doctor", "GET groups", "GET groups/shop%25g/lag"} {
-			r.answers(ok200, "bank", rootKey, request, "")
-			if body := r.answers(ok200, "", shopKey, request, ""); strings.Contains(body, "bank") {
+			r.answers(served, "bank", rootKey, request, "")
+			if body := r.answers(served, "", shopKey, request, ""); strings.Contains(body, "bank") {
 				r.Errorf("%s: %s", request, body)
 			}
 		}
@@ -147,10 +147,10 @@ func TestCursorDoesNotTellOfAnotherAccountsTimers(t *testing.T) {
 		c.do(send("m", "TIMER_DELAY_SEC", "7200", "UNIQ_KEY", "own").with("b", "shop%t"))
 		r.giveAccounts(testAccount("shop", auth.RoleMain))
 		var first listing
-		if err := json.Unmarshal([]byte(r.answers(ok200, `"next":"~`, shopKey, "GET timers", "")), &first); err != nil {
+		if err := json.Unmarshal([]byte(r.answers(served, `"next":"~`, shopKey, "GET timers", "")), &first); err != nil {
 			r.Fatal(err)
 		}
-		r.answers(ok200, `"id":"own"`, shopKey, "GET timers?from="+first.Next, "")
+		r.answers(served, `"id":"own"`, shopKey, "GET timers?from="+first.Next, "")
 	})
 }
 
@@ -166,13 +166,13 @@ func TestUnsignedClientsAreMappedListedAndLimited(t *testing.T) {
 		c.do(send("m").with("b", "RMQ_SYS_TRACE_TOPIC"))
 		c.refuses(wire.NoPermission, "which its first use would do", send("m").with("b", "absent"))
 		c.refuses(wire.NoPermission, "may not publish", send("m").with("b", "SHOP_REPLY_TOPIC"))
-		r.answers(ok200, `"address":"127.0.0.1","account":"legacy"`, rootKey, "GET unsigned", "")
+		r.answers(served, `"address":"127.0.0.1","account":"legacy"`, rootKey, "GET unsigned", "")
 
-		r.answers(ok200, "changed", rootKey, "PATCH accounts/legacy", `{"messageRate": 2}`)
-		for _, status := range []int{ok200, ok200, http.StatusTooManyRequests} {
+		r.answers(served, "changed", rootKey, "PATCH accounts/legacy", `{"messageRate": 2}`)
+		for _, status := range []int{served, served, http.StatusTooManyRequests} {
 			r.answers(status, "", nil, "POST topics/orders/messages", `{"body": "m"}`)
 		}
-		r.answers(ok200, "changed", rootKey, "PATCH accounts/legacy", `{"unsigned": []}`)
+		r.answers(served, "changed", rootKey, "PATCH accounts/legacy", `{"unsigned": []}`)
 		r.answers(unauthorized, "", nil, "GET self", "")
 	})
 }
@@ -180,18 +180,18 @@ func TestUnsignedClientsAreMappedListedAndLimited(t *testing.T) {
 func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 	run(t, func(r *rig) {
 		for _, request := range []string{"GET topics", "GET cluster", "GET backup", "GET /metrics"} {
-			r.answers(denied, "localhost", nil, request, "", "Host", "rebound.example")
+			r.answers(forbidden, "localhost", nil, request, "", "Host", "rebound.example")
 		}
-		r.answers(denied, "another site", nil, "PUT topics/t", `{}`, "Origin", "https://evil.example")
-		r.answers(denied, "another site", nil, "POST cluster/force", "", "Sec-Fetch-Site", "cross-site")
+		r.answers(forbidden, "another site", nil, "PUT topics/t", `{}`, "Origin", "https://evil.example")
+		r.answers(forbidden, "another site", nil, "POST cluster/force", "", "Sec-Fetch-Site", "cross-site")
 
 		legacy := testAccount("legacy", auth.RoleOperator)
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 		r.giveAccounts(legacy)
-		r.answers(ok200, "", rootKey, "GET topics", "", "Host", "mq.example:8080")
-		r.answers(ok200, "", nil, "GET topics", "")
+		r.answers(served, "", rootKey, "GET topics", "", "Host", "mq.example:8080")
+		r.answers(served, "", nil, "GET topics", "")
 		r.answers(unauthorized, "by a name", nil, "GET topics", "", "Host", "rebound.example")
-		r.answers(denied, "another site", rootKey, "PUT topics/t", `{}`, "Origin", "https://evil.example")
+		r.answers(forbidden, "another site", rootKey, "PUT topics/t", `{}`, "Origin", "https://evil.example")
 	})
 }
 
@@ -202,8 +202,8 @@ func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 		bank := testAccount("bank", auth.RoleMain)
 		bank.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 		r.giveAccounts(bank)
-		r.answers(ok200, "", rootKey, "GET topics/orders/messages", "")
-		r.answers(ok200, "created", rootKey, "PUT topics/before", `{}`)
+		r.answers(served, "", rootKey, "GET topics/orders/messages", "")
+		r.answers(served, "created", rootKey, "PUT topics/before", `{}`)
 		c := r.connect()
 		for i := range flood {
 			q := send("m").with("b", fmt.Sprint("topic-", i))
@@ -233,7 +233,7 @@ func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 func TestAuditLogKeepsTheNewestOfEachKind(t *testing.T) {
 	run(t, func(r *rig) {
 		r.giveAccounts(testAccount("shop", auth.RoleMain))
-		r.answers(ok200, "created", shopKey, "PUT topics/shop%25t", `{}`)
+		r.answers(served, "created", shopKey, "PUT topics/shop%25t", `{}`)
 		many := make([]auth.Account, 2100)
 		for round := range 5 {
 			for i := range many {
