@@ -67,7 +67,7 @@ func serveBackup(w http.ResponseWriter, r *http.Request, node *cluster.Node) {
 	err := node.Backup(r.Context(), func() io.Writer {
 		begun = true
 		w.Header().Set("Content-Type", "application/octet-stream")
-		return longResponse{w}
+		return longResponse{w, admissionOf(r)}
 	})
 	switch {
 	case err != nil && begun:
@@ -77,10 +77,16 @@ func serveBackup(w http.ResponseWriter, r *http.Request, node *cluster.Node) {
 	}
 }
 
-// longResponse outlasts the server's time limit for as long as it makes progress.
-type longResponse struct{ w http.ResponseWriter }
+// longResponse outlasts the server's time limit for as long as it makes progress, and its taker is an operator.
+type longResponse struct {
+	w http.ResponseWriter
+	admission
+}
 
 func (l longResponse) Write(b []byte) (int, error) {
+	if err := l.judge.Allow(l.caller, auth.OperateCluster); err != nil {
+		return 0, err
+	}
 	if err := http.NewResponseController(l.w).SetWriteDeadline(time.Now().Add(backupPatience)); err != nil {
 		return 0, err
 	}

@@ -30,8 +30,9 @@ const (
 
 const (
 	maxKeys                      = 8
+	maxSubRules                  = 100
 	maxRules                     = 1000
-	maxRuleRanges                = 4000
+	rangesPerRule                = 4
 	minSecretSize, maxSecretSize = 6, 256
 )
 
@@ -168,8 +169,12 @@ func (a *Account) validateRules() error {
 		}
 		ranges += len(r.From)
 	}
-	if len(a.Rules) > maxRules || ranges > maxRuleRanges {
-		return fmt.Errorf("an account has %d rules with %d address ranges at most; use prefixes", maxRules, maxRuleRanges)
+	most := maxRules
+	if a.Role == RoleSub {
+		most = maxSubRules
+	}
+	if len(a.Rules) > most || ranges > most*rangesPerRule {
+		return fmt.Errorf("such an account has %d rules with %d address ranges at most; use prefixes", most, most*rangesPerRule)
 	}
 	return nil
 }

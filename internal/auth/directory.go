@@ -67,12 +67,13 @@ func directoryOf(entries map[string]*entry) *Directory {
 func (d *Directory) Open() bool { return d == nil }
 
 // All returns the accounts by name, with their secrets, and what is left of deleted ones.
+// Their lists must not be changed.
 func (d *Directory) All() (accounts []Account) {
 	if d.Open() {
 		return nil
 	}
 	for _, name := range slices.Sorted(maps.Keys(d.accounts)) {
-		accounts = append(accounts, d.accounts[name].Clone())
+		accounts = append(accounts, d.accounts[name].Account)
 	}
 	return accounts
 }

@@ -84,15 +84,13 @@ func TestLostKeyIsReplacedThroughTheDataDirectory(t *testing.T) {
 	})
 }
 
-const testClusterSecret = "a secret that all members know"
-
 func (m *masters) self(c *admin.Client) (string, error) {
 	self, err := admin.Get[admin.Self](m.Context(), c, "self", nil)
 	return self.Name, err
 }
 
 func (m *masters) asMember(name string) *admin.Client {
-	keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: testClusterSecret}, Dial: m.dialAddress, Log: slog.New(slog.DiscardHandler)})
+	keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress, Log: slog.New(slog.DiscardHandler)})
 	m.must(err)
 	c := m.admin(name)
 	c.Dial = keeper.DialMember
@@ -112,7 +110,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 			m.startMaster(name, func(c *server.Config) {
 				c.IP = netip.AddrFrom4([4]byte{192, 0, 2, last})
 				host := m.network.Host(c.IP)
-				c.Listen, c.Dial, c.Names, c.Security.Secret = host.Listen, host.Dial, server.DefaultNames(), testClusterSecret
+				c.Listen, c.Dial, c.Names, c.Security.Secret = host.Listen, host.Dial, server.DefaultNames(), clusterSecret
 				if c.Peers = []string{"192.0.2.1:10912", "192.0.2.2:10912", "192.0.2.3:10912"}; last == 4 {
 					c.Peers, c.Master = nil, c.Peers[0]
 				}
@@ -152,7 +150,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 }
 
 func TestFirstAccountWaitsForTheClustersSecret(t *testing.T) {
-	runCluster(t, func(m *masters) {
+	runMasters(t, "b", func(m *masters) {
 		_, err := admin.Call[admin.Done](m.Context(), m.admin("b"), http.MethodPost, "accounts", accountFile(rootAccount))
 		m.fails(err, "--cluster-secret-file")
 	})

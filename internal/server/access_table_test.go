@@ -64,7 +64,7 @@ var adminTable = []struct {
 	{"GET dead-letters", "", seers, sifted},
 	{"GET dead-letters/$G", "", readers, forbidden},
 	{"GET timers", "", readers, sifted},
-	{"GET timers?topic=bank%25x&id=$D", "", readers, sifted},
+	{"GET timers?topic=$T&id=$D", "", readers, sifted},
 	{"GET transactions?state=open", "", readers, sifted},
 	{"GET trace?key=id-1", "", readers, sifted},
 	{"GET trace/facts?key=k", "", readers, sifted},

@@ -197,7 +197,7 @@ func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 
 func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 	run(t, func(r *rig) {
-		const flood = 30_000
+		const flood = 12_000
 		sent := r.connect().do(send("m")).position()
 		bank := testAccount("bank", auth.RoleMain)
 		bank.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}

@@ -1,0 +1,83 @@
+package broker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// signedIn returns a broker, and a caller of a sub-account that has some rules.
+func signedIn(t testing.TB) (*Broker, auth.Account, *auth.Caller) {
+	log := slog.New(slog.DiscardHandler)
+	s, err := store.Open(store.Config{FS: disk.New(), Dir: "/data", Clock: time.Now, Log: log, SegmentSize: 1 << 20, SegmentAge: time.Hour})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { s.Close() })
+	sub := auth.Account{Name: "shop:app", Role: auth.RoleSub, Keys: []auth.Key{auth.NewKey()}}
+	for i := range 10 {
+		sub.Rules = append(sub.Rules, auth.Rule{Actions: auth.All, Kinds: auth.Topics | auth.Groups, Pattern: fmt.Sprint("shop%", i, "*")})
+	}
+	s.Accounts().Put(auth.Account{Name: "shop", Role: auth.RoleMain, Namespace: "shop"})
+	s.Accounts().Put(sub)
+	b := New(s, Config{Clock: time.Now, Log: log, AutoCreate: true})
+	c, err := b.Authenticate(sub.Keys[0].ID, netip.IPv6Loopback(), auth.Password(string(sub.Keys[0].Secret)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	return b, sub, c
+}
+
+func TestAllowAllocatesNothing(t *testing.T) {
+	b, _, c := signedIn(t)
+	allocations := testing.AllocsPerRun(100, func() {
+		if err := b.Allow(c, auth.Sending("shop%1", 1, 100), auth.OnTopic(auth.Subscribe, "%RETRY%shop%2")); err != nil {
+			t.Fatal(err)
+		}
+	})
+	if allocations > 0 {
+		t.Errorf("it makes %v allocations", allocations)
+	}
+}
+
+func TestHeldWorkEndsWithItsRightOrKey(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		b, sub, c := signedIn(t)
+		reading, stop := b.WhileAllowed(t.Context(), c, auth.OnTopic(auth.Subscribe, "shop%0"))
+		defer stop()
+		connected, stop := b.WhileAllowed(t.Context(), c)
+		defer stop()
+
+		sub = sub.Clone()
+		sub.Rules, sub.Keys[0].Expires = sub.Rules[1:], time.Now().Add(time.Hour)
+		b.store.Accounts().Put(sub)
+		synctest.Wait()
+		if !errors.Is(context.Cause(reading), auth.ErrDenied) || connected.Err() != nil {
+			t.Fatalf("without the rule: %v, and %v", context.Cause(reading), connected.Err())
+		}
+		time.Sleep(time.Hour)
+		synctest.Wait()
+		if !errors.Is(context.Cause(connected), auth.ErrUnauthenticated) {
+			t.Fatalf("without the key: %v", context.Cause(connected))
+		}
+	})
+}
+
+func BenchmarkAllow(b *testing.B) {
+	broker, _, c := signedIn(b)
+	b.ReportAllocs()
+	for b.Loop() {
+		if err := broker.Allow(c, auth.Sending("shop%9-orders", 1, 100)); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
