@@ -116,16 +116,16 @@ var adminTable = []struct {
 	{"POST cluster/transfer", "", operators, forbidden},
 }
 
-const shopsBody = "for-shop-alone"
+const walkedBody = "for-shop-alone"
 
 // stockShop returns the positions of what it has stored.
 func stockShop(r *rig) (message, timer, transaction int64) {
 	const t, g = "shop%orders", "shop%billing"
 	c := r.connect()
-	message = c.do(send(shopsBody, "KEYS", "k", "UNIQ_KEY", "id-1").with("b", t)).position()
-	timer = c.do(send(shopsBody, "TIMER_DELAY_SEC", "86400").with("b", t)).position()
-	transaction = c.do(half(shopsBody).with("b", t)).position()
-	c.do(send(shopsBody).with("b", "shop%unread"))
+	message = c.do(send(walkedBody, "KEYS", "k", "UNIQ_KEY", "id-1").with("b", t)).position()
+	timer = c.do(send(walkedBody, "TIMER_DELAY_SEC", "86400").with("b", t)).position()
+	transaction = c.do(half(walkedBody).with("b", t)).position()
+	c.do(send(walkedBody).with("b", "shop%unread"))
 	c.do(send("trace").with("b", "RMQ_SYS_TRACE_TOPIC"))
 	c.do(commit(0).with("topic", t).with("consumerGroup", g))
 	c.do(sendBack(message).with("group", g).with("delayLevel", -1))
@@ -165,7 +165,7 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 				switch {
 				case strings.Contains(body, "hush-") && row.request != "GET account-copies" && row.request != "GET backup":
 					fault = "shows a secret"
-				case name == "watch" && strings.Contains(body, shopsBody):
+				case name == "watch" && strings.Contains(body, walkedBody):
 					fault = "shows a body"
 				case admitted && (status == http.StatusUnauthorized || strings.Contains(body, `"code":"denied"`) || status != http.StatusOK && strings.HasPrefix(row.request, "GET")):
 					fault = "is refused"
