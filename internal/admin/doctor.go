@@ -133,14 +133,18 @@ type Skip struct {
 
 func (a *api) showBlocker(r *http.Request) (any, error) {
 	q := queryOf(r)
-	queue := q.number("queue", -1, 0, math.MaxInt32)
+	queue, offset := q.number("queue", -1, 0, math.MaxInt32), q.number("offset", -1, 0, math.MaxInt64)
 	if queue < 0 {
 		q.refuse("name a topic and a queue")
 	}
 	if q.err != nil {
 		return nil, q.err
 	}
-	blocker, err := a.broker.Blocker(r.PathValue("group"), broker.QueueName{Topic: q.Get("topic"), Queue: int32(queue)})
+	group, name := r.PathValue("group"), broker.QueueName{Topic: q.Get("topic"), Queue: int32(queue)}
+	blocker, err := a.broker.Unfinished(group, name, offset)
+	if errors.Is(err, broker.ErrNoMessage) {
+		blocker, err = a.broker.Blocker(group, name)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -20,11 +20,15 @@ type Group struct {
 	Paused     bool   `json:"paused"`
 	MayConsume bool   `json:"mayConsume"`
 	MaxRetries int32  `json:"maxRetries"`
+	// Ordered keeps the order of each message group for consumers that receive message by message.
+	Ordered bool `json:"ordered"`
 	// RetryDelays are the waits before each retry, the last for all further ones.
 	RetryDelays []Duration `json:"retryDelays,omitempty"`
 	Members     int        `json:"members"`
 	Topics      []string   `json:"topics"`
 	Lag         int64      `json:"lag"`
+	InFlight    int64      `json:"inFlight,omitempty"`
+	Retrying    int64      `json:"retrying,omitempty"`
 	DeadLetters int64      `json:"deadLetters"`
 }
 
@@ -44,6 +48,7 @@ func (c *Client) Groups(ctx context.Context, query url.Values) iter.Seq2[Group, 
 // GroupChange leaves alone what it leaves out.
 type GroupChange struct {
 	MaxRetries *int32 `json:"maxRetries,omitempty"`
+	Ordered    *bool  `json:"ordered,omitempty"`
 	// RetryDelays returns to the broker's delay levels if it is empty.
 	RetryDelays *[]Duration `json:"retryDelays,omitempty"`
 }
@@ -76,12 +81,13 @@ func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 	dead, err := a.broker.DeadLetters(name, math.MaxInt64)
 	group := &Group{
 		Name: name, Broker: a.broker.Name(), Paused: config.Paused, MayConsume: config.MayConsume, MaxRetries: config.MaxRetries,
-		Members: a.broker.MemberCount(name), Topics: []string{}, DeadLetters: dead.Waiting,
+		Members: a.broker.MemberCount(name), Topics: []string{}, DeadLetters: dead.Waiting, Ordered: config.Ordered,
 	}
 	for _, delay := range config.RetryDelays {
 		group.RetryDelays = append(group.RetryDelays, millis(delay))
 	}
 	for _, lag := range lags {
+		group.InFlight, group.Retrying = group.InFlight+lag.InFlight, group.Retrying+lag.Retrying
 		if group.Lag += lag.Behind(); lag.Topic != broker.RetryTopic(name) {
 			group.Topics = append(group.Topics, lag.Topic)
 		}
@@ -105,6 +111,7 @@ func (a *api) putGroup(r *http.Request) (any, error) {
 	if err := a.allow(r, auth.OnGroup(need, config.Name)); err != nil {
 		return nil, err
 	}
+	set(&config.Ordered, wish.Ordered)
 	if set(&config.MaxRetries, wish.MaxRetries); wish.RetryDelays != nil {
 		config.RetryDelays = nil
 		for _, delay := range *wish.RetryDelays {

@@ -22,6 +22,9 @@ type Member struct {
 	Broadcast     bool           `json:"broadcast"`
 	Ordered       bool           `json:"ordered"`
 	Subscriptions []Subscription `json:"subscriptions"`
+	// PerMessage says that it receives from all queues, message by message. It has InFlight unacknowledged.
+	PerMessage bool  `json:"perMessage,omitempty"`
+	InFlight   int64 `json:"inFlight,omitempty"`
 }
 
 // Subscription is what a member wants of a topic, and the queues that it pulls from.
@@ -46,7 +49,7 @@ func (a *api) listMembers(r *http.Request) (any, error) {
 		}
 		member := Member{
 			ClientID: m.ClientID, Address: m.Address, Broker: a.broker.Name(), Release: m.Release, Joined: m.Joined.UTC(),
-			Broadcast: m.Broadcast, Ordered: m.Ordered, Subscriptions: []Subscription{},
+			Broadcast: m.Broadcast, Ordered: m.Ordered, Subscriptions: []Subscription{}, PerMessage: m.PerMessage, InFlight: m.InFlight,
 		}
 		for _, topic := range slices.Sorted(maps.Keys(m.Subscriptions)) {
 			if !a.seesTopic(r, topic) {

@@ -31,6 +31,13 @@ type QueueLag struct {
 	// Oldest is the store time of the first unread message, and LagMillis its age.
 	Oldest    time.Time `json:"oldest,omitzero"`
 	LagMillis int64     `json:"lagMillis"`
+	// PerMessage says that the group receives message by message, so that Offset is its first
+	// unfinished one. Of the lag, InFlight are with consumers, Retrying will be again, and
+	// Waiting stand behind an earlier message of their message group.
+	PerMessage bool  `json:"perMessage,omitempty"`
+	InFlight   int64 `json:"inFlight,omitempty"`
+	Retrying   int64 `json:"retrying,omitempty"`
+	Waiting    int64 `json:"waiting,omitempty"`
 }
 
 func (a *api) showLag(r *http.Request) (any, error) {
@@ -48,6 +55,7 @@ func (a *api) showLag(r *http.Request) (any, error) {
 	answer := Lag{Paused: config.Paused, Queues: []QueueLag{}}
 	for _, lag := range lags {
 		q := QueueLag{Topic: lag.Topic, Broker: a.broker.Name(), Queue: lag.Queue, Min: lag.Min, Max: lag.Max, Offset: lag.Offset, Committed: lag.Committed, Lag: lag.Behind()}
+		q.PerMessage, q.InFlight, q.Retrying, q.Waiting = lag.PerMessage, lag.InFlight, lag.Retrying, lag.Waiting
 		if q.Lag > 0 {
 			oldest, err := a.broker.StoredAt(lag.Topic, lag.Queue, lag.Offset)
 			if err != nil {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -129,6 +130,26 @@ func (b *Broker) DeadLetter(c Claim, host netip.AddrPort) Settled {
 		}
 		return b.giveUp(d, f, &v)
 	})
+}
+
+// Unfinished returns the message at an offset, if the group is working on it message by message.
+func (b *Broker) Unfinished(group string, name QueueName, offset int64) (message.Stored, error) {
+	var v revisit
+	var found bool
+	_, err := b.store.Change(func(d *store.Draft) error {
+		f, err := b.knownFeed(d, group, d.Topic(name.Topic))
+		if f != nil {
+			v.Entry, found = f.At(name.Queue, offset)
+		}
+		return err
+	})
+	if found {
+		b.reread(&v, name.Topic, netip.AddrPort{})
+	}
+	if err = cmp.Or(err, v.err); err == nil && v.message == nil {
+		err = fmt.Errorf("%w: group %.127s is not working on offset %d of queue %d", ErrNoMessage, group, offset, name.Queue)
+	}
+	return v.message, err
 }
 
 // skipPopped is Skip for a message that is in a lease. The group's other messages are not touched.

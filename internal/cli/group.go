@@ -20,7 +20,7 @@ type groupCommand struct {
 	Resume  groupResumeCommand  `cmd:"" help:"Let a paused group go on."`
 	Reset   groupResetCommand   `cmd:"" help:"Move a group back or ahead in a topic, after a preview."`
 	Skip    groupSkipCommand    `cmd:"" help:"Make the message that blocks a queue a dead letter, and move on."`
-	Set     groupSetCommand     `cmd:"" help:"Set a group's retries, and create it if it is new."`
+	Set     groupSetCommand     `cmd:"" help:"Set a group's retries and order, and create it if it is new."`
 	Delete  groupDeleteCommand  `cmd:"" help:"Delete a group with its offsets, retries and dead letters."`
 }
 
@@ -49,7 +49,7 @@ func (c *groupListCommand) Run(ctx context.Context, out *streams) error {
 			if len(g.RetryDelays) > 0 {
 				retries += " " + glimpse(fmt.Sprint(g.RetryDelays))
 			}
-			return []any{g.Name, g.Broker, stateOf(g), g.Members, g.Lag, g.DeadLetters, retries, glimpse(cell(g.Topics))}
+			return []any{g.Name, g.Broker, stateOf(g) + orderOf(g), g.Members, g.Lag, g.DeadLetters, retries, glimpse(cell(g.Topics))}
 		},
 	}
 	return groups.show(ctx, &c.clusterFlags, out)
@@ -65,6 +65,13 @@ func stateOf(g admin.Group) string {
 		return "offline"
 	}
 	return "online"
+}
+
+func orderOf(g admin.Group) string {
+	if g.Ordered {
+		return ", ordered"
+	}
+	return ""
 }
 
 type groupMembersCommand struct {
@@ -107,6 +114,9 @@ func queuesOf(m admin.Member, s admin.Subscription) (words []string) {
 	if m.Broadcast {
 		words = append(words, "(broadcast)")
 	}
+	if m.PerMessage {
+		words = append(words, fmt.Sprintf("all (%d in flight)", m.InFlight))
+	}
 	return words
 }
 
@@ -148,6 +158,7 @@ type groupSetCommand struct {
 	MaxRetries    *int32           `placeholder:"N" help:"Retries before a message is a dead letter, unless the client names its own limit (16 at first)."`
 	RetryDelays   []admin.Duration `xor:"delays" placeholder:"TIME" help:"The wait before each retry, such as 1s,10s,1m. The last one repeats."`
 	DefaultDelays bool             `xor:"delays" help:"Return to the broker's delay levels."`
+	Ordered       *bool            `negatable:"" help:"Give gRPC consumers each message group's messages one at a time, in order."`
 	clusterFlags
 }
 
@@ -156,7 +167,7 @@ func (c *groupSetCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	wish := admin.GroupChange{MaxRetries: c.MaxRetries}
+	wish := admin.GroupChange{MaxRetries: c.MaxRetries, Ordered: c.Ordered}
 	if len(c.RetryDelays) > 0 || c.DefaultDelays {
 		wish.RetryDelays = new(append([]admin.Duration{}, c.RetryDelays...))
 	}
@@ -183,5 +194,5 @@ func (c *groupDeleteCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Delete group %s with its offsets, its retries and %s?", c.Group, plural(dead, "dead letter")); err != nil {
 		return err
 	}
-	return c.change(ctx, out, clientsOf(found), "group "+c.Group, http.MethodDelete, c.path(), nil)
+	return c.change(ctx, out, admin.ClientsOf(found), "group "+c.Group, http.MethodDelete, c.path(), nil)
 }

@@ -35,6 +35,9 @@ type lagReport struct {
 	Complete  bool             `json:"complete"`
 	Lag       int64            `json:"lag"`
 	LagMillis int64            `json:"lagMillis"`
+	InFlight  int64            `json:"inFlight,omitempty"`
+	Retrying  int64            `json:"retrying,omitempty"`
+	Waiting   int64            `json:"waiting,omitempty"`
 	Paused    bool             `json:"paused"`
 	Queues    []admin.QueueLag `json:"queues"`
 }
@@ -86,6 +89,7 @@ func (c *groupLagCommand) look(ctx context.Context, w io.Writer) (shown bool, er
 		report.Paused = report.Paused || answer.Value.Paused
 		for _, q := range answer.Value.Queues {
 			report.Queues, report.Lag, report.LagMillis = append(report.Queues, q), report.Lag+q.Lag, max(report.LagMillis, q.LagMillis)
+			report.InFlight, report.Retrying, report.Waiting = report.InFlight+q.InFlight, report.Retrying+q.Retrying, report.Waiting+q.Waiting
 		}
 	}
 	slices.SortStableFunc(report.Queues, func(a, b admin.QueueLag) int { return cmp.Compare(a.Topic, b.Topic) })
@@ -96,17 +100,25 @@ func (c *groupLagCommand) look(ctx context.Context, w io.Writer) (shown bool, er
 }
 
 func (r *lagReport) print(w io.Writer) error {
-	queues, total := newTable("TOPIC", "BROKER", "QUEUE", "OFFSET", "END", "LAG", "AGE"), newTable()
+	headings := []string{"TOPIC", "BROKER", "QUEUE", "OFFSET", "END", "LAG", "AGE"}
+	if slices.ContainsFunc(r.Queues, func(q admin.QueueLag) bool { return q.PerMessage }) {
+		headings = append(headings, "IN FLIGHT", "RETRYING", "WAITING")
+	}
+	queues, total := newTable(headings...), newTable()
 	for _, q := range r.Queues {
 		offset := fmt.Sprint(q.Offset)
 		if !q.Committed {
 			offset += " (no commit)"
 		}
-		queues.add(q.Topic, q.Broker, q.Queue, offset, q.Max, q.Lag, ageOf(q.LagMillis))
+		row := []any{q.Topic, q.Broker, q.Queue, offset, q.Max, q.Lag, ageOf(q.LagMillis), q.InFlight, q.Retrying, q.Waiting}
+		queues.add(row[:len(headings)]...)
 	}
 	summary := fmt.Sprintf("Group %s is %s behind", r.Group, plural(r.Lag, "message"))
 	if r.LagMillis > 0 {
 		summary += ", the oldest from " + ageOf(r.LagMillis) + " ago"
+	}
+	if r.InFlight > 0 {
+		summary += fmt.Sprintf(", with %d in flight", r.InFlight)
 	}
 	if !r.Complete {
 		summary += ", on the broker groups that answered"

@@ -3,6 +3,7 @@
 package doctor
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"sync"
@@ -24,10 +25,12 @@ const (
 	ExpiringBacklog         Kind = "expiring-backlog"
 	StuckQueue              Kind = "stuck-queue"
 	HeldQueue               Kind = "held-queue"
+	MixedConsumers          Kind = "mixed-consumers"
+	StuckMessageGroup       Kind = "stuck-message-group"
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{MismatchedSubscriptions, TwinIDs, TooManyMembers, LeavingMember, UnreadTopic, ExpiringBacklog, StuckQueue, HeldQueue}
+var Kinds = []Kind{MismatchedSubscriptions, TwinIDs, TooManyMembers, LeavingMember, UnreadTopic, ExpiringBacklog, StuckQueue, HeldQueue, MixedConsumers, StuckMessageGroup}
 
 // DefaultStuckAfter is several rounds of a stock client's commit timer.
 const DefaultStuckAfter = 30 * time.Second
@@ -77,7 +80,8 @@ func (v *Visit) Group(name string) ([]Finding, error) {
 	g.countQueues()
 	g.findLeavers()
 	g.findHeldQueues()
-	if err := g.findStuckQueues(); err != nil {
+	g.findMixedConsumers()
+	if err := cmp.Or(g.findStuckQueues(), g.findStuckMessageGroups()); err != nil {
 		return nil, err
 	}
 	err = g.findExpiring()

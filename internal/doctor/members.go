@@ -94,7 +94,8 @@ func (g *examination) countQueues() {
 	topics, subscribers := g.subscribers()
 	for _, name := range topics {
 		topic, err := g.broker.Route(name)
-		if members := subscribers[name]; err == nil && len(members) > int(topic.ReadQueues) {
+		members := slices.DeleteFunc(subscribers[name], func(m group.MemberReport) bool { return m.PerMessage })
+		if err == nil && len(members) > int(topic.ReadQueues) {
 			g.report(Crowding(name, idsOf(members), int(topic.ReadQueues)))
 		}
 	}

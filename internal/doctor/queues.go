@@ -28,8 +28,14 @@ func (g *examination) findHeldQueues() {
 	}
 }
 
+// isHalted reports whether an operator has stopped the group.
+func (g *examination) isHalted() bool {
+	config, err := g.broker.Group(g.name)
+	return err == nil && (config.Paused || !config.MayConsume)
+}
+
 func (g *examination) findStuckQueues() error {
-	if config, err := g.broker.Group(g.name); err == nil && (config.Paused || !config.MayConsume) {
+	if g.isHalted() {
 		return nil
 	}
 	queues, locks := map[broker.QueueName]group.QueueReport{}, map[broker.QueueName]broker.LockReport{}

@@ -163,3 +163,8 @@ func (m *MemberReport) add(c *conn) {
 func (q Queue) Compare(other Queue) int {
 	return cmp.Or(cmp.Compare(q.Topic, other.Topic), cmp.Compare(q.Queue, other.Queue))
 }
+
+// PullsFrom reports whether it pulls any of a topic's queues.
+func (m *MemberReport) PullsFrom(topic string) bool {
+	return slices.ContainsFunc(m.Queues, func(q Queue) bool { return q.Topic == topic })
+}

@@ -63,7 +63,10 @@ func (f *Feed) Tried(queue int32, before int64, limit int) (tried []Entry) {
 
 // At returns the message at an offset, if it is in a lease.
 func (f *Feed) At(queue int32, offset int64) (Entry, bool) {
-	leases := f.line(queue).leases.leases
+	if f.Next(queue) == Unstarted {
+		return Entry{}, false
+	}
+	leases := f.lines[queue].leases.leases
 	at := slices.IndexFunc(leases, func(l *lease) bool { return l.members&l.bit(offset) != 0 })
 	if at < 0 {
 		return Entry{}, false

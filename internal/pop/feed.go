@@ -76,7 +76,7 @@ func (l *line) floor() int64 {
 
 // Next returns a queue's first offset that no receive has looked at.
 func (f *Feed) Next(queue int32) int64 {
-	if int(queue) >= len(f.lines) || f.lines[queue] == nil {
+	if queue < 0 || int(queue) >= len(f.lines) || f.lines[queue] == nil {
 		return Unstarted
 	}
 	return f.lines[queue].next

@@ -22,6 +22,7 @@ type lane struct {
 	head, tail uint32
 	waiting    int64
 	lease      *lease
+	since      int64 // When its first message became that.
 }
 
 // LineUp is Take for an ordered group. It reports false, and has the message wait,
@@ -30,7 +31,7 @@ func (f *Feed) LineUp(d *store.Draft, queue int32, offset int64, messageGroup []
 	l, key := f.line(queue), xxh3.Hash(messageGroup)
 	in := l.lanes[key]
 	if in == nil {
-		return f.place(queue, offset, t, l.add(&lane{key: key})).receipt(offset), true
+		return f.place(queue, offset, t, l.add(&lane{key: key, since: d.Now()})).receipt(offset), true
 	}
 	s, gathering := f.gathered[in]
 	if gathering && !s.fits(offset) {
@@ -96,7 +97,7 @@ func (f *Feed) promote(d *store.Draft, l *line, in *lane) error {
 			d.Set(key, s.appendTo(nil))
 		}
 		if found {
-			in.waiting--
+			in.waiting, in.since = in.waiting-1, d.Now()
 			f.place(l.queue, next, Terms{Until: d.Now()}, in)
 			return nil
 		}

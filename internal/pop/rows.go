@@ -157,7 +157,7 @@ func Load(d *store.Draft, key state.Key) (*Feed, error) {
 			l.Until = min(l.Until, d.Now()+inheritedRenewal.Milliseconds())
 		}
 		if flags&flagLane != 0 {
-			l.lane = f.line(l.queue).add(&lane{key: fields.next(), head: uint32(fields.next()), tail: uint32(fields.next()), waiting: int64(fields.next())})
+			l.lane = f.line(l.queue).add(&lane{key: fields.next(), head: uint32(fields.next()), tail: uint32(fields.next()), waiting: int64(fields.next()), since: d.Now()})
 		}
 		f.list(l)
 		bad = bad || fields.bad

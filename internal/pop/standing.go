@@ -9,8 +9,16 @@ type Standing struct {
 	// Of those, InFlight are with consumers, and Retrying have been and will be again.
 	// Waiting ones stand behind an earlier message of their message group.
 	InFlight, Retrying, Waiting int64
-	// Attempts is how often the first unfinished message has been delivered.
-	Attempts int32
+	// Stuck is the delivered message that others have waited behind for longest.
+	Stuck Stuck
+}
+
+// Stuck is the first unfinished message of a message group. Its zero value is none.
+type Stuck struct {
+	Offset, Waiting int64
+	Attempts        int32
+	// Since is when the message got its turn, or this leader learnt of it.
+	Since int64
 }
 
 // Standings returns those of the queues that have a cursor.
@@ -21,9 +29,6 @@ func (f *Feed) Standings(now int64) map[int32]Standing {
 			continue
 		}
 		s := Standing{Next: line.next}
-		if first := line.leases.top(); first != nil {
-			s.Attempts = first.Attempts
-		}
 		for _, l := range line.leases.leases {
 			count := int64(bits.OnesCount32(l.members))
 			if s.Unfinished += count; l.isInFlight(now) {
@@ -32,13 +37,19 @@ func (f *Feed) Standings(now int64) map[int32]Standing {
 				s.Retrying += count
 			}
 			if l.lane != nil {
-				s.Waiting += l.lane.waiting
+				s.addLane(l)
 			}
 		}
 		s.Unfinished += s.Waiting
 		standings[line.queue] = s
 	}
 	return standings
+}
+
+func (s *Standing) addLane(l *lease) {
+	if s.Waiting += l.lane.waiting; l.Attempts > 0 && l.lane.waiting > 0 && (s.Stuck.Waiting == 0 || l.lane.since < s.Stuck.Since) {
+		s.Stuck = Stuck{l.first, l.lane.waiting, l.Attempts, l.lane.since}
+	}
 }
 
 func (l *lease) isInFlight(now int64) bool { return l.Holder != nil && l.Until > now }

@@ -33,6 +33,7 @@ type popState struct {
 		clientID string // As of the last heartbeat.
 		groups   map[string]popGroup
 		underWay int
+		running  sync.WaitGroup
 		ended    bool
 	}
 }
@@ -75,13 +76,13 @@ func (s *session) inBackground(request wire.Header, group string, serve func(con
 	p.underWay++
 	request.Remark = ""
 	answer := s.answerLater(request)
-	go func() {
+	p.running.Go(func() {
 		r := serve(g.ctx)
 		p.mu.Lock()
 		p.underWay--
 		p.mu.Unlock()
 		answer(r)
-	}()
+	})
 	return nil
 }
 
@@ -123,4 +124,5 @@ func (s *session) endPops() {
 	for _, group := range groups {
 		s.leavePops(group)
 	}
+	s.pops.running.Wait()
 }
