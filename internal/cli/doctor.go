@@ -94,7 +94,11 @@ type groupSkipCommand struct {
 
 // Run skips the very message that it has shown.
 func (c *groupSkipCommand) Run(ctx context.Context, out *streams) error {
-	_, found, err := survey[admin.Message](ctx, &c.clusterFlags, c.path("skip"), parameters("topic", c.Topic, "queue", fmt.Sprint(c.Queue)))
+	query := parameters("topic", c.Topic, "queue", fmt.Sprint(c.Queue))
+	if c.Offset != nil {
+		query.Set("offset", fmt.Sprint(*c.Offset))
+	}
+	_, found, err := survey[admin.Message](ctx, &c.clusterFlags, c.path("skip"), query)
 	if err != nil {
 		return err
 	}

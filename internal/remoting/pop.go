@@ -89,6 +89,7 @@ func (p *popReply) add(s *session, d broker.Delivery) {
 	start := len(p.body)
 	stamp := message.Stamp{Topic: string(d.Message.Topic()), Queue: r.Queue, QueueOffset: r.Offset, Position: d.Message.Position(), StoreTime: d.Message.StoreTime()}
 	p.body = message.SetStoreHost(message.Append(p.body, &m, &stamp), start, s.host)
+	p.body = message.AddProperties(p.body, start, s.broker.Stamp())
 }
 
 // with has the four numbers that clients insist on, whatever the code.
