@@ -139,7 +139,9 @@ func (f *fate) checkOrder(next *fate) error {
 		if f.deadLetters == 0 && mayBeAcked && g.ended.Before(finishing) {
 			return fmt.Errorf("it was given out %v before the one ahead of it was acknowledged", finishing.Sub(g.ended))
 		}
-		if slices.ContainsFunc(f.grants, func(ahead *grant) bool { return ahead.began.After(g.ended) || !mayBeAcked && g.ended.Before(ahead.expires()) }) {
+		if slices.ContainsFunc(f.grants, func(ahead *grant) bool {
+			return ahead.began.After(g.ended) || !mayBeAcked && g.ended.Before(ahead.expires())
+		}) {
 			return errors.New("it was given out while the one ahead of it was unfinished")
 		}
 	}
