@@ -154,35 +154,34 @@ func (f *feed) save(d *store.Draft, outcome error) error {
 
 func (f *feed) isRetry() bool { return f.topic.Name == retryPrefix+f.group.name }
 
-// stateWant notes that a consumer has a filter on a topic, and returns all that its
-// group has there. The first fixes the moment from which messages are new to the group.
-func (b *Broker) stateWant(d *store.Draft, group, topic string, w pop.Want, start Start) (pop.Wants, error) {
+// stateWant notes that a consumer has a filter on a topic, and reports whether that
+// has changed the group's. The first fixes the moment from which messages are new to the group.
+func (b *Broker) stateWant(d *store.Draft, group, topic string, w pop.Want, start Start) (changed bool, err error) {
 	if err := b.ensureGroup(d, group); err != nil {
-		return nil, err
+		return false, err
 	}
 	g := b.pops.group(d, group)
 	wants, loaded := g.wants[topic]
 	if !loaded {
-		var err error
 		if wants, err = loadWants(d, group, topic); err != nil {
-			return nil, err
+			return false, err
 		}
 		if _, known, err := store.Subscriptions.Get(d, subscriptionKey(group, topic)); !known || err != nil {
 			if err := cmp.Or(err, subscribe(d, group, TopicSubscription{Topic: topic, Expression: w.Expression}, start)); err != nil {
-				return nil, err
+				return false, err
 			}
 		}
 	}
 	wants, changed, room := wants.State(d.Now(), w)
 	if g.wants[topic] = wants; !room {
-		return nil, fmt.Errorf("%w: group %s has had %d different filters on topic %s in the last two minutes; give its consumers the same one, or groups of their own",
+		return false, fmt.Errorf("%w: group %s has had %d different filters on topic %s in the last two minutes; give its consumers the same one, or groups of their own",
 			ErrLimit, group, pop.MaxWants, topic)
 	}
 	if !changed {
-		return wants, nil
+		return false, nil
 	}
 	g.offer()
-	return wants, store.Wants.Put(d, store.WantsOf(group).Text(topic), wants.Expressions())
+	return true, store.Wants.Put(d, store.WantsOf(group).Text(topic), wants.Expressions())
 }
 
 // loadWants gives the consumers of the last leader's time a while to come back.

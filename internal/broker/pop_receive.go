@@ -105,8 +105,8 @@ func (b *Broker) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
 		return nil, err
 	}
 	for _, commit := range rc.commits {
-		if err := commit.Wait(); err != nil {
-			return nil, fmt.Errorf("%w: %w", ErrUnavailable, err)
+		if err := (Settled{Commit: commit}).Wait(); err != nil {
+			return nil, err
 		}
 	}
 	if ctx.Err() != nil {

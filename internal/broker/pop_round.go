@@ -29,6 +29,7 @@ type round struct {
 	feed   *feed
 	config GroupConfig
 	wants  pop.Wants
+	stated bool // The plan has changed them.
 	// sieve passes what any consumer of the group wants.
 	sieve filter.Filter
 	// limit is how many new messages to read.
@@ -59,12 +60,16 @@ type stretch struct {
 
 func (rc *reception) round(topic string) error {
 	r := round{reception: rc, topic: topic}
-	if _, err := rc.broker.changePops(r.plan); err != nil || len(r.due)+len(r.fresh) == 0 {
+	commit, err := rc.broker.changePops(r.plan)
+	if err == nil && r.stated {
+		err = Settled{Commit: commit}.Wait()
+	}
+	if err != nil || len(r.due)+len(r.fresh) == 0 {
 		return err
 	}
 	readErr := r.read()
 	before := len(rc.got)
-	commit, err := rc.broker.changePops(r.take)
+	commit, err = rc.broker.changePops(r.take)
 	if err != nil {
 		rc.got = rc.got[:before]
 	} else if len(rc.got) > before {
@@ -86,11 +91,12 @@ func (r *round) plan(d *store.Draft) (err error) {
 	if shape, err := b.draftShape(r.Topic, d.Topic(r.Topic)); err != nil || !shape.Readable {
 		return cmp.Or(err, fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, r.Topic))
 	}
-	if r.wants, err = b.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, StartLast)); err != nil {
+	if r.stated, err = b.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, StartLast)); err != nil {
 		return err
 	}
-	if r.offered == nil {
-		r.offered = b.pops.group(d, r.Group).nextOffer()
+	g := b.pops.group(d, r.Group)
+	if r.wants = g.wants[r.Topic]; r.offered == nil {
+		r.offered = g.nextOffer()
 	}
 	if t == nil || !t.Readable || r.config.Paused || !r.isMember() {
 		return nil

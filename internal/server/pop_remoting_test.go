@@ -81,8 +81,8 @@ func TestReceiveOfAClientThatHasGoneTakesNothing(t *testing.T) {
 }
 
 func TestBrokerAssignsQueuesOfAllMastersAsTheModeSays(t *testing.T) {
-	runMasters(t, "broker-a broker-b", func(m *masters) {
-		one, other := m.master("broker-a"), m.master("broker-a")
+	runMasters(t, "a b", func(m *masters) {
+		one, other := m.master("a"), m.master("a")
 		one.do(consumer{id: "1"}.heartbeat())
 		other.do(consumer{id: "2"}.heartbeat())
 		time.Sleep(time.Minute)
