@@ -68,6 +68,7 @@ func TestGRPCRouteOfALoneBrokerIsWhatTheClientHasReached(t *testing.T) {
 
 func TestGRPCClientOfAFollowerGoesOnAcrossFailover(t *testing.T) {
 	runCluster(t, func(m *masters) {
+		time.Sleep(time.Second)
 		c := m.rpcOf("c").subscribed("orders")
 		equal(m, "behind a balancer", c.route("127.0.0.4", 8081), "broker-a IPv4 127.0.0.4:8081")
 		equal(m, "route", c.route("127.0.0.3", 8081), "broker-a IPv4 127.0.0.1:8081 127.0.0.2:8081 127.0.0.3:8081")
@@ -97,8 +98,9 @@ func TestGRPCRouteCoversAllBrokerGroups(t *testing.T) {
 		m.stopMaster("b")
 		time.Sleep(5 * time.Second)
 		equal(m, "without b", c.route("balancer.example", 8081), "a IPv4 127.0.0.1:8081")
-		for _, n := range m.names {
+		for i, n := range m.names {
 			n.Close()
+			defer m.startNameServer(i)
 		}
 		time.Sleep(5 * time.Second)
 		equal(m, "without name servers", c.route("balancer.example", 8081), "a IPv4 127.0.0.1:8081")

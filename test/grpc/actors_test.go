@@ -55,23 +55,15 @@ type actor struct {
 
 var actorNumbers atomic.Int64
 
-// open gives a producer its topics as subscriptions.
-func (s *stage) open(kind string, config driver.Config) (*actor, error) {
+// start gives a producer its topics as subscriptions. It tries again, as a client may give up on a loaded machine.
+func (s *stage) start(kind string, config driver.Config) *actor {
+	s.Helper()
 	a := &actor{s, fmt.Sprint("actor", actorNumbers.Add(1))}
 	config.Name, config.NameServer, config.Group, config.CheckOutcome = a.id, s.broker.GRPC, s.name, driver.Commit
 	if config.Subscriptions == nil {
 		config.Subscriptions = map[string]string{s.name: "*"}
 	}
-	return a, s.driver.Call("Driver."+kind, config, new(any))
-}
-
-// start tries again, as a client may give up on a loaded machine.
-func (s *stage) start(kind string, config driver.Config) (a *actor) {
-	s.Helper()
-	s.until(kind+" starts", func() (err error) {
-		a, err = s.open(kind, config)
-		return err
-	})
+	s.until(kind+" starts", func() error { return s.driver.Call("Driver."+kind, config, new(any)) })
 	return a
 }
 

@@ -3,6 +3,8 @@
 package grpc
 
 import (
+	"cmp"
+	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -31,22 +33,24 @@ var scenarios = map[string]func(*stage){
 	"RestartInMidStream": restartInMidStream,
 }
 
-// runScenarios runs all in one driver, and on one broker unless a scenario starts its own.
+// runScenarios runs all in one driver.
 func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
+	// The brokers outlive the driver, whose clients would go on dialling their ports.
+	shared := harness.Serve(t, harness.ApogeeConfig{})
+	own := map[string]*harness.Apogee{"Credentials": harness.Serve(t, harness.ApogeeConfig{}), "RestartInMidStream": harness.Serve(t, harness.ApogeeConfig{})}
 	var output strings.Builder
 	cmd.Stderr = &output
 	d, err := harness.StartDriver(cmd)
 	require.NoError(t, err)
 	t.Cleanup(func() {
 		if d.Kill(); t.Failed() {
-			t.Logf("the driver's output:\n%.8000s", &output)
+			t.Logf("the driver's output:\n%.3000s", &output)
 		}
 	})
-	shared := harness.Serve(t, harness.ApogeeConfig{})
 	for name, scenario := range scenarios {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			scenario(&stage{t, d, shared, name})
+			scenario(&stage{t, d, cmp.Or(own[name], shared), name})
 		})
 	}
 	return d
@@ -167,7 +171,6 @@ func classicClients(s *stage) {
 }
 
 func credentials(s *stage) {
-	s.broker = harness.Serve(s, harness.ApogeeConfig{})
 	key := auth.NewKey()
 	_, err := admin.Call[any](s.Context(), admin.NewClient(s.broker.HTTP), http.MethodPost, "accounts", auth.File{Version: 1, Accounts: []auth.Account{
 		{Name: "operator", Role: auth.RoleOperator, Keys: []auth.Key{auth.NewKey()}},
@@ -185,28 +188,21 @@ func credentials(s *stage) {
 		"its secret is wrong": {Namespace: "shop", AccessKey: key.ID, SecretKey: "wrong"},
 		"permission denied":   {Namespace: "other", AccessKey: key.ID, SecretKey: string(key.Secret)},
 	} {
-		s.until("a producer is told: "+cause, func() error { return hasCause(s.openAndSend(config), cause) })
+		// Without topics a producer starts at once. Python's does not repeat the cause.
+		config.Subscriptions = map[string]string{}
+		refused := s.start("Producer", config)
+		s.until("the broker refuses: "+cause, func() error {
+			require.Error(s, refused.try("Send", letter{Topic: s.name, Body: "refused"}))
+			if !strings.Contains(s.broker.Logs(), cause) {
+				return errors.New("its audit log does not say so")
+			}
+			return nil
+		})
 	}
 	c.hear("checked")
 }
 
-func (s *stage) openAndSend(config driver.Config) error {
-	p, err := s.open("Producer", config)
-	if err != nil {
-		return err
-	}
-	return p.try("Send", letter{Topic: s.name, Body: "refused"})
-}
-
-func hasCause(err error, cause string) error {
-	if err == nil || !strings.Contains(err.Error(), cause) {
-		return fmt.Errorf("got %w", err)
-	}
-	return nil
-}
-
 func restartInMidStream(s *stage) {
-	s.broker = harness.Serve(s, harness.ApogeeConfig{})
 	p, c := s.start("Producer", driver.Config{}), s.start("Push", driver.Config{})
 	p.send(letter{Body: "acknowledged"})
 	c.hear("acknowledged")

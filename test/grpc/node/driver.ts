@@ -13,7 +13,7 @@ interface Config {
   accessKey?: string;
   secretKey?: string;
   checkOutcome?: Outcome;
-  subscriptions: Record<string, string>;
+  subscriptions?: Record<string, string>;
   sql?: boolean;
   failOn?: string[] | null;
 }
@@ -46,7 +46,7 @@ function connection(config: Config): mq.BaseClientOptions {
 
 function consumption(config: Config): mq.SimpleConsumerOptions {
   const type = config.sql ? FilterType.SQL : FilterType.TAG;
-  const filters = Object.entries(config.subscriptions).map(([topic, text]) => [topic, new mq.FilterExpression(text, type)] as const);
+  const filters = Object.entries(config.subscriptions ?? {}).map(([topic, text]) => [topic, new mq.FilterExpression(text, type)] as const);
   return { ...connection(config), consumerGroup: config.group ?? '', subscriptions: new Map(filters) };
 }
 
@@ -90,10 +90,10 @@ class Producer extends Actor {
   constructor(config: Config) {
     super();
     const resolution = config.checkOutcome === 'COMMIT' ? TransactionResolution.COMMIT : TransactionResolution.ROLLBACK;
-    this.client = new mq.Producer({ ...connection(config), topics: Object.keys(config.subscriptions), checker: { check: async () => resolution } });
+    this.client = new mq.Producer({ ...connection(config), topics: Object.keys(config.subscriptions ?? {}), checker: { check: async () => resolution } });
   }
 
-  async send(letter: Letter, transaction?: mq.Transaction): Promise<Sent> {
+  async send(letter: Letter, transaction?: ReturnType<mq.Producer['beginTransaction']>): Promise<Sent> {
     const receipt = await this.client.send(toMessage(letter), transaction);
     return { id: receipt.messageId, recallHandle: receipt.recallHandle };
   }

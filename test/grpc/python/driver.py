@@ -23,7 +23,7 @@ class Config(TypedDict):
     accessKey: NotRequired[str]
     secretKey: NotRequired[str]
     checkOutcome: NotRequired[str]
-    subscriptions: dict[str, str]
+    subscriptions: NotRequired[dict[str, str]]
     sql: NotRequired[bool]
     failOn: NotRequired[list[str] | None]
 
@@ -97,7 +97,7 @@ def to_letter(message: rocketmq.Message) -> Letter:
 class Producer(rocketmq.TransactionChecker):
     def __init__(self, config: Config) -> None:
         self.config = config
-        self.client = rocketmq.Producer(connection(config), tuple(config["subscriptions"]), self)
+        self.client = rocketmq.Producer(connection(config), tuple(config.get("subscriptions", {})), self)
         self.client.startup()
 
     def check(self, message: rocketmq.Message) -> int:
