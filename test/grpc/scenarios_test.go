@@ -4,7 +4,6 @@ package grpc
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"net/http"
 	"os/exec"
@@ -183,23 +182,26 @@ func credentials(s *stage) {
 	require.Equal(s, []letter{s.asReceived(labelled, p.send(labelled).ID)}, c.hear(labelled.Body))
 	p.transact("checked", driver.Unknown)
 
+	var untold []string
 	for cause, config := range map[string]driver.Config{
 		"needs an access key": {Namespace: "shop"},
 		"its secret is wrong": {Namespace: "shop", AccessKey: key.ID, SecretKey: "wrong"},
 		"permission denied":   {Namespace: "other", AccessKey: key.ID, SecretKey: string(key.Secret)},
 	} {
-		// Without topics a producer starts at once. Python's does not repeat the cause.
-		config.Subscriptions = map[string]string{}
-		refused := s.start("Producer", config)
-		s.until("the broker refuses: "+cause, func() error {
-			require.Error(s, refused.try("Send", letter{Topic: s.name, Body: "refused"}))
-			if !strings.Contains(s.broker.Logs(), cause) {
-				return errors.New("its audit log does not say so")
-			}
-			return nil
-		})
+		config.Subscriptions = map[string]string{} // Without topics a producer starts at once.
+		err := s.start("Producer", config).try("Send", letter{Topic: s.name, Body: "refused"})
+		if require.Error(s, err); !strings.Contains(err.Error(), cause) {
+			untold = append(untold, cause)
+		}
 	}
 	c.hear("checked")
+	// Python does not repeat the cause.
+	s.until("the audit log has the other causes", func() error {
+		if slices.ContainsFunc(untold, func(cause string) bool { return !strings.Contains(s.broker.Logs(), cause) }) {
+			return fmt.Errorf("one of %q is missing", untold)
+		}
+		return nil
+	})
 }
 
 func restartInMidStream(s *stage) {
