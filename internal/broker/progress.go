@@ -11,8 +11,24 @@ import (
 // Connection is a group's member, and the way to its client.
 type Connection = group.Connection
 
-// Connections returns a group's members.
-func (b *Broker) Connections(name string) []Connection { return b.members.Connections(name) }
+// Connections returns a group's members. One that only receives message by message has no Client.
+func (b *Broker) Connections(name string) []Connection {
+	connections, classic := b.members.Connections(name), map[string]bool{}
+	for _, c := range connections {
+		classic[c.ClientID] = true
+	}
+	for _, m := range b.pops.members.Of(name) {
+		if classic[m.ClientID] {
+			continue
+		}
+		member := group.Member{ClientID: m.ClientID, Address: m.Address, Traits: Traits{Polls: !m.Push}, Subscriptions: map[string]group.Subscription{}}
+		for topic, e := range m.Subscriptions {
+			member.Subscriptions[topic] = group.Subscription{Expression: e}
+		}
+		connections = append(connections, Connection{Member: member})
+	}
+	return connections
+}
 
 // StartOf returns where a group has asked to begin in a topic, or nothing.
 func (b *Broker) StartOf(name, topic string) (Start, error) {
@@ -42,7 +58,7 @@ func (b *Broker) Progress(name, topic string) (progress []Progress, err error) {
 	}
 	counts := map[string]bool{topic: true}
 	for _, lag := range lags {
-		counts[lag.Topic] = counts[lag.Topic] || lag.Committed
+		counts[lag.Topic] = counts[lag.Topic] || lag.Committed || lag.PerMessage
 	}
 	for _, member := range b.Connections(name) {
 		for subscribed := range member.Subscriptions {
@@ -52,7 +68,7 @@ func (b *Broker) Progress(name, topic string) (progress []Progress, err error) {
 	pulled := b.members.Pulled(name)
 	for _, lag := range slices.DeleteFunc(lags, func(l QueueLag) bool { return !counts[l.Topic] }) {
 		p := Progress{QueueName: QueueName{Topic: lag.Topic, Queue: lag.Queue}, Done: lag.Place(), Max: lag.Max}
-		if p.Pulled = min(max(pulled[p.QueueName], p.Done), p.Max); p.Done > lag.Min {
+		if p.Pulled = min(max(pulled[p.QueueName], lag.Next, p.Done), p.Max); p.Done > lag.Min {
 			if p.LastStored, err = b.StoredAt(lag.Topic, lag.Queue, p.Done-1); err != nil {
 				return nil, err
 			}
@@ -124,7 +140,7 @@ func (b *Broker) CountSince(topic *Topic, name string, since int64) (count int64
 			return 0, err
 		}
 		for _, lag := range lags {
-			if lag.Committed && lag.Queue < topic.Queues {
+			if (lag.Committed || lag.PerMessage) && lag.Queue < topic.Queues {
 				ends[lag.Queue] = lag.Place()
 			}
 		}

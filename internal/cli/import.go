@@ -62,6 +62,9 @@ func readImported(name string) ([]byte, error) {
 	if len(text) > maxImportSize {
 		return nil, fmt.Errorf("%s has more than %d MiB, which is the limit; split it", name, maxImportSize>>20)
 	}
+	if err == nil && len(text) == 0 {
+		return nil, fmt.Errorf("%s is empty; name the file that RocketMQ uses", name)
+	}
 	return text, err
 }
 

@@ -64,7 +64,7 @@ func TestWhatIsLeftOutIsListedWithItsReason(t *testing.T) {
 
 func TestDoubtfulFilesAreRefusedWithoutTheirSecrets(t *testing.T) {
 	for _, c := range []struct{ conf, acl, want string }{
-		{"aclEnable=true", "", "turns access control on"},
+		{"aclEnable=true ", "", "turns access control on"},
 		{"authenticationEnabled=true", "", "turns access control on"},
 		{"brokerPermission=4", "", "apogee broker drain"},
 		{"brokerRole=SLAVE", "", "add haMasterAddress"},

@@ -99,7 +99,8 @@ func (c *brokerConf) takeSwitch(key string, byDefault bool) (bool, error) {
 		return byDefault, nil
 	case text == "false", text == "":
 		return false, nil
-	case len(written) == len(text) && text == "true":
+	// A space after true turns a switch off in RocketMQ, which matters if on allows more.
+	case text == "true" && (len(written) == len(text) || !byDefault):
 		return true, nil
 	}
 	return false, c.invalid(key, written, errors.New("RocketMQ takes that for false; write true or false, with no space after it"))

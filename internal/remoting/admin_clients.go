@@ -116,7 +116,11 @@ func (s *session) listAllProducers(request *wire.Frame) error {
 func (s *session) describeMember(request *wire.Frame) error {
 	args := request.Args()
 	withStacks := strconv.FormatBool(args.Bool("jstackEnable"))
-	return s.askMember(request, nil, func(e *wire.Encoder) { e.Text("jstackEnable", withStacks) })
+	member, err := s.namedMember(request)
+	if err != nil {
+		return err
+	}
+	return s.askMember(member, request, nil, func(e *wire.Encoder) { e.Text("jstackEnable", withStacks) })
 }
 
 func (s *session) consumeDirectly(request *wire.Frame) error {
@@ -130,7 +134,16 @@ func (s *session) consumeDirectly(request *wire.Frame) error {
 	if err != nil {
 		return err
 	}
-	err = s.askMember(request, message.SetStoreHost(m, 0, s.host), func(e *wire.Encoder) {
+	member, err := s.namedMember(request)
+	if err != nil {
+		return err
+	}
+	// A client would hand its listener a message of any topic.
+	topic, group := string(m.Topic()), auth.OnGroup(auth.See, string(request.Field("consumerGroup")))
+	if _, wants := member.Subscriptions[topic]; !wants && auth.OnTopic(auth.See, topic).Judged() != group {
+		return fmt.Errorf("%w: the message is of topic %s, to which client %q has not subscribed", broker.ErrInvalid, topic, member.ClientID)
+	}
+	err = s.askMember(member, request, message.SetStoreHost(m, 0, s.host), func(e *wire.Encoder) {
 		e.Text("msgId", id)
 		e.Text("brokerName", s.broker.Name())
 	})
@@ -140,24 +153,28 @@ func (s *session) consumeDirectly(request *wire.Frame) error {
 	return err
 }
 
-// askMember passes a request on to the consumer that it names, and that one's answer back.
-func (s *session) askMember(request *wire.Frame, body []byte, fields func(*wire.Encoder)) error {
+func (s *session) namedMember(request *wire.Frame) (broker.Connection, error) {
 	group, clientID := string(request.Field("consumerGroup")), string(request.Field("clientId"))
 	members := s.broker.Connections(group)
 	i := slices.IndexFunc(members, func(m broker.Connection) bool { return m.ClientID == clientID })
 	if i < 0 {
-		return fmt.Errorf("%w: client %.255q of group %.127q is not online", broker.ErrOffline, clientID, group)
+		return broker.Connection{}, fmt.Errorf("%w: client %.255q of group %.127q is not online", broker.ErrOffline, clientID, group)
 	}
-	member, isOurs := members[i].Client.(*session)
+	return members[i], nil
+}
+
+// askMember passes a request on to a consumer, and its answer back.
+func (s *session) askMember(member broker.Connection, request *wire.Frame, body []byte, fields func(*wire.Encoder)) error {
+	other, isOurs := member.Client.(*session)
 	if !isOurs {
-		return fmt.Errorf("%w: client %q does not speak Remoting; see apogee group members", broker.ErrOffline, clientID)
+		return fmt.Errorf("%w: client %q takes no questions from mqadmin; see apogee group members", broker.ErrOffline, member.ClientID)
 	}
 	s.conn.AwaitRoom()
 	s.ownSearches <- struct{}{} // The answers are large, and must not pile up.
 	answer := s.answerLater(request.Header)
-	member.call(request.Code, body, func(e *wire.Encoder) {
-		e.Text("consumerGroup", group)
-		e.Text("clientId", clientID)
+	other.call(request.Code, body, func(e *wire.Encoder) {
+		e.Bytes("consumerGroup", request.Field("consumerGroup"))
+		e.Text("clientId", member.ClientID)
 		fields(e)
 	}, func(reply *wire.Frame, err error) {
 		defer func() { <-s.ownSearches }()

@@ -23,7 +23,8 @@ func playAll(t *testing.T, client harness.JavaClient, isFive bool) {
 		name string
 		play func(*shell)
 	}{
-		{"topics", topics}, {"groups", groups}, {"messages", messages}, {"offsets", offsets}, {"running clients", runningClients}, {"broker", brokerItself},
+		{"topics", topics}, {"groups", groups}, {"messages", messages}, {"offsets", offsets}, {"running clients", runningClients},
+		{"other ways to consume", otherWaysToConsume}, {"broker", brokerItself},
 	} {
 		t.Run(scene.name, func(t *testing.T) { scene.play(m.at(t, open.NameServer, open.Broker)) })
 	}
@@ -76,7 +77,6 @@ func groups(s *shell) {
 		list := write(s.T, filepath.Join(s.TempDir(), "groups.json"), `[{"groupName":"listed","retryMaxTimes":7}]`)
 		s.run("updateSubGroupList -b $BROKER -f %s", list).has("success")
 		s.run("getConsumerConfig -g listed").has("retryMaxTimes = 7")
-		s.run("setConsumeMode -c DefaultCluster -t ledger -g listed -m POP -q 1").has("set consume mode to $BROKER success")
 	}
 	s.try("consumerConnection -g audit").has("CODE: 206", `group "audit" is not online`)
 	s.run("deleteSubGroup -c DefaultCluster -g audit -r true").has("delete subscription group [audit] from broker [$BROKER] in cluster [DefaultCluster] success")
@@ -146,6 +146,7 @@ func runningClients(s *shell) {
 	byID := "queryMsgById " + s.either("", "-t orders") + " -i "
 	s.run("%s%s -g packers -d %s", byID, receipts[0].OffsetID, client).has("consumeResult=CR_SUCCESS")
 	s.receive("packer", "draft")
+	s.try("%s%s -g packers -d %s", byID, s.send("shop", "unwanted", "x")[0].OffsetID, client).has("has not subscribed")
 	s.try("%s%s -g packers -d stranger", byID, receipts[0].OffsetID).has("is not online")
 
 	// The pull that follows commits what went before, long before the client's timer would.
@@ -158,6 +159,22 @@ func runningClients(s *shell) {
 	s.run("%s%s", byID, receipts[0].OffsetID).has("consumerGroup=packers, trackType=CONSUMED_BUT_FILTERED")
 }
 
+func otherWaysToConsume(s *shell) {
+	s.run("updateTopic -c DefaultCluster -t prices -r 1 -w 1")
+	s.open("Producer", driver.Config{Name: "market", Group: "markets"})
+	id := s.send("market", "prices", "up")[0].ID
+	all := map[string]string{"prices": "*"}
+	s.open("PushConsumer", driver.Config{Name: "screen", Group: "screens", Subscriptions: all, Broadcast: true, FromFirst: true})
+	s.open("LitePullConsumer", driver.Config{Name: "poller", Group: "pollers", Subscriptions: all})
+	s.receive("screen", "up")
+	s.run("consumerConnection -g screens").has("MessageModel: BROADCASTING")
+	s.try("consumerProgress -g screens").has(s.either("maybe the consumer not consume any message", "under the broadcast mode"))
+	s.await("consumerGroup=pollers, trackType=PULL", "queryMsgByUniqueKey -t prices -i %s", id)
+	if s.isFive {
+		s.run("setConsumeMode -c DefaultCluster -t prices -g poppers -m POP -q 1").has("set consume mode to $BROKER success")
+	}
+}
+
 func brokerItself(s *shell) {
 	s.run("sendMessage -t counted -p one")
 	s.run("clusterList").has("DefaultCluster broker-a 0 $BROKER V5_3_3 …(0,0ms").lacks("null")
@@ -166,6 +183,8 @@ func brokerItself(s *shell) {
 	s.run("getBrokerConfig -b $BROKER").has("brokerName = broker-a", "flushDiskType = SYNC_FLUSH", "fileReservedTime = 72")
 	s.try("updateBrokerConfig -b $BROKER -k storePathRootDir -v elsewhere").has("apogee serve --config")
 	s.try("updateNamesrvConfig -k kvConfigPath -v elsewhere").has("apogee nameserver --help")
+	s.try("cleanUnusedTopic -b $BROKER").has("CODE: 3 ")
+	s.try("updateKvConfig -s space -k key -v value").has("keeps no settings")
 	s.try("wipeWritePerm -b broker-a").has("apogee broker drain")
 }
 
