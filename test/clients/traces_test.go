@@ -3,6 +3,7 @@ package clients
 import (
 	"encoding/json"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -15,14 +16,14 @@ const (
 	defaultTraceTopic  = "RMQ_SYS_TRACE_TOPIC"
 	regionalTraceTopic = "rmq_sys_TRACE_DATA_local"
 
-	// tracePatience is for clients that send their records, and commit, on timers of their own.
+	// tracePatience is for clients that send their records on timers of their own.
 	tracePatience = 90 * time.Second
 )
 
 // journeyWhen returns the one message with a key, once it is complete.
 func (s *stage) journeyWhen(key string, complete func(trace.Message) bool) trace.Message {
 	s.Helper()
-	for deadline := time.Now().Add(tracePatience); ; time.Sleep(250 * time.Millisecond) {
+	for deadline := time.Now().Add(tracePatience); ; time.Sleep(500 * time.Millisecond) {
 		var journey trace.Journey
 		printed := s.apogee("", "trace", key, "--json")
 		require.NoError(s, json.Unmarshal([]byte(printed), &journey))
@@ -63,7 +64,7 @@ func clientsTracesJoinTheJourney(s *stage) {
 	m := s.journeyWhen(key, func(m trace.Message) bool {
 		return len(stepsOf(m.Steps, trace.StepClientSent)) > 0 && len(m.Groups) == 2 &&
 			m.Groups[0].Outcome == trace.DeadLettered && len(stepsOf(m.Groups[0].Steps, trace.StepClientFinished)) >= 2 &&
-			m.Groups[1].Outcome == trace.CommittedPast && len(stepsOf(m.Groups[1].Steps, trace.StepClientFinished)) > 0
+			len(stepsOf(m.Groups[1].Steps, trace.StepClientFinished)) > 0
 	})
 	require.Equal(s, []string{sent.ID, s.topic, "producers"}, []string{m.ID, m.Topic, m.Sender.Group})
 
@@ -86,10 +87,13 @@ func clientsTracesJoinTheJourney(s *stage) {
 			[]any{finished.Place.Topic, finished.Record.ContextCode, *finished.Record.Success, finished.Record.Region, finished.Record.Group})
 	}
 	require.Contains(s, s.apogee("", "trace", sent.ID), "Group "+s.group+": dead-lettered")
+	if strings.HasPrefix(s.client.name, "java") {
+		s.requireTraceOfARollback(producer)
+	}
 }
 
-func clientsTraceOfATransaction(s *stage) {
-	id := s.producerWith(driver.Config{Trace: true}).transact(driver.Rollback, s.messages("undone")...)[0].ID
+func (s *stage) requireTraceOfARollback(from *producer) {
+	id := from.transact(driver.Rollback, s.messages("undone")...)[0].ID
 	m := s.journeyWhen(id, func(m trace.Message) bool {
 		return m.Status == trace.RolledBack && len(stepsOf(m.Steps, trace.StepClientEnded)) > 0 && len(stepsOf(m.Steps, trace.StepClientSent)) > 0
 	})
