@@ -56,10 +56,11 @@ func asApp(config driver.Config) driver.Config {
 
 func subAccountDoesAll(s *stage) {
 	s.addAccounts()
-	producer := s.producerWith(asApp(driver.Config{CheckOutcome: driver.Commit, Trace: true}))
+	producer := s.producerWith(asApp(driver.Config{CheckOutcome: driver.Commit}))
 	config := asApp(s.failing(1))
 	config.Trace, config.SecurityToken = true, "which Apache's Go client does not sign"
-	producer.sendBodies("first")
+	// Apache's Go client can trace no asynchronous send.
+	s.producerWith(asApp(driver.Config{Trace: true})).sendBodies("first")
 	config.FromFirst = true
 	consumer := s.pushConsumer(config)
 	producer.sendBodies("消息")

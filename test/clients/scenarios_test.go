@@ -75,6 +75,10 @@ var scenarios = []scenario{
 	{name: "find messages", play: findMessages, needs: messageQueries},
 	{name: "no auto-create", play: noAutoCreate, flags: []string{"--no-auto-create"}},
 
+	{name: "a sub-account does all", play: subAccountDoesAll, flags: shortLevels},
+	{name: "strangers are refused", play: strangersAreRefused},
+	{name: "signed over TLS", play: signedOverTLS, alone: true},
+
 	{name: "port mapping", play: portMapping},
 	{name: "VIP channel", play: sendsUseVIPChannel, needs: vipChannel},
 	{name: "binary headers", play: headersAreBinary, needs: binaryHeaders, alone: true},
