@@ -21,13 +21,36 @@ const (
 	signatureSize  = len(blankSignature)
 )
 
-// omissions are the sets of fields that some client sends and does not sign. A
-// header's version does not tell which client that is.
-var omissions = [...][]string{
-	nil,
-	{"SecurityToken"},              // Apache's Go client.
-	{"_UNIQUE_KEY_QUERY"},          // ONS, and Java up to 4.9.3.
-	{"__ZONE_NAME", "__ZONE_MODE"}, // Java 5.
+// habit is a way in which some client departs from the rule. A header's version does not tell which client it is.
+type habit struct {
+	// omitted are fields that it sends and does not sign.
+	omitted []string
+	// beforeTopic is what it signs in a request for a route, and does not send.
+	beforeTopic []byte
+}
+
+var habits = [...]habit{
+	{},
+	{omitted: []string{"SecurityToken"}},     // Apache's Go client.
+	{omitted: []string{"_UNIQUE_KEY_QUERY"}}, // ONS, and Java up to 4.9.3.
+	{omitted: []string{"__ZONE_NAME", "__ZONE_MODE"}}, // Java 5.
+	{beforeTopic: []byte{1}},                          // ONS takes a constant of its header's class for a field.
+}
+
+func (h *habit) mayExplain(request *Frame) bool {
+	if h.beforeTopic != nil {
+		return request.Code == GetRoute
+	}
+	return h.omitted == nil || slices.ContainsFunc(h.omitted, func(name string) bool { return request.Field(name) != nil })
+}
+
+func (h *habit) omits(name []byte) bool {
+	for _, omitted := range h.omitted {
+		if string(name) == omitted {
+			return true
+		}
+	}
+	return false
 }
 
 // Signer makes and checks RocketMQ's classic signature for one key: HMAC-SHA1 over the
@@ -41,9 +64,9 @@ type Signer struct {
 	sum       [sha1.Size]byte
 	text      [signatureSize]byte
 
-	// order and omission are those of the last request, which the next one mostly shares.
-	order    []uint8
-	omission int
+	// order and habit are those of the last request, which the next one mostly shares.
+	order []uint8
+	habit int
 
 	// For reading back a request that is being signed.
 	frame  Frame
@@ -78,7 +101,7 @@ func (s *Signer) Renew(frame []byte) {
 		place -= len(`"}}`)
 	}
 	s.sort(s.frame.Fields)
-	copy(frame[place:], s.sign(s.frame.Fields, nil, frame[headerEnd:]))
+	copy(frame[place:], s.sign(s.frame.Fields, &habits[0], frame[headerEnd:]))
 }
 
 // Verify reports whether the request was signed with this key's secret. If so, it empties the
@@ -88,21 +111,19 @@ func (s *Signer) Verify(request *Frame) bool {
 	if len(signature) != signatureSize || !s.sort(request.Fields) {
 		return false
 	}
-	for i := range omissions {
-		tried := (s.omission + i) % len(omissions)
-		omitted := omissions[tried]
-		if omitted != nil && !slices.ContainsFunc(omitted, func(name string) bool { return request.Field(name) != nil }) {
+	for i := range habits {
+		tried := (s.habit + i) % len(habits)
+		h := &habits[tried]
+		if !h.mayExplain(request) || !hmac.Equal(s.sign(request.Fields, h, request.Body), signature) {
 			continue
 		}
-		if hmac.Equal(s.sign(request.Fields, omitted, request.Body), signature) {
-			s.omission = tried
-			for i := 0; omitted != nil && i < len(request.Fields); i++ {
-				if field := &request.Fields[i]; isAmong(field.Name, omitted) {
-					field.Value = nil
-				}
+		s.habit = tried
+		for i := 0; h.omitted != nil && i < len(request.Fields); i++ {
+			if field := &request.Fields[i]; h.omits(field.Name) {
+				field.Value = nil
 			}
-			return true
 		}
+		return true
 	}
 	return false
 }
@@ -139,7 +160,7 @@ func (s *Signer) isAscending(fields []Field) bool {
 }
 
 // sign follows sort. Its result is valid until the next call.
-func (s *Signer) sign(fields []Field, omitted []string, body []byte) []byte {
+func (s *Signer) sign(fields []Field, h *habit, body []byte) []byte {
 	s.mac.Reset()
 	var last []byte
 	for _, i := range s.order {
@@ -147,20 +168,14 @@ func (s *Signer) sign(fields []Field, omitted []string, body []byte) []byte {
 		if repeated := len(field.Name) == len(last) && field.Name[0] == last[0] && bytes.Equal(field.Name, last); repeated {
 			continue
 		}
-		if last = field.Name; string(last) != SignatureField && !isAmong(last, omitted) {
+		if last = field.Name; h.beforeTopic != nil && string(last) == "topic" {
+			s.mac.Write(h.beforeTopic)
+		}
+		if string(last) != SignatureField && !h.omits(last) {
 			s.mac.Write(field.Value)
 		}
 	}
 	s.mac.Write(body)
 	base64.StdEncoding.Encode(s.text[:], s.mac.Sum(s.sum[:0]))
 	return s.text[:]
-}
-
-func isAmong(name []byte, names []string) bool {
-	for _, other := range names {
-		if string(name) == other {
-			return true
-		}
-	}
-	return false
 }

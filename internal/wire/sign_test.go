@@ -106,6 +106,21 @@ func TestFieldsOutsideTheSignatureAreEmptiedOrRefused(t *testing.T) {
 	}
 }
 
+func TestONSSignsAConstantIntoItsRequestsForRoutes(t *testing.T) {
+	fields := map[string]string{"topic": "orders", "OnsChannel": "ALIYUN", AccessKeyField: testKey, "split": "\x01"}
+	fields[SignatureField] = plainSignature(fields, nil)
+	delete(fields, "split")
+	var f Frame
+	for name, value := range fields {
+		f.addField([]byte(name), []byte(value))
+	}
+	for _, f.Code = range []Code{GetRoute, DeleteTopicInBroker} {
+		if got := NewSigner(testKey, testSecret).Verify(&f); got != (f.Code == GetRoute) {
+			t.Errorf("for request %d, Verify is %v", f.Code, got)
+		}
+	}
+}
+
 func signedSend(signer *Signer, dst, body []byte) []byte {
 	e := signer.Begin(dst, Header{Code: SendMessageV2})
 	for _, name := range []string{"a", "b", "c", "d", "e", "f", "g", "h", "j", "k", "m", "n"} {
