@@ -1,0 +1,2 @@
+// Package browser tests the console in Chromium, under the build tag browser.
+package browser
