@@ -53,6 +53,8 @@ func (l *language) span(d time.Duration) string {
 	switch d = d.Abs(); {
 	case d < time.Second:
 		return l.tell(say("%d ms", d.Milliseconds()))
+	case d < 10*time.Second:
+		return l.tell(say("%.1f s", d.Seconds()))
 	case d < time.Minute:
 		return l.tell(say("%d s", d/time.Second))
 	case d < time.Hour:

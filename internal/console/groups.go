@@ -82,6 +82,9 @@ func showGroup(v *visit) error {
 	readers := g.addMembers(valuesOf(members))
 	for _, lag := range valuesOf(lags) {
 		for _, q := range lag.Queues {
+			if q.Max == 0 && q.Topic == broker.RetryTopic(g.Name) {
+				continue
+			}
 			delay := time.Duration(q.LagMillis) * time.Millisecond
 			g.Queues = append(g.Queues, queueView{q, delay, readers[place{q.Broker, q.Topic, q.Queue}]})
 			g.Delay, g.Deepest = max(g.Delay, delay), max(g.Deepest, q.Lag)

@@ -110,6 +110,11 @@ func (v *visit) Jobs() (views []jobView) {
 	return views
 }
 
+// Busy tells whether one of them runs.
+func (v *visit) Busy() bool {
+	return slices.ContainsFunc(v.Jobs(), func(j jobView) bool { return !j.Ended })
+}
+
 func showJobs(v *visit) error { return v.render("jobs", phrase{}, nil) }
 
 // endJob stops a job that runs, and forgets one that has ended.

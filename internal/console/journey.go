@@ -42,6 +42,8 @@ type stepView struct {
 	Event event
 	// After is the time since the broker first heard of the message.
 	After time.Duration
+	// Soon is so soon after that the date goes without saying.
+	Soon bool
 	// Fields are those of a client's own record, by their names in the API.
 	Fields map[string]any
 }
@@ -115,6 +117,7 @@ func timeline(steps []trace.Step, start time.Time) (views []stepView) {
 		}
 		if !start.IsZero() && step.Time.After(start) {
 			view.After = step.Time.Sub(start)
+			view.Soon = view.After < time.Hour
 		}
 		if r := step.Record; r != nil {
 			text, _ := json.Marshal(r) // It has come as JSON.

@@ -74,7 +74,7 @@ var events = map[trace.Kind]event{
 	trace.StepExtended:     {plain, say("Invisible time changed")},
 	trace.StepAcknowledged: {good, say("Acknowledged")},
 	trace.StepFiltered:     {plain, say("Filtered out")},
-	trace.StepPassed:       {good, say("Committed past")},
+	trace.StepPassed:       {plain, say("Committed past")},
 	trace.StepStarted:      {plain, say("The group started after it")},
 	trace.StepSkipped:      {bad, say("Skipped by a reset")},
 	trace.StepRewound:      {plain, say("Brought back by a reset")},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"iter"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
@@ -35,12 +36,16 @@ func messageListing(v *visit) (listing[admin.Message], error) {
 		in.refuse(say("Search by one of key, id and queue."))
 	case key+id != "":
 		l.query["key"], l.query["id"], l.cursor = []string{key}, []string{id}, admin.Message.SearchCursor
-	case v.field("order") == "oldest" || broker.IsDeadLetterTopic(topic):
+	case v.oldestFirst():
 		l.compare = oldestFirst
 	default:
 		l.query.Set("order", "newest")
 	}
 	return l, in.err
+}
+
+func (v *visit) oldestFirst() bool {
+	return v.field("key")+v.field("id") == "" && (v.field("order") == "oldest" || broker.IsDeadLetterTopic(v.field("topic")))
 }
 
 type browserView struct {
@@ -63,6 +68,14 @@ func browseMessages(v *visit) error {
 	l, err := messageListing(v)
 	if err == nil {
 		view.page, err = l.page(v)
+		direction := -1
+		if v.oldestFirst() {
+			direction = 1
+		}
+		// The list goes through a millisecond queue by queue. The log knows the true order.
+		slices.SortStableFunc(view.Items, func(a, b admin.Message) int {
+			return cmp.Or(l.compare(a, b), cmp.Compare(a.Broker, b.Broker), direction*cmp.Compare(a.Position, b.Position))
+		})
 	}
 	v.refuse(err)
 	return v.render("messages", say("Messages"), view)

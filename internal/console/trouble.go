@@ -11,6 +11,8 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
+var errNoPage = say("There is no such page.")
+
 // trouble is an error as a page shows it.
 type trouble struct {
 	status int
@@ -70,6 +72,7 @@ func (v *visit) fail(err error) {
 		return
 	}
 	v.refuse(err)
+	v.Broken = true
 	if err := v.render("trouble", say("Something went wrong"), nil); err != nil {
 		http.Error(v.w, err.Error(), http.StatusInternalServerError)
 	}
@@ -88,9 +91,8 @@ func (v *visit) Back() string {
 }
 
 func noSuchPage(v *visit) error {
-	_ = v.admit() // Only for the menu.
-	v.Failure = &trouble{status: http.StatusNotFound, Summary: v.Language.tell(say("There is no such page."))}
-	return v.render("trouble", say("Something went wrong"), nil)
+	v.Failure = &trouble{status: http.StatusNotFound, Summary: v.Language.tell(errNoPage)}
+	return errNoPage
 }
 
 // refuse shows an error above the form that caused it.

@@ -40,6 +40,9 @@ type visit struct {
 	Failure  *trouble
 	Warnings []*trouble
 
+	// Broken says that the Failure is all that the page has.
+	Broken bool
+
 	Title  string
 	Notice string
 	Data   any

@@ -19,12 +19,16 @@ func keyboard(_ *shop, b *tab) {
 	if at := b.address(); at != "/groups/billing" {
 		b.Errorf("g g j j Enter leads to %s", at)
 	}
-	b.follow(chromedp.KeyEvent("/" + troubledOrder + "\r"))
-	b.shows("Dead letter", "Filtered out", "total > 500", "The group is paused.")
+	run(b, chromedp.KeyEvent("/"))
+	evaluate[string](b, `document.activeElement.value = ""`) // Unlike a keyboard, the driver types even a key that a page has taken.
+	b.follow(chromedp.KeyEvent(troubledOrder + "\r"))
+	b.awaitReloading("Filtered out")
+	b.shows("Given up as a dead letter", "total > 500", "The group is paused.")
 
 	b.click(`a[href$="group=billing"]`)
 	b.press("Deliver again")
-	b.shows("on its way", "Queued again by hand")
+	b.shows("on its way")
+	b.awaitReloading("Queued again by hand")
 }
 
 func hostileMessage(_ *shop, b *tab) {

@@ -98,7 +98,7 @@ func everyPage(_ *shop, b *tab) {
 		{"sign-in", "/sign-in", "Access key"},
 	} {
 		b.open(page.path)
-		b.shows(page.text)
+		b.awaitReloading(page.text)
 		b.look(page.name)
 	}
 	for _, message := range []struct{ name, query, text string }{

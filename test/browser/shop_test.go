@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"math"
 	"math/rand/v2"
 	"net/http"
@@ -99,7 +100,8 @@ func (s *shop) addAccounts() {
 }
 
 func (s *shop) connect(id string, options ...client.Option) *client.Client {
-	options = append(options, client.WithClientID(id), client.WithCredentials(s.service.ID, string(s.service.Secret)), client.WithSendTimeout(patience))
+	options = append(options, client.WithClientID(id), client.WithCredentials(s.service.ID, string(s.service.Secret)), client.WithSendTimeout(patience),
+		client.WithLogger(slog.New(slog.DiscardHandler)))
 	c, err := client.New(s.server.Addresses().NameServer.String(), options...)
 	s.must(err)
 	s.Cleanup(func() { c.Close() })
