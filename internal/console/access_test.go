@@ -137,10 +137,11 @@ func TestNothingDestructiveHappensUnconfirmed(t *testing.T) {
 
 func TestAFollowerServesTheConsoleAsItsVisitor(t *testing.T) {
 	t.Parallel()
-	master := startDurable(t, func(*server.Config) {})
+	const secret = "the secret of this test's cluster"
+	master := startDurable(t, func(c *server.Config) { c.Security.Secret = secret })
 	master.furnish()
 	master.addAccounts(operator)
-	slave := startDurable(t, func(c *server.Config) { c.Master = master.server.Addresses().Peer.String() })
+	slave := startDurable(t, func(c *server.Config) { c.Security.Secret, c.Master = secret, master.server.Addresses().Peer.String() })
 	master.call(http.MethodPost, "cluster/add", admin.MemberRequest{Address: slave.server.Addresses().Peer.String()})
 	master.as("admin").await("/cluster", "Follower")
 	slave.await("/topics", "Access key")

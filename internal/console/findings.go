@@ -32,11 +32,11 @@ type findingView struct {
 }
 
 type findingsView struct {
-	Shown  []findingView
-	Hidden int
+	Shown []findingView
+	More  bool
 }
 
-// findings has the grave ones first.
+// findings has the grave ones first. A broker looks at groups before topics, whose findings are slight.
 func (v *visit) findings(most int) (view findingsView, err error) {
 	found, err := admin.Diagnose(v.ctx, v.brokers, v.brokers, doctor.DefaultStuckAfter)
 	var slight []findingView
@@ -52,7 +52,7 @@ func (v *visit) findings(most int) (view findingsView, err error) {
 		}
 	}
 	view.Shown = slices.Concat(view.Shown, slight)[:min(len(found), most)]
-	view.Hidden = len(found) - len(view.Shown)
+	view.More = len(found) > most
 	return view, err
 }
 

@@ -26,6 +26,7 @@ func groupName(g admin.Group) string { return g.Name }
 // addGroup sums up a group's parts. Every broker group sees the same members.
 func addGroup(sum *admin.Group, part admin.Group) {
 	sum.Lag, sum.DeadLetters, sum.Members = sum.Lag+part.Lag, sum.DeadLetters+part.DeadLetters, max(sum.Members, part.Members)
+	sum.InFlight, sum.Retrying = sum.InFlight+part.InFlight, sum.Retrying+part.Retrying
 	sum.Paused, sum.MayConsume, sum.Topics = sum.Paused || part.Paused, sum.MayConsume && part.MayConsume, union(sum.Topics, part.Topics)
 }
 
@@ -61,6 +62,8 @@ type groupView struct {
 	Delay   time.Duration
 	Deepest int64
 	Hidden  int
+	// PerMessage says that some queue is read message by message.
+	PerMessage bool
 }
 
 type queueView struct {
@@ -87,7 +90,7 @@ func showGroup(v *visit) error {
 			}
 			delay := time.Duration(q.LagMillis) * time.Millisecond
 			g.Queues = append(g.Queues, queueView{q, delay, readers[place{q.Broker, q.Topic, q.Queue}]})
-			g.Delay, g.Deepest = max(g.Delay, delay), max(g.Deepest, q.Lag)
+			g.Delay, g.Deepest, g.PerMessage = max(g.Delay, delay), max(g.Deepest, q.Lag), g.PerMessage || q.PerMessage
 		}
 	}
 	if g.Hidden = max(len(g.Queues)-maxQueuesShown, 0); g.Hidden > 0 {
@@ -115,7 +118,7 @@ type place struct {
 
 // addMembers lists each member once, and returns who reads each queue.
 func (g *groupView) addMembers(lists []admin.MemberList) map[place]string {
-	readers, listedAt := map[place]string{}, map[string]string{}
+	readers, listedAt := map[place]string{}, map[string]int{}
 	for _, list := range lists {
 		for _, m := range list.Members {
 			for _, s := range m.Subscriptions {
@@ -124,9 +127,11 @@ func (g *groupView) addMembers(lists []admin.MemberList) map[place]string {
 				}
 			}
 			// Twins have the same id at one broker group, and both are listed.
-			if at, listed := listedAt[m.ClientID]; !listed || at == m.Broker {
+			if at, listed := listedAt[m.ClientID]; listed && g.Online[at].Broker != m.Broker {
+				g.Online[at].InFlight += m.InFlight
+			} else {
 				m.Subscriptions = slices.DeleteFunc(m.Subscriptions, func(s admin.Subscription) bool { return s.Topic == broker.RetryTopic(g.Name) })
-				listedAt[m.ClientID], g.Online = m.Broker, append(g.Online, m)
+				listedAt[m.ClientID], g.Online = len(g.Online), append(g.Online, m)
 			}
 		}
 	}

@@ -32,8 +32,11 @@ func overview(v *visit) (err error) {
 		view.Members, err = v.members()
 		v.warn(err)
 	}
-	view.Findings, err = v.findings(overviewRows)
+	view.Findings, err = v.findings(rowsPerPage)
 	v.warn(err)
+	if shown := view.Findings.Shown; len(shown) > overviewRows {
+		view.Findings = findingsView{shown[:overviewRows], true}
+	}
 
 	var groups []admin.Group
 	v.warn(groupListing(v, nil).each(v, func(g admin.Group) bool {
