@@ -24,7 +24,7 @@ type serveCommand struct {
 	Listen         netip.Addr       `default:"${ip}" placeholder:"IP" help:"The address to listen on (${default})."`
 	NameserverPort uint16           `default:"${nameServerPort}" placeholder:"PORT" help:"The port that clients are given (${default}); 0 picks a free one."`
 	BrokerPort     uint16           `default:"${brokerPort}" placeholder:"PORT" help:"The port for messages (${default}); the VIP port is 2 lower."`
-	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of /healthz, /readyz and /api/ (${default})."`
+	HTTPPort       uint16           `name:"http-port" default:"${httpPort}" placeholder:"PORT" help:"The port of the console, the admin API, metrics and health checks (${default})."`
 	PeerPort       uint16           `placeholder:"PORT" help:"The port for the other members of the group (1 above the broker port)."`
 	Advertise      []advertise.Rule `placeholder:"[RANGE=]HOST[:PORT]" help:"The broker port as clients behind port mapping reach it, optionally by their source range. The first match wins."`
 	Insecure       bool             `help:"Allow listening beyond loopback with no account, where anyone can connect."`

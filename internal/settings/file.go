@@ -14,7 +14,7 @@ import (
 const (
 	maxFileSize = 1 << 20
 	maxKeySize  = 100
-	shape       = "write one setting a line, like `retention: 72h`"
+	shape       = "write one setting a line, like `retention: 72h`, with ordinary spaces and no tabs or backticks"
 )
 
 func readFile(path string) ([]given, error) {

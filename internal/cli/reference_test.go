@@ -1,0 +1,38 @@
+package cli
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/apogeemq/apogee/internal/settings"
+)
+
+var update = flag.Bool("update", false, "rewrite the reference of settings")
+
+func TestReferenceOfSettingsIsCurrent(t *testing.T) {
+	const path, mark = "../../docs/configuration.md", "-update -->\n"
+	page, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	want, _, _ := strings.Cut(string(page), mark)
+	want += mark
+	for _, command := range kong.Must(&commands{}, serveDefaults()).Model.Children {
+		if command.Name == "serve" || command.Name == "nameserver" {
+			want += fmt.Sprintf("\n## apogee %s\n\n%s", command.Name, settings.Reference(command))
+		}
+	}
+	if *update {
+		err = os.WriteFile(path, []byte(want), 0o600)
+	} else if string(page) != want {
+		t.Error("the flags have changed; run go test ./internal/cli -run Reference -update")
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+}
