@@ -7,13 +7,18 @@ import (
 	"net"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/env"
 )
 
-const spliceBuffer = 16 << 10
+const (
+	spliceBuffer = 16 << 10
+	// electionPatience is within the 3 s that clients give a call.
+	electionPatience = 2 * time.Second
+)
 
 // Introduce opens a stream to a member's service, on which it takes the guest for its own client.
 func Introduce(ctx context.Context, group cluster.Group, to cluster.Member, service string, guest door.Guest) (net.Conn, error) {
@@ -43,12 +48,16 @@ type streams struct {
 	running sync.WaitGroup
 }
 
-// way is where connections are served, until over.
+// way is where connections are served.
 type way struct {
-	// leader is nil for here, which is also the way while none is known.
+	// leader is nil for here.
 	leader *cluster.Member
-	over   context.Context
-	end    context.CancelFunc
+	// vacant says that nobody leads or stands in, so that new connections had better wait.
+	vacant bool
+	// replaced is closed when there is a newer way, and over ends the connections soon after.
+	replaced chan struct{}
+	over     context.Context
+	end      context.CancelFunc
 }
 
 // AtLeader returns a listener of the connections that this member should serve: those
@@ -70,22 +79,30 @@ func AtLeader(group cluster.Group, service string, port, guests net.Listener) ne
 			}
 		}
 	})
-	s.running.Go(func() { s.receive(port, s.carry) })
+	s.running.Go(func() { s.receive(port, true) })
 	// A guest that was sent to the wrong member goes no further, or it might go round.
-	s.running.Go(func() { s.receive(guests, func(client *door.Conn, _ *way) { client.Close() }) })
+	s.running.Go(func() { s.receive(guests, false) })
 	return s
 }
 
 func (s *streams) steer(view *cluster.View) {
-	next, last := &way{}, s.way.Load()
+	next, last := &way{vacant: view.Leader == nil && view.Role != cluster.StandingIn}, s.way.Load()
 	if view.Leader != nil && view.Leader.ID != view.Self.ID {
 		next.leader = view.Leader
 	}
-	if last != nil && last.leads(next.leader) {
+	sameEnd := last != nil && last.leads(next.leader)
+	if sameEnd && last.vacant == next.vacant {
 		return
 	}
-	next.over, next.end = context.WithCancel(context.Background())
-	if s.way.Store(next); last != nil {
+	if next.replaced = make(chan struct{}); sameEnd {
+		next.over, next.end = last.over, last.end
+	} else {
+		next.over, next.end = context.WithCancel(context.Background())
+	}
+	if s.way.Store(next); last == nil {
+		return
+	}
+	if close(last.replaced); !sameEnd {
 		s.running.Go(func() {
 			_ = env.Sleep(s.open, lastReplies)
 			last.end()
@@ -97,38 +114,70 @@ func (w *way) leads(to *cluster.Member) bool {
 	return w.leader == to || w.leader != nil && to != nil && w.leader.ID == to.ID
 }
 
-func (s *streams) receive(from net.Listener, elsewhere func(*door.Conn, *way)) {
+func (s *streams) receive(from net.Listener, mayCarry bool) {
 	for {
 		socket, err := from.Accept()
 		if err != nil {
 			return
 		}
-		client, w := socket.(*door.Conn), s.way.Load()
-		release := context.AfterFunc(w.over, func() { client.Close() })
-		context.AfterFunc(client.Context(), func() { release() })
-		if w.leader != nil {
-			s.running.Go(func() { elsewhere(client, w) })
-			continue
+		s.running.Go(func() {
+			if client := socket.(*door.Conn); !s.place(client, mayCarry) {
+				client.Close()
+			}
+		})
+	}
+}
+
+// place reports whether Accept has taken a connection. It waits out an election,
+// since stock producers use up their attempts without a pause.
+func (s *streams) place(client *door.Conn, mayCarry bool) bool {
+	impatience := time.After(electionPatience)
+	for {
+		w := s.way.Load()
+		switch {
+		case w.leader == nil && !w.vacant:
+			return s.keep(client, w)
+		case w.leader != nil && mayCarry && s.carry(client, w):
+			return false
 		}
 		select {
-		case s.ours <- client:
+		case <-w.replaced:
+		case <-impatience:
+			// Without a leader the front end can at least say so.
+			return w.vacant && s.keep(client, w)
 		case <-s.open.Done():
-			client.Close()
+			return false
 		}
 	}
 }
 
-func (s *streams) carry(client *door.Conn, w *way) {
-	defer client.Close()
+func (w *way) bind(client *door.Conn) {
+	release := context.AfterFunc(w.over, func() { client.Close() })
+	context.AfterFunc(client.Context(), func() { release() })
+}
+
+func (s *streams) keep(client *door.Conn, w *way) bool {
+	select {
+	case s.ours <- client:
+		w.bind(client)
+		return true
+	case <-s.open.Done():
+		return false
+	}
+}
+
+// carry returns when the connection has ended, or false at once if the leader is out of reach.
+func (s *streams) carry(client *door.Conn, w *way) bool {
 	defer context.AfterFunc(s.open, func() { client.Close() })()
 	if !client.Double() {
-		return
+		return true
 	}
 	guest := door.Guest{Client: door.AddressOf(client.RemoteAddr()), Reached: door.AddressOf(client.LocalAddr()), Member: door.IsMember(client)}
 	leader, err := Introduce(client.Context(), s.group, *w.leader, s.service, guest)
 	if err != nil {
-		return
+		return false
 	}
+	w.bind(client)
 	client.PassOn()
 	context.AfterFunc(client.Context(), func() { leader.Close() })
 	s.running.Go(func() {
@@ -136,6 +185,7 @@ func (s *streams) carry(client *door.Conn, w *way) {
 		pour(client, leader)
 	})
 	pour(leader, client)
+	return true
 }
 
 // pour hides its ends' own ways of copying, which take larger buffers.

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
 )
 
@@ -70,6 +71,28 @@ func TestWholeConnectionsReachTheLeaderAndEndWithItsReign(t *testing.T) {
 				_, err := io.ReadAll(conn)
 				r.must(err)
 			}
+		}
+	})
+}
+
+func TestWholeConnectionWaitsForTheNextLeader(t *testing.T) {
+	inRig(t, func(r *rig) {
+		r.a.stop()
+		port, stopB := r.b.serveStreams()
+		_, stopC := r.c.serveStreams()
+		defer stopB() //nolint:errcheck // The test is over.
+		defer stopC() //nolint:errcheck // The test is over.
+		conn, err := r.network.Dial(port)
+		r.must(err)
+		defer conn.Close()
+		fmt.Fprint(conn, "hello")
+		time.Sleep(electionPatience / 4)
+		r.b.see(cluster.Following, nil)
+		time.Sleep(electionPatience / 4)
+		r.elect(r.c, r.b, r.c)
+		var by uint64
+		if _, err := fmt.Fscan(conn, &by); by != r.c.self.ID {
+			t.Errorf("it is served by member %d: %v", by, err)
 		}
 	})
 }

@@ -29,9 +29,8 @@ var (
 )
 
 type inputBudget struct {
-	used atomic.Int64
-	// overdrafts bounds the parties that are beyond the budget at one time.
-	overdrafts chan struct{}
+	used            atomic.Int64
+	largeOverdrafts atomic.Int32
 }
 
 func (b *inputBudget) take(size, limit int64) bool {
@@ -48,8 +47,9 @@ type input struct {
 	own       [ownBufferSize]byte
 	loan      *[]byte
 	loanClass int
-	borrowed  atomic.Int64
-	overdrawn *party // Whose overdraft it has.
+	borrowed  atomic.Bool
+	charged   int64
+	overdrawn func() // Gives back the overdraft, if it has one.
 	wasFull   bool
 
 	frameStart    int64 // The beat at which the unfinished frame last made progress.
@@ -92,18 +92,9 @@ func (c *Conn) fitBuffer(need int) bool {
 		return true
 	}
 
-	size, limit := bufferSizes[class], int64(maxInput)
-	if class <= burstClass {
-		limit *= 2 // So that slow uploads of large frames cannot hold up ordinary ones.
-	}
-	if c.isStranger() {
-		limit /= 2
-	}
-	if c.overdrawn == nil && !budget.take(int64(size), limit) && !c.awaitBudget(int64(size), limit) {
+	size := bufferSizes[class]
+	if c.overdrawn == nil && !c.takeBudget(int64(size), need > bufferSizes[burstClass]) {
 		return false
-	}
-	if c.overdrawn != nil {
-		budget.used.Add(int64(size))
 	}
 	if class > burstClass || c.overdrawn != nil {
 		// Read no further than this frame, so the buffer can go back after it.
@@ -113,21 +104,29 @@ func (c *Conn) fitBuffer(need int) bool {
 	return true
 }
 
-// awaitBudget returns with the bytes taken or with an overdraft, unless the connection is closed.
-func (c *Conn) awaitBudget(size, limit int64) bool {
-	budget, own := &c.server.input, c.party.Load()
+// takeBudget returns with the bytes taken or with an overdraft, unless the connection is closed.
+func (c *Conn) takeBudget(size int64, large bool) bool {
+	budget, own, limit := &c.server.input, c.party.Load(), int64(maxInput)
+	overdraft := own.largeOverdraft
+	if !large {
+		// So that slow uploads of large frames cannot hold up ordinary ones.
+		overdraft, limit = own.overdraft, 2*maxInput
+	}
+	if c.isStranger() {
+		limit -= maxInput / 2
+	}
+	if budget.take(size, limit) {
+		return true
+	}
 	c.Refused("bytes-in-flight")
 	c.frameStart = 0 // The wait is not the client's fault.
 	for pause := roomPoll; c.seat == nil || c.seat.Context().Err() == nil; pause = min(2*pause, slowestPoll) {
 		select {
-		case own.overdraft <- struct{}{}:
-			select {
-			case budget.overdrafts <- struct{}{}:
-				c.overdrawn = own
+		case overdraft <- struct{}{}:
+			if c.overdraw(overdraft, large) {
 				return true
-			case <-time.After(pause):
-				<-own.overdraft
 			}
+			time.Sleep(pause)
 		case <-time.After(pause):
 		case <-c.closed:
 			return false
@@ -139,7 +138,22 @@ func (c *Conn) awaitBudget(size, limit int64) bool {
 	return false
 }
 
-// borrow moves to a buffer that has been charged to the budget.
+// overdraw keeps the overdraft that has been taken, unless too many large ones are out.
+func (c *Conn) overdraw(overdraft chan struct{}, large bool) bool {
+	all := &c.server.input.largeOverdrafts
+	c.overdrawn = func() {
+		if c.overdrawn = nil; large {
+			all.Add(-1)
+		}
+		<-overdraft
+	}
+	if large && all.Add(1) > maxOverdrafts {
+		c.overdrawn()
+	}
+	return c.overdrawn != nil
+}
+
+// borrow moves to a buffer that has been charged to the budget, or that an overdraft covers.
 func (c *Conn) borrow(class, size int) {
 	loan, _ := bufferPools[class].Get().(*[]byte)
 	if loan == nil {
@@ -148,14 +162,18 @@ func (c *Conn) borrow(class, size int) {
 	c.stream.SetBuffer((*loan)[:size])
 	c.repay()
 	c.loan, c.loanClass = loan, class
-	c.borrowed.Store(int64(len(*loan)))
+	if c.borrowed.Store(true); c.overdrawn == nil {
+		c.charged = int64(len(*loan))
+	}
 }
 
 func (c *Conn) repay() {
 	if c.loan != nil {
 		bufferPools[c.loanClass].Put(c.loan)
 		c.loan = nil
-		c.server.input.used.Add(-c.borrowed.Swap(0))
+		c.borrowed.Store(false)
+		c.server.input.used.Add(-c.charged)
+		c.charged = 0
 	}
 }
 
@@ -168,9 +186,7 @@ func (c *Conn) shrinkBuffer() {
 	c.wasFull = c.wasFull && c.loan == nil
 	c.repay()
 	if c.overdrawn != nil {
-		<-c.server.input.overdrafts
-		<-c.overdrawn.overdraft
-		c.overdrawn = nil
+		c.overdrawn()
 	}
 }
 

@@ -11,14 +11,14 @@ import (
 // at a time, and each account can be given some replies.
 type party struct {
 	account string
-	// overdraft lets one connection at a time finish its frame beyond the budget.
+	// An overdraft lets one connection at a time finish its frame beyond the budget.
 	// Without it, all could hold half a frame and wait for each other.
-	overdraft chan struct{}
-	output    atomic.Int64 // Counted for accounts only.
+	overdraft, largeOverdraft chan struct{}
+	output                    atomic.Int64 // Counted for accounts only.
 }
 
 func newParty(account string) *party {
-	return &party{account: account, overdraft: make(chan struct{}, 1)}
+	return &party{account: account, overdraft: make(chan struct{}, 1), largeOverdraft: make(chan struct{}, 1)}
 }
 
 func (s *Server) partyOf(account string) *party {

@@ -67,7 +67,6 @@ func NewServer(refused func(limit string), log *slog.Logger) *Server {
 		log:        log,
 		refused:    refused,
 		complaints: rate.Sometimes{First: 20, Interval: time.Second},
-		input:      inputBudget{overdrafts: make(chan struct{}, maxOverdrafts)},
 		strangers:  newParty(""),
 		anyone:     newParty(""),
 		stopped:    make(chan struct{}),

@@ -40,7 +40,7 @@ func (s *Server) watch() {
 		}
 		input, outputTight := s.input.used.Load(), s.output.Load() > maxOutput*3/4
 		s.eachConn(func(c *Conn) {
-			borrowed, inputTight := c.borrowed.Load() > 0, input > maxInput*3/4 || input > maxInput*3/8 && c.isStranger()
+			borrowed, inputTight := c.borrowed.Load(), input > maxInput*3/4 || input > maxInput*3/8 && c.isStranger()
 			switch {
 			case since(c.sendingSince.Load()) >= limit(inputTight && borrowed):
 				c.drop("stalled", "it stopped in the middle of a frame")
