@@ -28,7 +28,7 @@ func (n Need) Judged() Need {
 	if n.Action != See && n.Action&Publish != 0 { // It is consumers who send there.
 		n.Action = n.Action&^Publish | Subscribe
 	}
-	return OnGroup(n.Action, group)
+	return OnGroup(n.Action, group).Judged()
 }
 
 // IsShared reports whether the clients of all accounts use a topic by themselves: for

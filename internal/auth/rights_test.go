@@ -138,6 +138,7 @@ func TestDerivedNamesFollowTheirGroup(t *testing.T) {
 		for _, need := range []auth.Need{
 			auth.Sending("%RETRY%"+group, 1, 1), auth.OnTopic(auth.Subscribe, "%RETRY%"+group),
 			auth.Sending("%DLQ%"+group, 1, 1), auth.OnTopic(auth.Subscribe, "%DLQ%"+group), auth.OnGroup(auth.Subscribe, "%HANDOVER%"+group),
+			auth.OnTopic(auth.Subscribe, "%RETRY%%HANDOVER%"+group),
 		} {
 			if may(t, inside, need, a) != want {
 				t.Fatalf("the group says %v, and not so %v", want, need)

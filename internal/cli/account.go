@@ -170,12 +170,18 @@ type accountRotateCommand struct {
 }
 
 func (c *accountRotateCommand) Run(ctx context.Context, out *streams) error {
-	key, end := auth.NewKey(), time.Now().Add(time.Duration(c.Overlap)).UTC().Truncate(time.Second)
-	err := c.giveKey(ctx, out, http.MethodPatch, admin.AccountChange{AddKey: &key, OthersExpire: end}, key)
-	if err == nil {
-		fmt.Fprintf(out.stderr, "The old keys work until %s at the latest.\n", cell(end))
+	self, err := admin.Get[admin.Self](ctx, c.client(), "self", nil)
+	if err != nil {
+		return err
 	}
-	return err
+	key, end := auth.NewKey(), time.Now().Add(time.Duration(c.Overlap)).UTC().Truncate(time.Second)
+	if err := c.giveKey(ctx, out, http.MethodPatch, admin.AccountChange{AddKey: &key, OthersExpire: end}, key); err != nil {
+		return err
+	}
+	if fmt.Fprintf(out.stderr, "The old keys work until %s at the latest.\n", cell(end)); self.Name == c.Account {
+		fmt.Fprintln(out.stderr, "Your own commands use one of them: put the new key into their file or variables.")
+	}
+	return nil
 }
 
 type keyArgument struct {
