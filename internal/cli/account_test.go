@@ -66,6 +66,25 @@ func TestAccountsFromTheFirstToARotatedKey(t *testing.T) {
 	}
 }
 
+func TestAccountsReachEveryMasterAndAMissedChangeIsReported(t *testing.T) {
+	r, _ := newMasters(t)
+	root := " " + r.keyFile("")
+	r.run("account init" + root)
+	r.await("the name server lists both again", func() bool {
+		c := r.start(nil, strings.Fields("broker list"+root)...)
+		return c.wait() == 0 && strings.Contains(c.stdout.String(), "broker-b")
+	})
+	shop := " " + r.keyFile(r.run("account create shop --namespace shop"+root))
+	r.has(r.run("topic create shop%orders"+shop), "created on broker-a", "created on broker-b")
+
+	r.run("account disable shop --broker broker-b" + root)
+	r.has(r.fails("account list"+root, "broker-a missed a change", "apogee account sync"), "differs on broker-a")
+	r.fails("doctor"+root, "apogee account sync")
+	r.has(r.run("account sync"+root), "account shop: brought to revision 2 on broker-a")
+	r.run("account list" + root)
+	r.fails("account whoami"+shop, "disabled")
+}
+
 func equalText(r *rig, got, want string) {
 	r.Helper()
 	if got != want {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -16,14 +17,17 @@ import (
 func newMasters(t *testing.T) (*rig, *server.Ephemeral) {
 	t.Parallel()
 	r := &rig{T: t}
-	names, err := server.StartNameServer(server.NameServerConfig{Address: netip.MustParseAddrPort("127.0.0.1:0"), Listen: net.Listen, Log: slog.New(slog.DiscardHandler)})
+	security := door.Security{Secret: strings.Repeat("0123456789abcdef", 2)}
+	names, err := server.StartNameServer(server.NameServerConfig{
+		Address: netip.MustParseAddrPort("127.0.0.1:0"), Security: security, Listen: net.Listen, Log: slog.New(slog.DiscardHandler),
+	})
 	r.must(err)
 	t.Cleanup(func() { names.Close() })
 	r.nameServer = names.Address.String()
 	var masters []*server.Ephemeral
 	for _, name := range []string{"broker-a", "broker-b"} {
 		config := server.EphemeralConfig()
-		config.Names.BrokerName, config.Names.NameServers = name, []string{r.nameServer}
+		config.Names.BrokerName, config.Names.NameServers, config.Security = name, []string{r.nameServer}, security
 		master, err := server.StartEphemeral(t.Context(), config)
 		r.must(err)
 		t.Cleanup(func() { master.Close() })
