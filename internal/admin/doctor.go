@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
@@ -46,7 +48,7 @@ func (a *api) doctor(r *http.Request) (any, error) {
 	for _, topic := range seen(r, a.broker.Topics(), a.seesTopic) {
 		patients = append(patients, topicPatient+topic)
 	}
-	visit := doctor.NewVisit(a.broker, time.Duration(stuckAfter))
+	visit, hidden := doctor.NewVisit(a.broker, time.Duration(stuckAfter)), a.findingsFilter(r)
 	each, paging, err := pageOfNames(q, patients, func(patient string) (*[]doctor.Finding, error) {
 		examine := visit.Topic
 		if strings.HasPrefix(patient, groupPatient) {
@@ -54,7 +56,7 @@ func (a *api) doctor(r *http.Request) (any, error) {
 		}
 		_, name, _ := strings.Cut(patient, ".")
 		findings, err := examine(name)
-		if findings = slices.DeleteFunc(findings, func(f doctor.Finding) bool { return !a.seesFinding(r, f) }); len(findings) == 0 {
+		if findings = slices.DeleteFunc(findings, hidden); len(findings) == 0 {
 			return nil, err
 		}
 		return &findings, err
@@ -62,28 +64,35 @@ func (a *api) doctor(r *http.Request) (any, error) {
 	return FindingPage{append([]doctor.Finding{}, slices.Concat(each...)...), paging}, err
 }
 
-// seesFinding knows that one about a topic alone names the topic's readers.
-func (a *api) seesFinding(r *http.Request, f doctor.Finding) bool {
-	if f.Group != "" {
-		return f.Topic == "" || a.seesTopic(r, f.Topic)
+// findingsFilter returns what tells the findings that name something which the caller may not see.
+func (a *api) findingsFilter(r *http.Request) (hidden func(doctor.Finding) bool) {
+	isOperator, readership := a.broker.Sees(CallerOf(r), auth.OperateCluster), sync.OnceValues(a.broker.Readership)
+	return func(f doctor.Finding) bool {
+		if f.Group != "" {
+			return f.Topic != "" && !a.seesTopic(r, f.Topic)
+		}
+		if isOperator {
+			return false
+		}
+		// One about a topic alone names its readers.
+		readers, err := readership()
+		return err != nil || slices.ContainsFunc(readers[f.Topic], func(group string) bool { return !a.seesGroup(r, group) })
 	}
-	if a.broker.Sees(CallerOf(r), auth.OperateCluster) {
-		return true
-	}
-	readers, err := a.broker.Readers(f.Topic)
-	return err == nil && len(seen(r, readers, a.seesGroup)) == len(readers)
 }
 
 // Diagnose asks some broker groups of a cluster for their findings, and leaves one of
 // those that all of them would make. It returns what it has also with an error.
-func Diagnose(ctx context.Context, cluster, asked []*Client, stuckAfter time.Duration) (findings []doctor.Finding, err error) {
-	query := url.Values{"stuckAfter": {stuckAfter.String()}, "limit": {fmt.Sprint(MaxPage)}}
+// It reads at most so many of each group's, or all for 0.
+func Diagnose(ctx context.Context, cluster, asked []*Client, stuckAfter time.Duration, most int) (findings []doctor.Finding, err error) {
+	query := url.Values{"stuckAfter": {stuckAfter.String()}, "limit": {fmt.Sprint(min(cmp.Or(most, MaxPage), MaxPage))}}
 	answers, err := Everywhere(asked, func(c *Client) (own []doctor.Finding, err error) {
 		for f, err := range list[FindingPage](ctx, c, "doctor", query) {
 			if err != nil {
 				return nil, err
 			}
-			own = append(own, f)
+			if own = append(own, f); len(own) == most {
+				break
+			}
 		}
 		return own, nil
 	})

@@ -108,7 +108,7 @@ func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *a
 	if err := origins.Check(r); err != nil {
 		return fmt.Errorf("%w: a page from another site cannot use this API", broker.ErrForbidden)
 	}
-	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || isMember(r) || IsByAddress(r) {
+	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || isMember(r) || isByAddress(r) {
 		return nil
 	}
 	if !accounts.Open() {
@@ -117,8 +117,8 @@ func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *a
 	return fmt.Errorf("%w: address this API as localhost or by its IP address, or make an account", broker.ErrForbidden)
 }
 
-// IsByAddress reports whether a request names the server in a way that no web site can make its own.
-func IsByAddress(r *http.Request) bool {
+// isByAddress reports whether a request names the server in a way that no web site can make its own.
+func isByAddress(r *http.Request) bool {
 	host := (&url.URL{Host: r.Host}).Hostname()
 	_, err := netip.ParseAddr(host)
 	return err == nil || host == "localhost"

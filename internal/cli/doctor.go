@@ -39,7 +39,7 @@ func (c *doctorCommand) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	stuckAfter := *cmp.Or(c.StuckAfter, new(admin.Duration(doctor.DefaultStuckAfter)))
-	findings, err := admin.Diagnose(ctx, cluster, asked, time.Duration(stuckAfter))
+	findings, err := admin.Diagnose(ctx, cluster, asked, time.Duration(stuckAfter), 0)
 	if err != nil {
 		err = fmt.Errorf("%w\nthe examination is incomplete", err)
 	}

@@ -139,5 +139,3 @@ func plural[N int | int64](count N, thing string) string {
 	}
 	return fmt.Sprintf("%d %ss", count, thing)
 }
-
-func clientsOf[T any](answers []admin.Answer[T]) []*admin.Client { return admin.ClientsOf(answers) }

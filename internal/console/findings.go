@@ -38,7 +38,7 @@ type findingsView struct {
 
 // findings has the grave ones first. A broker looks at groups before topics, whose findings are slight.
 func (v *visit) findings(most int) (view findingsView, err error) {
-	found, err := admin.Diagnose(v.ctx, v.brokers, v.brokers, doctor.DefaultStuckAfter)
+	found, err := admin.Diagnose(v.ctx, v.brokers, v.brokers, doctor.DefaultStuckAfter, most+1)
 	var slight []findingView
 	for _, f := range found {
 		a, known := ailments[f.Kind]

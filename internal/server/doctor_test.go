@@ -21,7 +21,7 @@ func diagnose(r *rig, kinds ...doctor.Kind) (words string) {
 	r.Helper()
 	synctest.Wait()
 	all := []*admin.Client{r.apiClient()}
-	findings, err := admin.Diagnose(r.Context(), all, all, doctor.DefaultStuckAfter)
+	findings, err := admin.Diagnose(r.Context(), all, all, doctor.DefaultStuckAfter, 0)
 	equal(r, "error", err, nil)
 	var found []doctor.Kind
 	for _, f := range findings {

@@ -46,7 +46,7 @@ func TestDoctorCountsQueuesOnAllBrokerGroupsAndNamesAThingOnce(t *testing.T) {
 		examine := func() (kinds []doctor.Kind, err error) {
 			all, err := m.admin("a").Brokers(m.Context())
 			m.must(err)
-			findings, err := admin.Diagnose(m.Context(), all, all, time.Minute)
+			findings, err := admin.Diagnose(m.Context(), all, all, time.Minute, 0)
 			for _, f := range findings {
 				kinds = append(kinds, f.Kind)
 			}
