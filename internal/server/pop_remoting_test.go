@@ -86,10 +86,10 @@ func TestBrokerAssignsQueuesOfAllMastersAsTheModeSays(t *testing.T) {
 		one.do(consumer{id: "1"}.heartbeat())
 		other.do(consumer{id: "2"}.heartbeat())
 		time.Sleep(time.Minute)
-		equal(m, "by halves", other.assignment("client-2", "AVG"), "PULL broker-b:0;PULL broker-b:1;PULL broker-b:2;PULL broker-b:3;")
-		equal(m, "in turn", one.assignment("client-1", "AVG_BY_CIRCLE"), "PULL broker-a:0;PULL broker-a:2;PULL broker-b:0;PULL broker-b:2;")
+		equal(m, "by halves", other.assignment("client-2", "AVG"), "PULL b:0;PULL b:1;PULL b:2;PULL b:3;")
+		equal(m, "in turn", one.assignment("client-1", "AVG_BY_CIRCLE"), "PULL a:0;PULL a:2;PULL b:0;PULL b:2;")
 		one.do(setMode("POP"))
-		equal(m, "message by message", other.assignment("client-2", "AVG"), "POP broker-a:-1;POP broker-b:-1;")
+		equal(m, "message by message", other.assignment("client-2", "AVG"), "POP a:-1;POP b:-1;")
 		one.refuses(wire.InvalidParameter, "PULL or POP", setMode("PUSH"))
 	})
 }

@@ -232,9 +232,10 @@ func TestReceiversWithDifferentFiltersLoseNothing(t *testing.T) {
 		updated.finishes("b1 b2")
 
 		r.sendAll("b3")
-		old.gets("")
-		time.Sleep(3 * time.Minute)
-		old.gets("")
+		for range 3 {
+			time.Sleep(time.Minute)
+			old.gets("")
+		}
 		r.standsAt(0, 0, 0, 0)
 	})
 }
