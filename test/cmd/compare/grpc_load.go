@@ -58,9 +58,9 @@ func (t *tally) note(messages int, began time.Time, err error) error {
 
 // grpcRun repeats a step in some goroutines for each connection, up to a limit.
 type grpcRun struct {
-	kind                     pb.ClientType
+	kind                    pb.ClientType
 	connections, sideBySide int
-	limit                    bench.Limit
+	limit                   bench.Limit
 }
 
 func (r grpcRun) repeat(ctx context.Context, in *instance, topic *bench.Topic, step func(context.Context, *grpcClient, *tally) error) (bench.Result, error) {

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -41,6 +42,11 @@ func openLab(ctx context.Context, o *options) (*lab, error) {
 	}
 	if o.wantsRocketMQ() {
 		if _, err := harness.RocketMQClasspath(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if o.wantsSystem(fsyncID) && slices.ContainsFunc(grpcSuite.workloads, func(w workload) bool { return o.wantsRow(w.id) }) {
+		if _, err := harness.RocketMQProxyClasspath(ctx); err != nil {
 			return nil, err
 		}
 	}

@@ -38,14 +38,16 @@ type options struct {
 	Timers   int64         `default:"10000000" help:"Pending timers in the timers row."`
 	Burst    int64         `default:"1000000" help:"Timers due at one instant in the burst row."`
 
+	Unacknowledged int64 `default:"1000000" help:"Messages that a group holds in the unacknowledged rows."`
+
 	Dir     string   `type:"existingdir" default:"${dir}" help:"Where to make the data directory, on the disk to be measured."`
 	MaxDisk byteSize `default:"30GB" help:"Give up if the data outgrows this."`
 }
 
 // Validate is called by kong.
 func (o *options) Validate() error {
-	if o.Runs < 1 || o.Duration <= 0 || o.Sustain <= 0 || o.WarmUp < 0 || o.Stored == 0 || o.Timers < 1 || o.Burst < 1 {
-		return errors.New("--runs, --duration, --sustain, --stored, --timers and --burst must be above 0, and --warm-up not below")
+	if o.Runs < 1 || o.Duration <= 0 || o.Sustain <= 0 || o.WarmUp < 0 || o.Stored == 0 || o.Timers < 1 || o.Burst < 1 || o.Unacknowledged < 1 {
+		return errors.New("--runs, --duration, --sustain, --stored, --timers, --burst and --unacknowledged must be above 0, and --warm-up not below")
 	}
 	return nil
 }
@@ -72,7 +74,8 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
 		"rows": "pipelined,senders,single,batch,drain,latency,tag-filter,sql-filter,lateness,timed,transactions," +
-			"signed,replicated-pipelined,replicated-senders,footprint,sustained,queues,backlog,timers,burst",
+			"signed,replicated-pipelined,replicated-senders,grpc-send,grpc-receive,grpc-latency," +
+			"footprint,sustained,queues,backlog,timers,burst,unacknowledged,unacknowledged-singly",
 		"systems": apogeeID + "," + fsyncID + "," + noFsyncID,
 		"dir":     dir,
 	})
@@ -94,7 +97,7 @@ func compare(ctx context.Context, o *options, out io.Writer) (err error) {
 	go func() { abort(l.watchDisk(ctx)) }()
 
 	fmt.Fprintln(out, l.describe(ctx))
-	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.signed, l.replicated, l.footprint, l.growth, l.holding} {
+	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.signed, l.replicated, l.grpc, l.footprint, l.growth, l.holding, l.unacknowledged} {
 		t, err := section(ctx)
 		fmt.Fprint(out, t)
 		if ctx.Err() != nil {

@@ -32,6 +32,7 @@ type suite struct {
 	// replicated runs each system as a group that has two copies of what it acknowledges.
 	replicated bool
 	signed     bool     // Each system demands a signature on every request.
+	proxied    bool     // The peers run with their gRPC proxy.
 	targets    []string // Headings of each workload's targets.
 }
 
@@ -48,7 +49,11 @@ func (l *lab) contenders(s suite) []*contender {
 	for _, id := range s.peers {
 		variant := peerVariants[id]
 		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings, SyncSlave: s.replicated}
-		all = append(all, &contender{id: id, system: l.rocketMQ(variant.name, config)})
+		peer := l.rocketMQ
+		if s.proxied {
+			peer = l.proxiedRocketMQ
+		}
+		all = append(all, &contender{id: id, system: peer(variant.name, config)})
 	}
 	if s.signed {
 		for _, c := range all {

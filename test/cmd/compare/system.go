@@ -42,6 +42,7 @@ type system struct {
 type running struct {
 	nameServer string
 	broker     string             // Not set for a group.
+	grpc       string             // Set where it is served.
 	processes  []*harness.Process // The broker's comes first.
 	// awake, if set, waits until a group that has been frozen serves again.
 	awake func(context.Context) error
@@ -53,7 +54,7 @@ func (l *lab) apogee(flags ...string) system {
 		if err != nil {
 			return running{}, err
 		}
-		return running{nameServer: a.NameServer, broker: a.Broker, processes: []*harness.Process{a.Process}}, nil
+		return running{nameServer: a.NameServer, broker: a.Broker, grpc: a.GRPC, processes: []*harness.Process{a.Process}}, nil
 	}}
 }
 
