@@ -155,6 +155,9 @@ func checkInvisible(invisible, least time.Duration) error {
 	return nil
 }
 
+// isMember is false once the client has left, which ends its receives.
+func (rc *reception) isMember() bool { return rc.broker.pops.members.Has(rc.Group, rc.ClientID) }
+
 func (rc *reception) room() int {
 	if rc.bytes >= receiveBytes {
 		return 0
@@ -210,7 +213,7 @@ func (rc *reception) await(ctx context.Context, deadline time.Time) error {
 		return err
 	}
 	defer leave()
-	for ctx.Err() == nil && time.Now().Before(deadline) && err == nil && len(rc.got) == 0 {
+	for ctx.Err() == nil && time.Now().Before(deadline) && err == nil && len(rc.got) == 0 && rc.isMember() {
 		err = rc.watch(ctx, deadline)
 	}
 	return err
@@ -224,7 +227,7 @@ func (rc *reception) watch(ctx context.Context, deadline time.Time) error {
 			defer b.store.Unwatch(b.store.WatchTopic(topic, func() { env.Signal(arrived) }))
 		}
 	}
-	if err := rc.search(ctx, deadline); err != nil || len(rc.got) > 0 {
+	if err := rc.search(ctx, deadline); err != nil || len(rc.got) > 0 || !rc.isMember() {
 		return err
 	}
 	untilDue := time.Duration(min(rc.nextDue-b.clock(), lookAgain.Milliseconds())) * time.Millisecond

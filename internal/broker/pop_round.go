@@ -15,6 +15,8 @@ const (
 	// These bound the unacknowledged messages of a group in a topic, and of all.
 	maxOpenInFeed = 2_000_000
 	maxOpen       = 8_000_000
+	// assuredOpen is what a group may have in a topic even then, so that some cannot stop all.
+	assuredOpen = 1024
 
 	// lineUpAtOnce is how far a search reads ahead, past message groups that are busy.
 	lineUpAtOnce = 512
@@ -118,9 +120,6 @@ func (r *round) plan(d *store.Draft) (err error) {
 	return r.planFresh(d, t)
 }
 
-// isMember keeps messages from being renewed for a client that has left.
-func (r *round) isMember() bool { return !r.Renew || r.broker.pops.members.Has(r.Group, r.ClientID) }
-
 // accepts reports whether this consumer should look at what is set aside for an audience.
 func (r *round) accepts(a pop.Audience) bool {
 	if r.readsRetries() {
@@ -159,7 +158,7 @@ func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
 		}
 		r.fresh, found, f.firstQueue = append(r.fresh, s), found+applied, queue+1
 	}
-	if len(r.fresh) == 0 || f.Open() < maxOpenInFeed && r.broker.pops.open < maxOpen {
+	if len(r.fresh) == 0 || f.Open() < assuredOpen || f.Open() < maxOpenInFeed && r.broker.pops.open < maxOpen {
 		return nil
 	}
 	if r.fresh = nil; len(r.due) > 0 {

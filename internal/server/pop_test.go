@@ -134,6 +134,23 @@ func TestMessageIsRenewedWhileItsConsumerIsConnected(t *testing.T) {
 	})
 }
 
+func TestReceiveOfAMemberThatHasLeftHoldsUpNoOther(t *testing.T) {
+	run(t, func(r *rig) {
+		gone, staying := r.pushReceiver("gone"), r.pushReceiver("staying")
+		gone.ask.Wait, staying.ask.Wait = time.Minute, time.Minute
+		var waiting sync.WaitGroup
+		waiting.Go(func() { gone.gets("") })
+		synctest.Wait()
+		waiting.Go(func() { staying.gets("a") })
+		synctest.Wait()
+		began := time.Now()
+		r.popBroker().LeavePop(group, "gone")
+		r.sendAll("a")
+		waiting.Wait()
+		equal(r, "waited", time.Since(began), 0)
+	})
+}
+
 func TestLostAnswerCostsNoAttempt(t *testing.T) {
 	run(t, func(r *rig) {
 		r.sendAll("a b")
