@@ -86,7 +86,7 @@ func groups(s *shell) {
 // messages gives queryMsgById only offset ids: it dials whatever address the bytes of an id spell.
 func messages(s *shell) {
 	s.run("updateTopic -c DefaultCluster -t letters -r 1 -w 1")
-	id := s.run("sendMessage -t letters -p hello -k greeting -c polite -m true").has("broker-a 0 SEND_OK").find(`SEND_OK (\w+)`)
+	id := s.run("sendMessage -t letters -p hello -k greeting -c polite").has("broker-a 0 SEND_OK").find(`SEND_OK (\w+)`)
 	s.run("sendMessage -t letters -p bye -b broker-a -i 0").has("SEND_OK")
 
 	s.run("queryMsgByKey -t letters -k greeting").has(id + " 0 0")
@@ -97,7 +97,9 @@ func messages(s *shell) {
 	s.run("printMsgByQueue -t letters -a broker-a -i 0 -p true -d true").has("BODY: hello", "BODY: bye")
 	s.run("consumeMessage -t letters -b broker-a -i 0 -o 1").has("BODY: bye").lacks("BODY: hello")
 	s.run("topicStatus -t letters").has("broker-a 0 0 2 2…-…:")
-	s.await("Pub …success", "queryMsgTraceById -i %s", id)
+
+	s.open("Producer", driver.Config{Name: "tracer", Group: "tracers", Trace: true})
+	s.await("Pub tracers …success", "queryMsgTraceById -i %s", s.send("tracer", "letters", "traced")[0].ID)
 }
 
 func offsets(s *shell) {

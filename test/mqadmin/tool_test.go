@@ -88,6 +88,8 @@ type printed struct {
 var (
 	spaces     = regexp.MustCompile(`[ \t]+`)
 	afterComma = regexp.MustCompile(`,\s+`)
+	// gaveUp is how mqadmin's own limit of a few seconds shows, which a loaded machine can pass.
+	gaveUp = regexp.MustCompile(`Remoting(Timeout|TooMuchRequest|Connect)Exception`)
 	// bodyFile is where mqadmin puts the body of a message that it shows.
 	bodyFile = regexp.MustCompile(`Message Body Path: (\S+/msgbodys/\w+)`)
 )
@@ -97,7 +99,12 @@ func (s *shell) try(format string, args ...any) printed {
 	s.Helper()
 	line := strings.ReplaceAll(fmt.Sprintf(format, args...), "$BROKER", s.broker)
 	var text string
-	s.call("mqadmin.Run", append(strings.Fields(line), "-n", s.nameServer), &text)
+	for deadline := time.Now().Add(patience); ; {
+		s.call("mqadmin.Run", append(strings.Fields(line), "-n", s.nameServer), &text)
+		if !gaveUp.MatchString(text) || time.Now().After(deadline) {
+			break
+		}
+	}
 	text = spaces.ReplaceAllString(text, " ")
 	for _, match := range bodyFile.FindAllStringSubmatch(text, -1) {
 		body, err := os.ReadFile(match[1])
