@@ -121,6 +121,15 @@ func TestAnotherSiteCannotUseTheConsole(t *testing.T) {
 	v.get("/topics").has("secrets")
 }
 
+func TestALinkCannotFillInSettings(t *testing.T) {
+	v := alone(t)
+	v.addAccounts(operator)
+	v = v.as("admin")
+	v.get("/accounts/admin?unsigned=10.0.0.0/7").lacks(`value="10.0.0.0/7"`)
+	v.post("/new/account?unsigned=10.0.0.0/7", "name", "watch", "role", "monitor").has("The key of watch")
+	v.get("/accounts/watch").lacks("10.0.0.0/7")
+}
+
 func TestNothingDestructiveHappensUnconfirmed(t *testing.T) {
 	v := alone(t)
 	names := v.furnish()

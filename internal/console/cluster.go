@@ -103,6 +103,7 @@ func previewFreeing(v *visit) error {
 }
 
 func freeDisk(v *visit) error {
+	v.ctx = v.r.Context() // Many segments take longer than a page may.
 	err := carryOut(v, func(c *admin.Client, wish admin.Reclaim) error {
 		for {
 			if step, err := admin.Call[admin.Reclaimed](v.ctx, c, http.MethodPost, "reclaim", wish); err != nil || !step.More {

@@ -68,10 +68,10 @@ func (c *Console) newHandler() http.Handler {
 
 func (c *Console) handle(mux *http.ServeMux, r route, admit func(*visit) error) {
 	if r.show != nil {
-		mux.Handle("GET "+r.path, c.serve(admit, r.show))
+		mux.Handle("GET "+r.path, c.serve(admit, r, r.show))
 	}
 	if r.do != nil {
-		mux.Handle("POST "+r.path, c.serve(admit, func(v *visit) error {
+		mux.Handle("POST "+r.path, c.serve(admit, r, func(v *visit) error {
 			err := r.do(v)
 			if err == nil || r.show == nil {
 				return err

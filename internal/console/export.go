@@ -29,6 +29,9 @@ type exporter interface {
 // export streams a whole list, for as long as the browser takes it.
 func (v *visit) export(name string, open func(*visit) (listing[admin.Message], error)) error {
 	v.ctx = v.r.Context()
+	if len(v.Warnings) > 0 { // It would lack the other broker groups.
+		return say("A broker did not answer, or has failed.")
+	}
 	l, err := open(v)
 	if err != nil {
 		return err

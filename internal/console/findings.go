@@ -11,7 +11,7 @@ import (
 // figures, are English, so other languages also show the advice.
 type ailment struct {
 	Name, Advice phrase
-	// Grave ones lose or hold up messages.
+	// Grave ones lose, repeat or hold up messages.
 	Grave bool
 }
 
@@ -23,6 +23,8 @@ var ailments = map[doctor.Kind]ailment{
 	doctor.UnreadTopic:             {say("Nobody reads this topic"), say("Start a consumer, or delete the topic if it is not needed."), false},
 	doctor.ExpiringBacklog:         {say("Unread messages are expiring"), say("Start, resume or add consumers, and raise the retention to win time."), true},
 	doctor.StuckQueue:              {say("An ordered queue is stuck"), say("Mend the consumer, or skip the message that blocks the queue."), true},
+	doctor.MixedConsumers:          {say("Two kinds of consumer in one group"), say("Run one kind of consumer in a group, or most messages go to both."), true},
+	doctor.StuckMessageGroup:       {say("A message group is stuck"), say("Mend the consumer, or skip the message that blocks the queue."), true},
 	doctor.HeldQueue:               {say("A queue is held by a filter"), say("Give all members of the group the same topics and filters."), true},
 }
 

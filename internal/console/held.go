@@ -2,11 +2,13 @@ package console
 
 import (
 	"cmp"
+	"errors"
 	"iter"
 	"net/http"
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
 )
 
 func listTimers(v *visit) error { return v.listHeld("timers", say("Timers")) }
@@ -55,13 +57,14 @@ var (
 )
 
 func (e ending) confirm(v *visit) error {
-	m, _, err := v.message()
-	if err != nil {
+	c := confirmation{Effects: []phrase{e.effect, say("This cannot be undone.")}, Button: e.button, Cancel: "/" + e.kind}
+	// An account may have the right to end a hold, and none to read the message.
+	if m, _, err := v.message(); err == nil {
+		c.Message = &m
+	} else if !errors.Is(err, broker.ErrNoMessage) {
 		return err
 	}
-	return v.confirm(e.question, confirmation{
-		Message: &m, Effects: []phrase{e.effect, say("This cannot be undone.")}, Button: e.button, Cancel: "/" + e.kind,
-	})
+	return v.confirm(e.question, c)
 }
 
 func (e ending) do(v *visit) error {

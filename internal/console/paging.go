@@ -41,13 +41,19 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 				from[mark[:i]] = mark[i+1:]
 			}
 		}
-		brokers = slices.DeleteFunc(slices.Clone(brokers), func(c *admin.Client) bool { return from[c.Broker] == "" })
+		brokers = slices.DeleteFunc(slices.Clone(brokers), func(c *admin.Client) bool {
+			_, hasMore := from[c.Broker]
+			return !hasMore
+		})
 		p.First = v.With(v.r.URL.EscapedPath())
 	}
 
 	// heads has the cursor of each broker group's first item that is not on this page.
 	var mu sync.Mutex
 	heads, rows, answered := map[string]string{}, 0, false
+	for _, c := range brokers { // One that fails is asked again for the next page.
+		heads[c.Broker] = from[c.Broker]
+	}
 	open := func(c *admin.Client) iter.Seq2[T, error] {
 		return func(yield func(T, error) bool) {
 			query := withoutEmpty(l.query)

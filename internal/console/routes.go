@@ -4,6 +4,8 @@ package console
 type route struct {
 	path     string
 	show, do func(*visit) error
+	// asks has the fields that a link to a form may fill in. Others could pass for present settings.
+	asks []string
 }
 
 var routes = []route{
@@ -12,7 +14,7 @@ var routes = []route{
 	{path: "/doctor", show: listFindings},
 	{path: "/search", show: search},
 	{path: "/cluster", show: showCluster},
-	{path: "/cluster/free", show: previewFreeing, do: freeDisk},
+	{path: "/cluster/free", show: previewFreeing, do: freeDisk, asks: []string{"before"}},
 
 	{path: "/topics", show: listTopics},
 	{path: "/new/topic", show: newTopicForm, do: createTopic},
@@ -28,14 +30,14 @@ var routes = []route{
 	{path: "/groups/{group}/settings", show: groupForm, do: changeGroup},
 	{path: "/groups/{group}/pause", show: confirmPause, do: pauseGroup},
 	{path: "/groups/{group}/resume", do: resumeGroup},
-	{path: "/groups/{group}/reset", show: previewReset, do: resetOffsets},
+	{path: "/groups/{group}/reset", show: previewReset, do: resetOffsets, asks: []string{"topic", "to", "time", "queue"}},
 	{path: "/groups/{group}/delete", show: confirmGroupDeletion, do: deleteGroup},
 
 	{path: "/messages", show: browseMessages},
 	{path: "/messages/export", show: exportMessages},
 	{path: "/messages/{broker}/{position}", show: showMessage},
 	{path: "/messages/{broker}/{position}/body", show: downloadBody},
-	{path: "/messages/{broker}/{position}/again", show: redeliveryForm, do: redeliver},
+	{path: "/messages/{broker}/{position}/again", show: redeliveryForm, do: redeliver, asks: []string{"group"}},
 
 	{path: "/dead-letters", show: listDeadLetterGroups},
 	{path: "/dead-letters/{group}", show: listDeadLetters},
@@ -54,8 +56,8 @@ var routes = []route{
 	{path: "/accounts/{account}", show: showAccount, do: changeAccount},
 	{path: "/accounts/{account}/rotate", show: rotationForm, do: rotateKey},
 	{path: "/accounts/{account}/enable", do: enableAccount},
-	{path: "/accounts/{account}/disable", show: confirmDisabling, do: disableAccount},
-	{path: "/accounts/{account}/delete", show: confirmAccountDeletion, do: deleteAccount},
+	{path: "/accounts/{account}/disable", show: confirmDisabling, do: disableAccount, asks: []string{"key"}},
+	{path: "/accounts/{account}/delete", show: confirmAccountDeletion, do: deleteAccount, asks: []string{"key"}},
 	{path: "/audit", show: showAudit},
 
 	{path: "/jobs", show: showJobs},
@@ -64,7 +66,7 @@ var routes = []route{
 
 // openRoutes need no account.
 var openRoutes = []route{
-	{path: "/sign-in", show: signInForm, do: signIn},
+	{path: "/sign-in", show: signInForm, do: signIn, asks: []string{"back"}},
 	{path: "/sign-out", do: signOut},
 	{path: "/preferences", do: setPreferences},
 	{path: "/", show: noSuchPage},

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"maps"
 	"net"
+	"net/http"
 	"net/netip"
 	"slices"
 	"sync"
@@ -117,7 +118,11 @@ func (v *visit) admit() error {
 		}
 	}
 	v.Admitted = true
-	v.brokers, err = v.entry.Brokers(v.ctx)
+	if v.brokers, err = v.entry.Brokers(v.ctx); err != nil && v.r.Method == http.MethodGet {
+		// Without name servers there is still this broker group to look at.
+		v.warn(err)
+		v.brokers, err = []*admin.Client{v.entry}, nil
+	}
 	// Apache's brokers have no admin API.
 	v.brokers = slices.DeleteFunc(v.brokers, func(c *admin.Client) bool { return len(c.Addresses) == 0 && len(c.Remoting) > 0 })
 	return err

@@ -2,6 +2,7 @@ package console
 
 import (
 	"context"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -48,14 +49,14 @@ type visit struct {
 	Data   any
 }
 
-func (c *Console) serve(admit, page func(*visit) error) http.Handler {
+func (c *Console) serve(admit func(*visit) error, of route, page func(*visit) error) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		ctx, cancel := context.WithTimeout(r.Context(), pagePatience)
 		defer cancel()
 		v := &visit{console: c, w: w, r: r, ctx: ctx, Language: languageOf(r)}
 		err := admit(v)
 		if err == nil {
-			err = v.readForm()
+			err = v.readForm(of)
 		}
 		if err == nil {
 			err = page(v)
@@ -66,7 +67,7 @@ func (c *Console) serve(admit, page func(*visit) error) http.Handler {
 	})
 }
 
-func (v *visit) readForm() error {
+func (v *visit) readForm(of route) error {
 	limit := int64(maxOpenFormSize)
 	if v.Admitted {
 		limit = maxFormSize
@@ -74,6 +75,9 @@ func (v *visit) readForm() error {
 	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, limit)
 	if err := v.r.ParseForm(); err != nil {
 		return say("The request cannot be read: %v", err)
+	}
+	if of.do != nil {
+		maps.DeleteFunc(v.r.Form, func(name string, _ []string) bool { return !v.r.PostForm.Has(name) && !slices.Contains(of.asks, name) })
 	}
 	return nil
 }
