@@ -354,3 +354,20 @@ func TestOneMessageIsDeliveredAgainToOneGroup(t *testing.T) {
 		}
 	})
 }
+
+func TestJourneyShowsEachReceiptAndAcknowledgement(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect()
+		c.do(identified("unwanted", "TAGS", "other"))
+		c.do(order("TAGS", "paid"))
+		receive := popRequest().with("exp", "paid").with("expType", "TAG")
+		first := c.do(receive).messages()[0]
+		r.tells("queued(sent stored) billing delivered(received)")
+		c.do(aboutPopped(wire.ChangeInvisible, first).with("invisibleTime", 5000))
+		c.do(aboutPopped(wire.Ack, c.do(receive.with("pollTime", 15_000)).messages()[0]))
+
+		again := r.tells("queued(sent stored) billing acknowledged(received extended received acknowledged)").Groups[0].Steps[2]
+		equal(r, "second receipt", fmt.Sprintln(again.Count, again.Who), fmt.Sprintln(2, c.socket.LocalAddr()))
+		equal(r, "the other", r.journey("id-unwanted").Messages[0].Groups[0].Summary(), "left out by the filter paid")
+	})
+}

@@ -6,13 +6,15 @@ import (
 )
 
 const (
-	// grain is the most milliseconds that one run covers, and so how exact its times are.
-	grain = 100
+	// A run covers this many milliseconds at most, which is how exact its times are. With
+	// thousands of busy queues it covers more, or each pull would be a run of its own.
+	finestGrain         = 100
+	spansPerMillisecond = 4
 	// maxSpanRuns keeps a row small enough to read through for one offset.
 	maxSpanRuns = 2048
 
-	// What waits to be saved takes no more than about 64 MB. The rest is dropped.
-	maxWaitingSpans = 32 << 10
+	// What waits to be saved takes no more than about 80 MB. The rest is dropped.
+	maxWaitingSpans = 128 << 10
 	maxWaitingRuns  = 512 << 10
 )
 
@@ -36,7 +38,7 @@ func (r *Recorder) Add(act *Act, first, end, now int64) {
 	s := r.open[*act]
 	if s != nil {
 		last := &s.runs[len(s.runs)-1]
-		if last.end == first && last.until <= now && now-last.from < grain {
+		if last.end == first && last.until <= now && now-last.from < int64(max(finestGrain, len(r.waiting)/spansPerMillisecond)) {
 			last.end, last.until = end, now
 			return
 		}
@@ -81,7 +83,7 @@ func (r *Recorder) Break(now int64) {
 func (r *Recorder) Waiting() (spans int, crowded bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return len(r.waiting), len(r.waiting) > maxWaitingSpans/4 || r.runs > maxWaitingRuns/8
+	return len(r.waiting), len(r.waiting) > maxWaitingSpans/2 || r.runs > maxWaitingRuns/4
 }
 
 // Take hands over the oldest spans, up to a limit.

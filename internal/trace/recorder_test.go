@@ -65,13 +65,13 @@ func TestSteadyReadingIsOneSmallRowAndAllocatesNothing(t *testing.T) {
 
 func TestRecorderThatNobodyEmptiesStopsGrowingAndOwnsUp(t *testing.T) {
 	var recorder trace.Recorder
-	for i := range 40_000 {
+	for i := range 140_000 {
 		recorder.Add(&trace.Act{Who: fmt.Sprint(i)}, 0, 1, 500)
 	}
-	if spans, crowded := recorder.Waiting(); spans != 32<<10 || !crowded {
+	if spans, crowded := recorder.Waiting(); spans != 128<<10 || !crowded {
 		t.Fatalf("%d spans wait, crowded: %t", spans, crowded)
 	}
-	recorder.Take(40_000)
+	recorder.Take(140_000)
 	recorder.AddStart(&trace.Act{Kind: trace.StepStarted}, 1, 900)
 	var wholeSince int64
 	if recorder.Take(1)[0].At(0, func(from, _ int64) { wholeSince = from }); wholeSince != 500 {

@@ -49,6 +49,8 @@ func (s *Span) At(offset int64, yield func(from, until int64)) {
 		case offset < r.first || offset >= r.end:
 		case offset == r.first && s.Kind != StepStarted:
 			yield(r.from, r.from)
+		case offset == r.end-1 && s.Kind != StepStarted:
+			yield(r.until, r.until)
 		default:
 			yield(r.from, r.until)
 		}

@@ -2,6 +2,7 @@ package clients
 
 // The slow ones come first, so that their waits overlap with the rest.
 var scenarios = []scenario{
+	{name: "clients' traces join the journey", play: clientsTracesJoinTheJourney, flags: append([]string{"--no-auto-create"}, shortLevels...)},
 	{name: "stuck ordered queue is skipped", play: stuckQueueIsSkipped},
 	{name: "reset with consumers running", play: resetWithConsumersRunning},
 	{name: "offsets outlive consumer and broker", play: offsetsOutliveConsumerAndBroker},

@@ -12,9 +12,9 @@ import (
 )
 
 type costCommand struct {
-	Messages int64 `default:"300000" help:"In each round."`
-	Rounds   int   `default:"12" help:"Turns that each of the two brokers gets at each workload."`
-	Queues   []int `default:"16,10000" help:"Measure with each of these numbers of queues."`
+	Messages int64         `default:"300000" help:"In each turn."`
+	Duration time.Duration `default:"32s" help:"How long the two brokers take turns at each workload. With many queues the history is saved every 15 s."`
+	Queues   []int         `default:"16,10000" help:"Measure with each of these numbers of queues."`
 }
 
 const bodySize = 128
@@ -43,20 +43,7 @@ func (c *costCommand) compare(ctx context.Context, queues int) (err error) {
 		}
 		defer func() { err = errors.Join(err, pair[i].stop()) }()
 	}
-	const singleCost = 100 // Of a message that is sent, synced, pulled and committed alone, in pipelined sends.
-	for _, workload := range []struct {
-		name string
-		run  func(*contender) (bench.Result, error)
-	}{
-		{"Send", func(b *contender) (sent bench.Result, err error) {
-			b.backlog, sent, err = b.topic.Fill(ctx, bench.SendConfig{Limit: bench.Limit{Messages: c.Messages}, Connections: 4, InFlight: 256, BodySize: bodySize, BatchSize: 1})
-			return sent, err
-		}},
-		{"Consume a backlog", func(b *contender) (bench.Result, error) { return b.topic.Drain(ctx, b.backlog) }},
-		{"Send and consume one at a time", func(b *contender) (bench.Result, error) {
-			return b.topic.Latency(ctx, bench.LatencyConfig{Limit: bench.Limit{Messages: max(c.Messages/singleCost, 1)}, BodySize: bodySize})
-		}},
-	} {
+	for _, workload := range c.workloads(ctx, queues) {
 		cost, err := c.byTurns(&pair, workload.run)
 		if err != nil {
 			return fmt.Errorf("%s: %w", workload.name, err)
@@ -64,6 +51,31 @@ func (c *costCommand) compare(ctx context.Context, queues int) (err error) {
 		fmt.Printf("| %s | %d | %.0f ns | %.0f ns | %+.1f%% |\n", workload.name, queues, cost[0], cost[1], (cost[1]/cost[0]-1)*100)
 	}
 	return nil
+}
+
+type workload struct {
+	name string
+	run  func(*contender) (bench.Result, error)
+}
+
+func (c *costCommand) workloads(ctx context.Context, queues int) []workload {
+	const (
+		singleCost = 100 // Of a message that is sent, synced, pulled and committed alone, in pipelined sends.
+		fewQueues  = 100 // With more, a turn of single messages is spent on starting its polls.
+	)
+	all := []workload{
+		{"Send", func(b *contender) (sent bench.Result, err error) {
+			b.backlog, sent, err = b.topic.Fill(ctx, bench.SendConfig{Limit: bench.Limit{Messages: c.Messages}, Connections: 4, InFlight: 256, BodySize: bodySize, BatchSize: 1})
+			return sent, err
+		}},
+		{"Consume a backlog", func(b *contender) (bench.Result, error) { return b.topic.Drain(ctx, b.backlog) }},
+	}
+	if queues > fewQueues {
+		return all
+	}
+	return append(all, workload{"Send and consume one at a time", func(b *contender) (bench.Result, error) {
+		return b.topic.Latency(ctx, bench.LatencyConfig{Limit: bench.Limit{Messages: max(c.Messages/singleCost, 1)}, BodySize: bodySize})
+	}})
 }
 
 // byTurns returns each broker's CPU nanoseconds for a message. It counts the time
@@ -76,7 +88,7 @@ func (c *costCommand) byTurns(pair *[2]contender, run func(*contender) (bench.Re
 			return cost, err
 		}
 	}
-	for turn := range 2 * c.Rounds {
+	for turn, began := 0, time.Now(); turn == 0 || turn%4 != 0 || time.Since(began) < c.Duration; turn++ {
 		i := (turn + 1) / 2 % 2 // Each goes first equally often.
 		result, err := run(&pair[i])
 		if err != nil {
