@@ -44,6 +44,8 @@ type feed struct {
 	topic *store.DraftTopic
 	// firstQueue is where the next receive begins to look, so that all queues get their turn.
 	firstQueue int32
+	// messageSize is the mean of those that were last read.
+	messageSize int
 }
 
 func (g *popGroup) offer() {

@@ -55,6 +55,8 @@ type stretch struct {
 	cursor int64
 	// since is the time at which to start a queue without a cursor.
 	since int64
+	// expected is about how many bytes a read will bring, which spares growing its buffer.
+	expected int
 
 	from, next int64
 	messages   Messages
@@ -156,6 +158,9 @@ func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
 				return err
 			}
 		}
+		if r.sieve == nil {
+			s.expected = int(min(applied, int64(r.limit)-found)) * f.messageSize
+		}
 		r.fresh, found, f.firstQueue = append(r.fresh, s), found+applied, queue+1
 	}
 	if len(r.fresh) == 0 || f.Open() < assuredOpen || f.Open() < maxOpenInFeed && r.broker.pops.open < maxOpen {
@@ -185,7 +190,7 @@ func (r *round) read() (err error) {
 			break
 		}
 		s := &r.fresh[i]
-		s.messages = Messages{Host: r.Host, MaxCount: r.limit, MaxBytes: budget}
+		s.messages = Messages{Data: make([]byte, 0, min(s.expected, budget)), Host: r.Host, MaxCount: r.limit, MaxBytes: budget}
 		err = cmp.Or(err, r.readStretch(s))
 		budget, r.limit = budget-len(s.messages.Data), r.limit-s.messages.Count
 	}

@@ -93,6 +93,9 @@ func popRetryLimit(config GroupConfig, classic bool) int32 {
 }
 
 func (r *round) takeStretch(d *store.Draft, s *stretch) {
+	if s.messages.Count > 0 {
+		r.feed.messageSize = len(s.messages.Data)/s.messages.Count + 1
+	}
 	next := s.from
 	for m := range s.messages.All {
 		if r.room() == 0 {

@@ -6,6 +6,7 @@ import org.apache.rocketmq.spring.annotation.RocketMQMessageListener;
 import org.apache.rocketmq.spring.annotation.RocketMQTransactionListener;
 import org.apache.rocketmq.spring.annotation.SelectorType;
 import org.apache.rocketmq.spring.core.RocketMQListener;
+import org.apache.rocketmq.spring.core.RocketMQLocalRequestCallback;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionListener;
 import org.apache.rocketmq.spring.core.RocketMQLocalTransactionState;
 import org.apache.rocketmq.spring.core.RocketMQReplyListener;
@@ -43,8 +44,16 @@ public class Shop {
         for (int step = 1; step <= 5; step++) {
             template.syncSendOrderly("steps", "step-" + step, "one-order");
         }
-        String answer = template.sendAndReceive("questions", "ping", String.class, PATIENCE);
-        System.out.println("> answer " + answer);
+        // The blocking request of the starter's client, 5.3.2, gives up as soon as its send is answered.
+        template.sendAndReceive("questions", "ping", new RocketMQLocalRequestCallback<String>() {
+            public void onSuccess(String answer) {
+                System.out.println("> answer " + answer);
+            }
+
+            public void onException(Throwable failure) {
+                failure.printStackTrace();
+            }
+        }, PATIENCE);
         System.in.read();
         System.exit(0);
     }
