@@ -13,6 +13,10 @@ import (
 const (
 	maxHeldPerConnection = 1 << 16
 	maxHeld              = 1 << 18
+	// Once fewStarved of a connection's pulls wait for memory, more are not read until there is some.
+	fewStarved = 4
+	// Each of them looks less often, the more there are.
+	starvedPause, longestStarvedPause = 50 * time.Millisecond, 2 * time.Second
 )
 
 // pulls are those that a session holds. Each is either waiting, or on its way to resume.
@@ -21,6 +25,8 @@ type pulls struct {
 	rechecks atomic.Uint64
 	// resuming is held while a pull is looked at again, so that it is not answered twice.
 	resuming sync.Mutex
+	// starved counts those that wait for memory, of which the last needed lacked bytes.
+	starved, lacked atomic.Int64
 
 	mu     sync.Mutex
 	held   map[*pull]struct{}
@@ -36,6 +42,7 @@ type holding struct {
 	parked  bool
 	timeout *time.Timer
 	overdue bool
+	starved bool
 	holder  *share.Holder
 }
 
@@ -69,9 +76,11 @@ func (s *session) hold(p *pull, seen broker.Pulled, limit time.Duration) error {
 
 // watch needs pulls.mu.
 func (s *session) watch(p *pull, seen broker.Pulled) {
+	s.markStarved(p, p.needsRoom > 0)
 	switch p.watch = nil; {
-	case p.needsRoom > 0:
-		time.AfterFunc(2*retryPause, func() { s.resumeLater(p) })
+	case p.starved:
+		s.pulls.lacked.Store(int64(p.needsRoom))
+		time.AfterFunc(min(starvedPause*time.Duration(s.pulls.starved.Load()), longestStarvedPause), func() { s.resumeLater(p) })
 		return
 	case p.overdue, p.rechecks != s.pulls.rechecks.Load():
 	case seen.Then == broker.AwaitGroup:
@@ -83,6 +92,27 @@ func (s *session) watch(p *pull, seen broker.Pulled) {
 	if p.watch == nil {
 		s.resumeLater(p)
 	}
+}
+
+// markStarved needs pulls.mu.
+func (s *session) markStarved(p *pull, starved bool) {
+	switch {
+	case starved && !p.starved:
+		s.pulls.starved.Add(1)
+	case p.starved && !starved:
+		s.pulls.starved.Add(-1)
+	}
+	p.starved = starved
+}
+
+// joinsStarved spares the copying of messages that there is most likely no memory to send.
+func (s *session) joinsStarved(p *pull) bool {
+	if s.pulls.starved.Load() >= fewStarved {
+		if lacked := int(s.pulls.lacked.Load()); !s.conn.HasRoom(lacked) {
+			p.needsRoom = lacked
+		}
+	}
+	return p.needsRoom > 0
 }
 
 // wake needs pulls.mu.
@@ -144,6 +174,7 @@ func (s *session) resume(p *pull) {
 
 func (s *session) release(p *pull) {
 	p.timeout.Stop()
+	s.markStarved(p, false)
 	delete(s.pulls.held, p)
 	s.pulls.weight -= p.weight
 	p.holder.Return(int64(p.weight))

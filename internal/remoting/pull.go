@@ -111,6 +111,9 @@ func expression(language, text string) filter.Expression {
 
 // attempt answers a pull, unless it should wait for a message or must wait for room.
 func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.Pulled, answered bool) {
+	if p.needsRoom == 0 && s.joinsStarved(p) {
+		return seen, false
+	}
 	out := bodies.Get().(*broker.Messages)
 	defer bodies.Put(out)
 	*out = broker.Messages{Data: out.Data[:0], Host: s.host, Stamp: s.broker.Stamp(), MaxCount: p.maxCount, MaxBytes: p.maxBytes}
