@@ -150,10 +150,10 @@ func (k *Keeper) Dial(ctx context.Context, network, address string) (net.Conn, e
 	if k.config.CertFile != "" {
 		config.GetClientCertificate = func(*tls.CertificateRequestInfo) (*tls.Certificate, error) { return k.certificate() }
 	}
-	return k.dialWith(ctx, network, address, config)
+	return k.dialWith(ctx, network, address, config, "check its certificate and --tls-ca")
 }
 
-func (k *Keeper) dialWith(ctx context.Context, network, address string, config *tls.Config) (net.Conn, error) {
+func (k *Keeper) dialWith(ctx context.Context, network, address string, config *tls.Config, cure string) (net.Conn, error) {
 	socket, err := k.config.Dial(ctx, network, address)
 	if err != nil {
 		return nil, err
@@ -161,7 +161,7 @@ func (k *Keeper) dialWith(ctx context.Context, network, address string, config *
 	secure := tls.Client(socket, config)
 	if err := secure.HandshakeContext(ctx); err != nil {
 		socket.Close()
-		return nil, fmt.Errorf("no TLS with %s: %w", address, err)
+		return nil, fmt.Errorf("no TLS with %s: %w; %s", address, err, cure)
 	}
 	return abrupt{secure}, nil
 }

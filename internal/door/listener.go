@@ -199,7 +199,7 @@ func (l *listener) admit(c *Conn) error {
 		c.room.leave(c)
 	case kind == ForWeb:
 		c.Conn = steadyWriter{c.Conn}
-	case IsMember(c), !l.keeper.config.Closed():
+	case IsMember(c), !c.IsStranger(), !l.keeper.config.Closed():
 		return c.Identify("")
 	default:
 		c.socket.allowance.Store(strangerBytes)

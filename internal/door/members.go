@@ -27,11 +27,13 @@ const (
 	SecretVariable = "APOGEE_CLUSTER_SECRET"
 	// minSecretLength matters because a stranger sees the public key, and can guess at leisure.
 	minSecretLength = 32
+
+	sameProof = "both need the same cluster secret or authority"
 )
 
 var (
 	errNoMembership = errors.New("it offers a cluster secret or certificate, and this process has none; give all members the same")
-	errOtherSecret  = errors.New("it does not have this cluster's secret; give all members the same")
+	errOtherSecret  = errors.New("it does not have this cluster's secret")
 )
 
 func isMemberProtocol(name string) bool { return name == protocolMember || name == protocolOnBehalf }
@@ -132,7 +134,7 @@ func (k *Keeper) KnowsMembers() bool { return k.membership != nil }
 // DialMember opens a connection on which both ends have proved that they belong to
 // the cluster. It needs KnowsMembers.
 func (k *Keeper) DialMember(ctx context.Context, network, address string) (net.Conn, error) {
-	return k.dialWith(ctx, network, address, k.membership().config(protocolMember))
+	return k.dialWith(ctx, network, address, k.membership().config(protocolMember), sameProof)
 }
 
 // DialFor opens a connection to another broker's port on behalf of a client. It gives
@@ -141,7 +143,7 @@ func (k *Keeper) DialFor(ctx context.Context, address string, client netip.AddrP
 	if !k.KnowsMembers() {
 		return k.Dial(ctx, "tcp", address)
 	}
-	conn, err := k.dialWith(ctx, "tcp", address, k.membership().config(protocolOnBehalf))
+	conn, err := k.dialWith(ctx, "tcp", address, k.membership().config(protocolOnBehalf), sameProof)
 	if err != nil {
 		return nil, err
 	}

@@ -58,6 +58,13 @@ func StartNameServer(c NameServerConfig) (*NameServer, error) {
 	if err != nil {
 		return nil, err
 	}
+	doors.remoting.Admit = func(conn *door.Conn) error {
+		// Its first request may be a registration of more bytes than a stranger has.
+		if c.ApacheBrokers.Contains(door.AddressOf(conn.RemoteAddr()).Addr()) {
+			return conn.Identify("")
+		}
+		return nil
+	}
 	admission := nameserver.Admission{AnyBroker: !knowsBrokers, Brokers: c.ApacheBrokers, AnyClient: trusting, Clients: c.Clients}
 	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(uncounted, c.Log)}
 	n.clients.Serve(doors.Guard(listener, doors.remoting), nameserver.NewRegistry(c.WarmUp, admission, c.Log).Open)
