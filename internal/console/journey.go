@@ -115,9 +115,9 @@ func timeline(steps []trace.Step, start time.Time) (views []stepView) {
 		if known, found := events[step.Kind]; found {
 			view.Event = known
 		}
-		if !start.IsZero() && step.Time.After(start) {
+		if !start.IsZero() && !step.Time.Before(start) {
 			view.After = step.Time.Sub(start)
-			view.Soon = view.After < time.Hour
+			view.Soon = view.After < time.Hour && step.Kind != trace.StepStored
 		}
 		if r := step.Record; r != nil {
 			text, _ := json.Marshal(r) // It has come as JSON.

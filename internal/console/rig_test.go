@@ -73,7 +73,7 @@ func twoMasters(t *testing.T) (a, b *visitor) {
 		})
 	}
 	a, b = master("broker-a"), master("broker-b")
-	a.await("/cluster", "broker-b")
+	a.await("/cluster", "broker-b The only one")
 	return a, b
 }
 

@@ -62,6 +62,7 @@ func openShop(t *testing.T) *shop {
 	s.call(http.MethodPut, "groups/warehouse", admin.GroupChange{MaxRetries: new(int32(1)), RetryDelays: &[]admin.Duration{admin.Duration(time.Second)}})
 	s.checkout = s.connect("checkout-7d9f@1", client.WithProducerGroup("checkout"),
 		client.WithChecker(func(context.Context, *client.Delivery) (client.Outcome, error) { return client.Unknown, nil }))
+	s.must(s.checkout.Connect(t.Context(), "orders", "payments", "inventory", "shipments"))
 	s.startConsumers()
 	s.order(100_000, 300)
 	s.holdBack()
