@@ -36,6 +36,7 @@ func TestWhatIsSentIsConsumed(t *testing.T) {
 	r.has(r.run("send orders hello --tag new --key a --key b,c --ordering-key o -p region=eu;asia -p n=1=1"), "Sent", "offset 0")
 	want := admin.Content{Tag: "new", Keys: []string{"a", "b,c"}, OrderingKey: "o", Properties: map[string]string{"region": "eu;asia", "n": "1=1"}, Body: "hello"}
 	consumed, listed := objects[admin.Message](r, "consume orders --count 1")[0], objects[admin.Message](r, "message list orders")[0]
+	consumed.System = nil // A pull adds what clients need for tracing.
 	if !reflect.DeepEqual(consumed.Content, want) || !reflect.DeepEqual(consumed, listed) {
 		t.Errorf("consumed %+v\nlisted   %+v\nwant     %+v", consumed, listed, want)
 	}
