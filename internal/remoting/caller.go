@@ -41,7 +41,8 @@ func (s *session) identify(request *wire.Frame) (err error) {
 			return err
 		}
 	}
-	if caller == s.caller() {
+	// A key keeps its account, but a range of addresses may be given to another.
+	if caller == s.caller() && (caller.AccessKey() != "" || accounts.NameOf(caller) == id.account) {
 		return nil
 	}
 	if err := s.broker.Allow(caller, auth.AnyAccount); err != nil {
@@ -49,14 +50,18 @@ func (s *session) identify(request *wire.Frame) (err error) {
 	}
 	account := accounts.NameOf(caller)
 	if id.account != "" && account != id.account {
+		if caller == s.caller() {
+			s.conn.HangUp()
+		}
 		return fmt.Errorf("%w: this connection is another account's; give each account a client with an instance name of its own", auth.ErrDenied)
 	}
 	if err := s.conn.Identify(accounts.TenantOf(caller)); err != nil {
 		return err
 	}
-	id.account = account
-	id.current.Store(caller)
-	s.review()
+	if id.current.Store(caller); id.account != account {
+		id.account = account
+		s.review() // What it began while there were no accounts.
+	}
 	return nil
 }
 

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"net/netip"
 	"strings"
 	"testing"
 	"time"
@@ -160,6 +161,21 @@ func TestFirstAccountEndsWhatNobodySignedFor(t *testing.T) {
 		r.connect().do(request{code: wire.CreateUser, body: fields{"username": key.ID, "password": string(key.Secret), "userType": "Super"}})
 		c.await(wire.NoPermission, held)
 		r.connect().do(send("one").by(asOperator))
+	})
+}
+
+func TestUnsignedConnectionIsOfTheAccountThatHasItsRange(t *testing.T) {
+	runTenants(t, func(r *rig) {
+		r.stop()
+		a := auth.Account{Name: "legacy", Role: auth.RoleMain, Namespace: "legacy", Unsigned: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
+		equal(r, "mapping", server.AddAccounts(r.disk, r.config.DataDir, a), nil)
+		r.start()
+		time.Sleep(time.Second)
+		c := r.connect()
+		c.do(send("one").with("b", "legacy%orders"))
+		c.refuses(wire.NoPermission, notPermitted, send("one").inShop())
+		c.refuses(wire.NoPermission, "another account's", send("one").inShop().by(asShop))
+		r.connect().refuses(wire.NoPermission, notAuthenticated, send("one").with("b", "legacy%orders").by("nobody"))
 	})
 }
 

@@ -2,12 +2,14 @@ package clients
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/json"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -17,6 +19,8 @@ import (
 )
 
 const (
+	longPatience = 90 * time.Second
+
 	namespace = "shop"
 	// Each account's access key is its name, and all have this secret.
 	operatorKey, appKey, rivalKey, secret = "root", "app", "rival", "a secret, 秘密"
@@ -58,9 +62,8 @@ func subAccountDoesAll(s *stage) {
 	s.addAccounts()
 	producer := s.producerWith(asApp(driver.Config{CheckOutcome: driver.Commit}))
 	config := asApp(s.failing(1))
-	config.Trace, config.SecurityToken = true, "which Apache's Go client does not sign"
-	// Apache's Go client can trace no asynchronous send.
-	s.producerWith(asApp(driver.Config{Trace: true})).sendBodies("first")
+	config.SecurityToken = "which Apache's Go client does not sign"
+	producer.sendBodies("first")
 	config.FromFirst = true
 	consumer := s.pushConsumer(config)
 	producer.sendBodies("消息")
@@ -73,16 +76,14 @@ func subAccountDoesAll(s *stage) {
 		producer.send(driver.Batch, s.messages("in a", "batch")...)
 		all = append(all, "in a", "batch")
 	}
-	consumer.receiveUntil(func(got []string) bool {
-		return !slices.ContainsFunc(all, func(body string) bool { return !slices.Contains(got, body) })
-	})
+	consumer.comesAcross(0, all...)
 	producer.sendBodies(failingBody)
-	require.Equal(s, 1, consumer.receive(2)[1].Retries, "the message is sent back")
+	consumer.comesAcross(1, failingBody)
 
 	if s.client.has(requests) {
 		requester, done := s.producerWith(asApp(driver.Config{})), make(chan error, 1)
 		go func() { done <- requester.try("Request", s.messages("ping")[0], new(string)) }()
-		producer.tell("Reply", driver.Reply{To: consumer.expect("ping")["ping"].Message, Body: "pong"})
+		producer.tell("Reply", driver.Reply{To: consumer.comesAcross(0, "ping").Message, Body: "pong"})
 		require.NoError(s, <-done)
 	}
 	if s.client.has(messageQueries) {
@@ -93,15 +94,29 @@ func subAccountDoesAll(s *stage) {
 			require.Equal(s, []string{"sought"}, bodiesOf(ask[[]driver.Delivery](admin, "Find", query)))
 		}
 	}
-	s.awaitTrace()
+}
+
+// comesAcross waits until each of the bodies has come after so many retries, whatever else does, and returns the last.
+func (c *consumer) comesAcross(retries int, bodies ...string) (last driver.Delivery) {
+	c.Helper()
+	for deadline := time.Now().Add(longPatience); len(bodies) > 0; {
+		require.True(c, time.Now().Before(deadline), "after %v the consumer lacks %q", longPatience, bodies)
+		for _, d := range c.poll() {
+			if i := slices.Index(bodies, d.Message.Body); i >= 0 && d.Retries == retries {
+				last, bodies = d, slices.Delete(bodies, i, i+1)
+			}
+		}
+	}
+	return last
 }
 
 // awaitTrace waits until the client's own trace of the topic is stored.
 func (s *stage) awaitTrace() {
-	operator, err := client.New(s.nameServer, client.WithCredentials(operatorKey, secret))
+	operator, err := client.New(s.nameServer, client.WithCredentials(operatorKey, secret),
+		client.WithTLS(&tls.Config{InsecureSkipVerify: true})) // The broker has signed its own certificate.
 	require.NoError(s, err)
 	defer operator.Close()
-	ctx, cancel := context.WithTimeout(s.Context(), 4*patience)
+	ctx, cancel := context.WithTimeout(s.Context(), longPatience)
 	defer cancel()
 	reader, err := operator.NewReader(ctx, client.ReaderConfig{
 		Subscriptions: []client.Subscription{{Topic: "RMQ_SYS_TRACE_TOPIC"}, {Topic: "rmq_sys_TRACE_DATA_local"}}, Start: client.FromStart(),
@@ -123,17 +138,19 @@ func strangersAreRefused(s *stage) {
 	}
 }
 
-// signedOverTLS has a process of its own, since all that it turns on is a setting of the whole process.
+// signedOverTLS has a process of its own, since TLS, the encoding, the zone and the place
+// for traces are settings of a whole process.
 func signedOverTLS(s *stage) {
 	s.addAccounts()
 	s.restartBroker("--tls-mode", "enforcing")
 	s.driver = s.client.startDriver(s.T, "JAVA_TOOL_OPTIONS=-Dtls.enable=true",
 		"ROCKETMQ_SERIALIZE_TYPE=ROCKETMQ", "ROCKETMQ_ZONE=east", "ROCKETMQ_ZONE_MODE=false")
-	producer := s.producerWith(asApp(driver.Config{TLS: true}))
+	producer := s.producerWith(asApp(driver.Config{TLS: true, Trace: true}))
 	producer.sendBodies("first")
 	config := asApp(s.subscription())
 	config.TLS, config.Orderly, config.FromFirst = true, true, true
 	consumer := s.pushConsumer(config)
 	producer.sendBodies("second")
-	consumer.receiveUntil(func(got []string) bool { return slices.Contains(got, "second") })
+	consumer.comesAcross(0, "second")
+	s.awaitTrace()
 }
