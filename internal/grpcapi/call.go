@@ -9,7 +9,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 )
@@ -93,23 +92,4 @@ func (c *call) answer(into proto.Message, need, handle func() error) error {
 		return c.fail(err)
 	}
 	return nil
-}
-
-// hold begins a call that may last. Its context also ends when the server stops, or
-// when the caller no longer meets needs, and then has the reason as its cause.
-func (c *call) hold(needs ...auth.Need) (ctx context.Context, end func(), err error) {
-	places := c.longCalls.Of(c.tenant)
-	if !places.Take(1) {
-		return nil, nil, c.overLimit("grpc-streams", pb.Code_TOO_MANY_REQUESTS,
-			"this broker holds %d receives and telemetry streams, and no more for this account; close some clients", maxLongCalls)
-	}
-	running, cancel := context.WithCancelCause(c.ctx)
-	detach := context.AfterFunc(c.stopping, func() { cancel(broker.ErrUnavailable) })
-	ctx, unwatch := c.Broker.WhileAllowed(running, c.caller, needs...)
-	return ctx, func() {
-		unwatch()
-		detach()
-		cancel(nil)
-		places.Return(1)
-	}, nil
 }

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -25,8 +26,6 @@ import (
 const (
 	maxCallsPerConnection = 1024
 	maxHeaderSize         = 16 << 10
-	// maxLongCalls bounds the receives and telemetry streams of all connections.
-	maxLongCalls = 50_000
 	// maxBytesInFlight bounds the large requests that are being read or served.
 	maxBytesInFlight = 256 << 20
 
@@ -56,9 +55,9 @@ type Config struct {
 // server is what all calls share.
 type server struct {
 	Config
-	stopping                 context.Context
-	longCalls, bytesInFlight share.Pool
-	failures                 rate.Sometimes
+	longCalls     longCalls
+	bytesInFlight share.Pool
+	failures      rate.Sometimes
 }
 
 // Serve serves a listener's connections, which are of type *door.Conn. When ctx ends
@@ -71,8 +70,11 @@ func Serve(ctx context.Context, from net.Listener, config Config) {
 	if err != nil {
 		return
 	}
-	s := &server{Config: config, stopping: ctx, failures: rate.Sometimes{First: 20, Interval: time.Second}}
-	s.longCalls.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
+	s := &server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
+	s.longCalls.places.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	watching.Go(func() { s.watchLongCalls(ctx) })
 	g := s.newGRPC()
 	if err := g.Serve(&listener{from, s, first}); ctx.Err() == nil {
 		s.Log.Error("the gRPC port takes no more connections", "error", err)
