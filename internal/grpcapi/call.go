@@ -28,6 +28,8 @@ type call struct {
 	tenant, namespace string
 	// topic and group are the full names that the call's need has checked.
 	topic, group string
+	// occupied is its part of the bytes in flight.
+	occupied int64
 }
 
 // serve admits a call before any of its request is read.
@@ -44,6 +46,7 @@ func (s *server) serve(stream grpc.ServerStream, handle func(*call) error) (err 
 		}
 		return c.fail(err)
 	}
+	defer func() { _ = c.occupy(0) }() // Giving back cannot fail.
 	return handle(c)
 }
 
@@ -55,6 +58,9 @@ func (c *call) admit() (err error) {
 		return err
 	}
 	c.tenant, c.namespace = c.Broker.Accounts().TenantOf(c.caller), header(c.ctx, headerNamespace)
+	if c.conn.payer.Load() == nil {
+		c.conn.payer.CompareAndSwap(nil, c.bytesInFlight.Of(c.tenant))
+	}
 	return c.conn.Identify(c.tenant)
 }
 
@@ -67,20 +73,16 @@ func (c *call) fail(err error) error {
 // The handler's error is sent as a status.
 func (c *call) answer(into proto.Message, need, handle func() error) error {
 	r := request{into: into}
-	if err := c.conn.read(c.stream, &r, c.tenant); err != nil {
+	if err := c.conn.read(c.stream, &r); err != nil {
 		return err
 	}
 	if r.err != nil {
 		return c.fail(r.err)
 	}
-	if size := int64(r.size); size > smallRequest {
-		payer := c.bytesInFlight.Of(c.tenant)
-		if !payer.Take(size) {
-			return c.fail(c.overLimit(limitBytesInFlight, pb.Code_TOO_MANY_REQUESTS, "too many large requests are being served; send again in a moment"))
-		}
-		defer payer.Return(size)
+	err := c.occupy(r.size)
+	if err == nil {
+		err = need()
 	}
-	err := need()
 	if err == nil {
 		err = handle()
 	}
@@ -91,5 +93,21 @@ func (c *call) answer(into proto.Message, need, handle func() error) error {
 	if err != nil {
 		return c.fail(err)
 	}
+	return nil
+}
+
+// occupy says how many bytes the call holds from now on. Only large amounts count.
+func (c *call) occupy(bytes int) error {
+	size := int64(bytes)
+	if size <= smallRequest {
+		size = 0
+	}
+	switch more := size - c.occupied; {
+	case more < 0:
+		c.bytesInFlight.Of(c.tenant).Return(-more)
+	case more > 0 && !c.bytesInFlight.Of(c.tenant).Take(more):
+		return c.overLimit(limitBytesInFlight, pb.Code_TOO_MANY_REQUESTS, "too many large messages are on their way; try again in a moment")
+	}
+	c.occupied = size
 	return nil
 }

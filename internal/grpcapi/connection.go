@@ -6,6 +6,8 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
@@ -19,6 +21,9 @@ const (
 	maxReads = 8
 	// smallRequest is what a request, or a connection's unfinished ones, may take without counting as bytes in flight.
 	smallRequest = 128 << 10
+
+	// uploadPatience is how long a connection may hold bytes in flight without finishing a large request.
+	uploadPatience = 30 * time.Second
 
 	limitBytesInFlight = "grpc-bytes-in-flight"
 )
@@ -54,6 +59,8 @@ type connection struct {
 	host          netip.AddrPort // The broker's Remoting port, for message ids.
 	hostName      string
 	reads         chan struct{}
+	// payer is the first caller's account. Until there is one, no request is read.
+	payer atomic.Pointer[share.Holder]
 
 	mu      sync.Mutex
 	closed  bool
@@ -66,9 +73,8 @@ type connection struct {
 type intake struct {
 	readers    int
 	unfinished int64
-	// charged is the part of unfinished that payer has taken. Until there is one, the door has a limit.
+	// charged is the part of unfinished that counts as bytes in flight.
 	charged int64
-	payer   *share.Holder
 }
 
 // peerAddress leads from a call back to its connection.
@@ -89,22 +95,28 @@ func (c *connection) Read(b []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.unfinished += int64(n)
-	if due := c.unfinished - smallRequest - c.charged; due > 0 && c.payer != nil && !c.closed {
-		if !c.payer.Take(due) {
-			c.server.Broker.Metrics().Refused(limitBytesInFlight)
-			return 0, errNoRoom
-		}
-		c.charged += due
+	due, payer := c.unfinished-smallRequest-c.charged, c.payer.Load()
+	if due <= 0 || payer == nil || c.closed {
+		return n, err
+	}
+	if !payer.Take(due) {
+		c.server.Broker.Metrics().Refused(limitBytesInFlight)
+		return 0, errNoRoom
+	}
+	if c.charged += due; c.charged == due {
+		c.readUntil(time.Now().Add(uploadPatience))
 	}
 	return n, err
 }
 
+func (c *connection) readUntil(deadline time.Time) {
+	_ = c.SetReadDeadline(deadline) // It fails only if the next read will.
+}
+
 // read receives a call's one request.
-func (c *connection) read(stream grpc.ServerStream, r *request, tenant string) error {
+func (c *connection) read(stream grpc.ServerStream, r *request) error {
 	c.mu.Lock()
-	if c.readers++; c.payer == nil {
-		c.payer = c.server.bytesInFlight.Of(tenant)
-	}
+	c.readers++
 	c.mu.Unlock()
 	defer c.finishRead(r)
 	select {
@@ -123,12 +135,19 @@ func (c *connection) finishRead(r *request) {
 		c.unfinished = 0 // The rest was headers and pings.
 	}
 	c.unfinished = max(c.unfinished-int64(r.size), 0)
-	c.refund(max(c.unfinished-smallRequest, 0))
+	if c.charged == 0 {
+		return
+	}
+	if c.refund(max(c.unfinished-smallRequest, 0)); c.charged == 0 {
+		c.readUntil(time.Time{})
+	} else if r.size > smallRequest {
+		c.readUntil(time.Now().Add(uploadPatience))
+	}
 }
 
 func (c *connection) refund(downTo int64) {
 	if c.charged > downTo {
-		c.payer.Return(c.charged - downTo)
+		c.payer.Load().Return(c.charged - downTo)
 		c.charged = downTo
 	}
 }

@@ -38,7 +38,7 @@ func inbound(in *pb.Message, now time.Time) (m message.Message, err error) {
 	if m.BornTime = now.UnixMilli(); system.BornTimestamp != nil {
 		m.BornTime = system.BornTimestamp.AsTime().UnixMilli()
 	}
-	m.Body, m.SysFlag, err = inboundBody(in.Body, system.BodyEncoding)
+	m.Body, err = inboundBody(in.Body, system.BodyEncoding)
 	return m, err
 }
 
@@ -128,25 +128,23 @@ func inboundProperties(in *pb.Message) (message.Properties, error) {
 
 var gzipMagic = []byte{0x1f, 0x8b}
 
-// inboundBody unpacks gzip, which classic consumers cannot read. Some clients say
-// GZIP for zlib, which they can.
-func inboundBody(body []byte, encoding pb.Encoding) (stored []byte, sysFlag int32, err error) {
+// inboundBody unpacks gzip, which classic consumers cannot read. Some clients say GZIP for zlib.
+func inboundBody(body []byte, encoding pb.Encoding) (_ []byte, err error) {
 	switch {
 	case encoding == pb.Encoding_GZIP && bytes.HasPrefix(body, gzipMagic):
 		body, err = gunzip(body)
 	case encoding == pb.Encoding_GZIP:
-		sysFlag = message.FlagCompressed | message.FlagZlib
-		_, err = inflater.Inflate(body, sysFlag, maxInflatedSize)
+		body, err = inflater.Inflate(body, message.FlagCompressed|message.FlagZlib, broker.MaxBodySize)
 	case encoding != pb.Encoding_IDENTITY && encoding != pb.Encoding_ENCODING_UNSPECIFIED:
-		return nil, 0, refuse(pb.Code_UNSUPPORTED, "body encoding %d is not supported; use IDENTITY or GZIP", encoding)
+		return nil, refuse(pb.Code_UNSUPPORTED, "body encoding %d is not supported; use IDENTITY or GZIP", encoding)
 	}
 	if err != nil {
-		return nil, 0, refuse(pb.Code_MESSAGE_CORRUPTED, "the body is not the GZIP that its encoding says: %v", err)
+		return nil, refuse(pb.Code_MESSAGE_CORRUPTED, "the body is not the GZIP that its encoding says: %v", err)
 	}
 	if len(body) > broker.MaxBodySize {
-		return nil, 0, refuse(pb.Code_MESSAGE_BODY_TOO_LARGE, "the body has over %d bytes (4 MiB), which is the limit; split it", broker.MaxBodySize)
+		return nil, refuse(pb.Code_MESSAGE_BODY_TOO_LARGE, "the body has over %d bytes (4 MiB), which is the limit; split it", broker.MaxBodySize)
 	}
-	return body, sysFlag, nil
+	return body, nil
 }
 
 // gunzip stops just past the limit on bodies.

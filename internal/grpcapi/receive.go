@@ -114,8 +114,17 @@ func (c *call) deliver(topic *pb.Resource, deliveries []broker.Delivery) error {
 	}
 	r, item := c.readerOf(topic), new(pb.ReceiveMessageResponse_Message)
 	reply := &pb.ReceiveMessageResponse{Content: item}
+	var stored, previous int
+	for _, d := range deliveries {
+		stored += len(d.Message)
+	}
 	for _, d := range deliveries {
 		item.Message = r.outbound(d.Message, d.Receipt.String(), d.Attempt)
+		// gRPC keeps a large message until it has left, and takes the next only then.
+		if err := c.occupy(stored + previous + len(item.Message.Body)); err != nil {
+			return err
+		}
+		previous = len(item.Message.Body)
 		if err := c.stream.SendMsg(reply); err != nil {
 			return err
 		}

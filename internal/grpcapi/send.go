@@ -30,8 +30,14 @@ func (c *call) send(r *pb.SendMessageRequest) error {
 	// The topic stands in for a producer group, which this API lacks.
 	f := &flight{ctx: c.ctx, Send: broker.Send{From: c.client, Caller: c.caller, Group: c.topic, Topic: c.topic, MaxRetries: broker.UnstatedRetries}}
 	f.Messages = f.only[:0]
-	first, now, size := r.Messages[0].SystemProperties, time.UnixMilli(c.Broker.Now()), 0
+	first, now := r.Messages[0].SystemProperties, time.UnixMilli(c.Broker.Now())
+	var size, bodies int
 	for _, in := range r.Messages {
+		if in.SystemProperties.GetBodyEncoding() == pb.Encoding_GZIP { // It may grow a thousandfold.
+			if err := c.occupy(maxSendSize); err != nil {
+				return err
+			}
+		}
 		m, err := inbound(in, now)
 		if err != nil {
 			return err
@@ -39,11 +45,14 @@ func (c *call) send(r *pb.SendMessageRequest) error {
 		if in.SystemProperties.GetMessageGroup() != first.GetMessageGroup() {
 			return refuse(pb.Code_ILLEGAL_MESSAGE_GROUP, "a request's messages go to one queue, so they must have one message group; send them one by one")
 		}
-		if size += len(m.Body); size > broker.MaxBodySize {
+		if size, bodies = size+len(m.Body)+len(m.Properties), bodies+len(m.Body); bodies > broker.MaxBodySize {
 			return refuse(pb.Code_MESSAGE_BODY_TOO_LARGE, "the request's bodies have over %d bytes (4 MiB) together; send them one by one", broker.MaxBodySize)
 		}
 		m.BornHost = c.conn.remote
 		f.Messages = append(f.Messages, m)
+	}
+	if err := c.occupy(size); err != nil {
+		return err
 	}
 
 	owner, queue, err := c.placeOf(first.GetMessageGroup())

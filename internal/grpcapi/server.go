@@ -26,7 +26,7 @@ import (
 const (
 	maxCallsPerConnection = 1024
 	maxHeaderSize         = 16 << 10
-	// maxBytesInFlight bounds the large requests that are being read or served.
+	// maxBytesInFlight bounds the large messages that are being read, stored or delivered.
 	maxBytesInFlight = 256 << 20
 
 	// A call may send streamWindow before it is read. Fixed windows also spare the

@@ -23,7 +23,7 @@ func exponential(first, last time.Duration, factor float64) *pb.RetryPolicy_Expo
 }
 
 // takeSettings registers a client, and overwrites in its settings all that it adopts. It
-// returns the group that the client has joined.
+// returns a consumer's group.
 func (c *call) takeSettings(s *pb.Settings) (group string, err error) {
 	s.Metric = &pb.Metric{}
 	switch kind := s.GetClientType(); {
@@ -55,7 +55,7 @@ func (c *call) takePublishing(p *pb.Publishing) {
 	p.MaxBodySize, p.ValidateMessageType = broker.MaxBodySize, true
 }
 
-// join names the group only if the client has joined it.
+// join names the group if the client may use it, even if it fails.
 func (c *call) join(s *pb.Subscription, push bool) (string, error) {
 	group, topics, err := c.maySet(s)
 	if err != nil {
@@ -65,13 +65,10 @@ func (c *call) join(s *pb.Subscription, push bool) (string, error) {
 	for i, topic := range topics {
 		consumer.Topics[i].Topic = topic
 		if consumer.Topics[i].Expression, err = expressionOf(s.Subscriptions[i].Expression); err != nil {
-			return "", err
+			return group, err
 		}
 	}
-	if err := c.joinAndWait(consumer); err != nil {
-		return "", err
-	}
-	return group, nil
+	return group, c.joinAndWait(consumer)
 }
 
 func (c *call) joinAndWait(consumer broker.PopConsumer) error {
