@@ -29,14 +29,18 @@ var scenarios = map[string]func(*stage){
 	"Transactions":       transactions,
 	"ClassicClients":     classicClients,
 	"Credentials":        credentials,
-	"RestartInMidStream": restartInMidStream,
+	"RestartInMidStream": func(s *stage) { crashInMidStream(s, s.broker) },
 }
 
 // runScenarios runs all in one driver.
 func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
 	// The brokers outlive the driver, whose clients would go on dialling their ports.
-	shared := harness.Serve(t, harness.ApogeeConfig{})
-	own := map[string]*harness.Apogee{"Credentials": harness.Serve(t, harness.ApogeeConfig{}), "RestartInMidStream": harness.Serve(t, harness.ApogeeConfig{})}
+	serve := func() *harness.Apogee { return harness.Serve(t, harness.ApogeeConfig{}) }
+	shared, own := serve(), map[string]*harness.Apogee{"Credentials": serve(), "RestartInMidStream": serve()}
+	group, err := harness.StartGroup(t.Context(), harness.GroupConfig{Dir: t.TempDir(), Voters: 3})
+	require.NoError(t, err)
+	t.Cleanup(group.Kill)
+
 	var output strings.Builder
 	cmd.Stderr = &output
 	d, err := harness.StartDriver(cmd)
@@ -52,6 +56,13 @@ func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
 			scenario(&stage{t, d, cmp.Or(own[name], shared), name})
 		})
 	}
+	t.Run("Failover", func(t *testing.T) {
+		t.Parallel()
+		leader, err := harness.Leader(t.Context(), group.Members...)
+		require.NoError(t, err)
+		// The clients are given only a follower.
+		crashInMidStream(&stage{t, d, group.Others(leader)[0].Apogee, "Failover"}, leader.Apogee)
+	})
 	return d
 }
 
@@ -74,7 +85,7 @@ func simpleConsumer(s *stage) {
 	c.do("Change", map[string]any{"id": id, "seconds": 1})
 	require.Equal(s, 2, c.hear(labelled.Body)[0].Attempt)
 	c.do("Change", map[string]any{"id": id, "seconds": 600})
-	c.do("Ack", id)
+	s.until("the acknowledgement succeeds", func() error { return c.try("Ack", id) })
 	s.awaitNoLag()
 	c.do("Close", nil)
 	p.do("Close", nil)
@@ -95,6 +106,11 @@ func pushConsumer(s *stage) {
 	require.ElementsMatch(s, []string{"good1", "bad1", "bad2"}, attempts)
 	dead.hear("bad")
 	s.awaitNoLag()
+
+	members, err := admin.Get[struct{ Members []admin.Member }](s.Context(), admin.NewClient(s.broker.HTTP), admin.Path("groups", s.name, "members"), nil)
+	require.NoError(s, err)
+	require.NotEmpty(s, members.Members)
+	require.Regexp(s, `^gRPC (JAVA|PYTHON|NODE_JS) \d`, members.Members[0].Release)
 }
 
 // fifo has two orders in one queue, of which the first fails.
@@ -204,7 +220,7 @@ func credentials(s *stage) {
 	})
 }
 
-func restartInMidStream(s *stage) {
+func crashInMidStream(s *stage, victim *harness.Apogee) {
 	p, c := s.start("Producer", driver.Config{}), s.start("Push", driver.Config{})
 	p.send(letter{Body: "acknowledged"})
 	c.hear("acknowledged")
@@ -214,7 +230,7 @@ func restartInMidStream(s *stage) {
 	restarted := make(chan error, 1)
 	for i := range 60 {
 		if i == 20 {
-			go func() { restarted <- s.broker.Restart(s.Context()) }()
+			go func() { restarted <- victim.Restart(s.Context()) }()
 		} else if i == 50 {
 			require.NoError(s, <-restarted)
 		}
