@@ -106,15 +106,30 @@ func (t *telemetry) obey(command heard) error {
 		return nil
 	}
 	group, err := t.takeSettings(settings)
-	// Python ignores a refusal, and would wait for ever. Its receives will tell it the cause.
-	if err != nil && (t.client.language != languagePython || settings.BackoffPolicy == nil) {
-		return t.breakOff(err)
+	if err != nil {
+		t.failures.Do(func() {
+			t.Log.Warn("a gRPC client's settings are refused", "client", t.client.origin.ClientID, "address", t.client.origin.Address, "reason", err.Error())
+		})
+		if !t.learnsByReceiving(settings, err) {
+			return t.breakOff(err)
+		}
 	}
 	if group != "" {
 		t.joined = group
 	}
 	t.settings = &pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_Settings{Settings: settings}}
 	return t.sendSettings(max(firstEcho, t.echoWait))
+}
+
+// learnsByReceiving reports whether a consumer should start although its settings are
+// refused. Each of its receives then gets the cause, which Java would not pass on
+// from this stream. Python ignores a refusal here, and would wait for ever.
+func (t *telemetry) learnsByReceiving(s *pb.Settings, refusal error) bool {
+	if s.GetSubscription().GetReceiveBatchSize() == 0 {
+		return false // There are no settings to start with.
+	}
+	lasting := codeOf(refusal) < pb.Code_TOO_MANY_REQUESTS
+	return t.client.language == languagePython || lasting && s.GetClientType() == pb.ClientType_SIMPLE_CONSUMER
 }
 
 func (t *telemetry) sendSettings(echoAfter time.Duration) error {

@@ -28,6 +28,7 @@ var scenarios = map[string]func(*stage){
 	"TimersAndRecall":    timersAndRecall,
 	"Transactions":       transactions,
 	"ClassicClients":     classicClients,
+	"BadFilter":          badFilter,
 	"Credentials":        credentials,
 	"RestartInMidStream": func(s *stage) { crashInMidStream(s, s.broker) },
 }
@@ -35,11 +36,8 @@ var scenarios = map[string]func(*stage){
 // runScenarios runs all in one driver.
 func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
 	// The brokers outlive the driver, whose clients would go on dialling their ports.
-	serve := func() *harness.Apogee { return harness.Serve(t, harness.ApogeeConfig{}) }
-	shared, own := serve(), map[string]*harness.Apogee{"Credentials": serve(), "RestartInMidStream": serve()}
-	group, err := harness.StartGroup(t.Context(), harness.GroupConfig{Dir: t.TempDir(), Voters: 3})
-	require.NoError(t, err)
-	t.Cleanup(group.Kill)
+	shared, group := harness.Serve(t, harness.ApogeeConfig{}), startGroup(t, 3)
+	own := map[string]*harness.Apogee{"Credentials": harness.Serve(t, harness.ApogeeConfig{}), "RestartInMidStream": startGroup(t, 1).Members[0].Apogee}
 
 	var output strings.Builder
 	cmd.Stderr = &output
@@ -64,6 +62,14 @@ func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
 		crashInMidStream(&stage{t, d, group.Others(leader)[0].Apogee, "Failover"}, leader.Apogee)
 	})
 	return d
+}
+
+// startGroup uses ports that the system does not hand out while a member is down.
+func startGroup(t *testing.T, voters int) *harness.Group {
+	group, err := harness.StartGroup(t.Context(), harness.GroupConfig{Dir: t.TempDir(), Voters: voters})
+	require.NoError(t, err)
+	t.Cleanup(group.Kill)
+	return group
 }
 
 var labelled = letter{Body: "größe", Tag: "paid", Keys: []string{"k1", "k2"}, Properties: map[string]string{"région": "été"}}
@@ -159,6 +165,16 @@ func transactions(s *stage) {
 	p.transact("committed", driver.Commit)
 	p.transact("checked", driver.Unknown)
 	require.ElementsMatch(s, []string{"committed", "checked"}, bodiesOf(c.hear("committed", "checked")))
+}
+
+func badFilter(s *stage) {
+	c := s.start("Simple", driver.Config{SQL: true, Subscriptions: map[string]string{s.name: "total >"}})
+	s.until("a receive tells the cause", func() error {
+		if err := c.try("Poll", nil); err == nil || !strings.Contains(err.Error(), "invalid filter: at character 8") {
+			return fmt.Errorf("it gave %w", err)
+		}
+		return nil
+	})
 }
 
 func classicClients(s *stage) {
