@@ -162,18 +162,3 @@ func (b *Broker) WatchAccounts(ctx context.Context, changed func()) {
 		}
 	}
 }
-
-// WhileAllowed returns a context that ends, with the refusal as its cause, when needs are no longer met.
-func (b *Broker) WhileAllowed(ctx context.Context, c *auth.Caller, needs ...auth.Need) (context.Context, context.CancelFunc) {
-	ctx, end := context.WithCancelCause(ctx)
-	go b.WatchAccounts(ctx, func() {
-		rights, err := b.admit(b.Accounts(), c)
-		if err == nil {
-			err = rights.Check(needs...)
-		}
-		if err != nil {
-			end(err)
-		}
-	})
-	return ctx, func() { end(nil) }
-}

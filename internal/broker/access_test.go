@@ -1,11 +1,10 @@
 package broker
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"log/slog"
 	"net/netip"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -49,26 +48,28 @@ func TestAllowAllocatesNothing(t *testing.T) {
 	}
 }
 
-func TestHeldWorkEndsWithItsRightOrKey(t *testing.T) {
+func TestWatcherLearnsOfALostRightAndAnExpiredKey(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, sub, c := signedIn(t)
-		reading, stop := b.WhileAllowed(t.Context(), c, auth.OnTopic(auth.Subscribe, "shop%0"))
-		defer stop()
-		connected, stop := b.WhileAllowed(t.Context(), c)
-		defer stop()
-
+		var reads, admitted atomic.Bool
+		go b.WatchAccounts(t.Context(), func() {
+			reads.Store(b.Sees(c, auth.OnTopic(auth.Subscribe, "shop%0")))
+			admitted.Store(b.Sees(c))
+		})
+		expect := func(want string) {
+			t.Helper()
+			synctest.Wait()
+			if got := fmt.Sprint(reads.Load(), admitted.Load()); got != want {
+				t.Fatalf("it reads and is admitted: got %s, want %s", got, want)
+			}
+		}
+		expect("true true")
 		sub = sub.Clone()
 		sub.Rules, sub.Keys[0].Expires = sub.Rules[1:], time.Now().Add(time.Hour)
 		b.store.Accounts().Put(sub)
-		synctest.Wait()
-		if !errors.Is(context.Cause(reading), auth.ErrDenied) || connected.Err() != nil {
-			t.Fatalf("without the rule: %v, and %v", context.Cause(reading), connected.Err())
-		}
+		expect("false true")
 		time.Sleep(time.Hour)
-		synctest.Wait()
-		if !errors.Is(context.Cause(connected), auth.ErrUnauthenticated) {
-			t.Fatalf("without the key: %v", context.Cause(connected))
-		}
+		expect("false false")
 	})
 }
 
