@@ -79,8 +79,8 @@ func (b *Broker) keepHistory(ctx context.Context) {
 	h, seconds := &b.history, 0
 	h.acts.Break(b.clock()) // The last leader may not have saved all.
 	b.everySecond(ctx, nil, func() error {
-		h.keptOut.refill(keptOutPerSecond)
-		h.expiring.refill(expiringPerSecond)
+		h.keptOut.refill()
+		h.expiring.refill()
 		spans, crowded := h.acts.Waiting()
 		if seconds++; !crowded && spans > seconds*spansPerSecond && seconds < slowestSave {
 			return nil
@@ -171,8 +171,8 @@ func (b *Broker) note(d *store.Draft, position int64, step trace.Step) {
 // allowance bounds the rate of rows that only clients' faults cause. Its zero value is full.
 type allowance struct{ spent atomic.Int64 }
 
-// burst is the most that an allowance saves up, in rows of about 500 bytes.
-const burst = 32 << 10
+// An allowance counts rows of about 500 bytes. At this rate they do not crowd out the deliveries.
+const burst, rowsPerSecond = 32 << 10, 100
 
 func (a *allowance) take(cost int) bool {
 	left := a.spent.Load() < burst
@@ -182,4 +182,4 @@ func (a *allowance) take(cost int) bool {
 	return left
 }
 
-func (a *allowance) refill(rows int64) { a.spent.Add(-min(rows, a.spent.Load())) }
+func (a *allowance) refill() { a.spent.Add(-min(rowsPerSecond, a.spent.Load())) }

@@ -86,10 +86,10 @@ func (b *Broker) storeCommit(d *store.Draft, c OffsetCommit, t *store.DraftTopic
 }
 
 // recordResets saves who has moved a group, in the same entry as the move, and after what led up to it.
-func (b *Broker) recordResets(d *store.Draft, t *store.DraftTopic, resets []store.Reset, by string) {
-	spans := b.history.acts.TakeOf(func(topic uint32, _ int32) bool { return topic == t.ID })
+func (b *Broker) recordResets(d *store.Draft, group string, t *store.DraftTopic, resets []store.Reset, by string) {
+	spans := b.history.acts.TakeOf(func(act *trace.Act) bool { return act.Topic == t.ID && act.Group == group })
 	for _, r := range resets {
-		act := trace.Act{Topic: t.ID, Queue: r.Queue, Group: r.Group, Kind: trace.StepSkipped, Who: by}
+		act := trace.Act{Topic: t.ID, Queue: r.Queue, Group: group, Kind: trace.StepSkipped, Who: by}
 		first, end := r.Before, r.Offset
 		if end < first {
 			act.Kind, first, end = trace.StepRewound, end, min(first, t.End(r.Queue))

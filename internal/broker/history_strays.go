@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	keptOutPerSecond  = 500
-	expiringPerSecond = 100
 	// expiringWhenFull is the most messages that one trim records while the disk is full.
 	expiringWhenFull = 64
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -103,12 +104,14 @@ func (l *lookup) search() (trace.Facts, error) {
 
 // finish adds the history to what has been found.
 func (l *lookup) finish(strays store.Subject) error {
+	queues := map[index.Queue]bool{}
+	for _, s := range l.stubs {
+		queues[index.QueueOf(s.Topic, s.Message.Queue())] = true
+	}
 	// This also proves that no other leader knows more.
 	err := l.changeAndWait(func(d *store.Draft) error {
 		l.saveSenders(d)
-		l.saveSpans(d, l.history.acts.TakeOf(func(topic uint32, queue int32) bool {
-			return slices.ContainsFunc(l.stubs, func(s stub) bool { return s.Topic == topic && s.Message.Queue() == queue })
-		}))
+		l.saveSpans(d, l.history.acts.TakeOf(func(act *trace.Act) bool { return queues[index.QueueOf(act.Topic, act.Queue)] }))
 		return nil
 	})
 	if err != nil {
@@ -175,7 +178,11 @@ func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
 	if origin := m.Properties.Get(group.PropertyRetryTopic); origin != nil && isGroupTopic(c.Topic) {
 		c.Topic = string(origin)
 	}
-	if c.Sender, err = senderAt(l.past, m.BornHost.String(), s.Message.StoreTime()); !l.seesAccount(c.Sender.Account) {
+	// By the time of a copy, another client may have the address.
+	if c.Sender.Host = m.BornHost.String(); m.Parent == 0 {
+		c.Sender, err = senderAt(l.past, c.Sender.Host, s.Message.StoreTime())
+	}
+	if !l.seesAccount(c.Sender.Account) {
 		c.Sender.Account = ""
 	}
 	switch s.Status {

@@ -49,7 +49,7 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, a
 			}
 		}
 		tell = b.members.Reset(time.Now(), name, topic, offsets)
-		b.recordResets(d, t, resets, by)
+		b.recordResets(d, name, t, resets, by)
 		return nil
 	})
 	if err != nil {

@@ -85,13 +85,13 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 func bucketBits(keys int64) int { return bits.Len64(uint64(keys) / 256) }
 
 // byBucket is one stable pass of a radix sort. It also returns where each bucket starts.
-func byBucket(pairs *list[pair], bits int) (sorted []pair, starts []uint32) {
-	shift := 64 - bits
-	starts = make([]uint32, 1<<bits+1)
+func byBucket(pairs *list[pair], width int) (sorted []pair, starts []uint32) {
+	shift := 64 - width
+	starts = make([]uint32, 1<<width+1)
 	for p := range pairs.all {
 		starts[p>>shift+1]++
 	}
-	for bucket := range 1 << bits {
+	for bucket := range 1 << width {
 		starts[bucket+1] += starts[bucket]
 	}
 	sorted, next := make([]pair, pairs.len), slices.Clone(starts)

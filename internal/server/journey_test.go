@@ -371,3 +371,30 @@ func TestJourneyShowsEachReceiptAndAcknowledgement(t *testing.T) {
 		equal(r, "the other", r.journey("id-unwanted").Messages[0].Groups[0].Summary(), "left out by the filter paid")
 	})
 }
+
+func TestJourneyNamesTheMemberThatGotItWhereSubscriptionsDiffer(t *testing.T) {
+	run(t, func(r *rig) {
+		var l ledger
+		c := r.connect()
+		c.do(putTopic(4))
+		for _, tag := range []string{"A", "B"} {
+			l.join(r, &stock{id: "wants-" + tag, tags: map[string]string{topic: tag}, work: 30 * time.Millisecond})
+		}
+		time.Sleep(5 * time.Second)
+		tags := strings.Fields("A B C B A C A A B")
+		for i, tag := range tags {
+			c.do(identified(fmt.Sprint(topic, " ", tag, " ", i), "TAGS", tag).with("e", i%2))
+		}
+		time.Sleep(30 * time.Second)
+		for i, tag := range tags {
+			g := r.journey(fmt.Sprint("id-", topic, " ", tag, " ", i)).Messages[0].Groups[0]
+			got := string(g.Outcome)
+			for _, step := range g.Steps {
+				if step.Kind == trace.StepDelivered {
+					got += " " + strings.TrimPrefix(step.Who, "client-")
+				}
+			}
+			equal(r, kindsOf(g.Steps), got, map[string]string{"A": "committed-past wants-A", "B": "committed-past wants-B", "C": "filtered"}[tag])
+		}
+	})
+}

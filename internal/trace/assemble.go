@@ -162,15 +162,15 @@ func arrivalOf(c, parent *Copy, dead bool) []Step {
 // advance adds what a group has done with one copy. The outcome is that of the copy
 // that was made or offered last.
 func (f *family) advance(with Group, stored time.Time) {
-	g := f.group(with.Name)
-	steps, latest := append(g.Steps, with.Steps...), stored
+	g, latest := f.group(with.Name), stored
 	if at := lastOf(with.Steps, StepDelivered, StepReceived, StepRewound); at >= 0 {
 		latest = with.Steps[at].Time
 	}
+	g.Steps = append(g.Steps, with.Steps...)
 	if with.Outcome != "" && !latest.Before(f.latest[g.Name]) {
+		with.Steps = g.Steps
 		*g, f.latest[with.Name] = with, latest
 	}
-	g.Steps = steps
 }
 
 func (f *family) group(name string) *Group {

@@ -97,12 +97,12 @@ func (r *Recorder) Take(limit int) []*Span {
 	return taken
 }
 
-// TakeOf hands over the spans of some queues.
-func (r *Recorder) TakeOf(wanted func(topic uint32, queue int32) bool) (taken []*Span) {
+// TakeOf hands over the spans of some acts.
+func (r *Recorder) TakeOf(wanted func(*Act) bool) (taken []*Span) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.waiting = slices.DeleteFunc(r.waiting, func(s *Span) bool {
-		take := wanted(s.Topic, s.Queue)
+		take := wanted(&s.Act)
 		if take {
 			taken = append(taken, s)
 		}

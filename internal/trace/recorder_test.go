@@ -30,7 +30,7 @@ func TestSavedSpansHaveEachActOnceAndAtItsTime(t *testing.T) {
 			}
 			saved = append(saved, recorder.Take(rapid.SampledFrom([]int{0, 0, 0, 1}).Draw(t, "limit"))...)
 		}
-		for _, s := range append(saved, recorder.TakeOf(func(uint32, int32) bool { return true })...) {
+		for _, s := range append(saved, recorder.TakeOf(func(*trace.Act) bool { return true })...) {
 			decoded, err := trace.DecodeSpan(s.Append(nil))
 			if err != nil {
 				t.Fatal(err)

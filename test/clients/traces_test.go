@@ -47,6 +47,7 @@ func clientsTracesJoinTheJourney(s *stage) {
 	switch s.client.name {
 	case "ons":
 		sending, reading = regionalTraceTopic, regionalTraceTopic
+		fallthrough
 	case "go":
 		s.driver = s.client.startDriver(s.T) // A process traces to one name server only.
 	}
