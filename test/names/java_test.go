@@ -76,7 +76,8 @@ func startRocketMQ(t *testing.T) *harness.RocketMQ {
 
 func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
 	t.Parallel()
-	apache, ours := startRocketMQ(t), harness.ServeNameServer(t, "", "--warm-up", "0")
+	// Apache's broker is admitted by its address. So are ours here, which have no secret.
+	apache, ours := startRocketMQ(t), harness.ServeNameServer(t, "", "--warm-up", "0", "--apache-brokers", "127.0.0.1")
 	s := newScene(t, harness.GoDriver, apache.NameServer)
 
 	output, err := s.apogee("serve", "--data-dir", t.TempDir(), "--nameserver-port", "0", "--broker-port", "0", "--http-port", "0", "--nameservers", apache.NameServer)
@@ -84,7 +85,7 @@ func TestBrokersRegisterWithEachOthersNameServers(t *testing.T) {
 	require.Contains(t, output, "broker-a belongs to another broker group, which is live at "+apache.Broker)
 
 	apogee := harness.Serve(t, harness.ApogeeConfig{Flags: []string{
-		"--broker-name", "apogee-a", "--room", "east", "--nameservers", apache.NameServer + "," + ours.Address,
+		"--broker-name", "apogee-a", "--room", "east", "--apache-nameservers", apache.NameServer, "--nameservers", ours.Address,
 	}})
 	// As mqadmin updateBrokerConfig does it.
 	conn, err := harness.Dial(t.Context(), apache.Broker)
