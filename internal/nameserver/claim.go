@@ -130,7 +130,7 @@ func (r *Registrar) register(c *caller, own claim, counter int64, topics, told m
 	body.Config.Topics, body.Config.Version = map[string]namedShare{}, own.version(counter)
 	body.Own = &ownPart{
 		Group: own.group, Epoch: own.epoch, Term: own.term,
-		Host: own.host, BrokerPort: card.BrokerPort, HTTPPort: card.HTTPPort, GRPCPort: card.GRPCPort, KafkaPort: card.KafkaPort, Advertise: card.Advertise, Spare: own.spare,
+		Host: own.host, BrokerPort: card.BrokerPort, HTTPPort: card.HTTPPort, GRPCPort: card.GRPCPort, Advertise: card.Advertise, Spare: own.spare,
 		AutoCreate: r.Broker.AutoCreates() && !own.draining, Draining: own.draining, Partial: told != nil,
 	}
 	for name, s := range topics {

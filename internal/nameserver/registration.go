@@ -129,7 +129,6 @@ type ownPart struct {
 	BrokerPort uint16 `json:"brokerPort"`
 	HTTPPort   uint16 `json:"httpPort"`
 	GRPCPort   uint16 `json:"grpcPort"`
-	KafkaPort  uint16 `json:"kafkaPort"`
 	Advertise  texts  `json:"advertise,omitempty"`
 	// Spare offers this member under the group's second name.
 	Spare bool `json:"spare,omitempty"`
@@ -191,7 +190,7 @@ func parseRegistration(request *wire.Frame) (*registration, error) {
 		return nil, fmt.Errorf("a broker needs a group id, a host, and at most %d advertise rules", maxRules)
 	}
 	var err error
-	r.place, err = newPlace(r.own.Host, cluster.Card{BrokerPort: r.own.BrokerPort, HTTPPort: r.own.HTTPPort, GRPCPort: r.own.GRPCPort, KafkaPort: r.own.KafkaPort, Advertise: r.own.Advertise})
+	r.place, err = newPlace(r.own.Host, cluster.Card{BrokerPort: r.own.BrokerPort, HTTPPort: r.own.HTTPPort, GRPCPort: r.own.GRPCPort, Advertise: r.own.Advertise})
 	r.place.card.Advertise = nil // The rules have all of it, in bounded form.
 	return r, err
 }

@@ -16,16 +16,16 @@ const (
 	vipDistance = 2
 	portTries   = 50
 
-	usualBrokerPort, usualGRPCPort, usualKafkaPort = 10911, 8081, 9092
+	usualBrokerPort, usualGRPCPort = 10911, 8081
 )
 
 // Addresses are where a server listens.
-type Addresses struct{ NameServer, Broker, GRPC, Kafka, HTTP, Peer netip.AddrPort }
+type Addresses struct{ NameServer, Broker, GRPC, HTTP, Peer netip.AddrPort }
 
 type listeners struct {
-	nameServer, broker, vip, grpc, kafka, http, peer net.Listener
-	at                                               Addresses
-	doors                                            *doorway
+	nameServer, broker, vip, grpc, http, peer net.Listener
+	at                                        Addresses
+	doors                                     *doorway
 }
 
 func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.Port) (net.Listener, error) {
@@ -46,7 +46,7 @@ func (l *listeners) open(c *Config) (err error) {
 		c.PeerPort = c.BrokerPort + 1
 	}
 	if c.BrokerPort == usualBrokerPort {
-		c.GRPCPort, c.KafkaPort = cmp.Or(c.GRPCPort, usualGRPCPort), cmp.Or(c.KafkaPort, usualKafkaPort)
+		c.GRPCPort = cmp.Or(c.GRPCPort, usualGRPCPort)
 	}
 	if err := l.openClients(c); err != nil {
 		return err
@@ -60,9 +60,8 @@ func (l *listeners) open(c *Config) (err error) {
 	at := func(listener net.Listener) netip.AddrPort {
 		return netip.AddrPortFrom(c.IP, addressOf(listener).Port())
 	}
-	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.kafka), at(l.http), at(l.peer)}
-	c.NameServerPort, c.BrokerPort = l.at.NameServer.Port(), l.at.Broker.Port()
-	c.GRPCPort, c.KafkaPort = l.at.GRPC.Port(), l.at.Kafka.Port()
+	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.http), at(l.peer)}
+	c.NameServerPort, c.BrokerPort, c.GRPCPort = l.at.NameServer.Port(), l.at.Broker.Port(), l.at.GRPC.Port()
 	return nil
 }
 
@@ -73,10 +72,7 @@ func (l *listeners) openClients(c *Config) (err error) {
 	if err := l.openBroker(c); err != nil {
 		return err
 	}
-	if l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc); err != nil {
-		return err
-	}
-	l.kafka, err = l.listen(c, "Kafka", "--kafka-port", c.KafkaPort, l.doors.kafka)
+	l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc)
 	return err
 }
 
@@ -93,7 +89,7 @@ func (l *listeners) openBroker(c *Config) (err error) {
 	}
 }
 
-func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip, l.grpc, l.kafka) }
+func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip, l.grpc) }
 
 func (l *listeners) close() {
 	l.closeClients()

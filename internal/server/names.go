@@ -65,8 +65,8 @@ func (n *Names) ours() []string {
 }
 
 // serveNames answers for the group on the name server's port, and registers it with
-// the separate ones. It also starts what needs to know of other groups: the gRPC and Kafka
-// front ends, and the admin routes that it returns.
+// the separate ones. It also starts what needs to know of other groups: the gRPC front
+// end, and the admin routes that it returns.
 func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Broker) (admin.Routes, error) {
 	c, names := &s.config, &s.config.Names
 	self := nameserver.Self{Broker: b, Group: s.node, Room: names.Room, SpareRoute: names.SpareRoute}
@@ -79,7 +79,6 @@ func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Bro
 	b.UseRoutes(registrar)
 	clients.Serve(s.ports.nameServer, self.Open)
 	s.serveGRPC(v, b, registrar)
-	s.serveKafka(v, b, registrar)
 	return admin.ClusterRoutes(b, registrar, c.Log), nil
 }
 

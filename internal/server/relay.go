@@ -22,10 +22,9 @@ func (s *Server) serveRemoting(v *service, open func(*transport.Conn) transport.
 	return clients
 }
 
-func (s *Server) grpcClients() net.Listener { return s.atLeader("grpc", s.ports.grpc, s.doors.grpc) }
-
-// atLeader returns the connections to a port that this member should serve, whichever
+// grpcClients returns the gRPC connections that this member should serve, whichever
 // member they came to. They are of type *door.Conn, and are closed when another leads.
-func (s *Server) atLeader(service string, own net.Listener, port door.Port) net.Listener {
-	return relay.AtLeader(s.node, service, own, s.doors.fromMembers(s.node.Listen(service), port, door.Introduced))
+func (s *Server) grpcClients() net.Listener {
+	const service = "grpc"
+	return relay.AtLeader(s.node, service, s.ports.grpc, s.doors.fromMembers(s.node.Listen(service), s.doors.grpc, door.Introduced))
 }
