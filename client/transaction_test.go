@@ -168,15 +168,15 @@ func TestTraceRecordsHaveEveryField(t *testing.T) {
 		}
 		s.equal(keys, "map[HALF:true PLAIN:true TIMED:true k1:true k2:true]")
 		for _, want := range []string{
-			"Pub|T|DefaultRegion|shop|orders|PLAIN|paid|k1 k2|BROKER|3|0|0|plain|true",
-			"Pub|T|DefaultRegion|shop|orders|TIMED|null|null|BROKER|1|0|3|timed|true",
-			"Pub|T|DefaultRegion|shop|orders|HALF|null|null|BROKER|1|0|1|half|true",
+			"Pub|T|local|shop|orders|PLAIN|paid|k1 k2|BROKER|3|0|0|plain|true",
+			"Pub|T|local|shop|orders|TIMED|null|null|BROKER|1|0|3|timed|true",
+			"Pub|T|local|shop|orders|HALF|null|null|BROKER|1|0|1|half|true",
 			"EndTransaction|T|DefaultRegion|shop|orders|HALF|null|null|BROKER|2|HALF|UNKNOW|false",
 			"EndTransaction|T|DefaultRegion|shop|orders|HALF|null|null|BROKER|2|HALF|COMMIT_MESSAGE|true",
-			"SubBefore|T|DefaultRegion|billing|R0|PLAIN|0|k1 k2", "SubAfter|R0|PLAIN|7|false|k1 k2|4|T|billing",
-			"SubBefore|T|DefaultRegion|billing|R1|PLAIN|1|k1 k2", "SubAfter|R1|PLAIN|7|false|k1 k2|2|T|billing",
-			"SubBefore|T|DefaultRegion|billing|R2|PLAIN|2|k1 k2", "SubAfter|R2|PLAIN|1000|false|k1 k2|1|T|billing",
-			"SubBefore|T|DefaultRegion|billing|R3|PLAIN|3|k1 k2", "SubAfter|R3|PLAIN|7|true|k1 k2|0|T|billing",
+			"SubBefore|T|local|billing|R0|PLAIN|0|k1 k2", "SubAfter|R0|PLAIN|7|false|k1 k2|4|T|billing",
+			"SubBefore|T|local|billing|R1|PLAIN|1|k1 k2", "SubAfter|R1|PLAIN|7|false|k1 k2|2|T|billing",
+			"SubBefore|T|local|billing|R2|PLAIN|2|k1 k2", "SubAfter|R2|PLAIN|1000|false|k1 k2|1|T|billing",
+			"SubBefore|T|local|billing|R3|PLAIN|3|k1 k2", "SubAfter|R3|PLAIN|7|true|k1 k2|0|T|billing",
 		} {
 			if strings.Count(text, want+"\n") != 1 {
 				s.Fatalf("want %s once in\n%s", want, text)
