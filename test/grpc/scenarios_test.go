@@ -3,13 +3,10 @@
 package grpc
 
 import (
-	"cmp"
 	"fmt"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
-	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -31,45 +28,6 @@ var scenarios = map[string]func(*stage){
 	"BadFilter":          badFilter,
 	"Credentials":        credentials,
 	"RestartInMidStream": func(s *stage) { crashInMidStream(s, s.broker) },
-}
-
-// runScenarios runs all in one driver.
-func runScenarios(t *testing.T, cmd *exec.Cmd) *harness.Driver {
-	// The brokers outlive the driver, whose clients would go on dialling their ports.
-	shared, group := harness.Serve(t, harness.ApogeeConfig{}), startGroup(t, 3)
-	own := map[string]*harness.Apogee{"Credentials": harness.Serve(t, harness.ApogeeConfig{}), "RestartInMidStream": startGroup(t, 1).Members[0].Apogee}
-
-	var output strings.Builder
-	cmd.Stderr = &output
-	d, err := harness.StartDriver(cmd)
-	require.NoError(t, err)
-	t.Cleanup(func() {
-		if d.Kill(); t.Failed() {
-			t.Logf("the driver's output:\n%.3000s", &output)
-		}
-	})
-	for name, scenario := range scenarios {
-		t.Run(name, func(t *testing.T) {
-			t.Parallel()
-			scenario(&stage{t, d, cmp.Or(own[name], shared), name})
-		})
-	}
-	t.Run("Failover", func(t *testing.T) {
-		t.Parallel()
-		leader, err := harness.Leader(t.Context(), group.Members...)
-		require.NoError(t, err)
-		// The clients are given only a follower.
-		crashInMidStream(&stage{t, d, group.Others(leader)[0].Apogee, "Failover"}, leader.Apogee)
-	})
-	return d
-}
-
-// startGroup uses ports that the system does not hand out while a member is down.
-func startGroup(t *testing.T, voters int) *harness.Group {
-	group, err := harness.StartGroup(t.Context(), harness.GroupConfig{Dir: t.TempDir(), Voters: voters})
-	require.NoError(t, err)
-	t.Cleanup(group.Kill)
-	return group
 }
 
 var labelled = letter{Body: "größe", Tag: "paid", Keys: []string{"k1", "k2"}, Properties: map[string]string{"région": "été"}}
