@@ -106,7 +106,7 @@ func (c *call) occupy(bytes int) error {
 	case more < 0:
 		c.bytesInFlight.Of(c.tenant).Return(-more)
 	case more > 0 && !c.bytesInFlight.Of(c.tenant).Take(more):
-		return c.overLimit(limitBytesInFlight, pb.Code_TOO_MANY_REQUESTS, "too many large messages are on their way; try again in a moment")
+		return c.overLimit(limitBytesInFlight, "too many large messages are on their way; try again in a moment")
 	}
 	c.occupied = size
 	return nil

@@ -57,7 +57,7 @@ func (c *call) enter() (*client, error) {
 	known := conn.clients[id]
 	if known == nil {
 		if !conn.makeRoomForClient() {
-			return nil, c.overLimit("grpc-clients", pb.Code_TOO_MANY_REQUESTS, "a connection may carry %d producers and consumers; close some", maxClientsPerConnection)
+			return nil, c.overLimit("grpc-clients", "a connection may carry %d producers and consumers; close some", maxClientsPerConnection)
 		}
 		known = newClient(c.ctx, conn, id)
 		if known.dismissed = conn.closed; !known.dismissed {

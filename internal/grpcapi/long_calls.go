@@ -8,7 +8,6 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 	"github.com/apogeemq/apogee/internal/share"
 )
 
@@ -36,7 +35,7 @@ func (c *call) hold(needs ...auth.Need) (ctx context.Context, end func(), err er
 	all := &c.longCalls
 	places := all.places.Of(c.tenant)
 	if !places.Take(1) {
-		return nil, nil, c.overLimit("grpc-streams", pb.Code_TOO_MANY_REQUESTS,
+		return nil, nil, c.overLimit("grpc-streams",
 			"this broker holds %d receives and telemetry streams, and no more for this account; close some clients", maxLongCalls)
 	}
 	own := &longCall{caller: c.caller, needs: needs}

@@ -86,9 +86,9 @@ func (c *call) status(err error) *pb.Status {
 }
 
 // overLimit refuses by a limit, and counts that under its name.
-func (c *call) overLimit(limit string, code pb.Code, format string, args ...any) error {
+func (c *call) overLimit(limit, format string, args ...any) error {
 	c.Broker.Metrics().Refused(limit)
-	return refuse(code, format, args...)
+	return refuse(pb.Code_TOO_MANY_REQUESTS, format, args...)
 }
 
 // text makes bytes fit for a proto string, which must be UTF-8.

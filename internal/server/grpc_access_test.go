@@ -124,7 +124,7 @@ func TestDisabledAccountLosesItsOpenGRPCCalls(t *testing.T) {
 func TestOnlyWhoMayPublishIsAskedAboutAGRPCTransaction(t *testing.T) {
 	runGuarded(t, func(r *rig, as func(string) *rpc, _ func(string, admin.AccountChange)) {
 		other := as("other")
-		stream, _ := other.settle(publishing("orders"))
+		stream, _ := other.settle(publishing())
 		asked := make(chan error, 1)
 		go func() { asked <- stream.RecvMsg(new(pb.TelemetryCommand)) }()
 		as("sender").send(letter("secret", asHalf))

@@ -123,7 +123,7 @@ func TestGRPCPushConsumerKeepsItsMessageUntilItLeaves(t *testing.T) {
 
 func TestGRPCSettingsSuitEachClient(t *testing.T) {
 	run(t, func(r *rig) {
-		_, producer := r.rpc().settle(publishing("orders"))
+		_, producer := r.rpc().settle(publishing())
 		equal(r, "body limit", producer.GetPublishing().MaxBodySize, broker.MaxBodySize)
 		equal(r, "a producer's first pause", producer.BackoffPolicy.GetExponentialBackoff().Initial.AsDuration(), 10*time.Millisecond)
 

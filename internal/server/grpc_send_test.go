@@ -243,7 +243,7 @@ func TestGRPCProducerOfTheTopicIsAskedAboutAnOrphanAfterARestart(t *testing.T) {
 		r.rpc().with("x-mq-namespace", "shop").subscribed("orders").send(letter("orphan", asHalf))
 		r.kill()
 		c := r.rpc().with("x-mq-namespace", "shop")
-		stream, _ := c.settle(publishing("orders"))
+		stream, _ := c.settle(publishing())
 		question := c.next(stream).GetRecoverOrphanedTransactionCommand()
 		equal(r, "about", question.Message.Topic.Name+" "+string(question.Message.Body), "orders orphan")
 		sent := &pb.SendResultEntry{MessageId: question.Message.SystemProperties.MessageId, TransactionId: question.TransactionId}

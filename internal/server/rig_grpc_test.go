@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"net/netip"
 	"strings"
@@ -51,9 +52,7 @@ func (r *rig) rpcAt(address netip.AddrPort, options ...grpc.DialOption) *rpc {
 // with returns the client with other headers, on the same connection.
 func (c *rpc) with(pairs ...string) *rpc {
 	other := &rpc{c.T, c.channel, c.headers.Copy()}
-	for name, values := range metadata.Pairs(pairs...) {
-		other.headers[name] = values
-	}
+	maps.Copy(other.headers, metadata.Pairs(pairs...))
 	return other
 }
 
@@ -180,9 +179,9 @@ func subscribing(topic string, kind pb.ClientType) *pb.TelemetryCommand {
 	}}}}
 }
 
-func publishing(topic string) *pb.TelemetryCommand {
+func publishing() *pb.TelemetryCommand {
 	return &pb.TelemetryCommand{Command: &pb.TelemetryCommand_Settings{Settings: &pb.Settings{
-		ClientType: pb.ClientType_PRODUCER.Enum(), PubSub: &pb.Settings_Publishing{Publishing: &pb.Publishing{Topics: []*pb.Resource{resource(topic)}}},
+		ClientType: pb.ClientType_PRODUCER.Enum(), PubSub: &pb.Settings_Publishing{Publishing: &pb.Publishing{Topics: []*pb.Resource{resource("orders")}}},
 	}}}
 }
 
