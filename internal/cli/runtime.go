@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
 const (
@@ -13,20 +14,28 @@ const (
 	// heapGrowth is in percent. Most of a large heap is the table of recent sends, which
 	// has no pointers: collecting often costs little, and doubling it would cost much.
 	heapGrowth = 30
-	// heapFloor spaces collections out, to 32 MiB at least. Raft copies each entry, and with
-	// so little live data the collector would run every few megabytes of messages.
-	heapFloor = 32 << 20 * 100 / heapGrowth
+	// minGrowth spaces collections out. Raft copies each entry, and with so little
+	// live data the collector would run every few megabytes of messages.
+	minGrowth = 32 << 20
+	// runtimeFloor is the least heap that Go aims for, at 100 percent.
+	runtimeFloor = 4 << 20
 )
 
-// tuneRuntime returns memory that the caller must keep alive. It is never
-// touched, so it takes no room.
-func tuneRuntime() (ballast []byte) {
+func tuneRuntime() {
 	if runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
 	}
-	if os.Getenv("GOGC") != "" {
-		return nil
+	if os.Getenv("GOGC") == "" {
+		paceCollector()
 	}
-	debug.SetGCPercent(heapGrowth)
-	return make([]byte, heapFloor)
+}
+
+// paceCollector sets the next collection's goal, and runs again after it.
+func paceCollector() {
+	// The percentage is of these three together.
+	parts := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
+	metrics.Read(parts)
+	base := parts[0].Value.Uint64() + parts[1].Value.Uint64() + parts[2].Value.Uint64()
+	debug.SetGCPercent(heapGrowth + int(100*minGrowth/max(base, runtimeFloor)))
+	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
-	"runtime"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -90,7 +89,7 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	if c.ShowSettings {
 		return settings.Show(out.stdout, line.Selected())
 	}
-	defer runtime.KeepAlive(tuneRuntime())
+	tuneRuntime()
 	config, err := c.config(out)
 	if err != nil {
 		return err
