@@ -18,8 +18,17 @@ import org.apache.rocketmq.proxy.service.cert.TlsCertificateManager;
  * The arguments are -c and the broker's settings file.
  */
 public class LoopbackProxy extends ProxyStartup {
-    public static void main(String[] args) throws Exception {
-        initConfiguration(parseCommandLineArgument(new String[] {"-pm", "local", "-bc", args[1], "-pc", System.getProperty("proxy.settings")}));
+    public static void main(String[] args) {
+        try {
+            serve(args[1]);
+        } catch (Exception failure) {
+            failure.printStackTrace();
+            System.exit(1);
+        }
+    }
+
+    private static void serve(String brokerSettings) throws Exception {
+        initConfiguration(parseCommandLineArgument(new String[] {"-pm", "local", "-bc", brokerSettings, "-pc", System.getProperty("proxy.settings")}));
         initThreadPoolMonitor();
         MessagingProcessor processor = createMessagingProcessor();
         GrpcMessagingApplication application = GrpcMessagingApplication.create(processor);
