@@ -39,7 +39,8 @@ func (s *session) claim(args *wire.Args) broker.Claim {
 
 func (s *session) answerClaim(request *wire.Frame, outcome broker.Settled, fields func(*wire.Encoder)) error {
 	answer := transport.Answer{Fields: fields}
-	if errors.Is(outcome.Err, broker.ErrReceipt) {
+	// A receipt that an earlier leader has taken looks stale, and the client must not be told that it failed.
+	if errors.Is(outcome.Err, broker.ErrReceipt) && s.conn.MayRefuse(request.Header) {
 		answer.Code, answer.Remark = wire.ReceiptRefused, outcome.Err.Error()
 	} else if outcome.Err != nil {
 		return outcome.Err

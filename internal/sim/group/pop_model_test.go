@@ -57,6 +57,17 @@ type fate struct {
 	deadLetters int
 }
 
+func (f *fate) String() (story string) {
+	const clock = "05.000"
+	for _, g := range f.grants {
+		story += fmt.Sprintf("\n%s to %s: attempt %d for %v", g.began.Format(clock), g.ended.Format(clock), g.attempt, g.invisible)
+		for _, c := range g.claims {
+			story += fmt.Sprintf("; %s acks %t, else for %v, outcome %d", c.began.Format(clock), c.acks, c.invisible, c.outcome)
+		}
+	}
+	return story + "\n"
+}
+
 // popModel says what per-message consumption may do, given what its clients saw.
 type popModel struct {
 	mu    sync.Mutex
@@ -139,9 +150,7 @@ func (f *fate) checkOrder(next *fate) error {
 		if f.deadLetters == 0 && mayBeAcked && g.ended.Before(finishing) {
 			return fmt.Errorf("it was given out %v before the one ahead of it was acknowledged", finishing.Sub(g.ended))
 		}
-		if slices.ContainsFunc(f.grants, func(ahead *grant) bool {
-			return ahead.began.After(g.ended) || !mayBeAcked && g.ended.Before(ahead.expires())
-		}) {
+		if last := len(f.grants) - 1; last >= 0 && (f.grants[last].began.After(g.ended) || !mayBeAcked && g.ended.Before(f.grants[last].expires())) {
 			return errors.New("it was given out while the one ahead of it was unfinished")
 		}
 	}

@@ -233,7 +233,7 @@ func (a *popActor) judge(ordered bool) {
 		ahead := map[string]*fate{}
 		for _, m := range a.pullAll(popTopic, queue) {
 			f, key := a.model.fateOf(m.Position()), string(m.Properties().Get(message.PropertyOrderingKey))
-			what := fmt.Sprintf("offset %d of queue %d", m.QueueOffset(), queue)
+			what := fmt.Sprintf("offset %d of queue %d, of message group %s, with this story:%v", m.QueueOffset(), queue, key, f)
 			if a.must(what, f.check(popRetries+1)); ordered && ahead[key] != nil {
 				a.must(what, ahead[key].checkOrder(f))
 			}
