@@ -1,6 +1,7 @@
 package store
 
 import (
+	"encoding/binary"
 	"math/bits"
 
 	"github.com/apogeemq/apogee/internal/index"
@@ -10,6 +11,9 @@ import (
 // The history is rows that are written once, and deleted a chapter at a time. Each
 // key is the chapter's number, what the row is about, and the row's position in the log.
 var historyKey = state.NewKey('i')
+
+// be spells numbers as Key.Number does, without its copy of the key.
+var be = binary.BigEndian
 
 // chapters has a row for each chapter that is kept, by its number.
 const chapters Table[chapter] = 'j'
@@ -43,7 +47,9 @@ type Subject struct {
 func chapterKey(number uint64) state.Key { return chapters.Key().Number(number) }
 
 func (s Subject) in(c chapter) state.Key {
-	return append(historyKey.Number(c.Number), s.Letter).Number(s.Number)
+	const longestKey = 35
+	key := append(make(state.Key, 0, longestKey), historyKey...)
+	return be.AppendUint64(append(be.AppendUint64(key, c.Number), s.Letter), s.Number)
 }
 
 // HistoryLimits bound the history. Its oldest chapter goes when either is passed.
@@ -71,7 +77,7 @@ func (h *History) PutSpan(d *Draft, limits HistoryLimits, topic uint32, queue in
 }
 
 func spanKey(c chapter, queue index.Queue, level int, first int64) state.Key {
-	return append(Subject{spansLetter, uint64(queue)}.in(c), byte(level)).Number(uint64(first))
+	return be.AppendUint64(append(Subject{spansLetter, uint64(queue)}.in(c), byte(level)), uint64(first))
 }
 
 func (h *History) put(d *Draft, limits HistoryLimits, value []byte, keyIn func(chapter) state.Key) error {
@@ -82,7 +88,7 @@ func (h *History) put(d *Draft, limits HistoryLimits, value []byte, keyIn func(c
 		return err
 	}
 	c, b := &h.chapters[len(h.chapters)-1], d.batch()
-	key := keyIn(*c).Number(uint64(b.position) + uint64(len(b.data)-entryHeaderSize))
+	key := be.AppendUint64(keyIn(*c), uint64(b.position)+uint64(len(b.data)-entryHeaderSize))
 	// Nobody reads it from the draft, so it stays out of the overlay.
 	d.appendRowRecord(kindPut, key, value)
 	if c.Bytes += int64(len(key) + len(value)); c.Bytes-h.savedSize < limits.Bytes/maxChapters/sizeSteps {

@@ -1,6 +1,7 @@
 package trace
 
 import (
+	"hash/maphash"
 	"slices"
 	"sync"
 )
@@ -13,7 +14,7 @@ const (
 	// maxSpanRuns keeps a row small enough to read through for one offset.
 	maxSpanRuns = 2048
 
-	// What waits to be saved takes no more than about 80 MB. The rest is dropped.
+	// What waits to be saved takes no more than about 64 MB. The rest is dropped.
 	maxWaitingSpans = 128 << 10
 	maxWaitingRuns  = 512 << 10
 )
@@ -22,20 +23,27 @@ const (
 // that. Its zero value is ready for concurrent use.
 type Recorder struct {
 	mu      sync.Mutex
-	open    map[Act]*Span
-	waiting []*Span // Oldest first, open or not.
+	open    map[uint64]*Span // By keyOf.
+	waiting []*Span          // Oldest first, open or not.
 	runs    int
 	broken  int64
 }
+
+var seed = maphash.MakeSeed()
+
+// keyOf stands for an act. The acts themselves would make a map of 10,000 queues too
+// large for the processor's cache.
+func keyOf(act *Act) uint64 { return maphash.Comparable(seed, *act) }
 
 // Add notes that an act covered the offsets from first up to end, at a time in Unix milliseconds.
 func (r *Recorder) Add(act *Act, first, end, now int64) {
 	if first >= end {
 		return
 	}
+	key := keyOf(act)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	s := r.open[*act]
+	s := r.open[key]
 	if s != nil {
 		last := &s.runs[len(s.runs)-1]
 		if last.end == first && last.until <= now && now-last.from < int64(max(finestGrain, len(r.waiting)/spansPerMillisecond)) {
@@ -54,9 +62,9 @@ func (r *Recorder) addRun(s *Span, act *Act, added run) {
 	}
 	if isNew {
 		if s = (&Span{Act: *act}); r.open == nil {
-			r.open = map[Act]*Span{}
+			r.open = map[uint64]*Span{}
 		}
-		r.open[*act], r.waiting = s, append(r.waiting, s)
+		r.open[keyOf(act)], r.waiting = s, append(r.waiting, s)
 	}
 	s.runs = append(s.runs, added)
 	r.runs++
@@ -114,8 +122,9 @@ func (r *Recorder) TakeOf(wanted func(*Act) bool) (taken []*Span) {
 
 func (r *Recorder) close(taken []*Span) {
 	for _, s := range taken {
-		if r.runs -= len(s.runs); r.open[s.Act] == s {
-			delete(r.open, s.Act)
+		r.runs -= len(s.runs)
+		if key := keyOf(&s.Act); r.open[key] == s {
+			delete(r.open, key)
 		}
 	}
 }

@@ -91,3 +91,25 @@ func FuzzDecodeSpan(f *testing.F) {
 		}
 	})
 }
+
+// A pull records a delivery and a commit. Here it also saves them, but for the store's part.
+func BenchmarkRecordingAPull(b *testing.B) {
+	for _, queues := range []int64{16, 10_000} {
+		b.Run(fmt.Sprint(queues, " queues"), func(b *testing.B) {
+			const pullsPerMillisecond, saveEvery = 100, 1_500_000
+			var recorder trace.Recorder
+			var row []byte
+			for i := int64(0); b.Loop(); i++ {
+				act, offset := trace.Act{Queue: int32(i % queues), Group: "billing", Who: "10.0.0.1@4242#1234567890"}, i/queues*32
+				for _, act.Kind = range []trace.Kind{trace.StepDelivered, trace.StepPassed} {
+					recorder.Add(&act, offset, offset+32, i/pullsPerMillisecond)
+				}
+				if i%saveEvery == saveEvery-1 {
+					for _, s := range recorder.Take(saveEvery) {
+						row = s.Append(row[:0])
+					}
+				}
+			}
+		})
+	}
+}

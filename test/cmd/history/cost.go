@@ -22,7 +22,8 @@ const bodySize = 128
 // contender is a broker and what it has been given to consume.
 type contender struct {
 	*subject
-	backlog bench.Backlog
+	backlogs []bench.Backlog
+	drained  int
 }
 
 func (c *costCommand) Run(ctx context.Context) error {
@@ -64,11 +65,15 @@ func (c *costCommand) workloads(ctx context.Context, queues int) []workload {
 		fewQueues  = 100 // With more, a turn of single messages is spent on starting its polls.
 	)
 	all := []workload{
-		{"Send", func(b *contender) (sent bench.Result, err error) {
-			b.backlog, sent, err = b.topic.Fill(ctx, bench.SendConfig{Limit: bench.Limit{Messages: c.Messages}, Connections: 4, InFlight: 256, BodySize: bodySize, BatchSize: 1})
+		{"Send", func(b *contender) (bench.Result, error) {
+			backlog, sent, err := b.topic.Fill(ctx, bench.SendConfig{Limit: bench.Limit{Messages: c.Messages}, Connections: 4, InFlight: 256, BodySize: bodySize, BatchSize: 1})
+			b.backlogs = append(b.backlogs, backlog)
 			return sent, err
 		}},
-		{"Consume a backlog", func(b *contender) (bench.Result, error) { return b.topic.Drain(ctx, b.backlog) }},
+		{"Consume a backlog", func(b *contender) (bench.Result, error) {
+			b.drained++
+			return b.topic.Drain(ctx, b.backlogs[(b.drained-1)%len(b.backlogs)])
+		}},
 	}
 	if queues > fewQueues {
 		return all
