@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -63,7 +64,8 @@ func (f *serverFlags) change(ctx context.Context, out *streams, verb string, add
 	defer p.clear()
 	for healthy := time.Now(); ; {
 		status, err := f.status(ctx)
-		if err != nil {
+		// A member that has just got its data cannot tell for a moment who may ask.
+		if err != nil && (!errors.Is(err, broker.ErrUnavailable) || time.Since(healthy) > joinPatience) {
 			return fmt.Errorf("the change is made, but: %w", err)
 		}
 		i := slices.IndexFunc(status.Members, func(m cluster.MemberStatus) bool { return awaited(m) && !isSettled(m) })

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -53,7 +54,12 @@ func TestListenerBeyondLoopbackIsRefusedBeforeAnythingElse(t *testing.T) {
 	// No machine has this address. So a bind would fail with another message, and expose nothing.
 	const documentationIP = "192.0.2.1"
 	dir := filepath.Join(t.TempDir(), "data")
-	tryServe(t, dir, "--listen", documentationIP).mustFailInOneLine(t, documentationIP, "--insecure")
+	o := tryServe(t, dir, "--listen", documentationIP)
+	for _, name := range []string{documentationIP, "apogee account init --data-dir", "--insecure"} {
+		if o.status != 1 || !strings.Contains(o.stderr, name) {
+			t.Errorf("want status 1 and %q, got %+v", name, o)
+		}
+	}
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("the data directory was made: %v", err)
 	}
