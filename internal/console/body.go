@@ -72,7 +72,7 @@ var jsonToken = regexp.MustCompile(`"(?:[^"\\]|\\.)*"(:?)|-?[0-9][0-9.eE+-]*|tru
 // indent keeps numbers and the order of fields as they are. It returns "" for all but
 // an object or array of a size and depth that can be read.
 func indent(raw []byte) string {
-	raw = bytes.TrimSpace(raw)
+	raw = bytes.Trim(raw, " \t\r\n")
 	if len(raw) > maxTextShown || !utf8.Valid(raw) || !json.Valid(raw) || raw[0] != '{' && raw[0] != '[' {
 		return ""
 	}

@@ -10,7 +10,7 @@ import (
 
 func FuzzBodiesAreShownUnchangedAndSmall(f *testing.F) {
 	for _, seed := range []string{
-		``, `{"a":[1.10,-0,1e400,"\"x\":",true]}`, `{"a":1}{`, "\x00\xff", "多\n行", strings.Repeat("[", 9000) + strings.Repeat("]", 9000),
+		``, `{"a":[1.10,-0,1e400,"\"x\":",true]}`, `{"a":1}{`, "{}\v", "\x00\xff", "多\n行", strings.Repeat("[", 9000) + strings.Repeat("]", 9000),
 	} {
 		f.Add([]byte(seed))
 	}
