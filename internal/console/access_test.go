@@ -107,6 +107,20 @@ func TestASessionEndsWithItsKeyOrASignOut(t *testing.T) {
 	thief.get("/topics").lacks("Sign out")
 }
 
+func TestAccountsAreManagedOnEveryBrokerGroup(t *testing.T) {
+	a, b := twoMasters(t)
+	a.post("/new/group", "name", "billing", "retries", "2").has("The group is ready.")
+	a.post("/new/group", "name", "billing", "retries", "3").has("That exists already.")
+	key := a.post("/new/account", "name", "admin", "role", "operator").has("Sign out")
+	b.api.Key = &auth.Key{ID: key.first(`id="key"[^>]* value="(\w+)"`), Secret: auth.Secret(key.first(`id="secret"[^>]* value="(\w+)"`))}
+
+	b.call(http.MethodPut, "accounts/watch", auth.Account{Role: auth.RoleMonitor, Disabled: true})
+	a.get("/accounts").has("Differs on broker-a")
+	a.post("/sync-accounts").has("watch Monitor Disabled").lacks("Differs")
+	a.post("/accounts/watch/enable").has("watch Monitor Active")
+	a.post("/accounts/watch/delete", "confirm", "watch").has("The account is deleted.").lacks("watch")
+}
+
 func TestAnotherSiteCannotUseTheConsole(t *testing.T) {
 	v := alone(t)
 	v.furnish()
@@ -146,11 +160,10 @@ func TestNothingDestructiveHappensUnconfirmed(t *testing.T) {
 
 func TestAFollowerServesTheConsoleAsItsVisitor(t *testing.T) {
 	t.Parallel()
-	const secret = "the secret of this test's cluster"
-	master := startDurable(t, func(c *server.Config) { c.Security.Secret = secret })
+	master := startDurable(t, func(c *server.Config) { c.Security = security })
 	master.furnish()
 	master.addAccounts(operator)
-	slave := startDurable(t, func(c *server.Config) { c.Security.Secret, c.Master = secret, master.server.Addresses().Peer.String() })
+	slave := startDurable(t, func(c *server.Config) { c.Security, c.Master = security, master.server.Addresses().Peer.String() })
 	master.call(http.MethodPost, "cluster/add", admin.MemberRequest{Address: slave.server.Addresses().Peer.String()})
 	master.as("admin").await("/cluster", "Follower")
 	slave.await("/topics", "Access key")

@@ -2,6 +2,7 @@ package console
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -19,7 +20,8 @@ func (p inProcess) RoundTrip(out *http.Request) (response *http.Response, err er
 	// Calls run in goroutines of their own, where net/http does not catch a panic.
 	defer func() {
 		if cause := recover(); cause != nil {
-			if err = fmt.Errorf("the answer broke off: %v", cause); cause != http.ErrAbortHandler { //nolint:errorlint // It is a panic's value.
+			err = fmt.Errorf("the answer broke off: %v", cause)
+			if abort, _ := cause.(error); !errors.Is(abort, http.ErrAbortHandler) {
 				p.config.Log.Error("the admin API has panicked", "cause", cause, "stack", string(debug.Stack()))
 			}
 		}

@@ -16,10 +16,13 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
 const patience = time.Minute
+
+var security = door.Security{Secret: "the secret of this test's cluster"}
 
 // visitor is a browser without a script, and with a client of the API for what it needs besides.
 type visitor struct {
@@ -62,14 +65,16 @@ func startDurable(t *testing.T, configure func(*server.Config)) *visitor {
 // twoMasters returns visitors of broker-a and broker-b.
 func twoMasters(t *testing.T) (a, b *visitor) {
 	t.Parallel()
-	names, err := server.StartNameServer(server.NameServerConfig{Address: netip.MustParseAddrPort("127.0.0.1:0"), Listen: net.Listen, Log: slog.New(slog.DiscardHandler)})
+	names, err := server.StartNameServer(server.NameServerConfig{
+		Address: netip.MustParseAddrPort("127.0.0.1:0"), Security: security, Listen: net.Listen, Log: slog.New(slog.DiscardHandler),
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { names.Close() })
 	master := func(name string) *visitor {
 		return start(t, func(c *server.Config) {
-			c.Names.BrokerName, c.Names.NameServers = name, []string{names.Address.String()}
+			c.Security, c.Names.BrokerName, c.Names.NameServers = security, name, []string{names.Address.String()}
 		})
 	}
 	a, b = master("broker-a"), master("broker-b")

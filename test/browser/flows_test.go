@@ -104,6 +104,11 @@ func settle(_ *shop, b *tab) {
 	b.press("Commit")
 	b.open("/messages?topic=payments&key=refund-7001")
 	b.shows("-59.90")
+	b.open("/search?q=refund-7002")
+	b.press("Roll back")
+	b.press("Roll back")
+	b.open("/search?q=refund-7002")
+	b.awaitReloading("Its transaction was rolled back")
 }
 
 func TestFromAnEmptyBrokerToAClosedOne(t *testing.T) {
