@@ -33,8 +33,6 @@ const (
 	// pings by which gRPC would size them.
 	streamWindow     = 64 << 10
 	connectionWindow = 8 << 20
-	// readBuffer stays with a connection while it is idle.
-	readBuffer = 8 << 10
 	// workers keep their grown stacks from call to call. Most of the time they wait for the disk.
 	workers = 256
 
@@ -95,7 +93,6 @@ func (s *server) newGRPC() *grpc.Server {
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
-		grpc.ReadBufferSize(readBuffer),
 		grpc.NumStreamWorkers(workers),
 		grpc.ConnectionTimeout(handshakePatience),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingPatience}),
