@@ -34,7 +34,7 @@ func (a Answer) To(request wire.Header, dst []byte) []byte {
 
 // Answer replies to a request from within Session.Handle or a task.
 func (c *Conn) Answer(request wire.Header, a Answer) {
-	if doubted := c.unrefusable.Load(); doubted != nil && doubted.Opaque == request.Opaque && a.Code != wire.Success && !request.IsOneWay() {
+	if a.Code != wire.Success && !c.MayRefuse(request) {
 		c.HangUp()
 		return
 	}
