@@ -40,11 +40,17 @@ func takeAccounts(take func(*auth.Caller, []auth.Account) (int, error)) Handler 
 	}
 }
 
-// AccountView is the latest version of an account that any broker group has.
+// AccountView is an account with the changes that any broker group has.
 type AccountView struct {
 	auth.Account
 	// Behind names the groups that have another version, or none.
 	Behind []string `json:"behind,omitempty"`
+}
+
+func (v AccountView) shown() AccountView {
+	v.Account = v.Public()
+	v.Stamps = nil
+	return v
 }
 
 // CompareAccounts returns the caller's accounts on broker groups, with the deleted ones
@@ -59,7 +65,11 @@ func CompareAccounts(ctx context.Context, brokers []*Client) ([]AccountView, err
 		}
 		return accounts, nil
 	})
-	return slices.DeleteFunc(latestOf(answers), func(v AccountView) bool { return v.Deleted && len(v.Behind) == 0 }), err
+	views := latestOf(answers)
+	for i := range views {
+		views[i] = views[i].shown()
+	}
+	return slices.DeleteFunc(views, func(v AccountView) bool { return v.Deleted && len(v.Behind) == 0 }), err
 }
 
 func latestOf(answers []Answer[[]auth.Account]) (views []AccountView) {
@@ -74,6 +84,11 @@ func latestOf(answers []Answer[[]auth.Account]) (views []AccountView) {
 	}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		view := AccountView{Account: *slices.MaxFunc(versions[name], auth.CompareVersions)}
+		for _, version := range versions[name] {
+			if version.Name != "" {
+				view.Account = auth.Merge(&view.Account, version)
+			}
+		}
 		for i, version := range versions[name] {
 			if len(auth.Differences(version, &view.Account)) > 0 || version.Revision != view.Revision && !view.Deleted {
 				view.Behind = append(view.Behind, answers[i].Broker)
@@ -84,24 +99,39 @@ func latestOf(answers []Answer[[]auth.Account]) (views []AccountView) {
 	return views
 }
 
-// SyncAccounts gives broker groups the latest version of each account, and returns
+// SyncAccounts gives broker groups the changes of accounts that they have missed, and returns
 // the accounts that differed, without their secrets.
 func SyncAccounts(ctx context.Context, brokers []*Client) (mended []AccountView, err error) {
 	answers, readErr := Everywhere(brokers, func(c *Client) ([]auth.Account, error) {
 		file, err := Get[auth.File](ctx, c, "account-copies", nil)
 		return file.Accounts, err
 	})
-	latest := auth.File{Version: auth.FileVersion}
-	for _, view := range latestOf(answers) {
-		if len(view.Behind) > 0 {
-			latest.Accounts, mended = append(latest.Accounts, view.Account), append(mended, AccountView{view.Public(), view.Behind})
+	differing := slices.DeleteFunc(latestOf(answers), func(v AccountView) bool { return len(v.Behind) == 0 })
+	mend := func(views []AccountView) error {
+		file := auth.File{Version: auth.FileVersion}
+		for _, view := range views {
+			file.Accounts = append(file.Accounts, view.Account)
 		}
+		if _, err := ChangeAll(ctx, ClientsOf(answers), http.MethodPost, "account-copies", file); err != nil {
+			return err
+		}
+		for _, view := range views {
+			mended = append(mended, view.shown())
+		}
+		return nil
 	}
-	if len(mended) == 0 {
-		return nil, readErr
+	if len(differing) > 0 {
+		err = mend(differing)
 	}
-	if _, err = ChangeAll(ctx, ClientsOf(answers), http.MethodPost, "account-copies", latest); err != nil {
-		mended = nil
+	if errors.Is(err, broker.ErrInvalid) { // One owner's accounts that do not fit together must not hold up the others'.
+		byOwner := map[string][]AccountView{}
+		for _, view := range differing {
+			byOwner[view.Owner()] = append(byOwner[view.Owner()], view)
+		}
+		err = nil
+		for _, owner := range slices.Sorted(maps.Keys(byOwner)) {
+			err = errors.Join(err, mend(byOwner[owner]))
+		}
 	}
 	return mended, errors.Join(readErr, err)
 }

@@ -105,7 +105,11 @@ func addressOf(r *http.Request) netip.Addr {
 // checkBrowser stops a web page from acting with the rights of the browser that shows it.
 // One that has pointed its own name at this machine has no credentials, so any name will do with them.
 func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *auth.Caller) error {
-	if err := origins.Check(r); err != nil {
+	asChange := *r // The library lets all reads pass, but one can start a backup, or tell by its status what exists.
+	if strings.HasPrefix(r.URL.Path, root) {
+		asChange.Method = http.MethodPost
+	}
+	if err := origins.Check(&asChange); err != nil {
 		return fmt.Errorf("%w: a page from another site cannot use this API", broker.ErrForbidden)
 	}
 	if g.AnyHost && accounts.Open() || caller.AccessKey() != "" || isMember(r) || isByAddress(r) {

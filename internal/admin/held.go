@@ -87,9 +87,10 @@ func (a *api) listHeld(r *http.Request, q *query, reason broker.Reason) (any, er
 	sees := func(topic string) bool {
 		return a.broker.Sees(CallerOf(r), auth.OnTopic(auth.Subscribe|auth.Administer, topic))
 	}
+	var afterLast broker.Cursor
 	add := func(h broker.HeldMessage) bool {
 		if own := string(h.Message.Topic()); (topic == "" || topic == own) && sees(own) {
-			page.Messages = append(page.Messages, a.describeHeld(h))
+			page.Messages, afterLast = append(page.Messages, a.describeHeld(h)), h.Next()
 		}
 		return len(page.Messages) < limit
 	}
@@ -107,9 +108,12 @@ func (a *api) listHeld(r *http.Request, q *query, reason broker.Reason) (any, er
 		return page, err
 	}
 	next, err := a.broker.ListHeld(reason, from, add)
+	isOperator, isFull := a.broker.Sees(CallerOf(r), auth.OperateCluster), len(page.Messages) == limit
+	if isFull && !isOperator { // The lack of a cursor would tell that no other account has a later one.
+		next = &afterLast
+	}
 	if next != nil {
-		page.Next = fmt.Sprintf("%d.%d", next.Due, next.Position)
-		if len(page.Messages) < limit && !a.broker.Sees(CallerOf(r), auth.OperateCluster) {
+		if page.Next = fmt.Sprintf("%d.%d", next.Due, next.Position); !isFull && !isOperator {
 			page.Next = seal(page.Next)
 		}
 	}

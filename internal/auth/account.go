@@ -52,6 +52,7 @@ type Account struct {
 	// Revision counts changes, so that broker groups can tell which of them has missed one.
 	Revision int64     `json:"revision"`
 	Changed  time.Time `json:"changed,omitzero"`
+	Stamps   Stamps    `json:"stamps,omitempty"` // Never changed in place.
 	// Deleted marks what is left of an account, lest a group that missed the deletion bring it back.
 	Deleted bool `json:"deleted,omitempty"`
 }
@@ -158,6 +159,13 @@ func (a *Account) validateKeys() error {
 	return nil
 }
 
+func (a *Account) mostRules() int {
+	if a.Role == RoleSub {
+		return maxSubRules
+	}
+	return maxRules
+}
+
 func (a *Account) validateRules() error {
 	ranges := 0
 	for _, r := range a.Rules {
@@ -169,11 +177,7 @@ func (a *Account) validateRules() error {
 		}
 		ranges += len(r.From)
 	}
-	most := maxRules
-	if a.Role == RoleSub {
-		most = maxSubRules
-	}
-	if len(a.Rules) > most || ranges > most*rangesPerRule {
+	if most := a.mostRules(); len(a.Rules) > most || ranges > most*rangesPerRule {
 		return fmt.Errorf("such an account has %d rules with %d address ranges at most; use prefixes", most, most*rangesPerRule)
 	}
 	return nil

@@ -1,15 +1,19 @@
 package auth
 
-import "net/netip"
+import (
+	"net/netip"
+	"sync/atomic"
+)
 
-// Caller is who makes a request, and from where. It holds no rights, and is judged
-// anew each time, so it may be kept for a connection. It never changes. Nil is an
-// unsigned caller from nowhere.
+// Caller is who makes a request, and from where. It is always judged by the current accounts,
+// so it may be kept for a connection, and shared. Nil is an unsigned caller from nowhere.
 type Caller struct {
 	address netip.Addr
 	key     string
 	secret  Secret // That it has proved to know.
 	trusted string
+
+	standing atomic.Pointer[standing]
 }
 
 // Unsigned returns the caller of a request without credentials.

@@ -30,6 +30,8 @@ func (r Rights) MayChange(old, next *Account) error {
 	switch own := r.Account(); {
 	case own.Role == RoleOperator:
 		return nil
+	case r.standing.Key == nil: // Or a client could give itself a key that outlasts the mapping of its address.
+		what = "change accounts without credentials"
 	case !slices.Equal(old.Unsigned, next.Unsigned) && !next.Deleted:
 		what = "map unsigned clients to an account"
 	case slices.ContainsFunc(next.Keys, chosenID): // A refusal would tell which keys others have.

@@ -5,12 +5,14 @@ import (
 	"maps"
 	"net/netip"
 	"slices"
+	"sync/atomic"
 	"time"
 )
 
 // Directory is all accounts at one moment. It never changes. Nil is the directory of
 // a broker that has no accounts and lets everyone do everything; an empty one admits nobody.
 type Directory struct {
+	serial     uint64
 	accounts   map[string]*entry
 	keys       map[string]heldKey
 	namespaces map[string]*entry // Also those of deleted accounts, whose messages may remain.
@@ -45,8 +47,10 @@ func NewDirectory(accounts ...Account) *Directory {
 	return directoryOf(entries)
 }
 
+var directories atomic.Uint64
+
 func directoryOf(entries map[string]*entry) *Directory {
-	d := &Directory{accounts: entries, keys: map[string]heldKey{}, namespaces: map[string]*entry{}}
+	d := &Directory{serial: directories.Add(1), accounts: entries, keys: map[string]heldKey{}, namespaces: map[string]*entry{}}
 	for _, name := range slices.Sorted(maps.Keys(entries)) {
 		e := entries[name]
 		if e.Namespace != "" && (!e.Deleted || d.namespaces[e.Namespace] == nil) {
@@ -99,7 +103,7 @@ func (d *Directory) OwnerOf(name string) string {
 
 // errWrongKey does not tell an unknown key from a wrong secret. Nor does it repeat
 // the key, which is the secret if the two were swapped.
-var errWrongKey = fmt.Errorf("%w: the access key is unknown or its secret is wrong", ErrUnauthenticated)
+var errWrongKey = fmt.Errorf("%w: the access key is unknown or its secret is wrong (after many wrong ones, an address has one try a second)", ErrUnauthenticated)
 
 // Authenticate returns the caller who claims an access key, if verify accepts its secret.
 // In an open directory verify is not called, and the caller is an unsigned one.
@@ -110,10 +114,10 @@ func (d *Directory) Authenticate(accessKey string, from netip.Addr, verify func(
 	}
 	key, known := d.keys[accessKey]
 	if !known {
-		verify("no key has this secret") // So that it takes as long.
+		verifyNothing(verify)
 		return nil, errWrongKey
 	}
-	if !verify(string(key.Secret)) {
+	if !key.holder.usage.guesses.try(key.Secret, c.address, verify) {
 		return nil, errWrongKey
 	}
 	c.key, c.secret = key.ID, key.Secret
@@ -155,34 +159,6 @@ var (
 	errDisabled = fmt.Errorf("%w: the account is disabled", ErrUnauthenticated)
 )
 
-// operator stands for a trusted caller, and for everyone where there are no accounts.
-var operator = newEntry(Account{Role: RoleOperator}, new(usage))
-
-func (d *Directory) admit(c *Caller) (*entry, error) {
-	if d.Open() || c != nil && c.trusted != "" {
-		return operator, nil
-	}
-	key := d.find(c)
-	switch e := key.holder; {
-	case len(d.accounts) == 0:
-		return nil, errNoOne
-	case e == nil && c.AccessKey() == "":
-		return nil, errUnsigned
-	case e == nil:
-		return nil, errKeyGone
-	case key.Key != nil && (key.Disabled || key.HasExpired()):
-		return nil, errKeyOff
-	case e.Disabled || e.Role == RoleSub && !d.hasParent(e):
-		return nil, errDisabled
-	}
-	return key.holder, nil
-}
-
-func (d *Directory) hasParent(sub *entry) bool {
-	parent := d.accounts[sub.Parent()]
-	return parent != nil && parent.Role == RoleMain && !parent.Disabled && !parent.Deleted
-}
-
 // NameOf returns the name of the account that a caller speaks for, admitted or not, or nothing.
 func (d *Directory) NameOf(c *Caller) string {
 	if c != nil && c.trusted != "" {
@@ -199,8 +175,8 @@ func (d *Directory) NameOf(c *Caller) string {
 
 // TenantOf returns the name of an admitted caller's account, or of its parent. Shares of the broker go by it.
 func (d *Directory) TenantOf(c *Caller) string {
-	if e, err := d.admit(c); err == nil {
-		return e.Owner()
+	if s, err := d.admit(c); err == nil {
+		return s.holder.Owner()
 	}
 	return ""
 }

@@ -13,15 +13,13 @@ const burst = time.Second
 type usage struct {
 	mu              sync.Mutex
 	messages, bytes time.Time
+
+	guesses guesses
 }
 
 // Charge counts a send against the rates of the account and its parent, or refuses it and counts nothing.
 func (r Rights) Charge(messages, bytes int) error {
-	var parent *entry
-	if r.entry.Role == RoleSub {
-		parent = r.directory.accounts[r.entry.Parent()]
-	}
-	return charge(r.entry, parent, messages, bytes)
+	return charge(r.standing.holder, r.standing.parent, messages, bytes)
 }
 
 // charge lets a send of any size pass while there is credit, and those after it wait until it is paid for.

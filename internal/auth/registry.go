@@ -12,7 +12,11 @@ type Registry struct {
 	// stale spares a replay of many changes from making a directory for each.
 	stale atomic.Bool
 
+	// building is apart from mu, so that a long run of changes does not wait for a directory after each.
+	building sync.Mutex
+
 	mu      sync.Mutex
+	changes uint64
 	entries map[string]*entry
 	changed chan struct{}
 }
@@ -20,14 +24,24 @@ type Registry struct {
 // Current returns the accounts as they are now.
 func (r *Registry) Current() *Directory {
 	if r.stale.Load() {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if r.stale.Load() {
-			r.current.Store(directoryOf(maps.Clone(r.entries)))
-			r.stale.Store(false)
-		}
+		r.rebuild()
 	}
 	return r.current.Load()
+}
+
+func (r *Registry) rebuild() {
+	r.building.Lock()
+	defer r.building.Unlock()
+	if !r.stale.Load() {
+		return
+	}
+	r.mu.Lock()
+	entries, changes := maps.Clone(r.entries), r.changes
+	r.mu.Unlock()
+	r.current.Store(directoryOf(entries))
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.stale.Store(r.changes != changes)
 }
 
 // Put adds or replaces an account.
@@ -51,6 +65,7 @@ func (r *Registry) change(do func()) {
 		r.entries = map[string]*entry{}
 	}
 	do()
+	r.changes++
 	if r.stale.Store(true); r.changed != nil {
 		close(r.changed)
 		r.changed = nil

@@ -3,7 +3,6 @@ package auth
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 )
 
 // Rights are those of an admitted caller, for one request.
@@ -12,14 +11,13 @@ type Rights struct {
 	ReplyTopic string
 
 	directory *Directory
-	entry     *entry
-	from      netip.Addr
+	standing  *standing
 }
 
 // Admit returns a caller's rights, unless its key or account no longer counts.
 func (d *Directory) Admit(c *Caller) (Rights, error) {
-	e, err := d.admit(c)
-	return Rights{directory: d, entry: e, from: c.Address()}, err
+	s, err := d.admit(c)
+	return Rights{directory: d, standing: s}, err
 }
 
 // Check is Admit, and then the rights' Check.
@@ -43,7 +41,7 @@ func (r Rights) Check(needs ...Need) error {
 
 // Account returns the caller's account, which must not be changed. A trusted caller,
 // and anyone in an open directory, is an operator without a name.
-func (r Rights) Account() *Account { return &r.entry.Account }
+func (r Rights) Account() *Account { return &r.standing.holder.Account }
 
 // Meet reports whether a need is met.
 func (r Rights) Meet(need Need) bool {
@@ -53,19 +51,22 @@ func (r Rights) Meet(need Need) bool {
 
 // Refusal returns the error for a need that is not met. It is the same whether or not the resource exists.
 func (r Rights) Refusal(need Need) error {
-	return fmt.Errorf("%w: account %s may not %s", ErrDenied, cmp.Or(r.entry.Name, "anonymous"), need.Judged().String())
+	return fmt.Errorf("%w: account %s may not %s", ErrDenied, cmp.Or(r.Account().Name, "anonymous"), need.Judged().String())
 }
 
 // On returns all rights on a resource, whose name must be a judged one.
 func (r Rights) On(resource Resource) Action {
 	switch resource.Kind {
 	case Topics, Groups:
-		if r.entry == operator {
+		if r.standing == unbound {
 			return All
 		}
-		return r.of(r.entry, resource)
+		if resource.Name == r.ReplyTopic { // A verdict may have been made without it.
+			return r.judge(resource)
+		}
+		return r.recall(resource)
 	case cluster:
-		return rightsOfRole(r.entry.Role)
+		return rightsOfRole(r.Account().Role)
 	case anything:
 		return All
 	}
@@ -82,6 +83,14 @@ func rightsOfRole(role Role) Action {
 	return 0
 }
 
+func (r Rights) judge(on Resource) Action {
+	rights := r.of(r.standing.holder, on)
+	if parent := r.standing.parent; parent != nil {
+		rights &= r.of(parent, on)
+	}
+	return rights
+}
+
 func (r Rights) of(e *entry, on Resource) Action {
 	// A short prefix does not reach what belongs to another account, or to all.
 	granted, spelt := rightsOfRole(e.Role), 0
@@ -93,10 +102,6 @@ func (r Rights) of(e *entry, on Resource) Action {
 	case on.Kind == Topics && e.Role != RoleMonitor && (IsShared(on.Name) || on.Name == r.ReplyTopic):
 		granted, spelt = granted|Publish, len(on.Name)
 	}
-	allowed, denied := e.rules.match(on, r.from, spelt)
-	rights := (granted | allowed) &^ denied
-	if e.Role == RoleSub {
-		rights &= r.of(r.directory.accounts[e.Parent()], on)
-	}
-	return rights
+	allowed, denied := e.rules.match(on, r.standing.from, spelt)
+	return (granted | allowed) &^ denied
 }

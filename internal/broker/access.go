@@ -59,10 +59,13 @@ func (b *Broker) Authenticate(accessKey string, from netip.Addr, verify func(sec
 // Allow is the one check of a request, whichever protocol brings it. It also asks for the
 // right to create what the request would create, applies rates, and audits a refusal.
 func (b *Broker) Allow(c *auth.Caller, needs ...auth.Need) error {
-	accounts := b.Accounts()
-	if accounts.Open() {
-		return nil
+	if accounts := b.Accounts(); !accounts.Open() {
+		return b.allow(accounts, c, needs)
 	}
+	return nil
+}
+
+func (b *Broker) allow(accounts *auth.Directory, c *auth.Caller, needs []auth.Need) error {
 	rights, err := b.admit(accounts, c)
 	for i := 0; err == nil && i < len(needs); i++ {
 		err = b.meet(rights, needs[i].Judged())

@@ -82,13 +82,20 @@ func (b *Broker) PutAccounts(c *auth.Caller, accounts []auth.Account) (int, erro
 	})
 }
 
-// MergeAccounts takes over, for an operator, those of another broker group's accounts that are later than its own.
+// MergeAccounts takes in, for an operator, the changes that another broker group's accounts have and its own lack.
 func (b *Broker) MergeAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
-	return b.changeAccounts(c, true, func(rights auth.Rights, logged *auth.Directory) ([]auth.Account, error) {
-		return slices.DeleteFunc(slices.Clone(accounts), func(a auth.Account) bool {
-			own := logged.Account(a.Name)
-			return a.Forgotten() || own != nil && auth.CompareVersions(&a, own) <= 0
-		}), rights.Check(auth.OperateCluster)
+	return b.changeAccounts(c, true, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
+		for _, a := range accounts {
+			if own := logged.Account(a.Name); own != nil {
+				if a = auth.Merge(&a, own); a.Revision == own.Revision && len(auth.Differences(own, &a)) == 0 {
+					continue
+				}
+			} else if a.Forgotten() {
+				continue
+			}
+			next = append(next, a)
+		}
+		return next, rights.Check(auth.OperateCluster)
 	})
 }
 
@@ -155,7 +162,7 @@ func planAccounts(logged *auth.Directory, versions []auth.Account, copies bool) 
 		case len(differences) == 0: // So a change may be repeated for the groups that missed it.
 			continue
 		default:
-			next.Revision, next.Changed = old.Revision+1, time.Now().UTC()
+			next.Succeed(old, time.Now())
 		}
 		changes = append(changes, accountChange{next, fmt.Sprintf("account %s: %s", next.Name, strings.Join(differences, "; "))})
 	}

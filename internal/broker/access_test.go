@@ -14,21 +14,25 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// signedIn returns a broker, and a caller of a sub-account that has some rules.
-func signedIn(t testing.TB) (*Broker, auth.Account, *auth.Caller) {
+func newAccessBroker(t testing.TB) *Broker {
 	log := slog.New(slog.DiscardHandler)
 	s, err := store.Open(store.Config{FS: disk.New(), Dir: "/data", Clock: time.Now, Log: log, SegmentSize: 1 << 20, SegmentAge: time.Hour})
 	if err != nil {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { s.Close() })
+	return New(s, Config{Clock: time.Now, Log: log, AutoCreate: true})
+}
+
+// signedIn returns a broker, and a caller of a sub-account that has some rules.
+func signedIn(t testing.TB) (*Broker, auth.Account, *auth.Caller) {
+	b := newAccessBroker(t)
 	sub := auth.Account{Name: "shop:app", Role: auth.RoleSub, Keys: []auth.Key{auth.NewKey()}}
 	for i := range 10 {
 		sub.Rules = append(sub.Rules, auth.Rule{Actions: auth.All, Kinds: auth.Topics | auth.Groups, Pattern: fmt.Sprint("shop%", i, "*")})
 	}
-	s.Accounts().Put(auth.Account{Name: "shop", Role: auth.RoleMain, Namespace: "shop"})
-	s.Accounts().Put(sub)
-	b := New(s, Config{Clock: time.Now, Log: log, AutoCreate: true})
+	b.store.Accounts().Put(auth.Account{Name: "shop", Role: auth.RoleMain, Namespace: "shop"})
+	b.store.Accounts().Put(sub)
 	c, err := b.Authenticate(sub.Keys[0].ID, netip.IPv6Loopback(), auth.Password(string(sub.Keys[0].Secret)))
 	if err != nil {
 		t.Fatal(err)
@@ -71,6 +75,15 @@ func TestWatcherLearnsOfALostRightAndAnExpiredKey(t *testing.T) {
 		time.Sleep(time.Hour)
 		expect("false false")
 	})
+}
+
+func BenchmarkAllowWithNoAccounts(b *testing.B) {
+	broker := newAccessBroker(b)
+	for b.Loop() {
+		if err := broker.Allow(nil, auth.Sending("orders", 1, 100)); err != nil {
+			b.Fatal(err)
+		}
+	}
 }
 
 func BenchmarkAllow(b *testing.B) {

@@ -26,7 +26,7 @@ type accountCommand struct {
 	Enable   accountEnableCommand   `cmd:"" help:"Let a disabled account or key in again."`
 	Delete   accountDeleteCommand   `cmd:"" help:"Delete an account or one of its keys. Topics and groups stay."`
 	Apply    accountApplyCommand    `cmd:"" help:"Create or replace the accounts in a file."`
-	Sync     accountSyncCommand     `cmd:"" help:"Give every broker group the latest version of each account."`
+	Sync     accountSyncCommand     `cmd:"" help:"Give every broker group the changes of accounts that it has missed."`
 	Unsigned accountUnsignedCommand `cmd:"" help:"List the addresses that still come without credentials."`
 }
 
@@ -38,7 +38,7 @@ type accountArgument struct {
 // withCure adds to the failure of some broker groups what to do about it.
 func withCure(succeeded int, err error) error {
 	if err != nil && succeeded > 0 {
-		return fmt.Errorf("%w\nthe other broker groups have the change; once all are up, have an operator run `apogee account sync`", err)
+		return fmt.Errorf("%w\nthe other broker groups have the change; once all are up, have an operator run `apogee account sync`, or repeat the command if it enables", err)
 	}
 	return err
 }

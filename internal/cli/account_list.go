@@ -140,7 +140,9 @@ func (c *accountSyncCommand) Run(ctx context.Context, out *streams) error {
 		if c.JSON {
 			err = errors.Join(err, printJSON(out.stdout, a))
 		} else {
-			err = errors.Join(err, printLine(out.stdout, "account %s: brought to revision %d on %s", a.Name, a.Revision, cell(a.Behind)))
+			line := fmt.Sprintf("account %s: brought to revision %d on %s", a.Name, a.Revision, cell(a.Behind))
+			a.Behind = nil
+			err = errors.Join(err, printLine(out.stdout, "%s", strings.Join(append([]string{line}, notesOn(a)...), "; ")))
 		}
 	}
 	if len(mended) == 0 && err == nil && !c.JSON {

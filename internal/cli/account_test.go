@@ -83,6 +83,14 @@ func TestAccountsReachEveryMasterAndAMissedChangeIsReported(t *testing.T) {
 	r.has(r.run("account sync"+root), "account shop: brought to revision 2 on broker-a")
 	r.run("account list" + root)
 	r.fails("account whoami"+shop, "disabled")
+
+	// Each misses something, and the one that has missed the disabling has seen more.
+	r.run("account enable shop" + root)
+	r.run("account disable shop --broker broker-b" + root)
+	r.run("account update shop --rate 5 --broker broker-a" + root)
+	r.run("account update shop --rate 7 --broker broker-a" + root)
+	r.has(r.run("account sync"+root), "disabled; 7 messages a second")
+	r.has(r.run("account list"+root), "disabled; 7 messages a second")
 }
 
 func equalText(r *rig, got, want string) {

@@ -151,6 +151,7 @@ func TestCursorDoesNotTellOfAnotherAccountsTimers(t *testing.T) {
 			r.Fatal(err)
 		}
 		r.answers(served, `"id":"own"`, shopKey, "GET timers?from="+first.Next, "")
+		r.answers(served, `"next":`, shopKey, "GET timers?limit=1&from="+first.Next, "") // As if another's came after it.
 	})
 }
 
@@ -167,6 +168,7 @@ func TestUnsignedClientsAreMappedListedAndLimited(t *testing.T) {
 		c.refuses(wire.NoPermission, "which its first use would do", send("m").with("b", "absent"))
 		c.refuses(wire.NoPermission, "may not publish", send("m").with("b", "SHOP_REPLY_TOPIC"))
 		r.answers(served, `"address":"127.0.0.1","account":"legacy"`, rootKey, "GET unsigned", "")
+		r.answers(forbidden, "without credentials", nil, "PATCH accounts/legacy", addKey(auth.NewKey(), time.Time{}))
 
 		r.answers(served, "changed", rootKey, "PATCH accounts/legacy", `{"messageRate": 2}`)
 		for _, status := range []int{served, served, http.StatusTooManyRequests} {
@@ -184,6 +186,8 @@ func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 		}
 		r.answers(forbidden, "another site", nil, "PUT topics/t", `{}`, "Origin", "https://evil.example")
 		r.answers(forbidden, "another site", nil, "POST cluster/force", "", "Sec-Fetch-Site", "cross-site")
+		r.answers(forbidden, "another site", nil, "GET backup", "", "Sec-Fetch-Site", "cross-site")
+		r.answers(served, "", nil, "GET topics", "", "Sec-Fetch-Site", "none")
 
 		legacy := testAccount("legacy", auth.RoleOperator)
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
