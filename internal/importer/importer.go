@@ -44,7 +44,7 @@ func Convert(conf File, acls ...File) (*Result, error) {
 	switch closed := len(r.Accounts) > 0; {
 	case p.wantsACL && !closed:
 		return nil, fmt.Errorf("%s turns access control on, and a broker without accounts lets everyone in; name a plain_acl.yml with an account after it, "+
-			"or remove aclEnable and authenticationEnabled and make the first account with apogee account init", conf.Name)
+			"or remove aclEnable and make the first account with apogee account init", conf.Name)
 	case !p.wantsACL && closed:
 		r.leave(conf.Name, "aclEnable", "it was off, but accounts always count; clients that sign nothing are refused")
 	case !p.createsGroups && !closed:

@@ -24,7 +24,7 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 		"brokerName = broker-b \r\nbrokerClusterName: East\nlistenPort 20911":     "broker-name:broker-b broker-port:20911 cluster-name:East listen:0.0.0.0",
 		"fileReservedTime=48\nmessageDelayLevel=1s \\\n  1d":                      "delay-levels:1s 1d listen:0.0.0.0 retention:48h",
 		"autoCreateTopicEnable=FALSE \nbrokerIP1=127.0.0.1":                       "advertise:[127.0.0.1] auto-create:false listen:127.0.0.1",
-		"brokerIP1=mq.example\nbindAddress=10.0.0.5\nnamesrvAddr=a:9876; b:9876;": "advertise:[mq.example] listen:10.0.0.5 nameservers:[a:9876 b:9876]",
+		"brokerIP1=mq.example\nbindAddress=10.0.0.5\nnamesrvAddr=a:9876; b:9876;": "advertise:[mq.example] apache-nameservers:[a:9876 b:9876] listen:10.0.0.5",
 		"namesrvAddr=localhost:9876\nlistenPort=1\nlistenPort=20911":              "broker-port:20911 listen:0.0.0.0",
 		"brokerRole=SLAVE\nhaMasterAddress=a:10912\nhaListenPort=10922":           "listen:0.0.0.0 master:a:10912 peer-port:10922",
 		"enableDLegerCommitLog=true\ndLegerPeers=x-a-1:41;y-b:42\ndLegerSelfId=y": "listen:0.0.0.0 peer-port:42 peers:[a-1:41 b:42]",
@@ -65,7 +65,9 @@ func TestWhatIsLeftOutIsListedWithItsReason(t *testing.T) {
 func TestDoubtfulFilesAreRefusedWithoutTheirSecrets(t *testing.T) {
 	for _, c := range []struct{ conf, acl, want string }{
 		{"aclEnable=true ", "", "turns access control on"},
-		{"authenticationEnabled=true", "", "turns access control on"},
+		{"authenticationEnabled=true", "", "turns ACL 2.0 on"},
+		{"authenticationEnabled=true", account("secretKey: " + secret), "turns ACL 2.0 on"},
+		{"brokerClusterName=mq.east", "", "part of a topic's name"},
 		{"brokerPermission=4", "", "apogee broker drain"},
 		{"brokerRole=SLAVE", "", "add haMasterAddress"},
 		{"autoCreateTopicEnable=true ", "", "RocketMQ takes that for false"},

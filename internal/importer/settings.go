@@ -25,9 +25,9 @@ type conversion struct {
 }
 
 var conversions = []conversion{
-	{"brokerClusterName", "cluster-name", asName},
+	{"brokerClusterName", "cluster-name", asTopicPart},
 	{"brokerName", "broker-name", asName},
-	{"regionId", "region", asName},
+	{"regionId", "region", asTopicPart},
 	{"listenPort", "broker-port", asPort},
 	{"fileReservedTime", "retention", asHours},
 	{"messageDelayLevel", "delay-levels", asDelayLevels},
@@ -111,6 +111,10 @@ func (c *brokerConf) takePolicy() (p policy, err error) {
 	users, usersErr := c.takeSwitch("authenticationEnabled", false)
 	topics, topicsErr := c.takeSwitch("autoCreateTopicEnable", true)
 	groups, err := c.takeSwitch("autoCreateSubscriptionGroup", true)
+	if users {
+		usersErr = fmt.Errorf("%s turns ACL 2.0 on, whose users are in no file, so a plain_acl.yml may allow more than RocketMQ does; "+
+			"remove authenticationEnabled, import no ACL file, and make the users again with apogee account", c.file)
+	}
 	if !topics {
 		c.out.Settings["auto-create"] = false
 	}
@@ -118,7 +122,7 @@ func (c *brokerConf) takePolicy() (p policy, err error) {
 		err = errors.Join(err, c.invalid("brokerPermission", text,
 			errors.New("that closes the broker to sends or reads, and no setting of Apogee does; remove the line, and see apogee broker drain")))
 	}
-	return policy{classic || users, topics, groups}, errors.Join(classicErr, usersErr, topicsErr, err)
+	return policy{classic, topics, groups}, errors.Join(classicErr, usersErr, topicsErr, err)
 }
 
 // carryAddresses listens where RocketMQ did, which is everywhere unless it was told otherwise.
@@ -155,7 +159,7 @@ func (c *brokerConf) carryNameServers() error {
 	if text == "localhost:9876" || text == "127.0.0.1:9876" {
 		c.out.leave(c.file, "namesrvAddr", "Apogee's own name server takes over this port; stop RocketMQ's")
 	} else if len(addresses) > 0 {
-		c.out.Settings["nameservers"] = addresses
+		c.out.Settings["apache-nameservers"] = addresses
 	}
 	return nil
 }

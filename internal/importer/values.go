@@ -16,7 +16,17 @@ func isHostPort(address string) bool {
 	return host != "" && err == nil
 }
 
-var legalName = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+var (
+	legalName      = regexp.MustCompile(`^[\w.@-]{1,100}$`)
+	legalTopicPart = regexp.MustCompile(`^[\w-]{1,100}$`)
+)
+
+func asTopicPart(text string) (any, error) {
+	if !legalTopicPart.MatchString(text) {
+		return nil, errors.New("it becomes part of a topic's name, so it has up to 100 letters, digits, _ and -")
+	}
+	return text, nil
+}
 
 func asName(text string) (any, error) {
 	if !legalName.MatchString(text) {

@@ -16,6 +16,8 @@ const (
 	keptSamples = int(time.Hour / sampleEvery)
 	// restFactor keeps the reading of levels to a hundredth of a core, however many groups there are.
 	restFactor = 100
+	// maxRest keeps one reading that stalled from freezing the charts and the disk's forecast.
+	maxRest = 2 * time.Minute
 	// minTrend is how long the disk must have been watched for a forecast.
 	minTrend = time.Minute
 )
@@ -79,7 +81,7 @@ func (s *Set) Watch(ctx context.Context, source Source) {
 		s.calendar.note(now)
 		if !now.time.Before(restUntil) {
 			levels, _ = source(ctx) // A scrape reports the error.
-			restUntil = now.time.Add(restFactor * time.Since(now.time))
+			restUntil = now.time.Add(min(restFactor*time.Since(now.time), maxRest))
 		}
 		for _, c := range []*counters{&s.sent, &s.duplicates, &s.delivered, &s.retried, &s.deadLettered} {
 			c.sample(now.time.Sub(before.time))

@@ -28,7 +28,7 @@ var operatorOperations = map[wire.Code]operation{
 	wire.GetAllGroups:       {"GET_ALL_SUBSCRIPTIONGROUP_CONFIG", anyAccount, (*session).listGroups},
 	wire.GetConsumeStats:    {"GET_CONSUME_STATS", onGroup(auth.See, "consumerGroup"), (*session).showProgress},
 	wire.GetAllConsumeStats: {"GET_BROKER_CONSUME_STATS", anyAccount, (*session).listProgress},
-	wire.ResetGroupOffsets:  {"INVOKE_BROKER_TO_RESET_OFFSET", allOf(onGroup(auth.Administer, "group"), onTopic(auth.See, "topic")), (*session).resetGroup},
+	wire.ResetGroupOffsets:  {"INVOKE_BROKER_TO_RESET_OFFSET", allOf(onGroup(auth.Administer, "group"), onTopic(auth.Subscribe|auth.Administer, "topic")), (*session).resetGroup},
 
 	wire.GetConsumerConnections: {"GET_CONSUMER_CONNECTION_LIST", onGroup(auth.See, "consumerGroup"), (*session).listMembers},
 	wire.GetProducerConnections: {"GET_PRODUCER_CONNECTION_LIST", anyAccount, (*session).listProducers},

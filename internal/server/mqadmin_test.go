@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -78,5 +79,20 @@ func TestLongListOfTopicsStopsAtItsFirstFault(t *testing.T) {
 		c.refuses(wire.InvalidParameter, "stopped at entry 1999", request{code: wire.UpdateTopics, body: fields{"topicConfigList": list}})
 		c.tells(about(wire.GetTopicConfig).with("topic", "t1997"), `"topicName":"t1997"`)
 		c.expect(wire.TopicNotExist, about(wire.GetTopicConfig).with("topic", "t1999"))
+	})
+}
+
+func TestResetNeedsMoreThanSeeingTheTopic(t *testing.T) {
+	run(t, func(r *rig) {
+		r.connect().do(send("one"))
+		r.connect().do(consumer{id: "a", tags: "*"}.heartbeat())
+		r.giveAccounts(
+			testAccount("writer", auth.RoleMain, "allow administer group billing", "allow publish topic orders"),
+			testAccount("reader", auth.RoleMain, "allow administer group billing", "allow subscribe topic orders"))
+		reset := func(account string) request {
+			return about(wire.ResetGroupOffsets).with("group", group).with("timestamp", 1).with("isForce", true).signedWith(*testKey(account))
+		}
+		r.connect().refuses(wire.NoPermission, "may not subscribe or administer topic", reset("writer"))
+		r.connect().do(reset("reader"))
 	})
 }
