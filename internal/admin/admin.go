@@ -51,7 +51,7 @@ func (a *api) routes() Routes {
 		"POST /api/v1/groups/{group}/skip":   OnGroup(auth.Administer).May(a.skip),
 
 		"GET /api/v1/dead-letters":                 AnyAccount.May(a.listDeadLetterGroups),
-		"GET /api/v1/dead-letters/{group}":         OnGroup(auth.Subscribe).MayExport(a.listDeadLetters),
+		"GET /api/v1/dead-letters/{group}":         OnGroup(auth.DeadLetters).MayExport(a.listDeadLetters),
 		"POST /api/v1/dead-letters/{group}/replay": OnGroup(auth.Administer).May(a.replay),
 
 		"GET /api/v1/timers":                             AnyAccount.May(a.listTimers),

@@ -21,6 +21,9 @@ func (n Need) Judged() Need {
 	group, derived := strings.CutPrefix(n.Name, retryPrefix)
 	if !derived {
 		group, derived = strings.CutPrefix(n.Name, deadLetterPrefix)
+		if derived && n.Action != See && n.Action&Subscribe != 0 {
+			n.Action = n.Action&^Subscribe | DeadLetters
+		}
 	}
 	if !derived {
 		return n

@@ -29,13 +29,28 @@ const (
 	Administer
 	// Monitor shows names and figures, as each of the others does too.
 	Monitor
+	// FirstUse is the part of Create by which a first send or consumer makes a name, with default settings.
+	FirstUse
+	// DeadLetters is the part of Subscribe on a group that shows its dead letters.
+	DeadLetters
 
 	All = Publish | Subscribe | Create | Administer | Monitor
 	// See is the need for a name, a route or a figure, which any right meets.
 	See = All
 )
 
-var actionNames = []string{"publish", "subscribe", "create", "administer", "monitor"}
+var actionNames = []string{"publish", "subscribe", "create", "administer", "monitor", "first-use", "dead-letters"}
+
+// withParts adds the rights that are parts of others.
+func (a Action) withParts() Action {
+	if a&Create != 0 {
+		a |= FirstUse
+	}
+	if a&Subscribe != 0 {
+		a |= DeadLetters
+	}
+	return a
+}
 
 func (a Action) String() string {
 	if a == All {
@@ -107,6 +122,8 @@ func (n Need) String() string {
 		verb = "see"
 	} else if n.Action == Publish || n.Action == Subscribe {
 		verb += " to"
+	} else if n.Action == DeadLetters {
+		verb = "read the dead letters of"
 	}
 	switch n.Kind {
 	case Topics:

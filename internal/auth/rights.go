@@ -59,7 +59,7 @@ func (r Rights) On(resource Resource) Action {
 	switch resource.Kind {
 	case Topics, Groups:
 		if r.standing == unbound {
-			return All
+			return All.withParts()
 		}
 		if resource.Name == r.ReplyTopic { // A verdict may have been made without it.
 			return r.judge(resource)
@@ -103,5 +103,5 @@ func (r Rights) of(e *entry, on Resource) Action {
 		granted, spelt = granted|Publish, len(on.Name)
 	}
 	allowed, denied := e.rules.match(on, r.standing.from, spelt)
-	return (granted | allowed) &^ denied
+	return (granted | allowed).withParts() &^ denied.withParts()
 }

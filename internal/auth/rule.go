@@ -88,7 +88,7 @@ func parseRule(words []string) (r Rule, err error) {
 // Validate says what is wrong with a rule.
 func (r Rule) Validate() error {
 	switch {
-	case r.Actions == 0 || r.Actions&^All != 0:
+	case r.Actions == 0 || r.Actions&^All.withParts() != 0:
 		return errors.New("there must be an action")
 	case kindNames[r.Kinds] == "":
 		return errors.New("the kind must be topic, group or topic,group")

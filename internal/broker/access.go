@@ -99,7 +99,7 @@ func (b *Broker) meet(rights auth.Rights, need auth.Need) error {
 	if has&need.Action == 0 {
 		return rights.Refusal(need)
 	}
-	if has&auth.Create == 0 && b.wouldCreate(need) {
+	if has&auth.FirstUse == 0 && b.wouldCreate(need) {
 		need.Action = auth.Create
 		return fmt.Errorf("%w, which its first use would do", rights.Refusal(need))
 	}

@@ -83,7 +83,7 @@ func (r *sourceRange) UnmarshalText(text []byte) error {
 
 type accountSettings struct {
 	Namespace *string       `placeholder:"NAME" help:"Have a main account own the topics and groups of this namespace."`
-	Rule      []auth.Rule   `sep:"none" placeholder:"RULE" help:"Add a rule, such as 'allow publish,create topic shop%orders* from 10.0.0.0/8'. The actions are publish, subscribe, create, administer, monitor and all."`
+	Rule      []auth.Rule   `sep:"none" placeholder:"RULE" help:"Add a rule, such as 'allow publish,create topic shop%orders* from 10.0.0.0/8'. The actions are publish, subscribe, create, administer, monitor, first-use, dead-letters and all."`
 	Unsigned  []sourceRange `xor:"unsigned" placeholder:"RANGE" help:"Take clients without credentials from these ranges for this account."`
 	Rate      *int64        `placeholder:"N" help:"The messages that it may send to a broker group in a second; 0 lifts the limit."`
 	ByteRate  *byteSize     `placeholder:"SIZE" help:"The same in bytes, such as 10MiB."`

@@ -39,6 +39,7 @@ type policyAction struct {
 var policyActions = []policyAction{
 	{"All", auth.All}, {"Pub", auth.Publish}, {"Sub", auth.Subscribe}, {"Create", auth.Create},
 	{"Update", auth.Administer}, {"Delete", auth.Administer}, {"Get", auth.Monitor}, {"List", auth.Monitor},
+	{"FirstUse", auth.FirstUse}, {"DeadLetters", auth.DeadLetters}, // RocketMQ has no names for these.
 }
 
 // rule never allows more than the entry says.
