@@ -75,6 +75,15 @@ func (s *session) admitPull(request *wire.Frame) error {
 	return s.allow(auth.OnGroup(auth.Subscribe, group), topic)
 }
 
+// admitFirstCommit judges a commit that would make its group as any other first use of it.
+func (s *session) admitFirstCommit(request *wire.Frame) error {
+	group := string(request.Field("consumerGroup"))
+	if _, err := s.broker.Group(group); err == nil {
+		return nil
+	}
+	return s.allow(auth.OnGroup(auth.Subscribe, group))
+}
+
 // stillAllows judges a pull again, which may have waited since it was admitted.
 func (s *session) stillAllows(p *pull) error {
 	accounts, topic := s.broker.Accounts(), auth.OnTopic(auth.Subscribe, p.Topic)

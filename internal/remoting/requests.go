@@ -52,7 +52,7 @@ var clientOperations = map[wire.Code]operation{
 	wire.UnlockQueues:      {"UNLOCK_BATCH_MQ", (*session).admitLocking, (*session).unlock},
 
 	wire.QueryConsumerOffset:  {"QUERY_CONSUMER_OFFSET", asGroupOnTopic(auth.Subscribe | auth.Administer), (*session).groupOffset},
-	wire.UpdateConsumerOffset: {"UPDATE_CONSUMER_OFFSET", asGroupOnTopic(auth.Subscribe | auth.Administer), (*session).commitOffset},
+	wire.UpdateConsumerOffset: {"UPDATE_CONSUMER_OFFSET", allOf(asGroupOnTopic(auth.Subscribe|auth.Administer), (*session).admitFirstCommit), (*session).commitOffset},
 	wire.GetMinOffset:         {"GET_MIN_OFFSET", onTopic(auth.See, "topic"), (*session).minOffset},
 	wire.GetMaxOffset:         {"GET_MAX_OFFSET", onTopic(auth.See, "topic"), (*session).maxOffset},
 	wire.SearchOffset:         {"SEARCH_OFFSET_BY_TIMESTAMP", onTopic(auth.See, "topic"), (*session).offsetAtTime},

@@ -246,3 +246,13 @@ func TestRelayedConnectionKeepsItsIdentity(t *testing.T) {
 		shop.await(wire.NoPermission, held)
 	})
 }
+
+func TestCommitMakesNoGroupWithoutTheRightToCreate(t *testing.T) {
+	runTenants(t, func(r *rig) {
+		shop, reader := r.connect(), r.connect()
+		shop.do(send("one").inShop().by(asShop))
+		reader.refuses(wire.NoPermission, "first use", commit(1).inShop().by(asReader))
+		shop.do(commit(0).inShop().by(asShop))
+		reader.do(commit(1).inShop().by(asReader))
+	})
+}
