@@ -45,9 +45,12 @@ func (f *dialFlags) dial(secure bool) door.Dial {
 	return dialWith(s)
 }
 
+func dialingKeeper(security door.Security) (*door.Keeper, error) {
+	return door.NewKeeper(door.Config{Security: security, Dial: new(net.Dialer).DialContext, Log: slog.New(slog.DiscardHandler)})
+}
+
 func dialWith(security door.Security) door.Dial {
-	config := door.Config{Security: security, Dial: new(net.Dialer).DialContext, Log: slog.New(slog.DiscardHandler)}
-	load := sync.OnceValues(func() (*door.Keeper, error) { return door.NewKeeper(config) })
+	load := sync.OnceValues(func() (*door.Keeper, error) { return dialingKeeper(security) })
 	return func(ctx context.Context, network, address string) (net.Conn, error) {
 		keeper, err := load()
 		if err != nil {

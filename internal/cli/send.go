@@ -28,6 +28,10 @@ type connectionFlags struct {
 }
 
 func (f *connectionFlags) access() (bench.Access, error) {
+	// A client would take a missing file for a server that is down, and keep trying.
+	if _, err := dialingKeeper(f.security(false)); err != nil {
+		return bench.Access{}, err
+	}
 	access := bench.Access{Dial: f.dial(false)}
 	key, err := f.key()
 	if key != nil {
