@@ -109,12 +109,14 @@ func (b *Broker) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
 			return nil, err
 		}
 	}
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		b.Undeliver(r, rc.got)
-		return nil, nil //nolint:nilerr // Nobody is left to tell.
+		return nil, nil
+	default:
+		b.config.Metrics.Delivered(r.Group, r.Topic, len(rc.got), rc.bytes)
+		return rc.got, nil
 	}
-	b.config.Metrics.Delivered(r.Group, r.Topic, len(rc.got), rc.bytes)
-	return rc.got, nil
 }
 
 func (b *Broker) admitReceive(r *Receive) (*reception, error) {

@@ -26,6 +26,9 @@ var popOperations = map[wire.Code]operation{
 // a goroutine, and the groups that they are for.
 const maxPopsPerConnection = 4096
 
+// popWeight is what each counts among all that is held, where a pull counts 1.
+const popWeight = 4
+
 // popState is what a session keeps for per-message consumers.
 type popState struct {
 	pops struct {
@@ -60,12 +63,13 @@ func (s *session) inBackground(request wire.Header, group string, serve func(con
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	g, known := p.groups[group]
+	holder := s.holds.Of(s.conn.Account())
 	switch {
 	case p.ended:
 		return broker.ErrUnavailable
-	case p.underWay >= maxPopsPerConnection || !known && len(p.groups) >= maxPopsPerConnection:
+	case p.underWay >= maxPopsPerConnection || !known && len(p.groups) >= maxPopsPerConnection || !holder.Take(popWeight):
 		s.broker.Metrics().Refused("held-polls")
-		return fmt.Errorf("%w: a connection may have %d receives waiting, for as many groups; use more clients", broker.ErrLimit, maxPopsPerConnection)
+		return fmt.Errorf("%w: a connection may have %d receives waiting, for as many groups, and an account its share of all; use fewer", broker.ErrLimit, maxPopsPerConnection)
 	case !known:
 		if p.groups == nil {
 			p.groups = map[string]popGroup{}
@@ -81,6 +85,7 @@ func (s *session) inBackground(request wire.Header, group string, serve func(con
 		p.mu.Lock()
 		p.underWay--
 		p.mu.Unlock()
+		holder.Return(popWeight)
 		answer(r)
 	})
 	return nil

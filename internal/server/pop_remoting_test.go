@@ -24,7 +24,7 @@ func setMode(mode string) request {
 	return request{code: wire.SetRequestMode, body: fields{"consumerGroup": group, "topic": topic, "mode": mode}}
 }
 
-func (c *conn) assignment(id, strategy string) (share string) {
+func (c *conn) assignment(id, strategy string) string {
 	c.Helper()
 	reply := c.do(request{code: wire.QueryAssignment, body: fields{"consumerGroup": group, "topic": topic, "clientId": id, "strategyName": strategy}})
 	var body struct {
@@ -37,10 +37,11 @@ func (c *conn) assignment(id, strategy string) (share string) {
 		}
 	}
 	equal(c, "error", json.Unmarshal(reply.body, &body), nil)
+	var share strings.Builder
 	for _, a := range body.MessageQueueAssignments {
-		share += fmt.Sprint(a.Mode, " ", a.MessageQueue.BrokerName, ":", a.MessageQueue.QueueID, ";")
+		fmt.Fprint(&share, a.Mode, " ", a.MessageQueue.BrokerName, ":", a.MessageQueue.QueueID, ";")
 	}
-	return share
+	return share.String()
 }
 
 func TestClassicClientReceivesMessageByMessage(t *testing.T) {

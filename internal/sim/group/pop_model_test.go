@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -57,15 +58,16 @@ type fate struct {
 	deadLetters int
 }
 
-func (f *fate) String() (story string) {
+func (f *fate) String() string {
+	var story strings.Builder
 	const clock = "05.000"
 	for _, g := range f.grants {
-		story += fmt.Sprintf("\n%s to %s: attempt %d for %v", g.began.Format(clock), g.ended.Format(clock), g.attempt, g.invisible)
+		fmt.Fprintf(&story, "\n%s to %s: attempt %d for %v", g.began.Format(clock), g.ended.Format(clock), g.attempt, g.invisible)
 		for _, c := range g.claims {
-			story += fmt.Sprintf("; %s acks %t, else for %v, outcome %d", c.began.Format(clock), c.acks, c.invisible, c.outcome)
+			fmt.Fprintf(&story, "; %s acks %t, else for %v, outcome %d", c.began.Format(clock), c.acks, c.invisible, c.outcome)
 		}
 	}
-	return story + "\n"
+	return story.String() + "\n"
 }
 
 // popModel says what per-message consumption may do, given what its clients saw.

@@ -11,6 +11,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -176,18 +177,38 @@ func grpcLatency(ctx context.Context, in *instance, topic *bench.Topic, d time.D
 	}
 	body, run := randomBody(), grpcRun{pb.ClientType_SIMPLE_CONSUMER, 1, 1, bench.Limit{Duration: d}}
 	result, err := run.repeat(ctx, in, topic, func(ctx context.Context, c *grpcClient, t *tally) error {
-		began, sent := make(chan time.Time, 1), make(chan error, 1)
-		// The pause lets the poll arrive, and keeps sends out of step with a broker that polls its log.
-		time.AfterFunc(bench.DefaultPause+rand.N(bench.DefaultPause), func() {
-			began <- time.Now()
-			sent <- producer.send(ctx, body)
-		})
+		var began atomic.Pointer[time.Time]
+		var sending errgroup.Group
+		received := make(chan struct{})
+		sending.Go(func() error { return producer.sendUntil(ctx, body, received, &began) })
 		messages, err := c.receive(ctx, fullBatch)
-		err = errors.Join(t.note(len(messages), <-began, err), <-sent)
+		if first := began.Load(); first != nil {
+			err = t.note(min(len(messages), 1), *first, err)
+		}
+		close(received)
+		err = errors.Join(err, sending.Wait())
 		for _, m := range messages {
 			err = errors.Join(err, c.ack(ctx, m))
 		}
 		return err
 	})
 	return result.Latency.P50.Seconds(), result, err
+}
+
+// sendUntil pauses first, which lets the poll arrive and keeps sends out of step with a
+// broker that polls its log. It sends again if the poll is not woken, as RocketMQ's at
+// times is not, which would otherwise use up the run.
+func (c *grpcClient) sendUntil(ctx context.Context, body []byte, received <-chan struct{}, began *atomic.Pointer[time.Time]) error {
+	const nudge = 100 * time.Millisecond
+	for wait := bench.DefaultPause + rand.N(bench.DefaultPause); ; wait = nudge {
+		select {
+		case <-received:
+			return nil
+		case <-time.After(wait):
+		}
+		began.CompareAndSwap(nil, new(time.Now()))
+		if err := c.send(ctx, body); err != nil {
+			return err
+		}
+	}
 }
