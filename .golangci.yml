@@ -46,6 +46,11 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/replica, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/log, desc: front ends go through the broker }
+        no-files-or-programs:
+          files: ["**/internal/{admin,remoting,nameserver,grpcapi,console,broker,relay,auth}/*.go", "!$test"]
+          deny:
+            - { pkg: os, desc: no request may name a file or run a program }
+            - { pkg: path/filepath, desc: no request may name a file }
   exclusions:
     rules:
       - linters: [errcheck]
