@@ -143,7 +143,11 @@ func (s *session) admitMode(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
-	return s.allow(auth.OnGroup(auth.Administer, body.Group), auth.OnTopic(auth.See, body.Topic))
+	needs := []auth.Need{auth.OnGroup(auth.Administer, body.Group), auth.OnTopic(auth.See, body.Topic)}
+	if _, missing := s.broker.Group(body.Group); missing != nil {
+		needs = append(needs, auth.OnGroup(auth.Create, body.Group))
+	}
+	return s.allow(needs...)
 }
 
 func (s *session) setMode(request *wire.Frame) error {

@@ -96,3 +96,16 @@ func TestResetNeedsMoreThanSeeingTheTopic(t *testing.T) {
 		r.connect().do(reset("reader"))
 	})
 }
+
+func TestModeOfANewGroupNeedsTheRightToCreateIt(t *testing.T) {
+	run(t, func(r *rig) {
+		r.connect().do(send("one"))
+		r.giveAccounts(testAccount("keeper", auth.RoleMain, "allow administer topic,group *", "allow create group fresh"))
+		setMode := func(name string) request {
+			body := fmt.Sprintf(`{"topic": "orders", "consumerGroup": %q, "mode": "POP"}`, name)
+			return request{code: wire.SetRequestMode, fields: fields{}, body: body}.signedWith(*testKey("keeper"))
+		}
+		r.connect().refuses(wire.NoPermission, "may not create group", setMode("other"))
+		r.connect().do(setMode("fresh"))
+	})
+}
