@@ -16,7 +16,7 @@ import (
 
 var (
 	plainNames = []string{"orders", "orders-eu", "shop%orders", "billing"}
-	oddNames   = []string{"orders*", "*", "%odd", "%RETRY%orders", "%DLQ%billing", "RMQ_SYS_TRACE_TOPIC", "rmq_sys_TRACE_DATA_a", "rmq_sys_TRACE_DATA_b"}
+	oddNames   = []string{"orders*", "*", "%odd", "%RETRY%orders", "%DLQ%billing", "%DLQ%orders", "RMQ_SYS_TRACE_TOPIC", "rmq_sys_TRACE_DATA_a", "rmq_sys_TRACE_DATA_b"}
 	accessKeys = []string{"key-one", "key-two", "white-list", "has/slash"}
 	patterns   = []string{"*", "10.0.0.1", "10.0.0.1,10.0.1.9", "10.0.0.{1,9}", "10.0.*.*", "10.0.1.2-9", "10.0.1-2.*", "10.*.0.1", "10.0.0.0/8", "fd00::1:*", "fd00::1-9"}
 	addresses  = []string{"10.0.0.1", "10.0.0.9", "10.0.1.1", "10.0.1.9", "10.0.3.1", "10.1.0.1", "11.0.0.1", "fd00::1:2", "fd00::2"}
@@ -74,7 +74,7 @@ func eachRequest(t *rapid.T, names []string, visit func(request)) {
 	from := netip.MustParseAddr(rapid.SampledFrom(addresses).Draw(t, "address"))
 	var needs []auth.Need
 	for _, name := range append(slices.Clone(names), "unlisted") {
-		for _, action := range []auth.Action{auth.Publish, auth.Subscribe, auth.Create, auth.Administer} {
+		for _, action := range []auth.Action{auth.Publish, auth.Subscribe, auth.Create, auth.FirstUse, auth.Administer} {
 			if needs = append(needs, auth.OnTopic(action, name)); action != auth.Publish {
 				needs = append(needs, auth.OnGroup(action, name))
 			}
@@ -95,28 +95,41 @@ func TestImportNeverWidensAccess(t *testing.T) {
 		accounts := m.imported(t)
 		// No topic or group has a star in its name.
 		eachRequest(t, slices.DeleteFunc(slices.Clone(names), func(name string) bool { return strings.Contains(name, "*") }), func(r request) {
-			if allowedBy(accounts, r) && !m.allows(r) && !m.allows(m.forDeadLetters(r)) {
+			if allowedBy(accounts, r) && !m.allows(r) && !m.allows(byWayOfRetries(r)) {
 				t.Fatalf("RocketMQ refuses %q from %v to %v, and Apogee allows it: %v", r.key, r.from, r.need, accounts.All())
 			}
 		})
 	})
 }
 
-// forDeadLetters states the one difference: a dead-letter topic follows its group,
-// unless the account has an entry that keeps it from reading there.
-func (m *model) forDeadLetters(r request) request {
+// byWayOfRetries is how a member makes and fills its dead-letter topic in RocketMQ: it sends
+// a message with no retries left to its retry topic.
+func byWayOfRetries(r request) request {
 	group, isDead := strings.CutPrefix(r.need.Name, "%DLQ%")
-	if !isDead || r.need.Kind != auth.Topics {
-		return r
+	if isDead && r.need.Kind == auth.Topics && r.need.Action&(auth.Publish|auth.FirstUse) != 0 {
+		r.need.Name = "%RETRY%" + group
 	}
-	for _, a := range m.accounts {
-		hasEntry := slices.ContainsFunc(a.topics, func(entry string) bool { return strings.HasPrefix(entry, r.need.Name+"=") })
-		if a.key == r.key && hasEntry && !a.has(r.need.Name, "SUB") {
-			return r
+	return r
+}
+
+func TestRightToDeadLettersIsKeptForTheirGroupsMembers(t *testing.T) {
+	result, err := convert("", account("secretKey: "+secret, "groupPerms: [a=SUB, b=SUB]", "topicPerms: ['%DLQ%a=SUB', '%DLQ%c=SUB']"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	accounts := auth.NewDirectory(result.Accounts...)
+	caller, err := accounts.Authenticate("shop-key", netip.Addr{}, auth.Password(secret))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for topic, want := range map[string]bool{"%DLQ%a": true, "%DLQ%b": false, "%RETRY%b": true, "%DLQ%c": false} {
+		if err := accounts.Check(caller, auth.OnTopic(auth.Subscribe, topic)); (err == nil) != want {
+			t.Errorf("reading %s: %v", topic, err)
 		}
 	}
-	r.need.Name = "%RETRY%" + group
-	return r
+	if got := fmt.Sprint(result.Omissions); !strings.Contains(got, "%DLQ%c") || strings.Contains(got, "%DLQ%a") {
+		t.Errorf("it lists %s", got)
+	}
 }
 
 func TestImportKeepsTheRightsOfSignedClients(t *testing.T) {

@@ -40,7 +40,7 @@ func TestSettingsAreCarriedOver(t *testing.T) {
 func TestWhatIsLeftOutIsListedWithItsReason(t *testing.T) {
 	conf := "storePathRootDir=/data\nflushDiskType=ASYNC_FLUSH\nBrokerName=b\nnovel=1\ninitAuthenticationUser=" + secret + "\n" + secret
 	acl := "globalWhiteRemoteAddresses: ['*']\n" +
-		account("secretKey: "+secret, "whiteRemoteAddress: 10.0.0.1", "defaultTopicPerm: PUB", "topicPerms: [a*=SUB, b=ALL, '%DLQ%g=DENY']") +
+		account("secretKey: "+secret, "whiteRemoteAddress: 10.0.0.1", "defaultTopicPerm: PUB", "topicPerms: [a*=SUB, b=ALL, '%DLQ%g=SUB']") +
 		"\n- {accessKey: odd-key, secretKey: " + secret + ", defaultTopicPerm: PUB, topicPerms: ['%odd=DENY']}"
 	result, err := convert(conf, acl)
 	if err != nil {
@@ -49,7 +49,7 @@ func TestWhatIsLeftOutIsListedWithItsReason(t *testing.T) {
 	want := []string{
 		"storePathRootDir: Apogee cannot read", "flushDiskType: Apogee syncs", "BrokerName: RocketMQ ignores it too", "novel: Apogee has no such",
 		"initAuthenticationUser: ACL 2.0", "a line: it is not a key", "globalWhiteRemoteAddresses, line 1: it lets in everyone",
-		"shop-key: line 7: no topic or group", "shop-key: line 7: it is none of", "shop-key: %DLQ%g: dead letters follow",
+		"shop-key: line 7: no topic or group", "shop-key: line 7: it is none of", "shop-key: %DLQ%g: dead letters are read only",
 		"shop-key: whiteRemoteAddress: from there", "account odd-key: in the rule", "aclEnable: it was off",
 	}
 	if len(result.Omissions) != len(want) || len(result.Accounts) != 1 || strings.Contains(fmt.Sprint(result), secret) {

@@ -53,9 +53,9 @@ func (m *model) allows(r request) bool {
 	}
 	isRetry := strings.HasPrefix(name, "%RETRY%")
 	switch r.need.Action {
-	case auth.Administer:
+	case auth.Administer, auth.Create:
 		return a.admin
-	case auth.Create:
+	case auth.FirstUse:
 		return a.admin || isRetry && m.createsGroups && a.has(name, "SUB") || !isRetry && m.createsTopics && a.has(name, "PUB")
 	case auth.Publish:
 		if isRetry {

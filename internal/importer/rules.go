@@ -41,7 +41,8 @@ func (i *aclImport) rules(a *aclAccount, account string, isAdmin bool) (rules []
 	if err := i.readEntries(account, a.Topics, topics); err != nil {
 		return nil, err
 	}
-	i.moveToGroups(account, topics, groups)
+	maps.Copy(groups.byName, topics.cut(retryPrefix)) // RocketMQ keeps both under one key.
+	dead := grants{topics.byDefault, topics.cut(deadLetterPrefix)}
 
 	if isAdmin {
 		rules = append(rules, auth.Rule{Actions: auth.Create | auth.Administer, Kinds: auth.Topics | auth.Groups, Pattern: "*"})
@@ -50,7 +51,7 @@ func (i *aclImport) rules(a *aclAccount, account string, isAdmin bool) (rules []
 	if topics.byDefault&auth.Publish == 0 {
 		rules = append(rules, i.closeONSTraces(account, topics))
 	}
-	return append(rules, groups.rules(auth.Groups, auth.Subscribe, i.createsGroups && !isAdmin)...), nil
+	return slices.Concat(rules, groups.rules(auth.Groups, auth.Subscribe, i.createsGroups && !isAdmin), i.closeDeadLetters(account, dead, groups)), nil
 }
 
 func (i *aclImport) permission(account, text string, line int) auth.Action {
@@ -76,28 +77,56 @@ func (i *aclImport) readEntries(account string, entries []scalar, into grants) e
 	return nil
 }
 
-// moveToGroups deals with the entries for retry and dead-letter topics, which follow their groups.
-func (i *aclImport) moveToGroups(account string, topics, groups grants) {
-	names := slices.Sorted(maps.Keys(topics.byName))
-	for _, name := range names {
-		if group, isRetry := strings.CutPrefix(name, retryPrefix); isRetry {
-			groups.byName[group] = topics.byName[name] // RocketMQ keeps both under one key.
-			delete(topics.byName, name)
+// cut takes out the entries whose names have a prefix, and returns them without it.
+func (g grants) cut(prefix string) map[string]auth.Action {
+	found := map[string]auth.Action{}
+	for name, actions := range g.byName {
+		if rest, has := strings.CutPrefix(name, prefix); has {
+			found[rest] = actions
+			delete(g.byName, name)
 		}
 	}
-	for _, name := range names {
-		group, isDead := strings.CutPrefix(name, deadLetterPrefix)
-		if !isDead {
-			continue
-		}
-		if topics.byName[name]&auth.Subscribe == 0 {
-			groups.byName[group] = 0
-			i.leave(i.file, account+": "+name, "dead letters follow their group, so the account is denied the whole group")
-		} else {
-			i.leave(i.file, account+": "+name, "dead letters follow their group, so the right to the group decides")
-		}
-		delete(topics.byName, name)
+	return found
+}
+
+func (g grants) reads(name string) bool {
+	actions, named := g.byName[name]
+	if !named {
+		actions = g.byDefault
 	}
+	return actions&auth.Subscribe != 0
+}
+
+// closeDeadLetters denies what a group's members have in Apogee, and in RocketMQ only by a right to the %DLQ% topic.
+func (i *aclImport) closeDeadLetters(account string, dead, groups grants) (rules []auth.Rule) {
+	const needsGroup = "dead letters are read only by those who may consume as their group"
+	deny := func(pattern string) {
+		rules = append(rules, auth.Rule{Deny: true, Actions: auth.DeadLetters, Kinds: auth.Groups, Pattern: pattern})
+	}
+	opened := slices.DeleteFunc(slices.Sorted(maps.Keys(dead.byName)), func(group string) bool { return !dead.reads(group) })
+	closesAll := !dead.reads("*") && (groups.reads("*") || len(opened) == 0)
+	if closesAll {
+		deny("*")
+	} else {
+		named := slices.AppendSeq(slices.Collect(maps.Keys(dead.byName)), maps.Keys(groups.byName))
+		slices.Sort(named)
+		for _, group := range slices.Compact(named) {
+			if groups.reads(group) && !dead.reads(group) {
+				deny(group)
+			}
+		}
+	}
+	for _, group := range opened {
+		if closesAll {
+			i.leave(i.file, account+": "+deadLetterPrefix+group, fmt.Sprintf("a denial has no exceptions; to open all dead letters, remove the rule %q", rules[0]))
+		} else if !groups.reads(group) {
+			i.leave(i.file, account+": "+deadLetterPrefix+group, needsGroup)
+		}
+	}
+	if dead.reads("*") && !groups.reads("*") {
+		i.leave(i.file, account+": defaultTopicPerm on "+deadLetterPrefix+" topics", needsGroup)
+	}
+	return rules
 }
 
 func (i *aclImport) closeONSTraces(account string, topics grants) auth.Rule {
@@ -111,11 +140,11 @@ func (i *aclImport) closeONSTraces(account string, topics grants) auth.Rule {
 }
 
 // rules spells out the default, and each name's difference from it. Where use creates a
-// resource, whoever may use it may create it.
+// resource, whoever may use it may create it that way.
 func (g grants) rules(kind auth.Kind, use auth.Action, createsOnUse bool) (rules []auth.Rule) {
 	convert := func(actions auth.Action) auth.Action {
 		if actions &= use | auth.Subscribe; createsOnUse && actions&use != 0 {
-			actions |= auth.Create
+			actions |= auth.FirstUse
 		}
 		return actions
 	}

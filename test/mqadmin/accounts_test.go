@@ -16,7 +16,7 @@ accounts:
 - {accessKey: operator, secretKey: 12345678, admin: true}
 - accessKey: shop-key
   secretKey: shop-secret
-  topicPerms: [orders=PUB|SUB, news=SUB]
+  topicPerms: [orders=PUB|SUB, news=SUB, novel=PUB]
   groupPerms: [packers=SUB]
 `
 
