@@ -36,6 +36,8 @@ func BenchmarkClearText(b *testing.B) {
 			served, err := listener.Accept()
 			must(err)
 			defer served.Close()
+			// A server always waits for the next client, which has each write wake the poller.
+			go listener.Accept() //nolint:errcheck // It ends with the listener.
 			b.ReportAllocs()
 			for b.Loop() {
 				_, err = io.ReadFull(served, message)
