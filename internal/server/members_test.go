@@ -49,7 +49,7 @@ func TestPeerPortIsShutWhereClientsNeedCredentials(t *testing.T) {
 		// Without accounts, on loopback, it tells of the group as it would tell a member.
 		mustSay(r, r.askForCopy(r.server.Addresses().Peer), "roster")
 		for cause, change := range map[string]func(*server.Config){
-			"give them all the same secret":      func(c *server.Config) { c.Security.Secret, c.Insecure = "", true },
+			"give them all the same secret":       func(c *server.Config) { c.Security.Secret, c.Insecure = "", true },
 			"only those who have the cluster's s": withSecret,
 		} {
 			r.restartWith(func(c *server.Config) {
