@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -82,12 +83,19 @@ func latestOf(answers []Answer[[]auth.Account]) (views []AccountView) {
 			versions[account.Name][i] = &account
 		}
 	}
+	deleted := map[string]bool{}
 	for _, name := range slices.Sorted(maps.Keys(versions)) {
 		view := AccountView{Account: *slices.MaxFunc(versions[name], auth.CompareVersions)}
 		for _, version := range versions[name] {
 			if version.Name != "" {
 				view.Account = auth.Merge(&view.Account, version)
 			}
+		}
+		// A group that missed a main account's deletion may have given it a sub-account since.
+		if deleted[name] = view.Deleted; deleted[view.Parent()] && !view.Deleted {
+			gone := view.Tombstone()
+			gone.Succeed(&view.Account, time.Now())
+			view.Account = gone
 		}
 		for i, version := range versions[name] {
 			if len(auth.Differences(version, &view.Account)) > 0 || version.Revision != view.Revision && !view.Deleted {

@@ -91,6 +91,24 @@ func TestAccountsReachEveryMasterAndAMissedChangeIsReported(t *testing.T) {
 	r.run("account update shop --rate 7 --broker broker-a" + root)
 	r.has(r.run("account sync"+root), "disabled; 7 messages a second")
 	r.has(r.run("account list"+root), "disabled; 7 messages a second")
+
+	r.run("account delete shop --yes --broker broker-b" + root)
+	r.run("account create shop:late --broker broker-a" + root)
+	r.has(r.run("account sync"+root), "shop:late", "deleted")
+	if listed := r.run("account list" + root); strings.Contains(listed, "shop") {
+		t.Errorf("the deletion is lost:\n%s", listed)
+	}
+
+	// Together, bank's keys are too many. That does not hold up the disabling of another.
+	r.run("account create bank" + root)
+	r.run("account create depot" + root)
+	for range 4 {
+		r.run("account rotate bank --broker broker-a" + root)
+		r.run("account rotate bank --broker broker-b" + root)
+	}
+	r.run("account disable depot --broker broker-a" + root)
+	r.fails("account sync"+root, "8 keys at most")
+	r.has(r.run("account show depot"+root), "disabled")
 }
 
 func equalText(r *rig, got, want string) {
