@@ -5,7 +5,6 @@ package browser
 import (
 	"net/http"
 	"strings"
-	"testing"
 
 	"github.com/chromedp/chromedp"
 
@@ -111,9 +110,7 @@ func settle(_ *shop, b *tab) {
 	b.awaitReloading("Its transaction was rolled back")
 }
 
-func TestFromAnEmptyBrokerToAClosedOne(t *testing.T) {
-	t.Parallel()
-	b := openTab(t, homeOf(startBroker(t)))
+func fromEmptyToClosed(b *tab) {
 	b.open("/")
 	b.shows("The broker is ready")
 	b.look("empty")
@@ -133,7 +130,7 @@ func TestFromAnEmptyBrokerToAClosedOne(t *testing.T) {
 
 	b.open("/topics/greetings")
 	if status := b.signIn(key, "wrong"); status != http.StatusUnauthorized {
-		t.Errorf("a wrong secret gets status %d", status)
+		b.Errorf("a wrong secret gets status %d", status)
 	}
 	b.signIn(key, secret)
 	b.press("Delete")

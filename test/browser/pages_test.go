@@ -37,10 +37,13 @@ func (b *tab) look(name string) {
 	}
 }
 
-func TestAnOperatorAtTheShop(t *testing.T) {
-	t.Parallel()
+// One browser serves all parts, since starting it is dear. The shop's charts fill during the first.
+func TestTheConsoleInABrowser(t *testing.T) {
 	s := openShop(t)
-	b := s.visit()
+	b := openTab(t, homeOf(s.server))
+	t.Run("from an empty broker to a closed one", func(t *testing.T) { fromEmptyToClosed(&tab{t, b.ctx, homeOf(startBroker(t))}) })
+	b.open("/")
+	b.signIn(s.operator.ID, string(s.operator.Secret))
 	if *trading > 0 {
 		s.trade()
 		time.Sleep(*trading)

@@ -197,11 +197,3 @@ func (s *shop) trade() {
 	})
 	s.Cleanup(trading.Wait)
 }
-
-// visit signs in as the operator.
-func (s *shop) visit() *tab {
-	b := openTab(s.T, homeOf(s.server))
-	b.open("/")
-	b.signIn(s.operator.ID, string(s.operator.Secret))
-	return b
-}

@@ -15,6 +15,10 @@ import (
 
 const patience = 2 * time.Minute
 
+// costlyFeatures draw the browser's own window, or set up a new frame or process for each page.
+const costlyFeatures = "WebUIOmniboxPopup,WebUIOmniboxAimPopup,InitialWebUI,WebUIReloadButton,PreloadTopChromeWebUI," +
+	"BackForwardCache,RenderDocument,ProactivelySwapBrowsingInstance,SpareRendererForSitePerProcess,PaintHolding"
+
 // tab is a visitor with a browser of their own, in China's time zone.
 type tab struct {
 	*testing.T
@@ -30,7 +34,8 @@ func openTab(t *testing.T, home string) *tab {
 		// Nothing leaves this machine.
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("disable-background-networking", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("disable-domain-reliability", true),
-		chromedp.Flag("disable-features", "Translate,AutofillServerCommunication,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying"),
+		chromedp.Flag("disable-features", "Translate,AutofillServerCommunication,MediaRouter,OptimizationHints,NetworkTimeServiceQuerying,"+costlyFeatures),
+		chromedp.Flag("disable-software-rasterizer", true),
 	)
 	ctx, stopBrowser := chromedp.NewExecAllocator(context.Background(), options...)
 	ctx, closeTab := chromedp.NewContext(ctx)
@@ -149,8 +154,11 @@ func (b *tab) awaitReloading(text string) {
 
 func (b *tab) until(text string, again func()) {
 	b.Helper()
-	for deadline := time.Now().Add(patience); !strings.Contains(b.text(), text) && time.Now().Before(deadline); again() {
-		time.Sleep(250 * time.Millisecond)
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); again() {
+		if strings.Contains(b.text(), text) {
+			return
+		}
+		time.Sleep(500 * time.Millisecond)
 	}
 	b.shows(text)
 }
