@@ -12,8 +12,6 @@ type ReclaimPreview struct {
 	Reclaim
 	Segments int   `json:"segments"`
 	Bytes    int64 `json:"bytes"`
-	// Through is when the newest message that would go was stored.
-	Through time.Time `json:"through,omitzero"`
 	// Unread is what groups would never get.
 	Unread []Unread `json:"unread"`
 
@@ -32,6 +30,8 @@ type Unread struct {
 // Reclaim deletes the segments before Keep.
 type Reclaim struct {
 	Keep uint64 `json:"keep"`
+	// Through is when the newest message that would go was stored.
+	Through time.Time `json:"through,omitzero"`
 }
 
 // Reclaimed is how far one request got. While there is More, send it again.
@@ -47,7 +47,7 @@ func (a *api) previewReclaim(r *http.Request) (any, error) {
 		return nil, err
 	}
 	plan, err := a.broker.PreviewReclaim(before)
-	preview := ReclaimPreview{Reclaim{plan.Keep}, plan.Segments, plan.Bytes, TimeOf(plan.Through), []Unread{}, plan.LogBytes, TimeOf(plan.Oldest)}
+	preview := ReclaimPreview{Reclaim{plan.Keep, TimeOf(plan.Through)}, plan.Segments, plan.Bytes, []Unread{}, plan.LogBytes, TimeOf(plan.Oldest)}
 	for _, unread := range plan.Unread {
 		preview.Unread = append(preview.Unread, Unread(unread))
 	}
@@ -59,7 +59,7 @@ func (a *api) reclaim(r *http.Request) (any, error) {
 	done := Reclaimed{More: true}
 	for deadline := time.Now().Add(pagePatience); err == nil && done.More && time.Now().Before(deadline); {
 		var freed int64
-		freed, done.More, err = a.broker.ReclaimOldest(wish.Keep)
+		freed, done.More, err = a.broker.ReclaimOldest(wish.Keep, max(wish.Through.UnixMilli(), 0))
 		done.Bytes += freed
 	}
 	if done.Bytes > 0 {

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
 )
@@ -35,6 +36,8 @@ type Sent struct {
 	Queue    int32     `json:"queue"`
 	Position int64     `json:"position"`
 	Due      time.Time `json:"due,omitzero"`
+	// Repeat says that deduplication has dropped it, and that the rest describes the first with its business key.
+	Repeat bool `json:"repeat,omitempty"`
 }
 
 func (a *api) send(r *http.Request) (any, error) {
@@ -64,8 +67,13 @@ func (a *api) send(r *http.Request) (any, error) {
 	if err := durable(a.broker.Send(&send, &receipt)); err != nil {
 		return nil, err
 	}
+	sent := Sent{ID: id, Broker: a.broker.Name(), Queue: receipt.Queue, Position: receipt.Positions[0], Due: TimeOf(receipt.Due)}
+	if stored, err := a.broker.AllowAt(CallerOf(r), auth.Publish, sent.Position); err == nil { // The first may have expired.
+		sent.ID = a.describeMessage(stored).ID
+		sent.Repeat = sent.ID != id
+	}
 	a.done(r, "sent "+id)
-	return Sent{id, a.broker.Name(), receipt.Queue, receipt.Positions[0], TimeOf(receipt.Due)}, nil
+	return sent, nil
 }
 
 // newMessageID has the shape of Java's ids. Tools read bytes 10 to 13 as the time

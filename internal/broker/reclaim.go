@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -77,13 +78,17 @@ func (b *Broker) appendUnread(unread []Unread, group string, keep uint64) ([]Unr
 
 // ReclaimOldest deletes the oldest segment, if it lies before keep. One goes at a
 // time, since the disk's reserve has room for the held messages of one.
-func (b *Broker) ReclaimOldest(keep uint64) (freed int64, more bool, err error) {
+// through is the preview's too: a log that was restored or begun anew has the same numbers.
+func (b *Broker) ReclaimOldest(keep uint64, through int64) (freed int64, more bool, err error) {
 	closed, _ := b.store.Closed()
 	if len(closed) == 0 || keep <= closed[0].Number {
 		return 0, false, nil
 	}
 	if keep > closed[len(closed)-1].Number+1 {
 		return 0, false, fmt.Errorf("%w: segment %d is not closed yet; send what the preview gave", ErrInvalid, keep-1)
+	}
+	if slices.ContainsFunc(closed, func(s store.Segment) bool { return s.Number < keep && s.LastTime > through }) {
+		return 0, false, fmt.Errorf("%w: those segments have newer messages than the preview showed; look at a new one, and send its keep and through", ErrInvalid)
 	}
 	if err := b.trim(closed[0]); err != nil {
 		return 0, false, err

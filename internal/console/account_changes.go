@@ -92,8 +92,8 @@ func (v *visit) giveKey(method, account string, body any, key auth.Key) error {
 	v.refuse(err)
 	// Nobody is locked out by making the first account, or by rotating their own key.
 	if v.Self.Open || v.SignedIn && account == v.Self.Name {
-		v.startSession(key)
 		v.Self.Name, v.SignedIn = account, true
+		v.startSession(key)
 	}
 	return v.render("key", say("The key of %s", account), struct{ Account, ID, Secret string }{account, key.ID, string(key.Secret)})
 }

@@ -44,7 +44,7 @@ func deadLetterListing(v *visit) (listing[admin.Message], error) {
 			return c.DeadLetters(v.ctx, v.r.PathValue("group"), query)
 		},
 		query:   url.Values{"since": {in.time("since")}, "before": {in.time("before")}, "all": {v.field("all")}},
-		compare: oldestFirst, cursor: admin.Message.BrowseCursor,
+		compare: oldestFirst, cursor: admin.Message.BrowseCursor, abridge: abridgeBody,
 	}
 	return l, in.err
 }

@@ -8,8 +8,8 @@ import (
 )
 
 const (
-	maxJobs       = 64
-	maxJobsOfEach = 4
+	maxJobs          = 64
+	maxJobsOfAnOwner = 4
 )
 
 // job is a change that outlasts its request. It ends with this process, and can be begun
@@ -23,7 +23,7 @@ type job struct {
 
 	Ended, Stopped bool
 	err            error
-	owner          string
+	account        string
 	stop           context.CancelFunc
 }
 
@@ -41,12 +41,16 @@ func (v *visit) begin(title phrase, work func(ctx context.Context, update func(f
 	js := &v.console.jobs
 	js.mu.Lock()
 	defer js.mu.Unlock()
-	if !js.makeRoom(v.Self.Name) || js.ctx.Err() != nil {
+	// A form that is sent twice would double a replay's rate, or have two resizes lift each other's pause.
+	if slices.ContainsFunc(js.list, func(j *job) bool { return !j.Ended && j.Title.Error() == title.Error() }) {
+		return say("That is running already. Wait for it, or stop it.")
+	}
+	if !js.makeRoom(ownerOf(v.Self.Name)) || js.ctx.Err() != nil {
 		return say("Too many replays and resizes are running. Wait for one, or stop it.")
 	}
 	// The request's values say who is calling.
 	ctx, stop := context.WithCancel(context.WithoutCancel(v.ctx))
-	j := &job{ID: rand.Text(), Title: title, owner: v.Self.Name, stop: stop}
+	j := &job{ID: rand.Text(), Title: title, account: v.Self.Name, stop: stop}
 	js.list = append(js.list, j)
 	update := func(change func(*job)) {
 		js.mu.Lock()
@@ -57,6 +61,9 @@ func (v *visit) begin(title phrase, work func(ctx context.Context, update func(f
 		defer stop()
 		defer context.AfterFunc(js.ctx, stop)()
 		err := work(ctx, update)
+		if err != nil { // Its account may be shut out, or this member stopping, with a topic left paused.
+			v.console.config.Log.Warn("a change from the console has ended unfinished", "change", title.Error(), "account", j.account, "error", err)
+		}
 		update(func(j *job) { j.Ended, j.Stopped, j.err = true, err != nil && ctx.Err() != nil, err })
 	})
 	return nil
@@ -66,14 +73,14 @@ func (v *visit) begin(title phrase, work func(ctx context.Context, update func(f
 func (js *jobs) makeRoom(owner string) bool {
 	own := 0
 	for _, j := range js.list {
-		if j.owner == owner {
+		if ownerOf(j.account) == owner {
 			own++
 		}
 	}
-	if own < maxJobsOfEach && len(js.list) < maxJobs {
+	if own < maxJobsOfAnOwner && len(js.list) < maxJobs {
 		return true
 	}
-	i := slices.IndexFunc(js.list, func(j *job) bool { return j.Ended && (j.owner == owner || own < maxJobsOfEach) })
+	i := slices.IndexFunc(js.list, func(j *job) bool { return j.Ended && (ownerOf(j.account) == owner || own < maxJobsOfAnOwner) })
 	if i >= 0 {
 		js.list = slices.Delete(js.list, i, i+1)
 	}
@@ -99,7 +106,7 @@ func (v *visit) Jobs() (views []jobView) {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	for _, j := range js.list {
-		if v.Admitted && j.owner == v.Self.Name {
+		if v.Admitted && j.account == v.Self.Name {
 			view := jobView{job: *j}
 			if j.err != nil && !j.Stopped {
 				view.Failure = v.describe(j.err)
@@ -123,7 +130,7 @@ func endJob(v *visit) error {
 	js.mu.Lock()
 	defer js.mu.Unlock()
 	js.list = slices.DeleteFunc(js.list, func(j *job) bool {
-		if j.ID != v.r.PathValue("id") || j.owner != v.Self.Name {
+		if j.ID != v.r.PathValue("id") || j.account != v.Self.Name {
 			return false
 		}
 		j.stop()

@@ -15,6 +15,9 @@ func oldestFirst(a, b admin.Message) int { return a.Stored.Compare(b.Stored) }
 
 func newestFirst(a, b admin.Message) int { return b.Stored.Compare(a.Stored) }
 
+// abridgeBody keeps a page from holding fifty bodies of 4 MiB.
+func abridgeBody(m *admin.Message) { m.Body = glimpse(m.Body) }
+
 func messagePath(broker string, position int64) string {
 	return pathTo("messages", broker, strconv.FormatInt(position, 10))
 }
@@ -27,7 +30,7 @@ func messageListing(v *visit) (listing[admin.Message], error) {
 			return c.Messages(v.ctx, topic, query)
 		},
 		query:   url.Values{"since": {in.time("since")}, "before": {in.time("before")}, "queue": {v.field("queue")}},
-		compare: newestFirst, cursor: admin.Message.BrowseCursor,
+		compare: newestFirst, cursor: admin.Message.BrowseCursor, abridge: abridgeBody,
 	}
 	switch key, id := v.field("key"), v.field("id"); {
 	case topic == "":

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"log/slog"
 	"net/http"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -124,6 +126,10 @@ func TestFreeingDiskSpaceLosesWhatItsPreviewSays(t *testing.T) {
 	for range 10 { // These close a segment that the preview has not shown.
 		v.send("secrets", admin.Send{Body: strings.Repeat("x", 10<<10)})
 	}
+	// The same segment numbers, in the preview of a log that this one has replaced.
+	stale := regexp.MustCompile(`"through":"\d{4}`).ReplaceAllString(preview.plan(), `"through":"2001`)
+	v.post("/cluster/free", "plan", stale, "confirm", "yes").is(http.StatusBadRequest).has("newer messages than the preview")
+	v.get("/groups/spies").has(fmt.Sprint("Lag in messages ", sent+10, " "))
 	v.post("/cluster/free", "plan", preview.plan(), "confirm", "yes").has("The oldest messages are deleted.")
 	v.get("/groups/spies").has(fmt.Sprint("Lag in messages ", sent+10-lost, " "))
 	v.get("/timers").has("plan-9")
@@ -141,6 +147,38 @@ func TestAFormKeepsWhatTheBrokerRefuses(t *testing.T) {
 	v.post("/topics/secrets/send", "broker", "broker-a", "body", "AP8Q", "encoding", "base64").has("00 ff 10")
 }
 
+func TestASendThatIsDeduplicatedSaysSo(t *testing.T) {
+	v := alone(t)
+	v.post("/new/topic", "name", "payments", "queues", "1", "readable", "on", "writable", "on", "dedup", "payment", "window", "1h")
+	v.post("/topics/payments/send", "broker", "broker-a", "body", "ten yuan", "properties", "payment=7").has("The message is stored.")
+	v.post("/topics/payments/send", "broker", "broker-a", "body", "ten yuan", "properties", "payment=7").has("Nothing was stored")
+}
+
+// giveUpOnOrders makes dead letters of them, for the group billing.
+func (v *visitor) giveUpOnOrders(c *client.Client, count int) {
+	config := client.ConsumerConfig{Group: "billing", Subscriptions: []client.Subscription{{Topic: "orders"}}, Start: client.FromStart()}
+	consumer, err := c.Consume(v.Context(), config, func(context.Context, *client.Delivery) error { return client.DeadLetter(errors.New("no")) })
+	v.must(err)
+	v.await("/dead-letters", fmt.Sprint("billing ", count))
+	v.must(consumer.Close(v.Context()))
+}
+
+func TestAReplayEndsWithItsAccountsRight(t *testing.T) {
+	v := alone(t)
+	const letters = 200 // They would take longer than the test waits.
+	c := v.connect()
+	_, err := c.SendBatch(t.Context(), slices.Repeat([]client.Message{{Topic: "orders", Body: []byte("x")}}, letters)...)
+	v.must(err)
+	v.giveUpOnOrders(c, letters)
+	rule, err := auth.ParseRule("allow all topic,group *")
+	v.must(err)
+	v.addAccounts(operator, auth.Account{Name: "shop", Role: auth.RoleMain, Rules: []auth.Rule{rule}})
+	shop := v.as("shop")
+	shop.post("/dead-letters/billing/replay", "count", fmt.Sprint(letters), "rate", "2", "confirm", "yes").has("Replaying")
+	v.call(http.MethodPatch, "accounts/shop", admin.AccountChange{Rules: &[]auth.Rule{}})
+	shop.await("/jobs", "Dismiss").has("no right")
+}
+
 func TestDeadLettersAreExportedAsTextAndReplayedUntilStopped(t *testing.T) {
 	v := alone(t)
 	bodies, c := []string{"=1+1", "0012345678901234567890", " <b>&amp;</b>\r\n1-2 ", "_x0041_\x07"}, v.connect()
@@ -148,11 +186,7 @@ func TestDeadLettersAreExportedAsTextAndReplayedUntilStopped(t *testing.T) {
 		_, err := c.Send(t.Context(), client.Message{Topic: "orders", OrderingKey: "one", Body: []byte(body)})
 		v.must(err)
 	}
-	config := client.ConsumerConfig{Group: "billing", Subscriptions: []client.Subscription{{Topic: "orders"}}, Start: client.FromStart()}
-	consumer, err := c.Consume(t.Context(), config, func(context.Context, *client.Delivery) error { return client.DeadLetter(errors.New("no")) })
-	v.must(err)
-	v.await("/dead-letters", "billing 4")
-	v.must(consumer.Close(t.Context()))
+	v.giveUpOnOrders(c, len(bodies))
 
 	if lines := v.get("/dead-letters/billing/export").html; strings.Count(lines, "\n") != len(bodies) {
 		t.Errorf("the export is %s", lines)
@@ -166,6 +200,7 @@ func TestDeadLettersAreExportedAsTextAndReplayedUntilStopped(t *testing.T) {
 
 	v.post("/dead-letters/billing/replay", "count", "4", "rate", "0.001", "confirm", "yes")
 	job := v.await("/topics", "1 of 4").first(`action="(/jobs/[^"]*)"`)
+	v.post("/dead-letters/billing/replay", "count", "4", "rate", "0.001", "confirm", "yes").has("That is running already.")
 	v.post(job)
 	v.await("/dead-letters", "Stopped").has("billing 3 1")
 	v.post("/dead-letters/billing/replay", "count", "9", "rate", "1000", "confirm", "yes")

@@ -23,6 +23,8 @@ type listing[T any] struct {
 	cursor func(T) string
 	// byName keeps equal items, which are one thing's parts on several broker groups, in one row.
 	byName bool
+	// abridge, if set, drops what a page does not show of an item.
+	abridge func(*T)
 }
 
 // page is part of a listing.
@@ -78,6 +80,9 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 	err = admin.Merge(brokers, open, l.compare, func(item T) bool {
 		if !l.byName || rows == 0 || l.compare(item, p.Items[len(p.Items)-1]) != 0 {
 			rows++
+		}
+		if l.abridge != nil {
+			l.abridge(&item)
 		}
 		if rows <= rowsPerPage {
 			p.Items = append(p.Items, item)

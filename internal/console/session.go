@@ -19,17 +19,19 @@ import (
 
 const (
 	sessionLife = 12 * time.Hour
-	// Past these, a sign-in ends the oldest session: of its own key if that has so many, and else of any.
-	maxSessions       = 4096
-	maxSessionsOfEach = 32
+	// Past these, a sign-in ends the oldest session: of its own key or main account if that has so many, and else of any.
+	maxSessions          = 4096
+	maxSessionsOfAnOwner = 256
+	maxSessionsOfAKey    = 32
 )
 
 var errSignedOut = errors.New("signed out")
 
 // session keeps a key out of the browser. The broker judges it anew at each call.
 type session struct {
-	key  auth.Key
-	ends time.Time
+	key   auth.Key
+	owner string
+	ends  time.Time
 }
 
 type sessions struct {
@@ -46,20 +48,24 @@ func (s *sessions) key(id string) *auth.Key {
 	return nil
 }
 
-func (s *sessions) begin(key auth.Key) (id string) {
+func (s *sessions) begin(account string, key auth.Key) (id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.byID == nil {
 		s.byID = map[string]session{}
 	}
-	now := time.Now()
+	now, owner := time.Now(), ownerOf(account)
 	maps.DeleteFunc(s.byID, func(_ string, old session) bool { return now.After(old.ends) })
-	s.keepBelow(maxSessionsOfEach, func(old session) bool { return old.key.ID == key.ID })
+	s.keepBelow(maxSessionsOfAKey, func(old session) bool { return old.key.ID == key.ID })
+	s.keepBelow(maxSessionsOfAnOwner, func(old session) bool { return old.owner == owner })
 	s.keepBelow(maxSessions, func(session) bool { return true })
 	id = rand.Text()
-	s.byID[id] = session{key, now.Add(sessionLife)}
+	s.byID[id] = session{key, owner, now.Add(sessionLife)}
 	return id
 }
+
+// ownerOf is whom limits count against, since a main account can make sub-accounts at will.
+func ownerOf(account string) string { return (&auth.Account{Name: account}).Owner() }
 
 func (s *sessions) keepBelow(limit int, counts func(session) bool) {
 	count, oldest := 0, ""
@@ -148,7 +154,7 @@ func signIn(v *visit) error {
 
 func (v *visit) startSession(key auth.Key) {
 	v.console.sessions.end(cookie(v.r, sessionCookie))
-	v.setCookie(sessionCookie, v.console.sessions.begin(key), sessionLife)
+	v.setCookie(sessionCookie, v.console.sessions.begin(v.Self.Name, key), sessionLife)
 }
 
 func signOut(v *visit) error {

@@ -75,6 +75,9 @@ func resizeTopic(v *visit) error {
 	if err := cmp.Or(in.err, v.confirmed()); err != nil {
 		return err
 	}
+	if _, err := v.topic(); err != nil {
+		return err
+	}
 	cluster := reshape.Cluster{
 		Entry: v.entry, Groups: v.brokers, Confirm: func(string) error { return nil },
 		RouteLife: 40 * time.Second, Patience: 10 * time.Minute, PausePatience: 30 * time.Second, // As on the command line.
@@ -152,6 +155,9 @@ func sendMessage(v *visit) error {
 	sent, err := admin.Call[admin.Sent](v.ctx, to, http.MethodPost, v.topicPath("messages"), wish)
 	if err != nil {
 		return err
+	}
+	if sent.Repeat {
+		return v.done(messagePath(sent.Broker, sent.Position), say("Nothing was stored: it repeats this message."))
 	}
 	return v.done(messagePath(sent.Broker, sent.Position), say("The message is stored."))
 }
