@@ -3,12 +3,8 @@ package client_test
 import (
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"encoding/pem"
 	"errors"
 	"log/slog"
-	"net/http/httptest"
-	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -18,6 +14,7 @@ import (
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/sim/authority"
 )
 
 // guarded is a broker that speaks only TLS, and has the accounts root and shop.
@@ -30,19 +27,11 @@ type guarded struct {
 const guardedSecret = "everybody's secret"
 
 func startGuarded(t *testing.T) *guarded {
-	g, dir := &guarded{scene: &scene{T: t}, trusting: &tls.Config{RootCAs: x509.NewCertPool()}}, t.TempDir()
-	// Its certificate names 127.0.0.1.
-	lender := httptest.NewTLSServer(nil)
-	lender.Close()
-	g.trusting.RootCAs.AddCert(lender.Certificate())
-	key, err := x509.MarshalPKCS8PrivateKey(lender.TLS.Certificates[0].PrivateKey)
-	g.ok(err)
-	file := filepath.Join(dir, "tls.pem")
-	g.ok(os.WriteFile(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: lender.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...), 0o600))
-
+	ca := authority.New(t)
+	g, broker := &guarded{scene: &scene{T: t}, trusting: &tls.Config{RootCAs: ca.Pool()}}, ca.Issue("broker")
 	c := server.EphemeralConfig()
-	c.DataDir, c.NameServerPort, c.BrokerPort, c.HTTPPort = filepath.Join(dir, "data"), 0, 0, 0
-	c.Security = door.Security{Mode: door.Enforcing, CertFile: file, KeyFile: file}
+	c.DataDir, c.NameServerPort, c.BrokerPort, c.HTTPPort = filepath.Join(t.TempDir(), "data"), 0, 0, 0
+	c.Security = door.Security{Mode: door.Enforcing, CertFile: broker.CertFile, KeyFile: broker.KeyFile}
 	g.ok(server.AddAccounts(c.FS, c.DataDir,
 		auth.Account{Name: "root", Role: auth.RoleOperator, Keys: []auth.Key{{ID: "root", Secret: guardedSecret}}},
 		auth.Account{Name: "shop", Role: auth.RoleMain, Namespace: "shop", Keys: []auth.Key{{ID: "shop", Secret: guardedSecret}}}))
@@ -102,7 +91,8 @@ func TestCredentialsAndTLS(t *testing.T) {
 			t.Errorf("with %s, sending gives %v and reading %v", name, sendErr, readErr)
 		}
 	}
-	if _, err := g.client(client.WithTLS(nil), client.WithMaxAttempts(1)).Send(ctx, m); err == nil {
-		t.Error("a certificate from an unknown authority is accepted")
+	wary := g.client(client.WithTLS(&tls.Config{RootCAs: authority.New(t).Pool()}), client.WithMaxAttempts(1))
+	if _, err := wary.Send(ctx, m); err == nil || !strings.Contains(err.Error(), "unknown authority") {
+		t.Errorf("a certificate from an unknown authority gives %v", err)
 	}
 }
