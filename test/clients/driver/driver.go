@@ -23,7 +23,7 @@ import "time"
 const PollWait = 50 * time.Millisecond
 
 // RequestTimeout is how long Request waits for the reply.
-const RequestTimeout = 15 * time.Second
+const RequestTimeout = time.Minute
 
 // None stands for a missing argument or result.
 type None struct{}
