@@ -78,7 +78,7 @@ func (s *stage) restartBroker(flags ...string) {
 
 func (s *stage) killAndRestartBroker() {
 	s.Helper()
-	ctx, cancel := context.WithTimeout(s.Context(), patience)
+	ctx, cancel := context.WithTimeout(s.Context(), longPatience)
 	defer cancel()
 	require.NoError(s, s.broker.Restart(ctx))
 }

@@ -23,7 +23,7 @@ import "time"
 const PollWait = 50 * time.Millisecond
 
 // RequestTimeout is how long Request waits for the reply.
-const RequestTimeout = time.Minute
+const RequestTimeout = 50 * time.Second
 
 // None stands for a missing argument or result.
 type None struct{}

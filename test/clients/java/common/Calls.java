@@ -8,7 +8,7 @@ import java.util.Objects;
 /** The arguments and results of calls. The Go package "driver" describes them. */
 final class Calls {
     static final long POLL_WAIT_MILLIS = 50;
-    static final long REQUEST_TIMEOUT_MILLIS = 60_000;
+    static final long REQUEST_TIMEOUT_MILLIS = 50_000;
 
     private Calls() {}
 
