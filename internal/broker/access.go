@@ -141,6 +141,10 @@ func (b *Broker) AllowAt(c *auth.Caller, action auth.Action, position int64) (me
 	}
 	if m != nil {
 		need := auth.OnTopic(action, string(m.Topic()))
+		// Everyone publishes there, so that right says nothing of whose a message is.
+		if action&auth.Publish != 0 && (auth.IsShared(need.Name) || need.Name == b.prepared().replyTopic) {
+			need.Action = action&^auth.Publish | auth.Subscribe
+		}
 		if b.Sees(c, need) {
 			return m, nil
 		}

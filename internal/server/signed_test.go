@@ -38,9 +38,11 @@ func TestAnotherAccountsPositionLooksEmpty(t *testing.T) {
 	runTenants(t, func(r *rig) {
 		shop, rival := r.connect(), r.connect()
 		sent, open := shop.do(send("ours").inShop().by(asShop)), shop.do(half("open").inShop().by(asShop))
+		traced, replied := shop.do(send("ours").with("b", "RMQ_SYS_TRACE_TOPIC").by(asShop)), shop.do(send("ours").with("b", "DefaultCluster_REPLY_TOPIC").by(asShop))
+		rollBack := func(at int64) request { return end(open, wire.TransactionRollback).with("commitLogOffset", at) }
 		for position, ask := range map[int64]func(int64) request{
 			sent.position(): func(at int64) request { return sendBack(at).with("group", "rival%readers") },
-			open.position(): func(at int64) request { return end(open, wire.TransactionRollback).with("commitLogOffset", at) },
+			open.position(): rollBack, traced.position(): rollBack, replied.position(): rollBack,
 		} {
 			for _, ask := range []func(int64) request{ask, findAt} {
 				remark := func(at int64) string {
