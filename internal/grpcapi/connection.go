@@ -45,6 +45,7 @@ func (l *listener) Accept() (conn net.Conn, err error) {
 	c := &connection{
 		Conn: conn.(*door.Conn), server: l.server, reads: make(chan struct{}, maxReads),
 		local: door.AddressOf(conn.LocalAddr()), remote: door.AddressOf(conn.RemoteAddr()),
+		intake: intake{uploads: newUploads()},
 	}
 	c.host = l.server.Book.For(c.local.Addr(), c.remote.Addr()).IP
 	c.hostName = c.host.String()
@@ -69,8 +70,9 @@ type connection struct {
 	intake
 }
 
-// intake estimates the bytes of the requests that have begun to arrive, of which gRPC tells nothing.
+// intake estimates the bytes of the requests that are arriving, or wait for their turn to be read.
 type intake struct {
+	uploads    uploads
 	readers    int
 	unfinished int64
 	// charged is the part of unfinished that counts as bytes in flight.
@@ -94,6 +96,7 @@ func (c *connection) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.uploads.read(b[:n])
 	c.unfinished += int64(n)
 	due, payer := c.unfinished-smallRequest-c.charged, c.payer.Load()
 	if due <= 0 || payer == nil || c.closed {
@@ -107,6 +110,13 @@ func (c *connection) Read(b []byte) (int, error) {
 		c.readUntil(time.Now().Add(uploadPatience))
 	}
 	return n, err
+}
+
+func (c *connection) Write(b []byte) (int, error) {
+	c.mu.Lock()
+	c.uploads.written(b)
+	c.mu.Unlock()
+	return c.Conn.Write(b)
 }
 
 func (c *connection) readUntil(deadline time.Time) {
@@ -132,9 +142,9 @@ func (c *connection) finishRead(r *request) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.readers--; c.readers == 0 {
-		c.unfinished = 0 // The rest was headers and pings.
+		c.unfinished = 0 // No whole request waits.
 	}
-	c.unfinished = max(c.unfinished-int64(r.size), 0)
+	c.unfinished = max(c.unfinished-int64(r.size), c.uploads.bytes)
 	if c.charged == 0 {
 		return
 	}

@@ -32,6 +32,7 @@ func (c *call) receive(r *pb.ReceiveMessageRequest) error {
 	if err != nil {
 		return err
 	}
+	r.MessageQueue = &pb.MessageQueue{Topic: r.MessageQueue.Topic} // The rest may be large, and a poll is long.
 	ctx, end, err := c.hold(auth.OnGroup(auth.Subscribe, c.group), auth.OnTopic(auth.Subscribe, c.topic))
 	if err != nil {
 		return err

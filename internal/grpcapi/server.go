@@ -60,6 +60,12 @@ type server struct {
 	failures      rate.Sometimes
 }
 
+func newServer(config Config) *server {
+	s := &server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
+	s.longCalls.places.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
+	return s
+}
+
 // Serve serves a listener's connections, which are of type *door.Conn. When ctx ends
 // it ends the calls that wait, lets the others finish, and closes everything.
 func Serve(ctx context.Context, from net.Listener, config Config) {
@@ -70,8 +76,7 @@ func Serve(ctx context.Context, from net.Listener, config Config) {
 	if err != nil {
 		return
 	}
-	s := &server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
-	s.longCalls.places.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
+	s := newServer(config)
 	var watching sync.WaitGroup
 	defer watching.Wait()
 	watching.Go(func() { s.watchLongCalls(ctx) })

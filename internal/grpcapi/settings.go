@@ -45,6 +45,16 @@ func (c *call) takeSettings(s *pb.Settings) (group string, err error) {
 	return group, err
 }
 
+// forgetOwn drops the lists that no client reads back. Decoded, they can take megabytes.
+func forgetOwn(s *pb.Settings) {
+	s.AccessPoint, s.UserAgent = nil, nil
+	if p := s.GetPublishing(); p != nil {
+		p.Topics = nil
+	} else {
+		s.GetSubscription().Subscriptions = nil
+	}
+}
+
 // takePublishing makes the client one to ask about the open transactions of its topics.
 func (c *call) takePublishing(p *pb.Publishing) {
 	for _, resource := range p.Topics {

@@ -117,6 +117,7 @@ func (t *telemetry) obey(command heard) error {
 	if group != "" {
 		t.joined = group
 	}
+	forgetOwn(settings)
 	t.settings = &pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_Settings{Settings: settings}}
 	return t.sendSettings(max(firstEcho, t.echoWait))
 }

@@ -145,3 +145,23 @@ func TestAccountsRateHoldsOverGRPC(t *testing.T) {
 		r.Fatal("20 sends at once passed a rate of 1")
 	})
 }
+
+func TestOverheardGRPCSignatureServesForADay(t *testing.T) {
+	runGuarded(t, func(r *rig, as func(string) *rpc, _ func(string, admin.AccountChange)) {
+		c := as("sender")
+		at := func(date string) *pb.Status {
+			return c.signedAt(date, "sender", "secret of sender").status("SendMessage", letter("x"))
+		}
+		// It is midnight at the start of 2000: the outermost time zones, other forms, another calendar.
+		for _, date := range []string{"19991231T120000Z", "20000101T140000Z", "2000-01-01T00:00:00.5+00:00", "13781011T000000Z"} {
+			c.is(at(date), pb.Code_OK, "")
+		}
+		c.is(at("19991230T230000Z"), pb.Code_UNAUTHORIZED, "set both clocks")
+		c.is(at("sendershop%orders"), pb.Code_UNAUTHORIZED, "must be a date")
+
+		const almostStale = "19991231T000100Z"
+		c.is(at(almostStale), pb.Code_OK, "")
+		time.Sleep(2 * time.Minute)
+		c.is(at(almostStale), pb.Code_UNAUTHORIZED, "set both clocks")
+	})
+}

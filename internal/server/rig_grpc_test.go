@@ -57,7 +57,10 @@ func (c *rpc) with(pairs ...string) *rpc {
 }
 
 func (c *rpc) signedBy(key, secret string) *rpc {
-	const date = "20260101T000000Z"
+	return c.signedAt(time.Now().UTC().Format("20060102T150405Z"), key, secret)
+}
+
+func (c *rpc) signedAt(date, key, secret string) *rpc {
 	mac := hmac.New(sha1.New, []byte(secret))
 	mac.Write([]byte(date))
 	return c.with("x-mq-date-time", date,

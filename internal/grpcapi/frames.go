@@ -1,0 +1,121 @@
+package grpcapi
+
+import (
+	"encoding/binary"
+
+	"golang.org/x/net/http2"
+)
+
+const (
+	frameHeaderSize   = 9
+	messagePrefixSize = 5 // A flag and a length.
+)
+
+// frames follows one direction of an HTTP/2 connection. gRPC judges whether they are legal.
+type frames struct {
+	header [frameHeaderSize]byte
+	have   int // Of the header.
+	// at is how much of the payload has passed. It is negative within the client's preface.
+	at, padding int
+}
+
+func (f *frames) size() int             { return int(binary.BigEndian.Uint32(f.header[:]) >> 8) }
+func (f *frames) kind() http2.FrameType { return http2.FrameType(f.header[3]) }
+func (f *frames) flags() http2.Flags    { return http2.Flags(f.header[4]) }
+func (f *frames) stream() uint32        { return binary.BigEndian.Uint32(f.header[5:]) &^ (1 << 31) }
+
+// follow reports each piece of DATA without its padding, and the end of each frame.
+func (f *frames) follow(b []byte, data func([]byte), end func()) {
+	if f.at < 0 {
+		skipped := min(-f.at, len(b))
+		f.at, b = f.at+skipped, b[skipped:]
+	}
+	for len(b) > 0 {
+		n := copy(f.header[f.have:], b)
+		if f.have, b = f.have+n, b[n:]; f.have < frameHeaderSize {
+			return
+		}
+		n = min(f.size()-f.at, len(b))
+		if f.kind() == http2.FrameData && n > 0 {
+			data(f.unpadded(b[:n]))
+		}
+		if f.at, b = f.at+n, b[n:]; f.at == f.size() {
+			end()
+			*f = frames{}
+		}
+	}
+}
+
+func (f *frames) unpadded(piece []byte) []byte {
+	at := f.at
+	if at == 0 && f.flags().Has(http2.FlagDataPadded) {
+		f.padding, piece, at = int(piece[0]), piece[1:], 1
+	}
+	return piece[:min(len(piece), max(f.size()-f.padding-at, 0))]
+}
+
+// uploads counts the bytes of a connection's messages that have begun to arrive and not
+// ended. gRPC keeps them, and tells nothing of them.
+type uploads struct {
+	in, out frames
+	streams map[uint32]upload // Those on which the client may still send.
+	bytes   int64
+}
+
+// upload is the message that a stream is in the middle of.
+type upload struct {
+	prefix [messagePrefixSize]byte
+	have   int64
+}
+
+func newUploads() uploads {
+	return uploads{in: frames{at: -len(http2.ClientPreface)}, streams: map[uint32]upload{}}
+}
+
+func (u *uploads) read(b []byte) {
+	u.in.follow(b, u.add, func() {
+		kind := u.in.kind()
+		isLast := (kind == http2.FrameData || kind == http2.FrameHeaders) && u.in.flags().Has(http2.FlagDataEndStream)
+		if isLast || kind == http2.FrameRSTStream {
+			u.forget(u.in.stream())
+		} else if kind == http2.FrameHeaders {
+			u.streams[u.in.stream()] = u.streams[u.in.stream()]
+		}
+	})
+}
+
+// written looks for resets, by which gRPC ends a call whose client is still sending.
+func (u *uploads) written(b []byte) {
+	u.out.follow(b, func([]byte) {}, func() {
+		if u.out.kind() == http2.FrameRSTStream {
+			u.forget(u.out.stream())
+		}
+	})
+}
+
+func (u *uploads) add(data []byte) {
+	m, isOpen := u.streams[u.in.stream()]
+	if !isOpen {
+		return
+	}
+	u.bytes -= m.have
+	for len(data) > 0 {
+		if m.have < messagePrefixSize {
+			copy(m.prefix[m.have:], data)
+		}
+		// The length may still lack its last bytes, but then the data ends before the prefix does.
+		missing := messagePrefixSize + int64(binary.BigEndian.Uint32(m.prefix[1:])) - m.have
+		if int64(len(data)) < missing {
+			m.have += int64(len(data))
+			break
+		}
+		m, data = upload{}, data[missing:]
+	}
+	u.bytes += m.have
+	u.streams[u.in.stream()] = m
+}
+
+func (u *uploads) forget(stream uint32) {
+	u.bytes -= u.streams[stream].have
+	delete(u.streams, stream)
+}
