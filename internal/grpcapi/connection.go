@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/peer"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/share"
 )
@@ -22,7 +23,7 @@ const (
 	// smallRequest is what a request, or a connection's unfinished ones, may take without counting as bytes in flight.
 	smallRequest = 128 << 10
 
-	// uploadPatience is how long a connection may hold bytes in flight without finishing a large request.
+	// uploadPatience is how long a connection may hold bytes in flight without finishing smallRequest of requests.
 	uploadPatience = 30 * time.Second
 
 	limitBytesInFlight = "grpc-bytes-in-flight"
@@ -48,7 +49,7 @@ func (l *listener) Accept() (conn net.Conn, err error) {
 		intake: intake{uploads: newUploads()},
 	}
 	c.host = l.server.Book.For(c.local.Addr(), c.remote.Addr()).IP
-	c.hostName = c.host.String()
+	c.hostName, c.unsigned = c.host.String(), auth.Unsigned(c.remote.Addr())
 	return c, nil
 }
 
@@ -59,6 +60,7 @@ type connection struct {
 	local, remote netip.AddrPort
 	host          netip.AddrPort // The broker's Remoting port, for message ids.
 	hostName      string
+	unsigned      *auth.Caller // Who calls without credentials.
 	reads         chan struct{}
 	// payer is the first caller's account. Until there is one, no request is read.
 	payer atomic.Pointer[share.Holder]
@@ -77,6 +79,8 @@ type intake struct {
 	unfinished int64
 	// charged is the part of unfinished that counts as bytes in flight.
 	charged int64
+	// progress is the bytes of the requests that have finished since the deadline was set.
+	progress int
 }
 
 // peerAddress leads from a call back to its connection.
@@ -96,8 +100,7 @@ func (c *connection) Read(b []byte) (int, error) {
 	n, err := c.Conn.Read(b)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.uploads.read(b[:n])
-	c.unfinished += int64(n)
+	c.unfinished += c.uploads.read(b[:n])
 	due, payer := c.unfinished-smallRequest-c.charged, c.payer.Load()
 	if due <= 0 || payer == nil || c.closed {
 		return n, err
@@ -120,6 +123,7 @@ func (c *connection) Write(b []byte) (int, error) {
 }
 
 func (c *connection) readUntil(deadline time.Time) {
+	c.progress = 0
 	_ = c.SetReadDeadline(deadline) // It fails only if the next read will.
 }
 
@@ -144,13 +148,13 @@ func (c *connection) finishRead(r *request) {
 	if c.readers--; c.readers == 0 {
 		c.unfinished = 0 // No whole request waits.
 	}
-	c.unfinished = max(c.unfinished-int64(r.size), c.uploads.bytes)
+	c.unfinished = max(c.unfinished-int64(messagePrefixSize+r.size), c.uploads.bytes)
 	if c.charged == 0 {
 		return
 	}
 	if c.refund(max(c.unfinished-smallRequest, 0)); c.charged == 0 {
 		c.readUntil(time.Time{})
-	} else if r.size > smallRequest {
+	} else if c.progress += r.size; c.progress > smallRequest {
 		c.readUntil(time.Now().Add(uploadPatience))
 	}
 }

@@ -98,9 +98,8 @@ type signedCaller struct {
 
 // authenticate finds out who calls. Broker.Allow judges whether that one still counts.
 func (c *call) authenticate() (*auth.Caller, error) {
-	from := c.conn.remote.Addr()
 	if c.Broker.Accounts().Open() {
-		return auth.Unsigned(from), nil
+		return c.conn.unsigned, nil
 	}
 	authorization, date := header(c.ctx, headerAuthorization), header(c.ctx, headerDate)
 	if last := c.client.signed.Load(); last != nil && last.authorization == authorization && last.date == date && time.Since(last.checked) < time.Minute {
@@ -108,13 +107,13 @@ func (c *call) authenticate() (*auth.Caller, error) {
 	}
 	claimed, err := parseAuthorization(authorization)
 	if err != nil || claimed.accessKey == "" {
-		return auth.Unsigned(from), err
+		return c.conn.unsigned, err
 	}
 	now := time.Now()
 	if err := checkDate(date, now); err != nil {
 		return nil, err
 	}
-	caller, err := c.Broker.Authenticate(claimed.accessKey, from, func(secret string) bool { return claimed.signs(date, secret) })
+	caller, err := c.Broker.Authenticate(claimed.accessKey, c.conn.remote.Addr(), func(secret string) bool { return claimed.signs(date, secret) })
 	if err == nil && caller.AccessKey() != "" {
 		c.client.signed.Store(&signedCaller{authorization, date, caller, now})
 	}

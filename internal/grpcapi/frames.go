@@ -72,8 +72,9 @@ func newUploads() uploads {
 	return uploads{in: frames{at: -len(http2.ClientPreface)}, streams: map[uint32]upload{}}
 }
 
-func (u *uploads) read(b []byte) {
-	u.in.follow(b, u.add, func() {
+// read returns how many of the bytes belong to messages.
+func (u *uploads) read(b []byte) (added int64) {
+	u.in.follow(b, func(data []byte) { added += u.add(data) }, func() {
 		kind := u.in.kind()
 		isLast := (kind == http2.FrameData || kind == http2.FrameHeaders) && u.in.flags().Has(http2.FlagDataEndStream)
 		if isLast || kind == http2.FrameRSTStream {
@@ -82,6 +83,7 @@ func (u *uploads) read(b []byte) {
 			u.streams[u.in.stream()] = u.streams[u.in.stream()]
 		}
 	})
+	return added
 }
 
 // written looks for resets, by which gRPC ends a call whose client is still sending.
@@ -93,11 +95,12 @@ func (u *uploads) written(b []byte) {
 	})
 }
 
-func (u *uploads) add(data []byte) {
+func (u *uploads) add(data []byte) (added int64) {
 	m, isOpen := u.streams[u.in.stream()]
 	if !isOpen {
-		return
+		return 0
 	}
+	added = int64(len(data))
 	u.bytes -= m.have
 	for len(data) > 0 {
 		if m.have < messagePrefixSize {
@@ -113,6 +116,7 @@ func (u *uploads) add(data []byte) {
 	}
 	u.bytes += m.have
 	u.streams[u.in.stream()] = m
+	return added
 }
 
 func (u *uploads) forget(stream uint32) {

@@ -27,29 +27,56 @@ func beginCall(frames *http2.Framer, stream uint32, method string) {
 	_ = frames.WriteHeaders(http2.HeadersFrameParam{StreamID: stream, BlockFragment: headers.Bytes(), EndHeaders: true})
 }
 
-// stallUpload sends all but the end of a request of 4 MiB and then a whole heartbeat.
-// It returns what is closed with its connection.
-func (r *rig) stallUpload(method string) (closed <-chan struct{}) {
+// rawGRPC also returns what is closed with the connection. The broker may hang up at any point.
+func (r *rig) rawGRPC() (frames *http2.Framer, closed <-chan struct{}) {
 	socket, done := r.socket(r.server.Addresses().GRPC), make(chan struct{})
 	go func() {
 		defer close(done)
 		_, _ = io.Copy(io.Discard, socket)
 	}()
-	// The broker may hang up at any point.
 	_, _ = io.WriteString(socket, http2.ClientPreface)
-	frames := http2.NewFramer(socket, nil)
+	frames = http2.NewFramer(socket, nil)
 	_ = frames.WriteSettings()
-	beginCall(frames, 1, method)
-	_ = frames.WriteData(1, false, binary.BigEndian.AppendUint32([]byte{0}, 4<<20+1))
+	return frames, done
+}
+
+// beginUpload sends a request of size bytes and one more, without that last.
+func beginUpload(frames *http2.Framer, stream uint32, method string, size uint32) {
+	beginCall(frames, stream, method)
+	_ = frames.WriteData(stream, false, binary.BigEndian.AppendUint32([]byte{0}, size+1))
 	synctest.Wait() // For the window that it grants.
 	piece := make([]byte, 16<<10)
-	for range 256 {
-		_ = frames.WriteData(1, false, piece)
+	for range int(size) / len(piece) {
+		_ = frames.WriteData(stream, false, piece)
 	}
+}
+
+// stallUpload follows an unfinished request with a whole one.
+func (r *rig) stallUpload(method string) (closed <-chan struct{}) {
+	frames, closed := r.rawGRPC()
+	beginUpload(frames, 1, method, 4<<20)
 	beginCall(frames, 3, "Heartbeat")
 	_ = frames.WriteData(3, true, make([]byte, 5))
 	synctest.Wait()
-	return done
+	return closed
+}
+
+func TestSteadyGRPCUploadsThatOverlapKeepTheirConnection(t *testing.T) {
+	run(t, func(r *rig) {
+		frames, closed := r.rawGRPC()
+		for stream := uint32(1); stream < 50; stream += 2 {
+			beginUpload(frames, stream, "SendMessage", 96<<10)
+			if stream > 4 {
+				_ = frames.WriteData(stream-4, true, []byte{0})
+			}
+			time.Sleep(2 * time.Second)
+		}
+		select {
+		case <-closed:
+			r.Fatal("the broker has hung up")
+		default:
+		}
+	})
 }
 
 func TestStalledGRPCUploadsTakeBoundedMemoryForABoundedTime(t *testing.T) {
