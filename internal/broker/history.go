@@ -135,6 +135,10 @@ func (b *Broker) saveSpans(d *store.Draft, spans []*trace.Span) {
 		b.history.acts.Break(b.clock())
 		return
 	}
+	b.putSpans(d, spans)
+}
+
+func (b *Broker) putSpans(d *store.Draft, spans []*trace.Span) {
 	var row []byte
 	for _, s := range spans {
 		first, end := s.Bounds()
@@ -174,8 +178,10 @@ type allowance struct{ spent atomic.Int64 }
 // An allowance counts rows of about 500 bytes. At this rate they do not crowd out the deliveries.
 const burst, rowsPerSecond = 32 << 10, 100
 
+func (a *allowance) isLeft() bool { return a.spent.Load() < burst }
+
 func (a *allowance) take(cost int) bool {
-	left := a.spent.Load() < burst
+	left := a.isLeft()
 	if left {
 		a.spent.Add(int64(cost))
 	}

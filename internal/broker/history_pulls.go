@@ -86,8 +86,13 @@ func (b *Broker) storeCommit(d *store.Draft, c OffsetCommit, t *store.DraftTopic
 }
 
 // recordResets saves who has moved a group, in the same entry as the move, and after what led up to it.
+// It does so on a full disk too, which is when groups are moved past their backlog.
 func (b *Broker) recordResets(d *store.Draft, group string, t *store.DraftTopic, resets []store.Reset, by string) {
-	spans := b.history.acts.TakeOf(func(act *trace.Act) bool { return act.Topic == t.ID && act.Group == group })
+	if !d.Leads() || b.config.Trace.NoHistory {
+		return
+	}
+	b.saveSpans(d, b.history.acts.TakeOf(func(act *trace.Act) bool { return act.Topic == t.ID && act.Group == group }))
+	var spans []*trace.Span
 	for _, r := range resets {
 		act := trace.Act{Topic: t.ID, Queue: r.Queue, Group: group, Kind: trace.StepSkipped, Who: by}
 		first, end := r.Before, r.Offset
@@ -98,5 +103,5 @@ func (b *Broker) recordResets(d *store.Draft, group string, t *store.DraftTopic,
 			spans = append(spans, trace.NewSpan(act, first, end, b.clock(), b.clock()))
 		}
 	}
-	b.saveSpans(d, spans)
+	b.putSpans(d, spans)
 }

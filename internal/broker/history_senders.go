@@ -18,11 +18,15 @@ import (
 // each connection and round. Times are in milliseconds.
 const (
 	senderRound = 10 * 60_000
+	// senderSpan is how long a row holds, as a round may end late.
+	senderSpan = senderRound + (slowestSave+1)*1000
 	// heartbeatWait is how long a sender may take to tell its client id.
 	heartbeatWait = 40_000
 
 	maxSenders        = 64 << 10
 	maxPendingSenders = 2 << 10
+	// maxSenderRows is the most that a lookup reads for one message.
+	maxSenderRows = 256
 )
 
 type senders struct {
@@ -77,8 +81,9 @@ func (b *Broker) noteSender(s *Send) {
 	all.seen[key], all.pending = true, append(all.pending, &pendingSender{senderRow: row, from: s.From})
 }
 
-func senderSubject(host string) store.Subject {
-	return store.Subject{Letter: sendersByHost, Number: xxh3.HashString(host)}
+// senderSubject has the time in it, so that a lookup does not read a connection's whole life.
+func senderSubject(host string, since int64) store.Subject {
+	return store.Subject{Letter: sendersByHost, Number: xxh3.HashString(host) + uint64(since/senderSpan)}
 }
 
 // saveSenders saves a sender again when its client id has become known.
@@ -93,7 +98,7 @@ func (b *Broker) saveSenders(d *store.Draft) {
 	crowded := len(all.pending) > maxPendingSenders/2
 	all.pending = slices.DeleteFunc(all.pending, func(p *pendingSender) bool {
 		if p.Client = b.producers.ClientID(p.from); (!p.saved || p.Client != "") && b.mayRecord(d) {
-			b.putHistory(d, p.senderRow, senderSubject(p.Host))
+			b.putHistory(d, p.senderRow, senderSubject(p.Host, p.Since))
 		}
 		p.saved = true
 		return p.Client != "" || crowded || now-p.Since > heartbeatWait
@@ -102,18 +107,19 @@ func (b *Broker) saveSenders(d *store.Draft) {
 
 // senderAt says who was at an address at a time. Producers in one process may share a connection.
 func senderAt(history store.Chronicle, host string, at int64) (trace.Sender, error) {
-	const lateness = (slowestSave + 1) * 1000 // Of a round's end.
-	sender := trace.Sender{Host: host}
+	sender, rows := trace.Sender{Host: host}, 0
 	var groups, accounts []string
-	err := eachRow(history, senderSubject(host), func(row senderRow) bool {
-		if row.Host == host && row.Since <= at && at-row.Since <= senderRound+lateness {
+	visit := func(row senderRow) bool {
+		if row.Host == host && row.Since <= at && at-row.Since <= senderSpan {
 			sender.Client, groups, accounts = cmp.Or(row.Client, sender.Client), append(groups, row.Group), append(accounts, row.Account)
 		}
-		return true
-	})
+		rows++
+		return rows < maxSenderRows
+	}
+	err := cmp.Or(eachRow(history, senderSubject(host, at-senderSpan), visit), eachRow(history, senderSubject(host, at), visit))
 	slices.Sort(groups)
 	slices.Sort(accounts)
-	if accounts = slices.Compact(accounts); len(accounts) != 1 || err != nil {
+	if accounts = slices.Compact(accounts); len(accounts) != 1 || rows >= maxSenderRows || err != nil {
 		return trace.Sender{Host: host}, err // It is not on record, or the address has changed hands.
 	}
 	sender.Group, sender.Account = strings.Join(slices.Compact(groups), " or "), accounts[0]

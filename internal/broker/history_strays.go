@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/zeebo/xxh3"
@@ -15,8 +14,8 @@ import (
 )
 
 const (
-	// expiringWhenFull is the most messages that one trim records while the disk is full.
-	expiringWhenFull = 64
+	// expiringWhenFull is the allowance of one trim while the disk is full.
+	expiringWhenFull = 256
 
 	maxStrayKeys       = 8
 	maxStrayProperties = 4 << 10
@@ -92,7 +91,8 @@ func (b *Broker) noteDuplicate(d *store.Draft, t *store.DraftTopic, m message.Me
 	if original.Due != 0 {
 		stamp.QueueOffset = message.NotQueued
 	}
-	b.keepOut(d, m, stamp, trace.Duplicate, duplicateStep(t, m.Properties, original.Position))
+	recorded := b.keepOut(d, m, stamp, trace.Duplicate, duplicateStep(t, m.Properties, original.Position))
+	b.checkHistory(d.NoteDuplicate(recorded))
 }
 
 func (b *Broker) noteResent(d *store.Draft, s *Send, positions []int64) {
@@ -124,14 +124,15 @@ func (b *Broker) noteExpiring(keep uint64) {
 	if !kept || b.config.Trace.NoHistory {
 		return
 	}
-	left := math.MaxInt
+	room := &b.history.expiring
 	if b.config.Disk.Full() {
-		left = expiringWhenFull
+		room = new(allowance)
+		room.take(burst - expiringWhenFull)
 	}
 	behind, err := b.groupsBehind()
 	for _, name := range slices.SortedFunc(maps.Keys(behind), QueueName.Compare) {
 		if err == nil {
-			err = b.noteExpiringIn(name, behind[name], end, &left)
+			err = b.noteExpiringIn(name, behind[name], end, room)
 		}
 	}
 	if err != nil && !errors.Is(err, ErrUnavailable) {
@@ -161,10 +162,10 @@ func (b *Broker) groupsBehind() (map[QueueName]map[string]int64, error) {
 	return behind, nil
 }
 
-func (b *Broker) noteExpiringIn(name QueueName, offsets map[string]int64, end int64, left *int) error {
+func (b *Broker) noteExpiringIn(name QueueName, offsets map[string]int64, end int64, room *allowance) error {
 	q, groups := b.store.Queue(name.Topic, name.Queue), slices.Sorted(maps.Keys(offsets))
 	out := Messages{MaxCount: 1}
-	for next := max(slices.Min(slices.Collect(maps.Values(offsets))), q.Min); next < q.Max && *left > 0; next++ {
+	for next := max(slices.Min(slices.Collect(maps.Values(offsets))), q.Min); next < q.Max && room.isLeft(); next++ {
 		out.Data, out.Count = out.Data[:0], 0
 		if _, err := b.store.Read(&out, q, next, nil); err != nil || out.Count == 0 || message.Stored(out.Data).Position() >= end {
 			return err
@@ -173,9 +174,7 @@ func (b *Broker) noteExpiringIn(name QueueName, offsets map[string]int64, end in
 		s.Status, s.Step = trace.Expired, trace.Step{Kind: trace.StepExpired}
 		s.Unread = slices.DeleteFunc(slices.Clone(groups), func(g string) bool { return offsets[g] > next })
 		_, err := b.store.Change(func(d *store.Draft) error {
-			if *left--; !b.putStray(d, &s, &b.history.expiring) {
-				*left = 0
-			}
+			b.putStray(d, &s, room)
 			return nil
 		})
 		if err != nil {

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
@@ -19,7 +19,11 @@ const (
 	maxTracedCopies    = 256
 	maxTracedStandings = 8 << 10
 	maxTracedStrays    = 64
-	maxTracedSteps     = 2 << 10 // Of one copy.
+	maxTracedSteps     = 2 << 10 // Of one copy, and stepsPerGroup more for each group.
+	stepsPerGroup      = 8
+
+	// maxSifted is how many it reads in one place where it takes reading to tell whose they are.
+	maxSifted = 8 << 10
 )
 
 // lookup gathers the facts about one key that a caller may see.
@@ -31,6 +35,7 @@ type lookup struct {
 	pastSince int64
 
 	stubs             []stub
+	readsLeft         map[uint32]int      // By topic.
 	readers           map[string][]string // By topic.
 	groups            map[string]trace.Standing
 	copies, standings int
@@ -38,7 +43,7 @@ type lookup struct {
 }
 
 func (b *Broker) newLookup(caller *auth.Caller, key []byte) *lookup {
-	l := &lookup{Broker: b, caller: caller, key: key, readers: map[string][]string{}, groups: map[string]trace.Standing{}}
+	l := &lookup{Broker: b, caller: caller, key: key, readsLeft: map[uint32]int{}, readers: map[string][]string{}, groups: map[string]trace.Standing{}}
 	l.facts.Search.Broker = b.Name()
 	return l
 }
@@ -81,10 +86,25 @@ func (l *lookup) sees(m message.Stored) bool {
 	return l.Sees(l.caller, auth.OnTopic(auth.Subscribe, string(m.Topic())))
 }
 
+// mayRead keeps the messages that the caller may not see from using up the search.
+func (l *lookup) mayRead(topic uint32) bool {
+	left, known := l.readsLeft[topic]
+	if !known {
+		switch t := l.store.TopicByID(topic); {
+		case t != nil && l.Sees(l.caller, auth.OnTopic(auth.Subscribe, t.Name)):
+			left = math.MaxInt
+		case t == nil || IsSharedTraceTopic(t.Name):
+			left = maxSifted
+		}
+	}
+	l.readsLeft[topic] = max(left-1, 0)
+	return left > 0
+}
+
 func (l *lookup) search() (trace.Facts, error) {
 	var failed error
 	var last int64
-	reach, err := l.store.EachWithKey(l.key, func(found store.Found) bool {
+	reach, err := l.store.EachWithKey(l.key, l.mayRead, func(found store.Found) bool {
 		if !l.addReports(found.Message) && l.sees(found.Message) {
 			var readers []string
 			readers, failed = l.readersOf(string(found.Message.Topic()))
@@ -99,7 +119,19 @@ func (l *lookup) search() (trace.Facts, error) {
 	if err = cmp.Or(err, failed); err == nil {
 		err = l.finish(straySubject(l.key))
 	}
+	if err == nil && !l.facts.Search.Cut {
+		var whole int64
+		whole, err = l.past.DuplicatesSince()
+		l.knowsSince(min(whole, l.clock()))
+	}
 	return l.facts, err
+}
+
+// knowsSince admits that messages from before a time may have been missed.
+func (l *lookup) knowsSince(at int64) {
+	if since := trace.TimeOf(at); since.After(l.facts.Search.Since) {
+		l.facts.Search.Since = since
+	}
 }
 
 // finish adds the history to what has been found.
@@ -146,9 +178,15 @@ func eachRow[V any](history store.Chronicle, subject store.Subject, visit func(V
 	return err
 }
 
+// addStrays keeps the newest. The rows come oldest first.
 func (l *lookup) addStrays(subject store.Subject) error {
-	count := 0
+	logged, read := len(l.stubs), 0
 	return eachRow(l.past, subject, func(s stub) bool {
+		if read++; read > maxSifted {
+			l.facts.Search.Cut = true
+			l.knowsSince(l.clock())
+			return false
+		}
 		// A trim may have been tried more than once.
 		isKnown := func(other stub) bool {
 			return other.Status != trace.Duplicate && other.Message.Position() == s.Message.Position()
@@ -156,93 +194,10 @@ func (l *lookup) addStrays(subject store.Subject) error {
 		if !l.sees(s.Message) || l.key != nil && !s.Message.Properties().Labels().Has(l.key) || s.Status == trace.Expired && slices.ContainsFunc(l.stubs, isKnown) {
 			return true
 		}
-		l.stubs, count = append(l.stubs, s), count+1
-		return count < maxTracedStrays
+		if l.stubs = append(l.stubs, s); len(l.stubs)-logged > maxTracedStrays {
+			l.stubs, l.facts.Search.Cut = slices.Delete(l.stubs, logged, logged+1), true
+			l.knowsSince(l.stubs[logged].Message.StoreTime())
+		}
+		return true
 	})
-}
-
-func (l *lookup) placeOf(m message.Stored) trace.Place {
-	return trace.Place{Broker: l.Name(), Topic: string(m.Topic()), Queue: m.Queue(), Offset: m.QueueOffset(), Position: m.Position()}
-}
-
-func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
-	m, labels := s.Message.Message(), s.Message.Properties().Labels()
-	c = trace.Copy{
-		Message: trace.Message{
-			ID: string(labels.UniqueID), Topic: string(s.Message.Topic()), Tag: string(labels.Tag), Keys: trace.SplitKeys(string(labels.Keys)),
-			Size: s.Size, Born: trace.TimeOf(m.BornTime), Place: l.placeOf(s.Message), Status: s.Status,
-		},
-		Stored: trace.TimeOf(s.Message.StoreTime()), Parent: m.Parent, Retries: int(m.Reconsumes),
-		Transactional: m.SysFlag&(message.FlagHalf|message.FlagCommitted) != 0, Diverted: m.Properties.Get(group.PropertyDiverted) != nil,
-	}
-	if origin := m.Properties.Get(group.PropertyRetryTopic); origin != nil && isGroupTopic(c.Topic) {
-		c.Topic = string(origin)
-	}
-	// By the time of a copy, another client may have the address.
-	if c.Sender.Host = m.BornHost.String(); m.Parent == 0 {
-		c.Sender, err = senderAt(l.past, c.Sender.Host, s.Message.StoreTime())
-	}
-	if !l.seesAccount(c.Sender.Account) {
-		c.Sender.Account = ""
-	}
-	switch s.Status {
-	case trace.Refused:
-		c.Place, c.Steps = trace.Place{}, []trace.Step{s.Step}
-	case trace.Duplicate:
-		c.Steps = []trace.Step{s.Step}
-	default:
-		err = cmp.Or(err, l.addFate(&c, s))
-	}
-	return c, cmp.Or(err, l.addOriginal(&c))
-}
-
-// addFate adds what has happened to a message since it was stored.
-func (l *lookup) addFate(c *trace.Copy, s *stub) error {
-	err := eachRow(l.past, store.Subject{Letter: notesByPosition, Number: uint64(c.Place.Position)}, func(step trace.Step) bool {
-		c.Steps = append(c.Steps, step)
-		return len(c.Steps) < maxTracedSteps
-	})
-	switch {
-	case err != nil:
-		return err
-	case s.Status == trace.Expired:
-		c.Steps = append(c.Steps, s.Step)
-	case l.store.TopicByID(s.Topic) == nil:
-		c.Status = trace.Deleted
-		return nil
-	case c.Place.Offset == message.NotQueued:
-		return l.addHold(c)
-	default:
-		c.Status = trace.Queued
-	}
-	c.Groups, err = l.groupsOf(s)
-	return err
-}
-
-func (l *lookup) addHold(c *trace.Copy) error {
-	switch h, held, err := store.HeldAt(l.store, c.Place.Position); {
-	case !held:
-		c.Status = trace.Withdrawn
-		return err
-	case h.Reason == store.HoldTimer:
-		c.Status, c.Due = trace.Timed, trace.TimeOf(h.Due)
-	case h.Reason == store.HoldUnresolved:
-		c.Status = trace.Unresolved
-	default:
-		c.Status = trace.Uncommitted
-	}
-	return nil
-}
-
-// addOriginal names the message that a duplicate repeats, which is in the same topic.
-func (l *lookup) addOriginal(c *trace.Copy) error {
-	at := slices.IndexFunc(c.Steps, func(step trace.Step) bool { return step.Kind == trace.StepDuplicate })
-	if at < 0 {
-		return nil
-	}
-	found, err := l.store.FindAt(c.Steps[at].Place.Position)
-	if c.Steps[at].Place = (trace.Place{}); found.Message != nil {
-		c.Original, c.Steps[at].Place = string(found.Message.Properties().Get(message.PropertyUniqueID)), l.placeOf(found.Message)
-	}
-	return err
 }

@@ -72,7 +72,7 @@ func (l *lookup) recordedSteps(s *stub) (byGroup map[string][]recorded, err erro
 				byGroup[span.Group], count = append(byGroup[span.Group], stepOf(span, s.Message, order, from, until)), count+1
 			}
 		})
-		return count < maxTracedSteps
+		return count < maxTracedSteps+stepsPerGroup*len(byGroup)
 	})
 	return byGroup, cmp.Or(err, bad)
 }

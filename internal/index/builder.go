@@ -15,7 +15,7 @@ type Builder struct {
 	queues    map[Queue]*queueRows
 	topics    map[uint32]bool
 	positions list[pair]
-	keys      list[pair] // In log order: appending is ten times cheaper than hashing.
+	keys      list[keyEntry] // In log order: appending is ten times cheaper than hashing.
 }
 
 type queueRows struct {
@@ -45,7 +45,7 @@ func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 	queue.rows.add(Row{Time: m.StoreTime(), Offset: offset, TagHash: message.Hash(labels.Tag)})
 	b.positions.add(pairOf(distance, offset))
 	for key := range labels.SearchKeys {
-		b.keys.add(pairOf(message.Hash(key), offset))
+		b.keys.add(keyEntry{message.Hash(key), topic, offset})
 	}
 }
 
@@ -98,13 +98,13 @@ func (b *Builder) AtPosition(distance uint32) (offset uint32, found bool, err er
 }
 
 // WithKey implements Index.
-func (b *Builder) WithKey(hash uint32, yield func(offset uint32) bool) error {
+func (b *Builder) WithKey(hash uint32, yield func(topic, offset uint32) bool) error {
 	b.mu.Lock()
 	chunks := slices.Clone(b.keys.chunks) // Only ever appended to, so the search needs no lock.
 	b.mu.Unlock()
 	for _, chunk := range slices.Backward(chunks) {
-		for _, p := range slices.Backward(chunk) {
-			if p.key() == hash && !yield(p.offset()) {
+		for _, key := range slices.Backward(chunk) {
+			if key.hash == hash && !yield(key.topic, key.offset) {
 				return nil
 			}
 		}

@@ -43,7 +43,7 @@ func HasKey(fsys env.FS, path string, id Identity, hash uint32) (found bool, err
 	if err != nil {
 		return false, err
 	}
-	err = f.WithKey(hash, func(uint32) bool {
+	err = f.WithKey(hash, func(_, _ uint32) bool {
 		found = true
 		return false
 	})
@@ -70,7 +70,7 @@ func open(fsys env.FS, path string, id Identity, read func(size int64) (env.Read
 	f.runs = table{headerSize, runSize, int64(le.Uint32(header[12:]))}
 	f.rows = f.runs.followedBy(rowSize, le.Uint32(header[16:]))
 	f.positions = f.rows.followedBy(pairSize, le.Uint32(header[16:]))
-	f.keys = f.positions.followedBy(pairSize, le.Uint32(header[20:]))
+	f.keys = f.positions.followedBy(keySize, le.Uint32(header[20:]))
 	f.buckets = f.keys.followedBy(bucketSize, 1<<bucketBits(f.keys.count)+1)
 	return f, nil
 }
@@ -159,7 +159,7 @@ func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error
 }
 
 // WithKey implements Index.
-func (f *File) WithKey(hash uint32, yield func(offset uint32) bool) error {
+func (f *File) WithKey(hash uint32, yield func(topic, offset uint32) bool) error {
 	buffer := scratches.Get().(*scratch)
 	defer scratches.Put(buffer)
 	bucket := int64(hash >> (32 - bucketBits(f.keys.count)))
@@ -167,13 +167,13 @@ func (f *File) WithKey(hash uint32, yield func(offset uint32) bool) error {
 		return err
 	}
 	for first, end := int64(le.Uint32(buffer[:])), int64(le.Uint32(buffer[bucketSize:])); first < end; {
-		count := min(end-first, int64(len(buffer))/pairSize)
+		count := min(end-first, int64(len(buffer))/keySize)
 		end -= count
-		if err := f.read(buffer[:count*pairSize], f.keys.at(end)); err != nil {
+		if err := f.read(buffer[:count*keySize], f.keys.at(end)); err != nil {
 			return err
 		}
 		for i := count - 1; i >= 0; i-- {
-			if p := pair(le.Uint64(buffer[i*pairSize:])); p.key() == hash && !yield(p.offset()) {
+			if key := buffer[i*keySize:]; le.Uint32(key) == hash && !yield(le.Uint32(key[4:]), le.Uint32(key[8:])) {
 				return nil
 			}
 		}

@@ -42,9 +42,12 @@ type Index interface {
 	// AtPosition returns the file offset of the message at exactly this distance
 	// from the segment's first position.
 	AtPosition(distance uint32) (offset uint32, found bool, err error)
-	// WithKey yields the file offsets of messages that have a key with this hash, newest first.
-	WithKey(hash uint32, yield func(offset uint32) bool) error
+	// WithKey yields the topics and file offsets of messages that have a key with this hash, newest first.
+	WithKey(hash uint32, yield func(topic, offset uint32) bool) error
 }
+
+// keyEntry has the topic, so that a search passes over other topics' messages without reading them.
+type keyEntry struct{ hash, topic, offset uint32 }
 
 // pair is a 32-bit sort key above a file offset.
 type pair uint64

@@ -28,12 +28,12 @@ type segment struct {
 	builder *index.Builder
 	count   int
 	rows    map[index.Queue][]index.Row
-	keys    map[string][]uint32
+	keys    map[string][][2]uint32 // Topic and offset.
 }
 
 func randomSegment(seed uint64, count, queues int) segment {
 	rng := rand.New(rand.NewPCG(seed, 0))
-	s := segment{index.NewBuilder(), count, map[index.Queue][]index.Row{}, map[string][]uint32{}}
+	s := segment{index.NewBuilder(), count, map[index.Queue][]index.Row{}, map[string][][2]uint32{}}
 	for i := range count {
 		q := index.QueueOf(2*rng.Uint32N(3), rng.Int32N(int32(queues)))
 		key, offset := fmt.Sprint(rng.IntN(count)), uint32(i*spacing)
@@ -41,7 +41,7 @@ func randomSegment(seed uint64, count, queues int) segment {
 		stamp := message.Stamp{Queue: q.Number(), QueueOffset: int64(firstOffset + len(s.rows[q])), StoreTime: int64(i)}
 		s.builder.Add(q.Topic(), message.Append(nil, &m, &stamp), offset, offset)
 		s.rows[q] = append(s.rows[q], index.Row{Time: int64(i), Offset: offset, TagHash: message.Hash([]byte(key))})
-		s.keys[key] = slices.Insert(s.keys[key], 0, offset)
+		s.keys[key] = slices.Insert(s.keys[key], 0, [2]uint32{q.Topic(), offset})
 	}
 	return s
 }
@@ -78,9 +78,9 @@ func (s segment) compare(ix index.Index) error {
 		}
 	}
 	for key, want := range s.keys {
-		var got []uint32
-		err := ix.WithKey(message.Hash([]byte(key)), func(offset uint32) bool {
-			got = append(got, offset)
+		var got [][2]uint32
+		err := ix.WithKey(message.Hash([]byte(key)), func(topic, offset uint32) bool {
+			got = append(got, [2]uint32{topic, offset})
 			return true
 		})
 		if err := expect(slices.Equal(got, want), err); err != nil {

@@ -34,7 +34,7 @@ func TestKeysAreFoundAmongManyBucketsAndInAnOverfullOne(t *testing.T) {
 	}
 	defer file.Close()
 	var found []uint32
-	err = file.WithKey(message.Hash([]byte("common")), func(offset uint32) bool {
+	err = file.WithKey(message.Hash([]byte("common")), func(_, offset uint32) bool {
 		found = append(found, offset)
 		return true
 	})

@@ -15,16 +15,17 @@ import (
 //	runs       queue (8), first queue offset (8), first row (4), rows (4); by queue
 //	rows       time (8), file offset (4), tag hash (4); by queue, then queue offset
 //	positions  one pair per row; by distance
-//	keys       one pair per key; by the top bits of the hash, then file offset
+//	keys       hash (4), topic (4), file offset (4); by the top bits of the hash, then file offset
 //	buckets    for each value of those bits, and one more, the number of its first key (4)
 const (
 	magic         = "APOGEEIX"
-	formatVersion = 2
+	formatVersion = 3
 
 	headerSize = 8 + 4*4
 	runSize    = 24
 	rowSize    = 16
 	pairSize   = 8
+	keySize    = 12
 	bucketSize = 4
 )
 
@@ -63,12 +64,14 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 			w.spill()
 		}
 	}
+	for p := range b.positions.all {
+		w.pending = le.AppendUint64(w.pending, uint64(p))
+		w.spill()
+	}
 	keys, starts := byBucket(&b.keys, bucketBits(int64(b.keys.len)))
-	for _, table := range slices.Concat(b.positions.chunks, [][]pair{keys}) {
-		for _, p := range table {
-			w.pending = le.AppendUint64(w.pending, uint64(p))
-			w.spill()
-		}
+	for _, key := range keys {
+		w.pending = le.AppendUint32(le.AppendUint32(le.AppendUint32(w.pending, key.hash), key.topic), key.offset)
+		w.spill()
 	}
 	for _, start := range starts {
 		w.pending = le.AppendUint32(w.pending, start)
@@ -85,19 +88,19 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 func bucketBits(keys int64) int { return bits.Len64(uint64(keys) / 256) }
 
 // byBucket is one stable pass of a radix sort. It also returns where each bucket starts.
-func byBucket(pairs *list[pair], width int) (sorted []pair, starts []uint32) {
-	shift := 64 - width
+func byBucket(keys *list[keyEntry], width int) (sorted []keyEntry, starts []uint32) {
+	shift := 32 - width
 	starts = make([]uint32, 1<<width+1)
-	for p := range pairs.all {
-		starts[p>>shift+1]++
+	for key := range keys.all {
+		starts[key.hash>>shift+1]++
 	}
 	for bucket := range 1 << width {
 		starts[bucket+1] += starts[bucket]
 	}
-	sorted, next := make([]pair, pairs.len), slices.Clone(starts)
-	for p := range pairs.all {
-		sorted[next[p>>shift]] = p
-		next[p>>shift]++
+	sorted, next := make([]keyEntry, keys.len), slices.Clone(starts)
+	for key := range keys.all {
+		sorted[next[key.hash>>shift]] = key
+		next[key.hash>>shift]++
 	}
 	return sorted, starts
 }

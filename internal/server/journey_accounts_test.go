@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -36,6 +37,21 @@ func TestJourneyShowsOnlyWhatTheAccountMaySee(t *testing.T) {
 		equal(r, "what a rival is told", fmt.Sprint(r.journeyFor(asRival, orderKey).Searches), fmt.Sprint(r.journeyFor(asRival, "unused").Searches))
 		equal(r, "the sender, to its main account", r.journeyFor(asShop, orderKey).Messages[0].Sender.Account, asSender)
 		equal(r, "the sender, to another", r.journeyFor(asReader, orderKey).Messages[0].Sender.Account, "")
+	})
+}
+
+func TestAnotherAccountsMessagesDoNotUseUpTheSearchForAKey(t *testing.T) {
+	runTenants(t, func(r *rig) {
+		c := r.connect()
+		c.do(order().inShop().by(asShop))
+		batch := sendBatch(slices.Repeat([]message.Message{{Body: []byte("x"), Properties: properties("KEYS", orderKey)}}, 1000)...)
+		for range 66 {
+			c.do(batch.with("b", "rival%flood").by(asRival))
+		}
+		journey := r.journeyFor(asShop, orderKey)
+		equal(r, "the journey", outline(journey), "queued(sent stored)")
+		equal(r, "cut", journey.Searches[0].Cut, false)
+		equal(r, "found in its topic", len(c.do(findKey(orderKey).inShop().by(asShop)).messages()), 1)
 	})
 }
 

@@ -13,7 +13,7 @@ import (
 // state, under the same position. Each replica does so for itself.
 var (
 	rescuedKey     = state.NewKey('B') // By position: the topic's id and the message.
-	rescuedKeysKey = state.NewKey('K') // By key hash and position: nothing.
+	rescuedKeysKey = state.NewKey('K') // By key hash and position: the topic's id.
 	rescuedUpToKey = state.NewKey('U') // One row: the position that copying has reached.
 )
 
@@ -73,7 +73,7 @@ func (s *Store) rescueSome(end int64) error {
 	err = s.ScanHeld(from, end, func(h Held) bool {
 		if found := copies[h.Position]; found.Message != nil {
 			batch.Put(rescuedKey.Number(uint64(h.Position)), append(le.AppendUint32(nil, found.Topic), found.Message...))
-			eachKeyRow(found.Message, func(key state.Key) { batch.Put(key, nil) })
+			eachKeyRow(found.Message, func(key state.Key) { batch.Put(key, le.AppendUint32(nil, found.Topic)) })
 		}
 		return true
 	})
@@ -111,12 +111,14 @@ func (s *Store) forgetRescued(position int64) error {
 	return err
 }
 
-// findRescuedByKey goes on where the search of the segments ends.
-func (s *Store) findRescuedByKey(out *Messages, search *KeySearch, before int64) error {
+// findRescuedByKey goes on where the search of the segments ends, and reports whether it left some out.
+func (s *Store) findRescuedByKey(out *Messages, search *KeySearch, before int64) (cut bool, err error) {
 	var positions []int64
 	prefix := rescuedKeysKey.Number(uint64(message.Hash(search.Key)))
-	err := s.state.ScanRange(prefix, prefix.Number(uint64(before)), func(key state.Key, _ []byte) bool {
-		positions = append(positions, int64(key.NumberAt(len(prefix))))
+	err = s.state.ScanRange(prefix, prefix.Number(uint64(before)), func(key state.Key, topic []byte) bool {
+		if search.wanted(le.Uint32(topic)) {
+			positions = append(positions, int64(key.NumberAt(len(prefix))))
+		}
 		return len(positions) < maxSearchReads
 	})
 	for _, position := range slices.Backward(positions) {
@@ -128,5 +130,5 @@ func (s *Store) findRescuedByKey(out *Messages, search *KeySearch, before int64)
 			out.Add(found.Message)
 		}
 	}
-	return err
+	return len(positions) == maxSearchReads, err
 }

@@ -28,7 +28,8 @@ type KeySearch struct {
 	// Accept has the last word on each match.
 	Accept func(message.Stored) bool
 
-	// visit takes the place of Topic and Accept, until it has had enough.
+	// These take the place of Topic and Accept, until visit has had enough.
+	wanted func(topic uint32) bool
 	visit  func(Found) (more bool)
 	enough bool
 }
@@ -44,6 +45,7 @@ type Reach struct {
 
 // FindByKey adds the matching messages to out, newest first.
 func (s *Store) FindByKey(out *Messages, search KeySearch) error {
+	search.wanted = func(topic uint32) bool { return topic == search.Topic.ID }
 	reach, err := s.search(out, &search)
 	if err == nil && reach.Cut && out.Count == 0 {
 		return ErrSearchTooWide
@@ -51,10 +53,10 @@ func (s *Store) FindByKey(out *Messages, search KeySearch) error {
 	return err
 }
 
-// EachWithKey visits the messages of all topics that have a key, newest first. They
-// are valid during the visit only.
-func (s *Store) EachWithKey(key []byte, visit func(Found) (more bool)) (Reach, error) {
-	return s.search(&Messages{MaxCount: 1}, &KeySearch{Key: key, To: math.MaxInt64, visit: visit})
+// EachWithKey visits the messages that have a key, newest first. They are valid during the
+// visit only. It asks wanted before it reads one, and the others cost none of the budget.
+func (s *Store) EachWithKey(key []byte, wanted func(topic uint32) bool, visit func(Found) (more bool)) (Reach, error) {
+	return s.search(&Messages{MaxCount: 1}, &KeySearch{Key: key, To: math.MaxInt64, wanted: wanted, visit: visit})
 }
 
 func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error) {
@@ -70,8 +72,8 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 			if number < log.FirstSegment {
 				reach.Since = 0
 			}
-			err := s.findRescuedByKey(out, search, searchedFrom)
-			return Reach{reach.Since, search.enough}, err
+			cut, err := s.findRescuedByKey(out, search, searchedFrom)
+			return Reach{reach.Since, cut || search.enough}, err
 		}
 		if segment.LastTime != 0 && segment.LastTime < search.From {
 			break
@@ -79,7 +81,7 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 		if segment.LastTime == 0 || segment.FirstTime > search.To {
 			continue
 		}
-		offsets, err := s.candidates(number, search.Topic, hash, maxSearchReads-reads)
+		offsets, err := s.candidates(number, search, hash, maxSearchReads-reads)
 		if err == nil {
 			err = s.collect(out, number, offsets, search)
 		}
@@ -97,21 +99,20 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 	return reach, nil
 }
 
-// candidates takes a nil topic for all.
-func (s *Store) candidates(segment uint64, topic *Topic, hash uint32, limit int) (offsets []uint32, err error) {
+func (s *Store) candidates(segment uint64, search *KeySearch, hash uint32, limit int) (offsets []uint32, err error) {
 	if s.lacksKey(segment, hash) {
 		return nil, nil
 	}
 	err = s.withIndex(segment, func(ix index.Index) error {
-		if topic != nil {
-			if has, err := ix.HasTopic(topic.ID); !has || err != nil {
+		if search.Topic != nil {
+			if has, err := ix.HasTopic(search.Topic.ID); !has || err != nil {
 				return err
 			}
 		}
 		offsets = nil
-		return ix.WithKey(hash, func(offset uint32) bool {
+		return ix.WithKey(hash, func(topic, offset uint32) bool {
 			// A message may carry one key twice.
-			if len(offsets) == 0 || offsets[len(offsets)-1] != offset {
+			if (len(offsets) == 0 || offsets[len(offsets)-1] != offset) && search.wanted(topic) {
 				offsets = append(offsets, offset)
 			}
 			return len(offsets) < limit
@@ -134,7 +135,7 @@ func (s *Store) lacksKey(segment uint64, hash uint32) bool {
 }
 
 func (search *KeySearch) matches(m message.Stored, topic uint32) bool {
-	if search.enough || search.visit == nil && topic != search.Topic.ID || m.StoreTime() < search.From || m.StoreTime() > search.To || !search.hasKey(m) {
+	if search.enough || m.StoreTime() < search.From || m.StoreTime() > search.To || !search.hasKey(m) {
 		return false
 	}
 	if search.visit != nil {

@@ -18,8 +18,8 @@ type Journey struct {
 // Search says how far one broker group has looked.
 type Search struct {
 	Broker string `json:"broker"`
-	// Since is the time from which every message was looked at. It is zero if
-	// that is all that the group has ever stored.
+	// Since is the time from which every message was looked at. It is zero if that is
+	// all that the group has ever stored, or kept out as a duplicate.
 	Since time.Time `json:"since,omitzero"`
 	// Cut says that the search ended at its budget, and not at the oldest message kept.
 	Cut bool `json:"cut,omitempty"`

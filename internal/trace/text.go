@@ -41,7 +41,7 @@ func (s Search) String() string {
 	case s.Since.IsZero():
 		return "never arrived at " + s.Broker
 	}
-	return fmt.Sprintf("not found on %s since %s; older messages have expired", s.Broker, clock(s.Since))
+	return fmt.Sprintf("not found on %s since %s; what came before is not all on record", s.Broker, clock(s.Since))
 }
 
 // Summary says in a sentence whether the message has reached its queue.
