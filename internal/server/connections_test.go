@@ -118,14 +118,16 @@ func TestHealthChecks(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer s.Close()
-	for path, want := range map[string]string{"/healthz": "ok\n", "/readyz": "ok\n", "/debug/pprof/": "404 page not found\n"} {
+	for path, want := range map[string]int{"/healthz": http.StatusOK, "/readyz": http.StatusOK, "/debug/pprof/": http.StatusNotFound} {
 		reply, err := http.Get("http://" + s.Addresses().HTTP.String() + path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		body, _ := io.ReadAll(reply.Body)
 		reply.Body.Close()
-		equal(t, path, string(body), want)
+		if equal(t, path, reply.StatusCode, want); want == http.StatusOK {
+			equal(t, path, string(body), "ok\n")
+		}
 	}
 }
 

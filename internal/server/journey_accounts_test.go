@@ -42,11 +42,11 @@ func TestJourneyShowsOnlyWhatTheAccountMaySee(t *testing.T) {
 
 func TestAnotherAccountsMessagesDoNotUseUpTheSearchForAKey(t *testing.T) {
 	runTenants(t, func(r *rig) {
-		c := r.connect()
+		c, rival := r.connect(), r.connect()
 		c.do(order().inShop().by(asShop))
 		batch := sendBatch(slices.Repeat([]message.Message{{Body: []byte("x"), Properties: properties("KEYS", orderKey)}}, 1000)...)
 		for range 66 {
-			c.do(batch.with("b", "rival%flood").by(asRival))
+			rival.do(batch.with("b", "rival%flood").by(asRival))
 		}
 		journey := r.journeyFor(asShop, orderKey)
 		equal(r, "the journey", outline(journey), "queued(sent stored)")

@@ -56,3 +56,20 @@ func TestSenderIsNamedThroughoutALongConnection(t *testing.T) {
 		}
 	})
 }
+
+func TestJourneyOnAFullDiskStillSaysWhoResetTheGroup(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.member(consumer{kind: "CONSUME_ACTIVELY"})
+		c.do(order())
+		const ample = 1 << 40
+		r.disk.SetCapacity(ample)
+		free, err := r.disk.Free(r.config.DataDir)
+		equal(r, "free space", err, nil)
+		r.disk.SetCapacity(ample - free + 1<<20)
+		time.Sleep(2 * time.Second)
+		equal(r, "room for messages", r.scrape()["apogee_disk_room_bytes"], 0)
+
+		r.resetTo(1)
+		equal(r, "by", r.tells("queued(sent stored) billing skipped(skipped)").Groups[0].By, "127.0.0.1")
+	})
+}

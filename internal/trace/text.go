@@ -69,6 +69,9 @@ func (m *Message) Summary() string {
 	case Missing:
 		return "not found: only clients' own traces tell of it"
 	case Withdrawn:
+		if m.ID == "" {
+			return "no longer held back; it has no id by which a queued copy could be found"
+		}
 		return "rolled back, recalled or a duplicate: it never reached its queue, and the history no longer says why"
 	case Expired:
 		return "expired"
