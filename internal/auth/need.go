@@ -118,11 +118,12 @@ func Sending(topic string, messages, bytes int) Need {
 // String copies the name, so that a caller's needs can stay on its stack.
 func (n Need) String() string {
 	verb, name := strings.ReplaceAll(n.Action.String(), ",", " or "), strings.Clone(n.Name)
-	if n.Action == See {
+	switch n.Action {
+	case See:
 		verb = "see"
-	} else if n.Action == Publish || n.Action == Subscribe {
+	case Publish, Subscribe:
 		verb += " to"
-	} else if n.Action == DeadLetters {
+	case DeadLetters:
 		verb = "read the dead letters of"
 	}
 	switch n.Kind {

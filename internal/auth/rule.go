@@ -29,9 +29,16 @@ var (
 )
 
 func (r Rule) String() string {
-	text := fmt.Sprintf("%s %s %s %s", map[bool]string{false: "allow", true: "deny"}[r.Deny], r.Actions, kindNames[r.Kinds], r.Pattern)
+	decision, sources := "allow", make([]string, len(r.From))
+	if r.Deny {
+		decision = "deny"
+	}
 	for i, source := range r.From {
-		text += map[bool]string{true: " from ", false: ","}[i == 0] + source.String()
+		sources[i] = source.String()
+	}
+	text := fmt.Sprintf("%s %s %s %s", decision, r.Actions, kindNames[r.Kinds], r.Pattern)
+	if len(sources) > 0 {
+		text += " from " + strings.Join(sources, ",")
 	}
 	return text
 }

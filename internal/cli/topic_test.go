@@ -152,7 +152,7 @@ func TestTheShellCompletesCommandsAndNames(t *testing.T) {
 	r.run("group set billing")
 	t.Setenv("APOGEE_SERVER", r.server)
 	for line, want := range map[string]string{
-		"apogee transa":                     "transaction\n",
+		"apogee transa":                 "transaction\n",
 		"apogee group lag --wa":         "--watch\n",
 		"apogee send o":                 "orders\n",
 		"apogee group reset ":           "billing\n",

@@ -52,9 +52,7 @@ func listAccounts(v *visit) error {
 	return v.render("accounts", say("Accounts"), view)
 }
 
-func (v *visit) accountPath(below ...string) string {
-	return admin.Path(append([]string{"accounts", v.r.PathValue("account")}, below...)...)
-}
+func (v *visit) accountPath() string { return admin.Path("accounts", v.r.PathValue("account")) }
 
 // account returns the latest version that any broker group has.
 func (v *visit) account() (auth.Account, error) {

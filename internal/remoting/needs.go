@@ -21,10 +21,10 @@ func always(n auth.Need) need {
 	return func(s *session, _ *wire.Frame) error { return s.allow(n) }
 }
 
-// onTopic is the need for an action on the topic that a field names.
-func onTopic(action auth.Action, field string) need {
+// onTopic is the need for an action on a request's topic.
+func onTopic(action auth.Action) need {
 	return func(s *session, request *wire.Frame) error {
-		return s.allow(auth.OnTopic(action, string(request.Field(field))))
+		return s.allow(auth.OnTopic(action, string(request.Field("topic"))))
 	}
 }
 
@@ -36,7 +36,7 @@ func onGroup(action auth.Action, field string) need {
 }
 
 func asGroupOnTopic(action auth.Action) need {
-	return allOf(onGroup(action, "consumerGroup"), onTopic(action, "topic"))
+	return allOf(onGroup(action, "consumerGroup"), onTopic(action))
 }
 
 // atPosition is the need for an action on the topic of the message whose position a field has.

@@ -38,7 +38,7 @@ var clientOperations = map[wire.Code]operation{
 
 	wire.SendBack:       {"CONSUMER_SEND_MSG_BACK", allOf(onGroup(auth.Subscribe, "group"), atPosition(auth.Subscribe, "offset")), (*session).sendBack},
 	wire.EndTransaction: {"END_TRANSACTION", atPosition(auth.Publish, "commitLogOffset"), (*session).endTransaction},
-	wire.RecallMessage:  {"RECALL_MESSAGE", onTopic(auth.Publish, "topic"), (*session).recall},
+	wire.RecallMessage:  {"RECALL_MESSAGE", onTopic(auth.Publish), (*session).recall},
 
 	wire.PullMessage:     {"PULL_MESSAGE", (*session).admitPull, (*session).pull},
 	wire.LitePullMessage: {"LITE_PULL_MESSAGE", (*session).admitPull, (*session).pull},
@@ -53,12 +53,12 @@ var clientOperations = map[wire.Code]operation{
 
 	wire.QueryConsumerOffset:  {"QUERY_CONSUMER_OFFSET", asGroupOnTopic(auth.Subscribe | auth.Administer), (*session).groupOffset},
 	wire.UpdateConsumerOffset: {"UPDATE_CONSUMER_OFFSET", allOf(asGroupOnTopic(auth.Subscribe|auth.Administer), (*session).admitFirstCommit), (*session).commitOffset},
-	wire.GetMinOffset:         {"GET_MIN_OFFSET", onTopic(auth.See, "topic"), (*session).minOffset},
-	wire.GetMaxOffset:         {"GET_MAX_OFFSET", onTopic(auth.See, "topic"), (*session).maxOffset},
-	wire.SearchOffset:         {"SEARCH_OFFSET_BY_TIMESTAMP", onTopic(auth.See, "topic"), (*session).offsetAtTime},
-	wire.GetEarliestStoreTime: {"GET_EARLIEST_MSG_STORETIME", onTopic(auth.See, "topic"), (*session).earliestTime},
+	wire.GetMinOffset:         {"GET_MIN_OFFSET", onTopic(auth.See), (*session).minOffset},
+	wire.GetMaxOffset:         {"GET_MAX_OFFSET", onTopic(auth.See), (*session).maxOffset},
+	wire.SearchOffset:         {"SEARCH_OFFSET_BY_TIMESTAMP", onTopic(auth.See), (*session).offsetAtTime},
+	wire.GetEarliestStoreTime: {"GET_EARLIEST_MSG_STORETIME", onTopic(auth.See), (*session).earliestTime},
 
-	wire.QueryMessage: {"QUERY_MESSAGE", onTopic(auth.Subscribe, "topic"), (*session).findByKey},
+	wire.QueryMessage: {"QUERY_MESSAGE", onTopic(auth.Subscribe), (*session).findByKey},
 	wire.ViewMessage:  {"VIEW_MESSAGE_BY_ID", atPosition(auth.Subscribe, "offset"), (*session).findAtPosition},
 }
 

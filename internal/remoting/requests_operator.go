@@ -11,14 +11,14 @@ import (
 // operatorOperations are the requests of mqadmin. Those that any account may make name
 // topics or groups in their bodies or answers, and their handlers judge each of these.
 var operatorOperations = map[wire.Code]operation{
-	wire.UpdateTopic:         {"UPDATE_AND_CREATE_TOPIC", onTopic(createOrChange, "topic"), (*session).putTopic},
+	wire.UpdateTopic:         {"UPDATE_AND_CREATE_TOPIC", onTopic(createOrChange), (*session).putTopic},
 	wire.UpdateTopics:        {"UPDATE_AND_CREATE_TOPIC_LIST", (*session).admitTopics, (*session).putTopics},
-	wire.DeleteTopicInBroker: {"DELETE_TOPIC_IN_BROKER", onTopic(auth.Administer, "topic"), (*session).deleteTopic},
-	wire.GetTopicConfig:      {"GET_TOPIC_CONFIG", onTopic(auth.See, "topic"), (*session).showTopic},
+	wire.DeleteTopicInBroker: {"DELETE_TOPIC_IN_BROKER", onTopic(auth.Administer), (*session).deleteTopic},
+	wire.GetTopicConfig:      {"GET_TOPIC_CONFIG", onTopic(auth.See), (*session).showTopic},
 	wire.GetAllTopicConfigs:  {"GET_ALL_TOPIC_CONFIG", anyAccount, (*session).listTopics},
 	wire.GetSystemTopics:     {"GET_SYSTEM_TOPIC_LIST_FROM_BROKER", anyAccount, (*session).listSystemTopics},
-	wire.GetTopicStats:       {"GET_TOPIC_STATS_INFO", onTopic(auth.See, "topic"), (*session).showQueues},
-	wire.GetTopicReaders:     {"QUERY_TOPIC_CONSUME_BY_WHO", onTopic(auth.See, "topic"), (*session).listReaders},
+	wire.GetTopicStats:       {"GET_TOPIC_STATS_INFO", onTopic(auth.See), (*session).showQueues},
+	wire.GetTopicReaders:     {"QUERY_TOPIC_CONSUME_BY_WHO", onTopic(auth.See), (*session).listReaders},
 	wire.GetTraffic:          {"VIEW_BROKER_STATS_DATA", (*session).admitTraffic, (*session).showTraffic},
 
 	wire.UpdateGroup:        {"UPDATE_AND_CREATE_SUBSCRIPTIONGROUP", (*session).admitGroups, (*session).putGroups},
@@ -28,7 +28,7 @@ var operatorOperations = map[wire.Code]operation{
 	wire.GetAllGroups:       {"GET_ALL_SUBSCRIPTIONGROUP_CONFIG", anyAccount, (*session).listGroups},
 	wire.GetConsumeStats:    {"GET_CONSUME_STATS", onGroup(auth.See, "consumerGroup"), (*session).showProgress},
 	wire.GetAllConsumeStats: {"GET_BROKER_CONSUME_STATS", anyAccount, (*session).listProgress},
-	wire.ResetGroupOffsets:  {"INVOKE_BROKER_TO_RESET_OFFSET", allOf(onGroup(auth.Administer, "group"), onTopic(auth.Subscribe|auth.Administer, "topic")), (*session).resetGroup},
+	wire.ResetGroupOffsets:  {"INVOKE_BROKER_TO_RESET_OFFSET", allOf(onGroup(auth.Administer, "group"), onTopic(auth.Subscribe|auth.Administer)), (*session).resetGroup},
 
 	wire.GetConsumerConnections: {"GET_CONSUMER_CONNECTION_LIST", onGroup(auth.See, "consumerGroup"), (*session).listMembers},
 	wire.GetProducerConnections: {"GET_PRODUCER_CONNECTION_LIST", anyAccount, (*session).listProducers},

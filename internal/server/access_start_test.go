@@ -84,9 +84,9 @@ func TestLostKeyIsReplacedThroughTheDataDirectory(t *testing.T) {
 	})
 }
 
-func (m *masters) self(c *admin.Client) (string, error) {
-	self, err := admin.Get[admin.Self](m.Context(), c, "self", nil)
-	return self.Name, err
+func (m *masters) self(c *admin.Client) error {
+	_, err := admin.Get[admin.Self](m.Context(), c, "self", nil)
+	return err
 }
 
 func (m *masters) asMember(name string) *admin.Client {
@@ -123,7 +123,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 		m.fails(err, "no account yet")
 		m.change(m.asMember("b"), "POST cluster/init", nil)
 		time.Sleep(10 * time.Second)
-		_, err = m.self(m.admin("c"))
+		err = m.self(m.admin("c"))
 		m.fails(err, "no account yet")
 		m.change(m.asMember("c"), "POST accounts", accountFile(rootAccount, testAccount("shop", auth.RoleMain)))
 		join("d", 4)
@@ -138,9 +138,9 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 		for _, name := range []string{"c", "d"} {
 			m.stopMaster(name)
 			m.startMaster(name)
-			_, err = m.self(signedAs("root", m.admin(name)))
+			err = m.self(signedAs("root", m.admin(name)))
 			m.must(err)
-			_, err = m.self(signedAs("shop", m.admin(name)))
+			err = m.self(signedAs("shop", m.admin(name)))
 			m.fails(err, "disabled")
 		}
 		m.startMaster("a")
@@ -189,9 +189,9 @@ func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 		m.must(err)
 		equal(m, "after", behind(), "root: shop: ")
 		for _, name := range []string{"a", "b", "c"} {
-			_, err = m.self(signedAs("shop", m.admin(name)))
+			err = m.self(signedAs("shop", m.admin(name)))
 			m.fails(err, "disabled")
-			_, err = m.self(signedAs("bank", m.admin(name)))
+			err = m.self(signedAs("bank", m.admin(name)))
 			m.fails(err, "unknown")
 		}
 	})

@@ -84,7 +84,7 @@ func TestEveryGRPCCallIsJudgedByItsNeed(t *testing.T) {
 			for _, stranger := range []*rpc{r.rpc(), r.rpc().signedBy("shop", "wrong"), r.rpc().signedBy("", ""), r.rpc().with("authorization", "Basic x")} {
 				stranger.is(stranger.with("x-mq-namespace", "shop").status(method, row.request), pb.Code_UNAUTHORIZED, "not authenticated")
 			}
-			for _, key := range strings.Fields("operator monitor shop other sender reader groupless topicless") {
+			for key := range strings.FieldsSeq("operator monitor shop other sender reader groupless topicless") {
 				status := as(key).status(method, row.request)
 				allowed := strings.Contains("operator shop "+row.allowed, key)
 				equal(r, fmt.Sprintf("%s may call %s (%v)", key, method, status), status.Code != pb.Code_FORBIDDEN && status.Code != pb.Code_UNAUTHORIZED, allowed)

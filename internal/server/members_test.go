@@ -170,7 +170,7 @@ func TestSeparateNameServerHasItsBrokersCheckClients(t *testing.T) {
 		from(apache).expect(wire.NoPermission, about(wire.OfferVouching))
 		from(apache).do(apacheRegistration())
 
-		m.master("a").do(changeUser(asShop, "userStatus", "disable"))
+		m.master("a").do(changeShop("userStatus", "disable"))
 		from(stranger).refuses(wire.NoPermission, "disabled", route().by(asShop))
 	})
 }

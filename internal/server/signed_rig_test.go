@@ -101,8 +101,8 @@ func joining(clientID string, groupsAndTopics ...string) request {
 	return request{code: wire.Heartbeat, body: fields{"clientID": clientID, "consumerDataSet": consumers}}
 }
 
-func changeUser(name, field, value string) request {
-	return request{code: wire.UpdateUser, body: fields{"username": name, field: value}}.by(asOperator)
+func changeShop(field, value string) request {
+	return request{code: wire.UpdateUser, body: fields{"username": asShop, field: value}}.by(asOperator)
 }
 
 func putPolicy(name, decision, resource string, actions ...string) request {

@@ -130,8 +130,8 @@ func TestToolReadsWithoutAGroupAndCommitsNothing(t *testing.T) {
 
 func TestLostRightsEndHeldPullsAndMembershipAtOnce(t *testing.T) {
 	for name, change := range map[string]request{
-		"disabled":     changeUser(asShop, "userStatus", "disable"),
-		"new secret":   changeUser(asShop, "password", "another secret"),
+		"disabled":     changeShop("userStatus", "disable"),
+		"new secret":   changeShop("password", "another secret"),
 		"denied topic": putPolicy(asShop, "Deny", "Topic:"+shopTopic, "Sub"),
 		"denied group": putPolicy(asShop, "Deny", "Group:shop%bill*", "All"),
 	} {
@@ -244,7 +244,7 @@ func TestRelayedConnectionKeepsItsIdentity(t *testing.T) {
 
 		held = shop.start(longPoll(1).inShop().by(asShop))
 		equal(m, "held", isPending(held), true)
-		m.master("b").do(changeUser(asShop, "userStatus", "disable"))
+		m.master("b").do(changeShop("userStatus", "disable"))
 		shop.await(wire.NoPermission, held)
 	})
 }

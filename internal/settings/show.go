@@ -14,15 +14,16 @@ import (
 func Show(w io.Writer, command *kong.Node) error {
 	all := map[string]any{}
 	for _, flag := range of(command) {
-		if flag.IsSlice() && !isText(flag.Target) {
+		switch {
+		case isText(flag.Target):
+			all[flag.Name] = fmt.Sprint(flag.Target.Interface())
+		case flag.IsSlice():
 			texts := make([]string, flag.Target.Len())
 			for i := range texts {
 				texts[i] = fmt.Sprint(flag.Target.Index(i).Interface())
 			}
 			all[flag.Name] = texts
-		} else if isText(flag.Target) {
-			all[flag.Name] = fmt.Sprint(flag.Target.Interface())
-		} else {
+		default:
 			all[flag.Name] = flag.Target.Interface()
 		}
 	}
@@ -30,7 +31,7 @@ func Show(w io.Writer, command *kong.Node) error {
 }
 
 func isText(value reflect.Value) bool {
-	_, is := value.Interface().(fmt.Stringer)
+	_, is := reflect.TypeAssert[fmt.Stringer](value)
 	return is
 }
 

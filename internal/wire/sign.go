@@ -45,12 +45,7 @@ func (h *habit) mayExplain(request *Frame) bool {
 }
 
 func (h *habit) omits(name []byte) bool {
-	for _, omitted := range h.omitted {
-		if string(name) == omitted {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(h.omitted, func(omitted string) bool { return string(name) == omitted })
 }
 
 // Signer makes and checks RocketMQ's classic signature for one key: HMAC-SHA1 over the

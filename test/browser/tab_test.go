@@ -91,9 +91,9 @@ func (b *tab) follow(steps ...chromedp.Action[chromedp.Void]) int64 {
 	return response.Status
 }
 
-func (b *tab) open(path string) int64 {
+func (b *tab) open(path string) {
 	b.Helper()
-	return b.follow(chromedp.Navigate(b.home + path))
+	b.follow(chromedp.Navigate(b.home + path))
 }
 
 // press follows the first link or button of the content that has this text.
@@ -102,9 +102,9 @@ func (b *tab) press(text string) int64 {
 	return b.follow(chromedp.Click(chromedp.Search(fmt.Sprintf(`(//main//*[self::a or self::button][normalize-space()=%q])[1]`, text))))
 }
 
-func (b *tab) click(selector string) int64 {
+func (b *tab) click(selector string) {
 	b.Helper()
-	return b.follow(chromedp.Click(chromedp.CSS(selector)))
+	b.follow(chromedp.Click(chromedp.CSS(selector)))
 }
 
 // fill takes the names and values of the content's fields.

@@ -203,9 +203,10 @@ func crashInMidStream(s *stage, victim *harness.Apogee) {
 	var bodies []string
 	restarted := make(chan error, 1)
 	for i := range 60 {
-		if i == 20 {
+		switch i {
+		case 20:
 			go func() { restarted <- victim.Restart(s.Context()) }()
-		} else if i == 50 {
+		case 50:
 			require.NoError(s, <-restarted)
 		}
 		bodies = append(bodies, fmt.Sprint(i))

@@ -124,9 +124,9 @@ func (s *shell) run(format string, args ...any) printed {
 }
 
 // await repeats a command until it prints what is wanted.
-func (s *shell) await(want, format string, args ...any) printed {
+func (s *shell) await(want, format string, args ...any) {
 	s.Helper()
-	return s.until(want, func() printed { return s.try(format, args...) })
+	s.until(want, func() printed { return s.try(format, args...) })
 }
 
 func (s *shell) until(want string, command func() printed) printed {
