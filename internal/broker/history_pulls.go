@@ -15,7 +15,7 @@ func shortFilter(text string) string { return text[:min(len(text), maxRecordedFi
 type served int
 
 const (
-	notServed served = iota
+	_ served = iota // Nothing was read.
 	// servedByFilter is recorded as one range with its filter, whatever that selects.
 	servedByFilter
 	// servedOneByOne is recorded as the very offsets, since more than a filter had a say.
