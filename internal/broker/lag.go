@@ -93,9 +93,9 @@ func (b *Broker) readings(group string) (map[string]reading, error) {
 			r.committed[int32(key.NumberAt(len(offsets)+8))] = offset
 		}
 	})
-	return readings, cmp.Or(err, b.eachFeed(group, func(d *store.Draft, f *feed) {
+	return readings, cmp.Or(err, b.eachFeed(group, func(f *feed) {
 		r := readings[f.topic.Name]
-		r.standings = f.Standings(d.Now())
+		r.standings = f.Standings()
 		readings[f.topic.Name] = r
 	}))
 }

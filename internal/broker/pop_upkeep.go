@@ -1,7 +1,6 @@
 package broker
 
 import (
-	"cmp"
 	"errors"
 	"maps"
 	"net/netip"
@@ -85,14 +84,20 @@ func (b *Broker) purgePops(topics []uint32) error {
 	return err
 }
 
-// eachFeed calls visit, in the draft, for each of a group's feeds. It does not touch the draft if there is none.
-func (b *Broker) eachFeed(group string, visit func(*store.Draft, *feed)) error {
+// eachFeed calls visit, in the draft, for each of a group's feeds once its counts are true.
+// It does not touch the draft if there is none.
+func (b *Broker) eachFeed(group string, visit func(*feed)) error {
 	feeds, err := b.storedFeeds(store.FeedsOf(group))
 	for _, stored := range feeds {
-		err = cmp.Or(err, b.withFeed(stored, func(d *store.Draft, f *feed) error {
-			visit(d, f)
-			return nil
-		}))
+		for again := true; again && err == nil; {
+			again = false
+			err = b.withFeed(stored, func(d *store.Draft, f *feed) error {
+				if again = !f.Lapse(d.Now()); !again {
+					visit(f)
+				}
+				return nil
+			})
+		}
 	}
 	if errors.Is(err, ErrUnavailable) {
 		return nil // Only a leader knows more than the offsets tell.

@@ -56,7 +56,7 @@ func (b *Broker) memberReport(name string) group.Report {
 
 func (b *Broker) countInFlight(name string, members []group.MemberReport) error {
 	counts := map[string]int64{}
-	err := b.eachFeed(name, func(d *store.Draft, f *feed) { f.CountInFlight(d.Now(), counts) })
+	err := b.eachFeed(name, func(f *feed) { f.CountInFlight(counts) })
 	for i := range members {
 		members[i].InFlight = counts[members[i].ClientID]
 	}

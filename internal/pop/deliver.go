@@ -23,6 +23,9 @@ func (f *Feed) Take(queue int32, offset int64, t Terms) Receipt {
 // accepted. If there are none, it returns when the next will be.
 func (f *Feed) Due(now int64, accepts func(Audience) bool, limit int) (due []Entry, next int64) {
 	next = math.MaxInt64
+	if f.lapse(now, limit); f.flying.top() != nil {
+		next = f.flying.top().Until
+	}
 	for audience, h := range f.due {
 		if h.top() == nil || !accepts(audience) {
 			continue
@@ -142,10 +145,14 @@ func (f *Feed) RefundCall(now int64, call Call) {
 // EndRenewals lets the messages that are being renewed for some clients fall due at
 // a time. It writes nothing, since a new leader renews nothing either.
 func (f *Feed) EndRenewals(clientIDs []string, until int64) {
-	for _, l := range f.leases {
+	if !slices.ContainsFunc(clientIDs, func(id string) bool { return f.holding[id] > 0 }) {
+		return
+	}
+	// A lease whose time is cut moves only among those that have been visited.
+	for _, l := range f.flying.leases {
 		if l.Holder.renews() && l.Until > until && slices.Contains(clientIDs, l.Holder.ClientID) {
 			l.Until = until
-			f.due[l.Audience].fix(l)
+			f.flying.fix(l)
 		}
 	}
 }

@@ -32,13 +32,24 @@ type Feed struct {
 	key    state.Key
 	lines  []*line // By queue. Nil until it is needed.
 	leases map[int32]*lease
+	// A lease that has a holder is in flying until Lapse finds its time up. The others are in due.
+	flying heap
 	due    map[Audience]*heap
 	open   int
+	// holding counts the messages in flying by client.
+	holding map[string]int64
 	// calls are the leases whose consumer may not have got its answer.
 	calls    map[Call][]*lease
 	finished finishedRing
 
 	unsaved
+}
+
+func newFeed(key state.Key) *Feed {
+	return &Feed{
+		key: key, leases: map[int32]*lease{}, flying: heap{order: byTime}, due: map[Audience]*heap{},
+		holding: map[string]int64{}, calls: map[Call][]*lease{}, unsaved: unsaved{gathered: map[*lane]gathering{}},
+	}
 }
 
 // line is a feed's part in one queue.
@@ -49,7 +60,9 @@ type line struct {
 	// savedNext and savedFloor are as the rows have them.
 	savedNext, savedFloor int64
 	leases                heap
-	lanes                 map[uint64]*lane
+	// lanes has the lease of each lane, by the lane's key.
+	lanes map[uint64]*lease
+	tally
 }
 
 func (f *Feed) line(queue int32) *line {
@@ -63,7 +76,7 @@ func (f *Feed) line(queue int32) *line {
 }
 
 func newLine(queue int32) *line {
-	return &line{queue: queue, next: Unstarted, savedNext: Unstarted, savedFloor: Unstarted, leases: heap{order: byOffset}}
+	return &line{queue: queue, next: Unstarted, savedNext: Unstarted, savedFloor: Unstarted, leases: heap{order: byOffset}, lanes: map[uint64]*lease{}}
 }
 
 // floor is the first offset that is not finished.
@@ -136,7 +149,7 @@ func (f *Feed) Reset(d *store.Draft, queue int32, offset int64) error {
 	}
 	for l := f.line(queue); l.leases.top() != nil; {
 		first := l.leases.top()
-		f.open -= bits.OnesCount32(first.members)
+		f.count(first, -bits.OnesCount32(first.members))
 		f.unlist(first)
 	}
 	f.lines[queue] = newLine(queue)
@@ -149,7 +162,7 @@ func (f *Feed) place(queue int32, offset int64, t Terms, in *lane) *lease {
 	if l := f.newest; l != nil && in == nil && l.lane == nil && l.members != 0 && l.queue == queue && l.Terms == t && l.fits(offset) {
 		l.members |= l.bit(offset)
 		f.lines[queue].leases.fix(l)
-		f.open++
+		f.count(l, 1)
 		return l
 	}
 	l := &lease{Terms: t, span: span{first: offset, members: 1}, queue: queue, lane: in}
@@ -162,16 +175,24 @@ func (f *Feed) place(queue int32, offset int64, t Terms, in *lane) *lease {
 	return l
 }
 
-func (f *Feed) list(l *lease) {
-	if f.due[l.Audience] == nil {
-		f.due[l.Audience] = &heap{order: byTime}
+func (f *Feed) dueFor(a Audience) *heap {
+	if f.due[a] == nil {
+		f.due[a] = &heap{order: byTime}
 	}
-	f.due[l.Audience].push(l)
+	return f.due[a]
+}
+
+func (f *Feed) list(l *lease) {
+	if l.Holder != nil {
+		f.flying.push(l)
+	} else {
+		f.dueFor(l.Audience).push(l)
+	}
 	f.line(l.queue).leases.push(l)
 	f.leases[l.seal] = l
-	f.open += bits.OnesCount32(l.members)
+	f.count(l, bits.OnesCount32(l.members))
 	if l.lane != nil {
-		l.lane.lease = l
+		f.lines[l.queue].lanes[l.lane.key] = l
 	}
 	if call := l.Holder.call(); call != 0 {
 		f.calls[call] = append(f.calls[call], l)
@@ -179,8 +200,9 @@ func (f *Feed) list(l *lease) {
 }
 
 func (f *Feed) unlist(l *lease) {
-	due := f.due[l.Audience]
-	if due.remove(l); due.top() == nil && l.Audience != Anyone {
+	if f.flying.has(l) {
+		f.flying.remove(l)
+	} else if f.due[l.Audience].remove(l); l.Audience != Anyone && f.due[l.Audience].top() == nil {
 		delete(f.due, l.Audience)
 	}
 	f.lines[l.queue].leases.remove(l)
@@ -190,7 +212,7 @@ func (f *Feed) unlist(l *lease) {
 
 // takeOut removes some of a lease's members.
 func (f *Feed) takeOut(l *lease, members uint32) {
-	f.open -= bits.OnesCount32(members)
+	f.count(l, -bits.OnesCount32(members))
 	if l.members == members {
 		f.unlist(l)
 		f.finished.note(l)

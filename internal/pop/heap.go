@@ -24,6 +24,11 @@ func (h *heap) top() *lease {
 	return h.leases[0]
 }
 
+func (h *heap) has(l *lease) bool {
+	at := int(l.places[h.order])
+	return at < len(h.leases) && h.leases[at] == l
+}
+
 func (h *heap) push(l *lease)   { containerheap.Push(h, l) }
 func (h *heap) fix(l *lease)    { containerheap.Fix(h, int(l.places[h.order])) }
 func (h *heap) remove(l *lease) { containerheap.Remove(h, int(l.places[h.order])) }

@@ -33,7 +33,7 @@ var errBadRow = errors.New("a row about per-message consumption is malformed")
 type unsaved struct {
 	touched      []*lease
 	touchedLines []*line
-	gathered     map[*lane]span
+	gathered     map[*lane]gathering
 	// newest is the one lease that may still gain members.
 	newest *lease
 }
@@ -135,9 +135,7 @@ func (f *fields) span() span { return span{first: int64(f.next()), members: uint
 
 // Load reads the feed whose rows start with a key.
 func Load(d *store.Draft, key state.Key) (*Feed, error) {
-	f := &Feed{key: key, leases: map[int32]*lease{}, due: map[Audience]*heap{}, calls: map[Call][]*lease{}}
-	f.gathered = map[*lane]span{}
-	unknown := &Holder{}
+	f, unknown := newFeed(key), &Holder{}
 	bad := false
 	err := d.Scan(f.kindKey(cursorRow), func(name, row []byte) {
 		l, fields := f.line(int32(be.Uint32(name))), fields{rest: row}
@@ -157,7 +155,8 @@ func Load(d *store.Draft, key state.Key) (*Feed, error) {
 			l.Until = min(l.Until, d.Now()+inheritedRenewal.Milliseconds())
 		}
 		if flags&flagLane != 0 {
-			l.lane = f.line(l.queue).add(&lane{key: fields.next(), head: uint32(fields.next()), tail: uint32(fields.next()), waiting: int64(fields.next()), since: d.Now()})
+			l.lane = &lane{key: fields.next(), head: uint32(fields.next()), tail: uint32(fields.next()), waiting: int64(fields.next()), since: d.Now()}
+			f.line(l.queue).waiting += l.lane.waiting
 		}
 		f.list(l)
 		bad = bad || fields.bad

@@ -272,3 +272,27 @@ func TestLargeMessagesAreReceivedAFewAtATime(t *testing.T) {
 		}
 	})
 }
+
+func TestCountsAreTrueWhenMoreMessagesFallDueThanOneChangeLooksAt(t *testing.T) {
+	run(t, func(r *rig) {
+		const count = 33 * broker.MaxReceive
+		r.setGroup(func(g *broker.GroupConfig) { g.Ordered = true })
+		c, producer := r.receiver("a"), r.connect()
+		c.gets("")
+		for i := range count {
+			producer.do(send("body", message.PropertyOrderingKey, fmt.Sprint(i)))
+		}
+		receive := func() {
+			got, err := r.popBroker().Receive(r.Context(), &c.ask)
+			equal(r, "messages and error", fmt.Sprint(len(got), err), "32 <nil>")
+		}
+		for range count / broker.MaxReceive {
+			receive()
+		}
+		r.standsAt(count, count, 0, 0)
+		time.Sleep(invisibleFor)
+		r.standsAt(count, 0, count, 0)
+		receive()
+		r.standsAt(count, broker.MaxReceive, count-broker.MaxReceive, 0)
+	})
+}

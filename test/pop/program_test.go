@@ -38,6 +38,7 @@ func startProgram(t *testing.T, artifact, source, class string, args ...string) 
 	}
 	java := exec.CommandContext(t.Context(), "java", append([]string{
 		"-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Dfile.encoding=UTF-8", "-Dstdout.encoding=UTF-8", "-Duser.home=" + dir,
+		"-Drocketmq.client.rebalance.waitInterval=1000", // Its own 20 s would only make the tests wait.
 		"-cp", dir + string(filepath.ListSeparator) + classpath, class,
 	}, args...)...)
 	harness.DieWithParent(java)
