@@ -29,14 +29,10 @@ import (
 	"github.com/apogeemq/apogee/test/harness"
 )
 
-const (
-	memoryCap = 512_000_000
-	// ballast is address space that the broker never touches. The kernel's limit on data counts it too.
-	ballast = 112_000_000
-)
+const memoryCap = 512_000_000
 
 var (
-	idleConnections = flag.Int("idle", 200, "the idle connections of a siege; each kind of bad sender has one for each 200")
+	idleConnections = flag.Int("idle", 200, "the idle connections of a siege; each kind of bad sender has one for each 100")
 	siegeLength     = flag.Duration("siege", time.Second, "how long a siege lasts")
 
 	// With accounts, the source address says whose a connection is.
@@ -68,7 +64,7 @@ func TestWellBehavedClientWorksThroughASiege(t *testing.T) {
 }
 
 func besiege(t *testing.T, dir string) {
-	b := serve(t, harness.ApogeeConfig{DataDir: dir, Prefix: []string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, (memoryCap+ballast)>>10), "sh"}})
+	b := serve(t, harness.ApogeeConfig{DataDir: dir, Prefix: []string{"sh", "-c", fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCap>>10), "sh"}})
 	b.target.Dial = func(to netip.AddrPort) (net.Conn, error) { return dialFrom(goodIP, to.String()) }
 	must(t, b.target.MustAccept(b.target.Send(bigQueue, 1<<20)))
 
@@ -87,7 +83,7 @@ func besiege(t *testing.T, dir string) {
 		}
 	})
 	for _, bad := range b.badSenders() {
-		for i := range max(*idleConnections/200, 2) {
+		for i := range max(*idleConnections/100, 2) {
 			running.Go(func() { bad.repeat(ctx, i, &attempts) })
 		}
 	}
