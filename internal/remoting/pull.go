@@ -147,7 +147,7 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	if out.Count == 0 && seen.Then == broker.AskAgain {
 		s.replySoon(p.appendReply(nil, code, status, seen, nil))
 	} else {
-		s.conn.Reply(func(dst []byte) []byte { return p.appendReply(dst, code, status, seen, out.Data) })
+		s.conn.ReplyWith(len(out.Data), func(dst []byte) []byte { return p.appendReply(dst, code, status, seen, out.Data) })
 	}
 	return seen, true
 }

@@ -15,7 +15,6 @@ const (
 	maxOutput  = 32 << 20
 	tinyReply  = 4 << 10
 	largeReply = 512 << 10
-	maxPooled  = 1 << 20
 	// ownOutput is what an account may leave untaken, whatever the others have left.
 	ownOutput = 1 << 20
 	// strangerOutput is all that is written without credentials: a thousand refusals.
@@ -30,17 +29,6 @@ type Commit interface {
 
 // Encode appends whole frames to dst.
 type Encode func(dst []byte) []byte
-
-type buffer struct{ b []byte }
-
-var buffers = sync.Pool{New: func() any { return new(buffer) }}
-
-func (b *buffer) recycle() {
-	if cap(b.b) <= maxPooled {
-		b.b = b.b[:0]
-		buffers.Put(b)
-	}
-}
 
 // output is the replies of a connection, on their way out.
 type output struct {
@@ -62,13 +50,21 @@ type output struct {
 }
 
 // Reply queues frames from within Session.Handle or a task.
-func (c *Conn) Reply(encode Encode) {
+func (c *Conn) Reply(encode Encode) { c.ReplyWith(0, encode) }
+
+// ReplyWith is Reply for a frame with a body of a known size, which may be large.
+func (c *Conn) ReplyWith(bodySize int, encode Encode) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.isClosed() {
 		return
 	}
-	if c.ready == nil {
+	if size := bodySize + tinyReply; size > maxPooled {
+		// It counts from now, or all who wait for the collector would have found room.
+		c.owe(size)
+		defer c.owe(-size)
+		c.ready = c.ready.withRoom(size)
+	} else if c.ready == nil {
 		c.ready = buffers.Get().(*buffer)
 	}
 	before := len(c.ready.b)

@@ -80,7 +80,8 @@ func readHeader(socket io.Reader) (wire.Header, error) {
 	if size > maxHeaderSize {
 		return wire.Header{}, wire.ErrMalformed
 	}
-	bare := append(prefix, make([]byte, size)...)
+	bare := make([]byte, prefixSize+size)
+	copy(bare, prefix)
 	binary.BigEndian.PutUint32(bare, uint32(len(bare)-wire.LengthSize))
 	var frame wire.Frame
 	_, err := io.ReadFull(socket, bare[prefixSize:])

@@ -112,12 +112,14 @@ func (b *broker) anonymousMemory() int64 {
 	return used
 }
 
-func anonymousMemory(pid int) (int64, error) {
+func anonymousMemory(pid int) (int64, error) { return memoryOf(pid, "RssAnon") }
+
+func memoryOf(pid int, kind string) (int64, error) {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
 	if err != nil {
 		return 0, err
 	}
-	_, value, _ := strings.Cut(string(status), "RssAnon:")
+	_, value, _ := strings.Cut(string(status), kind+":")
 	var kibibytes int64
 	_, err = fmt.Sscan(value, &kibibytes)
 	return kibibytes << 10, err

@@ -98,9 +98,11 @@ func besiege(t *testing.T, dir string) {
 	}
 	lift()
 	running.Wait()
+	mapped, err := memoryOf(b.PID(), "VmData")
+	must(t, err)
 	b.verify(history.Floor{Sends: rounds * briefLoad.Steps})
-	t.Logf("%d idle connections take %d MB, and with %d bad ones the peak is %d MB; %d sends were acknowledged, and the slowest round of %d took %v",
-		*idleConnections, idle/1e6, attempts.Load(), peak.Load()/1e6, b.acknowledged(), briefLoad.Steps, slowest.Round(time.Millisecond))
+	t.Logf("%d idle connections take %d MB, and with %d bad ones the peak is %d MB of %d mapped; %d sends were acknowledged, and the slowest round of %d took %v",
+		*idleConnections, idle/1e6, attempts.Load(), peak.Load()/1e6, mapped/1e6, b.acknowledged(), briefLoad.Steps, slowest.Round(time.Millisecond))
 	if peak.Load() > memoryCap {
 		t.Errorf("the broker held %d bytes, and may hold %d", peak.Load(), memoryCap)
 	}
