@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -18,6 +19,10 @@ const (
 	// Each of them looks less often, the more there are.
 	starvedPause, longestStarvedPause = 50 * time.Millisecond, 2 * time.Second
 )
+
+// maxCopying bounds the pulls that copy messages at once. Those bytes are in no reply yet,
+// and all the pulls that the collector holds up would otherwise have a copy each.
+func maxCopying() int { return max(8, 2*runtime.GOMAXPROCS(0)) }
 
 // pulls are those that a session holds. Each is either waiting, or on its way to resume.
 type pulls struct {

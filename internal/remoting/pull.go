@@ -114,6 +114,8 @@ func (s *session) attempt(p *pull, wait func(broker.Pulled) bool) (seen broker.P
 	if p.needsRoom == 0 && s.joinsStarved(p) {
 		return seen, false
 	}
+	s.copying <- struct{}{}
+	defer func() { <-s.copying }()
 	out := bodies.Get().(*broker.Messages)
 	defer bodies.Put(out)
 	*out = broker.Messages{Data: out.Data[:0], Host: s.host, Stamp: s.broker.Stamp(), MaxCount: p.maxCount, MaxBytes: p.maxBytes}
