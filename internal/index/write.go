@@ -19,7 +19,7 @@ import (
 //	buckets    for each value of those bits, and one more, the number of its first key (4)
 const (
 	magic         = "APOGEEIX"
-	formatVersion = 3
+	formatVersion = 1
 
 	headerSize = 8 + 4*4
 	runSize    = 24
