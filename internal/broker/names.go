@@ -51,3 +51,6 @@ func checkNewTopicName(name string) error {
 	}
 	return checkTopicName(name)
 }
+
+// DeadLetterTopic returns the name of the topic that has a group's dead letters.
+func DeadLetterTopic(group string) string { return deadLetterPrefix + group }

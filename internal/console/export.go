@@ -5,14 +5,33 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"net/url"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/broker"
 )
 
-func exportMessages(v *visit) error { return v.export(v.field("topic"), messageListing) }
+func exportMessages(v *visit) error {
+	return v.export(v.field("topic"), v.field("topic"), messageListing)
+}
 
 func exportDeadLetters(v *visit) error {
-	return v.export(v.r.PathValue("group")+"-dead-letters", deadLetterListing)
+	group := v.r.PathValue("group")
+	return v.export(group+"-dead-letters", broker.DeadLetterTopic(group), deadLetterListing)
+}
+
+// endOf returns a time after all that a topic has now.
+func (v *visit) endOf(topic string) time.Time {
+	end := time.Now()
+	// A broker's clock may be ahead of this one. If it cannot answer, the export finds that out.
+	newest, _ := admin.GetAll[admin.MessagePage](v.ctx, v.brokers, admin.Path("topics", topic, "messages"), url.Values{"order": {"newest"}, "limit": {"1"}})
+	for _, page := range valuesOf(newest) {
+		if len(page.Messages) > 0 && page.Messages[0].Stored.After(end) {
+			end = page.Messages[0].Stored
+		}
+	}
+	return end.Add(time.Millisecond)
 }
 
 func (v *visit) attach(contentType, name string) {
@@ -26,8 +45,8 @@ type exporter interface {
 	Close() error
 }
 
-// export streams a whole list, for as long as the browser takes it.
-func (v *visit) export(name string, open func(*visit) (listing[admin.Message], error)) error {
+// export streams a whole list as it is now, for as long as the browser takes it.
+func (v *visit) export(name, topic string, open func(*visit) (listing[admin.Message], error)) error {
 	v.ctx = v.r.Context()
 	if len(v.Warnings) > 0 { // It would lack the other broker groups.
 		return say("A broker did not answer, or has failed.")
@@ -35,6 +54,9 @@ func (v *visit) export(name string, open func(*visit) (listing[admin.Message], e
 	l, err := open(v)
 	if err != nil {
 		return err
+	}
+	if l.query.Get("before") == "" { // It would never catch up with a busy topic.
+		l.query.Set("before", v.endOf(topic).UTC().Format(time.RFC3339Nano))
 	}
 	var out exporter
 	begin := func() {

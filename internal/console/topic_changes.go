@@ -156,8 +156,16 @@ func sendMessage(v *visit) error {
 	if err != nil {
 		return err
 	}
-	if sent.Repeat {
-		return v.done(messagePath(sent.Broker, sent.Position), say("Nothing was stored: it repeats this message."))
+	next := messagePath(sent.Broker, sent.Position)
+	_, unreadable := admin.Get[admin.Message](v.ctx, to, next[1:], nil)
+	if unreadable != nil { // The right to publish is not one to read.
+		next = "/" + v.topicPath("send")
 	}
-	return v.done(messagePath(sent.Broker, sent.Position), say("The message is stored."))
+	switch {
+	case !sent.Repeat:
+		return v.done(next, say("The message is stored."))
+	case unreadable != nil:
+		return v.done(next, say("Nothing was stored: it repeats an earlier message."))
+	}
+	return v.done(next, say("Nothing was stored: it repeats this message."))
 }

@@ -30,6 +30,7 @@ type call struct {
 	topic, group string
 	// occupied is its part of the bytes in flight.
 	occupied int64
+	replied  bool
 }
 
 // serve admits a call before any of its request is read.
@@ -88,26 +89,10 @@ func (c *call) answer(into proto.Message, need, handle func() error) error {
 	}
 	if change, isChange := into.(*pb.ChangeInvisibleDurationRequest); isChange && err != nil {
 		// Clients replace their handle with the reply's, whatever its status.
-		return c.stream.SendMsg(&pb.ChangeInvisibleDurationResponse{Status: c.status(err), ReceiptHandle: change.ReceiptHandle})
+		return c.reply(&pb.ChangeInvisibleDurationResponse{Status: c.status(err), ReceiptHandle: change.ReceiptHandle})
 	}
 	if err != nil {
 		return c.fail(err)
 	}
-	return nil
-}
-
-// occupy says how many bytes the call holds from now on. Only large amounts count.
-func (c *call) occupy(bytes int) error {
-	size := int64(bytes)
-	if size <= smallRequest {
-		size = 0
-	}
-	switch more := size - c.occupied; {
-	case more < 0:
-		c.bytesInFlight.Of(c.tenant).Return(-more)
-	case more > 0 && !c.bytesInFlight.Of(c.tenant).Take(more):
-		return c.overLimit(limitBytesInFlight, "too many large messages are on their way; try again in a moment")
-	}
-	c.occupied = size
 	return nil
 }

@@ -38,7 +38,7 @@ func (c *call) ack(r *pb.AckMessageRequest) error {
 			reply.Status = &pb.Status{Code: pb.Code_MULTIPLE_RESULTS, Message: "the outcomes differ; see each entry's"}
 		}
 	}
-	return c.stream.SendMsg(reply)
+	return c.reply(reply)
 }
 
 func (c *call) changeInvisible(r *pb.ChangeInvisibleDurationRequest) error {
@@ -54,7 +54,7 @@ func (c *call) changeInvisible(r *pb.ChangeInvisibleDurationRequest) error {
 	if err := outcomeOf(settled); err != nil {
 		return err
 	}
-	return c.stream.SendMsg(&pb.ChangeInvisibleDurationResponse{Status: statusOK, ReceiptHandle: settled.Receipt.String()})
+	return c.reply(&pb.ChangeInvisibleDurationResponse{Status: statusOK, ReceiptHandle: settled.Receipt.String()})
 }
 
 // deadLetter says OK, with the cause, to a receipt that is well formed but no longer
@@ -68,5 +68,5 @@ func (c *call) deadLetter(r *pb.ForwardMessageToDeadLetterQueueRequest) error {
 	if status.Code == pb.Code_INVALID_RECEIPT_HANDLE {
 		status = &pb.Status{Code: pb.Code_OK, Message: "nothing was changed: " + status.Message}
 	}
-	return c.stream.SendMsg(&pb.ForwardMessageToDeadLetterQueueResponse{Status: status})
+	return c.reply(&pb.ForwardMessageToDeadLetterQueueResponse{Status: status})
 }

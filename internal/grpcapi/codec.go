@@ -33,7 +33,18 @@ type codec struct{ encoding.CodecV2 }
 
 func newCodec() codec { return codec{encoding.GetCodecV2(protocodec.Name)} }
 
+func (c codec) Marshal(v any) (mem.BufferSlice, error) {
+	if p, isParcel := v.(*parcel); isParcel {
+		return mem.BufferSlice{mem.NewBuffer(p.data, p)}, nil
+	}
+	return c.CodecV2.Marshal(v)
+}
+
 func (codec) Unmarshal(data mem.BufferSlice, v any) error {
+	if encoded, isForLater := v.(*[]byte); isForLater {
+		*encoded = data.Materialize()
+		return nil
+	}
 	buffer := data.MaterializeToBuffer(mem.DefaultBufferPool())
 	defer buffer.Free()
 	v.(*request).decode(buffer.ReadOnlyData())

@@ -20,7 +20,7 @@ import (
 const (
 	// maxReads is how many of a connection's requests are read at a time. The others wait in their clients.
 	maxReads = 8
-	// smallRequest is what a request, or a connection's unfinished ones, may take without counting as bytes in flight.
+	// smallRequest divides small amounts from large ones. A connection's unfinished requests count beyond it.
 	smallRequest = 128 << 10
 
 	// uploadPatience is how long a connection may hold bytes in flight without finishing smallRequest of requests.
@@ -63,7 +63,8 @@ type connection struct {
 	unsigned      *auth.Caller // Who calls without credentials.
 	reads         chan struct{}
 	// payer is the first caller's account. Until there is one, no request is read.
-	payer atomic.Pointer[share.Holder]
+	payer  atomic.Pointer[share.Holder]
+	unsent tab // Replies that gRPC still has.
 
 	mu      sync.Mutex
 	closed  bool
@@ -179,5 +180,6 @@ func (c *connection) Close() error {
 	for _, pass := range passes {
 		pass.Close()
 	}
+	c.unsent.close()
 	return c.Conn.Close()
 }

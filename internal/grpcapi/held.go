@@ -24,7 +24,7 @@ func (c *call) endTransaction(r *pb.EndTransactionRequest) error {
 	if err := c.Broker.Conclude(c.topic, r.MessageId, int64(position), outcomes[r.Resolution]); err != nil {
 		return recode(err, broker.ErrNoMessage, pb.Code_INVALID_TRANSACTION_ID)
 	}
-	return c.stream.SendMsg(&pb.EndTransactionResponse{Status: statusOK})
+	return c.reply(&pb.EndTransactionResponse{Status: statusOK})
 }
 
 // recall reaches any broker group, since clients send it to the address that they were given.
@@ -43,5 +43,5 @@ func (c *call) recall(r *pb.RecallMessageRequest) error {
 	if err != nil {
 		return err
 	}
-	return c.stream.SendMsg(&pb.RecallMessageResponse{Status: statusOK, MessageId: text(h.UniqueID)})
+	return c.reply(&pb.RecallMessageResponse{Status: statusOK, MessageId: text(h.UniqueID)})
 }

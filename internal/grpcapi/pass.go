@@ -43,7 +43,7 @@ func (c *call) passOn(owner, method string, r, reply proto.Message) error {
 	if err := pass.Invoke(ctx, pb.Path(method), r, reply); err != nil {
 		return refuse(pb.Code_HA_NOT_AVAILABLE, "the message belongs to broker group %s, which does not answer: %v", owner, err)
 	}
-	return c.stream.SendMsg(reply)
+	return c.reply(reply)
 }
 
 // passTo returns a connection that lives as long as the client's. So the other group

@@ -110,26 +110,24 @@ func (c *call) readerOf(topic *pb.Resource) *reader {
 }
 
 func (c *call) deliver(topic *pb.Resource, deliveries []broker.Delivery) error {
-	if err := c.stream.SendMsg(received); err != nil {
+	if err := c.reply(received); err != nil {
 		return err
 	}
 	r, item := c.readerOf(topic), new(pb.ReceiveMessageResponse_Message)
 	reply := &pb.ReceiveMessageResponse{Content: item}
-	var stored, previous int
+	var stored int
 	for _, d := range deliveries {
 		stored += len(d.Message)
 	}
 	for _, d := range deliveries {
 		item.Message = r.outbound(d.Message, d.Receipt.String(), d.Attempt)
-		// gRPC keeps a large message until it has left, and takes the next only then.
-		if err := c.occupy(stored + previous + len(item.Message.Body)); err != nil {
+		if err := c.occupy(stored + len(item.Message.Body)); err != nil {
 			return err
 		}
-		previous = len(item.Message.Body)
-		if err := c.stream.SendMsg(reply); err != nil {
+		if err := c.reply(reply); err != nil {
 			return err
 		}
 	}
 	reply.Content = &pb.ReceiveMessageResponse_DeliveryTimestamp{DeliveryTimestamp: timestamppb.Now()}
-	return c.stream.SendMsg(reply)
+	return c.reply(reply)
 }

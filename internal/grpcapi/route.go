@@ -36,7 +36,7 @@ func (c *call) queryRoute(r *pb.QueryRouteRequest) error {
 	if len(reply.MessageQueues) == 0 {
 		return refuse(pb.Code_FORBIDDEN, "topic %s has no queue that may be read or written; give it queues and a permission", c.topic)
 	}
-	return c.stream.SendMsg(reply)
+	return c.reply(reply)
 }
 
 // queryAssignment gives all members the same answer. A receive covers all queues of a broker group.
@@ -65,7 +65,7 @@ func (c *call) queryAssignment(r *pb.QueryAssignmentRequest) error {
 	if len(reply.Assignments) == 0 {
 		return refuse(pb.Code_FORBIDDEN, "topic %s has no queue that may be read; give it the read permission", c.topic)
 	}
-	return c.stream.SendMsg(reply)
+	return c.reply(reply)
 }
 
 func queueOf(topic *pb.Resource, home *pb.Broker, id int32, p pb.Permission) *pb.MessageQueue {

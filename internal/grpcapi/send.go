@@ -67,7 +67,7 @@ func (c *call) send(r *pb.SendMessageRequest) error {
 	if err := c.store(first.MessageId, f); err != nil {
 		return err
 	}
-	return c.stream.SendMsg(c.sendReply(r, f))
+	return c.reply(c.sendReply(r, f))
 }
 
 // placeOf chooses the broker group and queue, since the clients' own hashes disagree.

@@ -28,6 +28,8 @@ const (
 	maxHeaderSize         = 16 << 10
 	// maxBytesInFlight bounds the large messages that are being read, stored or delivered.
 	maxBytesInFlight = 256 << 20
+	// maxSmallBytes bounds the amounts of up to smallRequest.
+	maxSmallBytes = 128 << 20
 
 	// A call may send streamWindow before it is read. Fixed windows also spare the
 	// pings by which gRPC would size them.
@@ -57,12 +59,13 @@ type server struct {
 	Config
 	longCalls     longCalls
 	bytesInFlight share.Pool
+	smallBytes    share.Pool
 	failures      rate.Sometimes
 }
 
 func newServer(config Config) *server {
 	s := &server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
-	s.longCalls.places.Limit, s.bytesInFlight.Limit = maxLongCalls, maxBytesInFlight
+	s.longCalls.places.Limit, s.bytesInFlight.Limit, s.smallBytes.Limit = maxLongCalls, maxBytesInFlight, maxSmallBytes
 	return s
 }
 

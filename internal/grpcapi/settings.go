@@ -126,7 +126,7 @@ func (c *call) heartbeat(r *pb.HeartbeatRequest) error {
 			return err
 		}
 	}
-	return c.stream.SendMsg(&pb.HeartbeatResponse{Status: statusOK})
+	return c.reply(&pb.HeartbeatResponse{Status: statusOK})
 }
 
 func (c *call) terminate(*pb.NotifyClientTerminationRequest) error {
@@ -136,5 +136,5 @@ func (c *call) terminate(*pb.NotifyClientTerminationRequest) error {
 	c.conn.mu.Lock()
 	c.conn.dismiss(c.client)
 	c.conn.mu.Unlock()
-	return c.stream.SendMsg(&pb.NotifyClientTerminationResponse{Status: statusOK})
+	return c.reply(&pb.NotifyClientTerminationResponse{Status: statusOK})
 }

@@ -9,6 +9,7 @@ import (
 
 	grpccodes "google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -19,6 +20,8 @@ import (
 const (
 	// A producer that has this many questions waiting, or as many bytes, is not asked another.
 	maxQuestions, maxQuestionBytes = 256, broker.MaxBodySize
+	// maxCommands is how many of a client's may wait for their answers.
+	maxCommands = 256
 	// Node.js begins to listen for its settings only when it has the routes of all its topics.
 	// So it hears them again after firstEcho, and twice as late each time up to lastEcho.
 	firstEcho, lastEcho = 100 * time.Millisecond, 10 * time.Second
@@ -29,17 +32,14 @@ type telemetry struct {
 	*call
 	questions     chan message.Stored
 	questionBytes atomic.Int64
+	// commands is closed when the client has sent its last.
+	commands chan *[]byte
+	waiting  tab // Questions and commands.
 
 	joined   string // The client's group.
 	settings *pb.TelemetryCommand
 	echo     <-chan time.Time
 	echoWait time.Duration
-}
-
-// heard is a command, or why there is none.
-type heard struct {
-	*pb.TelemetryCommand
-	refused, broken error
 }
 
 func (c *call) telemetry() error {
@@ -48,7 +48,8 @@ func (c *call) telemetry() error {
 		return c.fail(err)
 	}
 	defer end()
-	t := &telemetry{call: c, questions: make(chan message.Stored, maxQuestions)}
+	t := &telemetry{call: c, questions: make(chan message.Stored, maxQuestions), commands: make(chan *[]byte, maxCommands)}
+	defer t.waiting.close()
 	c.client.telemetry.Store(t)
 	defer func() {
 		if c.client.telemetry.CompareAndSwap(t, nil) && t.joined != "" {
@@ -56,11 +57,12 @@ func (c *call) telemetry() error {
 		}
 	}()
 
-	commands := make(chan heard)
-	go t.listen(commands)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go t.listen(stop)
 	for err == nil {
 		select {
-		case command := <-commands:
+		case command := <-t.commands:
 			err = t.obey(command)
 		case half := <-t.questions:
 			err = t.check(half)
@@ -76,33 +78,38 @@ func (c *call) telemetry() error {
 	return err
 }
 
-// listen ends with the stream.
-func (t *telemetry) listen(commands chan<- heard) {
+// listen ends with the stream. It never waits for anything else, since what it left
+// unread would pile up in gRPC uncounted.
+func (t *telemetry) listen(stop context.CancelCauseFunc) {
+	defer close(t.commands)
 	for {
-		command := heard{TelemetryCommand: new(pb.TelemetryCommand)}
-		r := request{into: command.TelemetryCommand}
-		command.broken = t.stream.RecvMsg(&r)
-		command.refused = r.err
-		select {
-		case commands <- command:
-		case <-t.ctx.Done():
+		var encoded []byte
+		switch err := t.stream.RecvMsg(&encoded); {
+		case err != nil: // gRPC itself tells the client of any but the stream's end.
 			return
-		}
-		if command.broken != nil {
-			return
+		case len(t.commands) == maxCommands:
+			stop(t.overLimit("grpc-commands", "%d commands wait for their answers; read those before sending more", maxCommands))
+		case !t.waiting.take(t.call, len(encoded)):
+			stop(t.noRoom())
+		default:
+			t.commands <- &encoded
 		}
 	}
 }
 
 // obey ignores all but settings, since we send no command that has another answer.
-func (t *telemetry) obey(command heard) error {
+func (t *telemetry) obey(encoded *[]byte) error {
+	if encoded == nil {
+		return io.EOF
+	}
+	defer t.waiting.give(t.call, len(*encoded))
+	command := new(pb.TelemetryCommand)
+	r := request{into: command}
+	if r.decode(*encoded); r.err != nil {
+		return t.breakOff(r.err)
+	}
 	settings := command.GetSettings()
-	switch {
-	case command.broken != nil:
-		return command.broken
-	case command.refused != nil:
-		return t.breakOff(command.refused)
-	case settings == nil:
+	if settings == nil {
 		return nil
 	}
 	group, err := t.takeSettings(settings)
@@ -119,6 +126,9 @@ func (t *telemetry) obey(command heard) error {
 	}
 	forgetOwn(settings)
 	t.settings = &pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_Settings{Settings: settings}}
+	if err := t.occupy(proto.Size(t.settings)); err != nil {
+		return t.breakOff(err)
+	}
 	return t.sendSettings(max(firstEcho, t.echoWait))
 }
 
@@ -137,7 +147,16 @@ func (t *telemetry) sendSettings(echoAfter time.Duration) error {
 	if t.echo, t.echoWait = nil, echoAfter; t.client.language == languageNode && echoAfter <= lastEcho {
 		t.echo = time.After(echoAfter)
 	}
-	return t.stream.SendMsg(t.settings)
+	return t.tell(t.settings)
+}
+
+// tell breaks off if there is no room for the command.
+func (t *telemetry) tell(command *pb.TelemetryCommand) error {
+	err := t.reply(command)
+	if _, isOfGRPC := grpcstatus.FromError(err); !isOfGRPC {
+		return t.breakOff(err)
+	}
+	return err
 }
 
 // breakOff gives the reason twice, as some clients heed only a status, and others only an error.
@@ -156,19 +175,24 @@ func (t *telemetry) ask(half message.Stored) (asked bool) {
 	if t.questionBytes.Load() >= maxQuestionBytes || !t.Broker.Sees(t.caller, auth.OnTopic(auth.Publish, string(half.Topic()))) {
 		return false
 	}
+	if !t.waiting.take(t.call, len(half)) {
+		return false
+	}
 	select {
 	case t.questions <- half:
 		t.questionBytes.Add(int64(len(half)))
 		return true
 	default:
+		t.waiting.give(t.call, len(half))
 		return false
 	}
 }
 
 func (t *telemetry) check(half message.Stored) error {
 	defer t.questionBytes.Add(-int64(len(half)))
+	defer t.waiting.give(t.call, len(half))
 	topic := &pb.Resource{ResourceNamespace: t.namespace, Name: shortName(t.namespace, string(half.Topic()))}
-	return t.stream.SendMsg(&pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_RecoverOrphanedTransactionCommand{
+	return t.tell(&pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_RecoverOrphanedTransactionCommand{
 		RecoverOrphanedTransactionCommand: &pb.RecoverOrphanedTransactionCommand{
 			Message: t.readerOf(topic).outbound(half, "", 1), TransactionId: transactionID(half.Position()),
 		},

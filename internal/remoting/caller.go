@@ -19,8 +19,8 @@ type identity struct {
 	checker signed.Checker
 	account string // Empty while the broker has no accounts.
 	current atomic.Pointer[auth.Caller]
-	// standing is what the connection's place in groups needs, as of its last heartbeat.
-	standing atomic.Pointer[[]auth.Need]
+	// standing is what the connection's place in each group needs. A stored map is never changed.
+	standing atomic.Pointer[map[string][]auth.Need]
 }
 
 // caller returns who made the latest request that was let in. Any goroutine may ask.
@@ -70,11 +70,27 @@ func (s *session) identify(request *wire.Frame) (err error) {
 func (s *session) reviewStanding() {
 	standing := []auth.Need{auth.AnyAccount}
 	if groups := s.identity.standing.Load(); groups != nil {
-		standing = *groups
+		for _, needs := range *groups {
+			standing = append(standing, needs...)
+		}
 	}
 	if s.caller() != nil && !s.sees(standing...) {
 		s.conn.HangUp()
 	}
+}
+
+// keptStanding returns the needs of the groups that the connection is still in. A heartbeat
+// that leaves one out, or is refused for it, does not end the membership.
+func (s *session) keptStanding() map[string][]auth.Need {
+	kept := map[string][]auth.Need{}
+	if groups := s.identity.standing.Load(); groups != nil {
+		for group, needs := range *groups {
+			if s.broker.IsMember(s, group) {
+				kept[group] = needs
+			}
+		}
+	}
+	return kept
 }
 
 // review ends all that the connection may no longer do.

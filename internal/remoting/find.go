@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	maxSearches    = 8
-	maxOwnSearches = 4 // Of one connection, running or waiting.
 	maxFoundCount  = 1024
 	maxFoundBytes  = 8 << 20
 	uniqueIDSearch = "_UNIQUE_KEY_QUERY"
@@ -44,19 +42,6 @@ func (s *session) findByKey(request *wire.Frame) error {
 		}}}
 	})
 	return nil
-}
-
-// search answers a request on a goroutine of its own. It may read a lot from the
-// disk, and the client's other requests should not wait for that.
-func (s *session) search(request wire.Header, find func() result) {
-	s.conn.AwaitRoom()
-	s.ownSearches <- struct{}{}
-	answer := s.answerLater(request)
-	go func() {
-		s.searches <- struct{}{}
-		defer func() { <-s.searches; <-s.ownSearches }()
-		answer(find())
-	}()
 }
 
 func (s *session) findAtPosition(request *wire.Frame) error {

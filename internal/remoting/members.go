@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -95,7 +94,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 	var last *broker.Commit
 	var firstErr error
 	origin := broker.Origin{ClientID: body.ClientID, Address: s.conn.Remote.String(), Release: release(request.Version)}
-	standing := []auth.Need{auth.AnyAccount}
+	standing := s.keptStanding()
 	for _, c := range body.Consumers {
 		needs := c.needs()
 		if c.Group == toolsGroup && !s.sees(needs...) {
@@ -107,7 +106,7 @@ func (s *session) heartbeat(request *wire.Frame) error {
 			commit, err = s.broker.Heartbeat(s, origin, c.consumer(request.Version))
 		}
 		if err == nil {
-			standing = append(standing, needs...)
+			standing[c.Group] = needs
 		}
 		last, firstErr = cmp.Or(commit, last), cmp.Or(firstErr, err)
 	}

@@ -53,7 +53,7 @@ func (s *session) send(request *wire.Frame) error {
 	defer s.sends.reset()
 	if account := s.identity.account; account != "" && len(s.sends.Messages) == 1 {
 		if correlation := s.sends.Messages[0].Properties.Get(propertyCorrelation); correlation != nil {
-			s.askers.note(correlation, account)
+			s.askers.note(correlation, account, s.conn.Account())
 		}
 	}
 	commit, err := s.broker.Send(&s.sends.Send, &s.sends.receipt)

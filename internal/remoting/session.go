@@ -66,8 +66,8 @@ type service struct {
 	broker   *broker.Broker
 	log      *slog.Logger
 	failures rate.Sometimes
-	searches chan struct{}
 	copying  chan struct{}
+	searches searches
 	holds    share.Pool
 	sessions sessions
 	askers   askers
@@ -99,8 +99,9 @@ type session struct {
 
 // Open returns the function that starts a session on each of the broker's connections.
 func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transport.Conn) transport.Session {
-	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}, searches: make(chan struct{}, maxSearches)}
-	shared.holds.Limit, shared.copying = maxHeld, make(chan struct{}, maxCopying())
+	shared := &service{broker: b, log: log, failures: rate.Sometimes{First: 20, Interval: time.Second}}
+	shared.searches.running, shared.holds.Limit = make(chan struct{}, maxSearches), maxHeld
+	shared.copying = make(chan struct{}, maxCopying())
 	return func(c *transport.Conn) transport.Session {
 		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP), ownSearches: make(chan struct{}, maxOwnSearches)}
 		// A connection may outlive its session, and a late answer must match no call of the next.

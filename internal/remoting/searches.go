@@ -1,0 +1,44 @@
+package remoting
+
+import (
+	"sync"
+
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+const (
+	maxSearches       = 8
+	maxTenantSearches = 4 // Running, or next in line.
+	maxOwnSearches    = 4 // Of one connection, running or waiting.
+)
+
+// searches run in the order of their coming. A tenant's further ones wait in a line of
+// its own, so that however many it has, few stand before another's.
+type searches struct {
+	running chan struct{}
+	lines   sync.Map // By tenant.
+}
+
+func (s *searches) run(tenant string, search func()) {
+	if tenant != "" {
+		known, _ := s.lines.LoadOrStore(tenant, make(chan struct{}, maxTenantSearches))
+		line := known.(chan struct{})
+		line <- struct{}{}
+		defer func() { <-line }()
+	}
+	s.running <- struct{}{}
+	defer func() { <-s.running }()
+	search()
+}
+
+// search answers a request on a goroutine of its own. It may read a lot from the
+// disk, and the client's other requests should not wait for that.
+func (s *session) search(request wire.Header, find func() result) {
+	s.conn.AwaitRoom()
+	s.ownSearches <- struct{}{}
+	answer := s.answerLater(request)
+	go s.searches.run(s.conn.Account(), func() {
+		defer func() { <-s.ownSearches }()
+		answer(find())
+	})
+}
