@@ -21,13 +21,14 @@ const (
 	runtimeFloor = 4 << 20
 )
 
-func tuneRuntime() {
+func tuneRuntime() error {
 	if runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
 	}
 	if os.Getenv("GOGC") == "" {
 		paceCollector()
 	}
+	return heedMemoryCap()
 }
 
 // paceCollector sets the next collection's goal, and runs again after it.

@@ -89,7 +89,9 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	if c.ShowSettings {
 		return settings.Show(out.stdout, line.Selected())
 	}
-	tuneRuntime()
+	if err := tuneRuntime(); err != nil {
+		return err
+	}
 	config, err := c.config(out)
 	if err != nil {
 		return err

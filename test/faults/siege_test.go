@@ -29,11 +29,7 @@ import (
 	"github.com/apogeemq/apogee/test/harness"
 )
 
-const (
-	memoryCap = 512_000_000
-	// softLimit is what docs/limits.md advises. The collector knows of no cap but this.
-	softLimit = memoryCap * 2 / 3
-)
+const memoryCap = 512_000_000
 
 var (
 	idleConnections = flag.Int("idle", 200, "the idle connections of a siege; each kind of bad sender has one for each 100")
@@ -68,7 +64,7 @@ func TestWellBehavedClientWorksThroughASiege(t *testing.T) {
 }
 
 func besiege(t *testing.T, dir string) {
-	capped := fmt.Sprintf(`ulimit -d %d && GOMEMLIMIT=%d exec "$@"`, memoryCap>>10, softLimit)
+	capped := fmt.Sprintf(`ulimit -d %d && exec "$@"`, memoryCap>>10)
 	b := serve(t, harness.ApogeeConfig{DataDir: dir, Prefix: []string{"sh", "-c", capped, "sh"}})
 	b.target.Dial = func(to netip.AddrPort) (net.Conn, error) { return dialFrom(goodIP, to.String()) }
 	must(t, b.target.MustAccept(b.target.Send(bigQueue, 1<<20)))
