@@ -23,8 +23,7 @@ type pops struct {
 	// The draft's lock guards the rest.
 	epoch  uint64
 	groups map[string]*popGroup
-	// open is how many messages were in leases at the last tick.
-	open int
+	open   openCounts
 }
 
 // popGroup is what is in memory of one group.
@@ -65,7 +64,7 @@ func (g *popGroup) nextOffer() <-chan struct{} {
 // of returns the groups that are in memory for the draft's epoch.
 func (p *pops) of(d *store.Draft) map[string]*popGroup {
 	if p.epoch != d.Epoch() {
-		p.epoch, p.groups, p.open = d.Epoch(), map[string]*popGroup{}, 0
+		p.epoch, p.groups, p.open = d.Epoch(), map[string]*popGroup{}, openCounts{}
 	}
 	return p.groups
 }

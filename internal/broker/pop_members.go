@@ -15,8 +15,6 @@ import (
 // partingTime lets a consumer that is closing acknowledge what it was working on.
 const partingTime = time.Second
 
-var errTooManyPopMembers = fmt.Errorf("%w: a broker holds %d per-message consumers and subscriptions at most, and fewer with long filters", ErrLimit, pop.MaxMemberLoad)
-
 // PopConsumer is what a client says about its place in a group.
 type PopConsumer struct {
 	Group string
@@ -46,9 +44,9 @@ func (b *Broker) JoinPop(c PopConsumer) (*Commit, error) {
 		}
 		member.Subscriptions[t.Topic] = w.Expression
 	}
-	subscriptions := b.pops.members.Join(time.Now(), c.Group, member)
+	subscriptions := b.pops.members.Join(time.Now(), c.Group, b.sharerOf, member)
 	if subscriptions == nil {
-		return nil, errTooManyPopMembers
+		return nil, b.refusePopMember()
 	}
 	wants := make(map[string]pop.Want, len(subscriptions))
 	for topic, e := range subscriptions {

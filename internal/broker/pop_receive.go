@@ -137,9 +137,9 @@ func (b *Broker) admitReceive(r *Receive) (*reception, error) {
 		return nil, err
 	}
 	member := pop.Member{ClientID: r.ClientID, Address: r.Address, Release: r.Release, Push: r.Renew || r.Classic}
-	holder := b.pops.members.Receives(time.Now(), r.Group, member, r.Topic, want.Expression)
+	holder := b.pops.members.Receives(time.Now(), r.Group, b.sharerOf, member, r.Topic, want.Expression)
 	if holder == nil {
-		return nil, errTooManyPopMembers
+		return nil, b.refusePopMember()
 	}
 	if r.Renew {
 		holder = &pop.Holder{ClientID: holder.ClientID, Renews: true}

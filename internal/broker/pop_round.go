@@ -11,16 +11,8 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-const (
-	// These bound the unacknowledged messages of a group in a topic, and of all.
-	maxOpenInFeed = 2_000_000
-	maxOpen       = 8_000_000
-	// assuredOpen is what a group may have in a topic even then, so that some cannot stop all.
-	assuredOpen = 1024
-
-	// lineUpAtOnce is how far a search reads ahead, past message groups that are busy.
-	lineUpAtOnce = 512
-)
+// lineUpAtOnce is how far a search reads ahead, past message groups that are busy.
+const lineUpAtOnce = 512
 
 // round is one look at one topic. It plans in the draft, reads outside it, so that the
 // draft is not held while the disk is, and then takes what still fits the plan.
@@ -163,14 +155,16 @@ func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
 		}
 		r.fresh, found, f.firstQueue = append(r.fresh, s), found+applied, queue+1
 	}
-	if len(r.fresh) == 0 || f.Open() < assuredOpen || f.Open() < maxOpenInFeed && r.broker.pops.open < maxOpen {
+	limit := r.broker.openLimit(f)
+	if len(r.fresh) == 0 || limit == "" {
 		return nil
 	}
 	if r.fresh = nil; len(r.due) > 0 {
 		return nil
 	}
-	r.broker.config.Metrics.Refused("unacknowledged")
-	return fmt.Errorf("%w: a group has %d unacknowledged messages of a topic at most, and all groups %d; acknowledge some first", ErrLimit, maxOpenInFeed, maxOpen)
+	r.broker.config.Metrics.Refused(limit)
+	return fmt.Errorf("%w: a group has %d unacknowledged messages of a topic at most, all groups %d, and an account its share of those; acknowledge some first",
+		ErrLimit, maxOpenInFeed, openStock.limit)
 }
 
 // read goes on past a queue that cannot be read, and returns the first such error.

@@ -3,10 +3,10 @@ package broker
 import (
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/pop"
+	"github.com/apogeemq/apogee/internal/share"
 )
 
 // maxReceives bounds those that are under way, each of which costs a goroutine.
@@ -20,61 +20,12 @@ type turnKey struct {
 	classic      bool
 }
 
-// turns are locks by name that are granted in the order of asking.
-type turns struct {
-	mu      sync.Mutex
-	byKey   map[turnKey]*turn
-	waiting int
-}
-
-type turn struct {
-	taken   chan struct{}
-	waiting int
-}
+type turns struct{ share.Turns[turnKey] }
 
 // take returns how to end the turn, or nil if ctx or the time is over first.
 func (all *turns) take(ctx context.Context, key turnKey, over <-chan time.Time) (leave func(), err error) {
-	t := all.join(key)
-	if t == nil {
+	if key.audience != pop.Anyone && all.Askers() >= maxReceives {
 		return nil, fmt.Errorf("%w: %d receives are waiting already; use fewer consumers", ErrLimit, maxReceives)
 	}
-	select {
-	case t.taken <- struct{}{}:
-		return func() {
-			<-t.taken
-			all.quit(key, t)
-		}, nil
-	case <-over:
-	case <-ctx.Done():
-	}
-	all.quit(key, t)
-	return nil, nil
-}
-
-func (all *turns) join(key turnKey) *turn {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if all.waiting >= maxReceives && key.audience != pop.Anyone {
-		return nil
-	}
-	t := all.byKey[key]
-	if t == nil {
-		if all.byKey == nil {
-			all.byKey = map[turnKey]*turn{}
-		}
-		t = &turn{taken: make(chan struct{}, 1)}
-		all.byKey[key] = t
-	}
-	t.waiting++
-	all.waiting++
-	return t
-}
-
-func (all *turns) quit(key turnKey, t *turn) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	all.waiting--
-	if t.waiting--; t.waiting == 0 {
-		delete(all.byKey, key)
-	}
+	return all.Take(ctx, key, over), nil
 }

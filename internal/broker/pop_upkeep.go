@@ -18,18 +18,15 @@ func (b *Broker) tickPops() error {
 		for group, clientIDs := range b.pops.members.Expire(time.Now()) {
 			b.endRenewals(d, group, clientIDs)
 		}
-		groups, open := b.pops.of(d), 0
+		groups := b.pops.of(d)
 		for name, g := range groups {
 			if d.Now()-g.used >= popMemory.Milliseconds() && b.pops.members.Count(name) == 0 {
 				delete(groups, name)
 				continue
 			}
 			maps.DeleteFunc(g.wants, func(_ string, wants pop.Wants) bool { return wants.AreStale(d.Now()) })
-			for _, f := range g.feeds {
-				open += f.Open()
-			}
 		}
-		b.pops.open = open
+		b.pops.open = b.countOpen(groups)
 		return nil
 	})
 	return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/share"
 )
 
 const (
@@ -16,7 +17,7 @@ const (
 	// reconnectTime is that after its connection has broken. It has room for one heartbeat.
 	reconnectTime = 15 * time.Second
 
-	// MaxMemberLoad bounds all members and their subscriptions together.
+	// MaxMemberLoad bounds all members and their subscriptions together. Accounts share it.
 	MaxMemberLoad = 1 << 20
 )
 
@@ -30,6 +31,19 @@ type Member struct {
 
 	expires time.Time
 	holder  *Holder
+	share   *share.Holder
+}
+
+// Sharer names the share that a group's members count against, or is empty where there are no accounts.
+type Sharer func(group string) string
+
+// grow reports whether there is room for a change of load.
+func (m *Member) grow(added int) bool {
+	if added <= 0 {
+		m.share.Return(int64(-added))
+		return true
+	}
+	return m.share.Take(int64(added))
 }
 
 func (m *Member) load() int {
@@ -45,34 +59,33 @@ func (m *Member) load() int {
 type Members struct {
 	mu     sync.Mutex
 	groups map[string]map[string]*Member
-	load   int
+	load   share.Pool
 }
 
 // Join adds or renews a member, and returns its subscriptions, which stay as they
 // were if it states nil. It returns nil if there is no room.
-func (all *Members) Join(now time.Time, group string, stated Member) map[string]filter.Expression {
+func (all *Members) Join(now time.Time, group string, sharer Sharer, stated Member) map[string]filter.Expression {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	m := all.renew(now, group, stated)
+	m := all.renew(now, group, sharer, stated)
 	if m == nil {
 		return nil
 	}
 	if m.Push = m.Push || stated.Push; stated.Subscriptions != nil {
-		added := stated.load() - m.load()
-		if all.load+added > MaxMemberLoad {
+		if !m.grow(stated.load() - m.load()) {
 			return nil
 		}
-		all.load, m.Subscriptions = all.load+added, stated.Subscriptions
+		m.Subscriptions = stated.Subscriptions
 	}
 	return maps.Clone(m.Subscriptions)
 }
 
 // Receives is Join for a member that has shown one of its subscriptions. It returns
 // a Holder for all its leases to share, or nil if there is no room.
-func (all *Members) Receives(now time.Time, group string, stated Member, topic string, e filter.Expression) *Holder {
+func (all *Members) Receives(now time.Time, group string, sharer Sharer, stated Member, topic string, e filter.Expression) *Holder {
 	all.mu.Lock()
 	defer all.mu.Unlock()
-	m := all.renew(now, group, stated)
+	m := all.renew(now, group, sharer, stated)
 	if m == nil {
 		return nil
 	}
@@ -82,29 +95,31 @@ func (all *Members) Receives(now time.Time, group string, stated Member, topic s
 		if known {
 			added -= old.Weight()
 		}
-		if all.load+added > MaxMemberLoad {
+		if !m.grow(added) {
 			return nil
 		}
-		all.load, m.Subscriptions[topic] = all.load+added, e
+		m.Subscriptions[topic] = e
 	}
 	return m.holder
 }
 
-func (all *Members) renew(now time.Time, group string, stated Member) *Member {
+func (all *Members) renew(now time.Time, group string, sharer Sharer, stated Member) *Member {
 	m := all.groups[group][stated.ClientID]
 	if m == nil {
-		if all.load >= MaxMemberLoad {
-			return nil
-		}
 		if all.groups == nil {
-			all.groups = map[string]map[string]*Member{}
+			all.groups, all.load.Limit = map[string]map[string]*Member{}, MaxMemberLoad
+		}
+		m = &Member{
+			ClientID: stated.ClientID, Joined: now, Subscriptions: map[string]filter.Expression{},
+			holder: &Holder{ClientID: stated.ClientID}, share: all.load.Of(sharer(group)),
+		}
+		if !m.grow(m.load()) {
+			return nil
 		}
 		if all.groups[group] == nil {
 			all.groups[group] = map[string]*Member{}
 		}
-		m = &Member{ClientID: stated.ClientID, Joined: now, Subscriptions: map[string]filter.Expression{}, holder: &Holder{ClientID: stated.ClientID}}
 		all.groups[group][m.ClientID] = m
-		all.load++
 	}
 	m.Address, m.Release, m.expires = cmp.Or(stated.Address, m.Address), cmp.Or(stated.Release, m.Release), now.Add(memberTimeout)
 	return m
@@ -129,7 +144,7 @@ func (all *Members) Leave(group, clientID string) bool {
 }
 
 func (all *Members) remove(group string, m *Member) {
-	all.load -= m.load()
+	m.grow(-m.load())
 	if delete(all.groups[group], m.ClientID); len(all.groups[group]) == 0 {
 		delete(all.groups, group)
 	}
