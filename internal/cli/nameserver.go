@@ -18,11 +18,13 @@ type nameserverCommand struct {
 
 	Listen   netip.Addr    `default:"${ip}" placeholder:"IP" help:"The address to listen on (${default})."`
 	Port     uint16        `default:"${nameServerPort}" placeholder:"PORT" help:"The port that clients and brokers are given (${default}); 0 picks a free one."`
+	HTTPPort uint16        `name:"http-port" placeholder:"PORT" help:"The port of metrics and a health check (none)."`
 	Insecure bool          `help:"Beyond loopback too, serve those who show nothing, unless a secret or accounts say otherwise."`
 	WarmUp   time.Duration `default:"35s" placeholder:"TIME" help:"How long after the start a topic that no broker has named gets no route (${default})."`
 
 	ApacheBrokers []addressRange `placeholder:"RANGE" help:"The brokers that may register without the cluster secret, as Apache's must."`
 	Clients       []addressRange `placeholder:"RANGE" help:"The clients that need no credentials, such as those of Apache's brokers."`
+	Monitors      []addressRange `placeholder:"RANGE" help:"Who may read metrics, besides loopback."`
 	securityFlags
 	logFlags
 }
@@ -35,6 +37,7 @@ func (c *nameserverCommand) Run(ctx context.Context, line *kong.Context, out *st
 	n, err := server.StartNameServer(server.NameServerConfig{
 		Address: netip.AddrPortFrom(c.Listen, c.Port), Insecure: c.Insecure, WarmUp: c.WarmUp, Listen: net.Listen, Log: log,
 		Security: c.security(), ApacheBrokers: rangesOf(c.ApacheBrokers), Clients: rangesOf(c.Clients), MaxConnections: int(c.MaxConnections),
+		HTTPPort: c.HTTPPort, Monitors: rangesOf(c.Monitors),
 	})
 	if err != nil {
 		return err

@@ -3,6 +3,7 @@ package nameserver
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -50,8 +51,17 @@ func (v *visitor) judge(q question) (verdict, error) {
 	case sizeOf(q.Request) > maxQuestionSize:
 		return verdict{Refusal: fmt.Sprintf("a request to a name server has %d bytes at most", maxQuestionSize)}, nil
 	}
+	return v.askBrokers(q)
+}
+
+func (v *visitor) askBrokers(q question) (said verdict, err error) {
 	v.conn.Flush()
-	return v.registry.vouchers.ask(q)
+	began := time.Now()
+	if late := v.registry.checks.inTurn(askerOf(v.conn.Account(), q.Client), func() { said, err = v.registry.vouchers.ask(q, began) }); late != nil {
+		v.conn.Refused("credential-checks")
+		return said, late
+	}
+	return said, err
 }
 
 func sizeOf(request *wire.Frame) int {

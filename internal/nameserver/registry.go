@@ -21,6 +21,8 @@ const (
 
 var errUnknownMember = errors.New("these are only changes, and this name server lacks what went before; register in full")
 
+var errRegistryFull = fmt.Errorf("a name server holds %d broker groups and %d MiB of topics at most; split the cluster", maxGroups, maxWeight>>20)
+
 // Registry is a separate name server. It keeps nothing on disk and knows no other:
 // all that it says, brokers have told it.
 type Registry struct {
@@ -30,6 +32,7 @@ type Registry struct {
 	warm      time.Time
 	admission Admission
 	vouchers  vouchers
+	checks    *checkQueue
 
 	mu     sync.RWMutex
 	groups []*group // By name.
@@ -37,7 +40,7 @@ type Registry struct {
 
 // NewRegistry returns a registry that guesses no route until warmUp has passed.
 func NewRegistry(warmUp time.Duration, admission Admission, log *slog.Logger) *Registry {
-	return &Registry{log: log, admission: admission, warm: time.Now().Add(warmUp), complaints: rate.Sometimes{First: 20, Interval: 10 * time.Second}}
+	return &Registry{log: log, admission: admission, checks: newCheckQueue(), warm: time.Now().Add(warmUp), complaints: rate.Sometimes{First: 20, Interval: 10 * time.Second}}
 }
 
 func (r *Registry) find(name string) (at int, g *group) {
@@ -113,7 +116,7 @@ func (r *Registry) makeRoom(own *group, added int, now time.Time) error {
 			return nil
 		}
 		if oldest < 0 {
-			return fmt.Errorf("a name server holds %d broker groups and %d MiB of topics at most; split the cluster", maxGroups, maxWeight>>20)
+			return errRegistryFull
 		}
 		r.groups = slices.Delete(r.groups, oldest, oldest+1)
 	}

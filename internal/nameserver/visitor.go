@@ -92,6 +92,9 @@ func (v *visitor) register(request *wire.Frame) transport.Answer {
 	}
 	if err != nil {
 		v.registry.complaints.Do(func() { v.registry.log.Warn("refusing a registration", "from", v.conn.Remote.String(), "error", err) })
+		if errors.Is(err, errRegistryFull) {
+			v.conn.Refused("registrations")
+		}
 		if errors.Is(err, ErrNameTaken) {
 			return transport.Answer{Code: wire.NoPermission, Remark: err.Error()}
 		}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/transport"
@@ -11,8 +12,10 @@ import (
 )
 
 const (
-	// A broker that takes longer than verdictPatience is passed over from then on, until it offers again.
+	// A broker that answers nothing for verdictPatience is passed over from then on, until it offers again.
 	verdictPatience = time.Second
+	// So is one that answers others, and leaves a question for this many times as long.
+	busyPatiences = 5
 	// allVerdicts is within the 3 s that a client waits.
 	allVerdicts = 2500 * time.Millisecond
 )
@@ -31,6 +34,7 @@ type voucher struct {
 	// waiting is under the mutex of vouchers.
 	waiting map[int32]chan verdict
 	gone    chan struct{}
+	heard   atomic.Uint64
 }
 
 func (vs *vouchers) add(group string, conn *transport.Conn) *voucher {
@@ -55,7 +59,7 @@ func (vs *vouchers) anyHasCome() bool {
 }
 
 // ask goes from group to group until one allows the request, since each has its own accounts.
-func (vs *vouchers) ask(q question) (last verdict, err error) {
+func (vs *vouchers) ask(q question, began time.Time) (last verdict, err error) {
 	body, err := json.Marshal(q)
 	if err != nil {
 		return last, err
@@ -63,7 +67,7 @@ func (vs *vouchers) ask(q question) (last verdict, err error) {
 	vs.mu.Lock()
 	all := vs.all
 	vs.mu.Unlock()
-	began, refused := time.Now(), map[string]bool{}
+	refused := map[string]bool{}
 	for _, v := range all {
 		if refused[v.group] || time.Since(began) > allVerdicts-verdictPatience {
 			continue
@@ -93,13 +97,20 @@ func (vs *vouchers) askOne(v *voucher, body []byte) (said verdict, answered bool
 		e := wire.Begin(dst, wire.Header{Encoding: wire.Binary, Code: wire.Vouch, Opaque: opaque})
 		return e.End(body)
 	})
-	select {
-	case said = <-answer:
-		return said, true
-	case <-time.After(verdictPatience):
-		v.conn.Close()
-	case <-v.gone:
+	for range busyPatiences {
+		heard := v.heard.Load()
+		select {
+		case said = <-answer:
+			return said, true
+		case <-v.gone:
+			return said, false
+		case <-time.After(verdictPatience):
+		}
+		if v.heard.Load() == heard {
+			break
+		}
 	}
+	v.conn.Close()
 	return said, false
 }
 
@@ -111,6 +122,7 @@ func (vs *vouchers) take(v *voucher, opaque int32) chan verdict {
 }
 
 func (vs *vouchers) hear(v *voucher, reply *wire.Frame) {
+	v.heard.Add(1)
 	var said verdict
 	if reply.Code != wire.Success || json.Unmarshal(reply.Body, &said) != nil {
 		said = verdict{Refusal: "a broker could not check the request: " + reply.Remark}

@@ -5,11 +5,13 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"net/http"
 	"net/netip"
 	"syscall"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/nameserver"
 	"github.com/apogeemq/apogee/internal/transport"
 )
@@ -24,6 +26,9 @@ type NameServerConfig struct {
 	// ApacheBrokers may register without proof, and Clients may ask without credentials.
 	ApacheBrokers, Clients door.Ranges
 	MaxConnections         int
+	// HTTPPort is 0 for none. It gives metrics to loopback and to Monitors.
+	HTTPPort uint16
+	Monitors door.Ranges
 	// WarmUp is how long brokers have to register before routes are guessed. Ours
 	// take 5 s to notice a restart, and Apache's 30 s.
 	WarmUp time.Duration
@@ -34,14 +39,15 @@ type NameServerConfig struct {
 
 // NameServer is a running name server without a broker.
 type NameServer struct {
-	Address netip.AddrPort
-	clients *transport.Server
+	Address  netip.AddrPort
+	clients  *transport.Server
+	stopHTTP func() error
 }
 
 // StartNameServer returns once clients and brokers are served.
 func StartNameServer(c NameServerConfig) (*NameServer, error) {
-	uncounted := func(string) {} // It has no HTTP port for metrics, and logs its refusals.
-	doors, err := newDoorway(door.Config{Security: c.Security, Closed: func() bool { return true }, Refused: uncounted, Log: c.Log}, c.MaxConnections)
+	counts := metrics.New()
+	doors, err := newDoorway(door.Config{Security: c.Security, Closed: func() bool { return true }, Refused: counts.Refused, Log: c.Log}, c.MaxConnections)
 	if err != nil {
 		return nil, err
 	}
@@ -51,10 +57,7 @@ func StartNameServer(c NameServerConfig) (*NameServer, error) {
 		return nil, fmt.Errorf("refusing to listen on %s: anyone who reaches it could register a broker and draw messages to it; "+
 			"give it the brokers' secret with --cluster-secret-file, name them in --apache-brokers, or add --insecure", ip)
 	}
-	listener, err := c.Listen("tcp", c.Address.String())
-	if errors.Is(err, syscall.EADDRINUSE) {
-		return nil, fmt.Errorf("%s is in use, perhaps by a broker's own name server; stop what listens there, or change --port", c.Address)
-	}
+	listener, err := c.listen(c.Address.Port(), "--port")
 	if err != nil {
 		return nil, err
 	}
@@ -66,10 +69,49 @@ func StartNameServer(c NameServerConfig) (*NameServer, error) {
 		return nil
 	}
 	admission := nameserver.Admission{AnyBroker: !knowsBrokers, Brokers: c.ApacheBrokers, AnyClient: trusting, Clients: c.Clients}
-	n := &NameServer{netip.AddrPortFrom(ip, addressOf(listener).Port()), transport.NewServer(uncounted, c.Log)}
+	n := &NameServer{Address: netip.AddrPortFrom(ip, addressOf(listener).Port())}
+	if c.HTTPPort != 0 {
+		web, err := c.listen(c.HTTPPort, "--http-port")
+		if err != nil {
+			return nil, errors.Join(err, listener.Close())
+		}
+		n.stopHTTP = serveHTTP(doors.Guard(web, doors.web), c.httpRoutes(doors.Keeper, counts), c.Log)
+	}
+	n.clients = transport.NewServer(counts.Refused, c.Log)
 	n.clients.Serve(doors.Guard(listener, doors.remoting), nameserver.NewRegistry(c.WarmUp, admission, c.Log).Open)
 	return n, nil
 }
 
+func (c *NameServerConfig) listen(port uint16, flag string) (net.Listener, error) {
+	address := netip.AddrPortFrom(c.Address.Addr(), port)
+	listener, err := c.Listen("tcp", address.String())
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is in use, perhaps by a broker; stop what listens there, or change %s", address, flag)
+	}
+	return listener, err
+}
+
+func (c *NameServerConfig) httpRoutes(keeper *door.Keeper, counts *metrics.Set) http.Handler {
+	mux, scrape := http.NewServeMux(), counts.RefusalsHandler()
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { report(w, true, "") })
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
+		conn := door.From(r.Context())
+		if err := keeper.CheckMode(conn); err != nil {
+			counts.Refused("tls")
+			http.Error(w, err.Error(), http.StatusForbidden)
+		} else if from := door.AddressOf(conn.RemoteAddr()).Addr(); !from.IsLoopback() && !c.Monitors.Contains(from) {
+			http.Error(w, fmt.Sprintf("metrics are for loopback; name %s in this name server's --monitors", from), http.StatusForbidden)
+		} else {
+			scrape.ServeHTTP(w, r)
+		}
+	})
+	return mux
+}
+
 // Close answers the requests that are under way, and stops.
-func (n *NameServer) Close() { n.clients.Stop() }
+func (n *NameServer) Close() {
+	n.clients.Stop()
+	if n.stopHTTP != nil {
+		_ = n.stopHTTP() // It can only fail to close its listener.
+	}
+}
