@@ -46,7 +46,7 @@ func (r *round) takeAgain(d *store.Draft, v *revisit) error {
 			r.broker.config.Log.Error("an unacknowledged message cannot be read, and waits", "group", r.Group, "topic", r.topic, "error", v.err)
 		})
 		f.Move(v.Receipt, later)
-		return nil
+		return nil //nolint:nilerr // The other messages go on, and this one is tried again.
 	case v.message == nil || f.IsGone(v.Receipt):
 		return f.drop(d, v)
 	case v.Attempts > popRetryLimit(r.config, r.Classic):
@@ -125,7 +125,8 @@ func (r *round) takeFresh(d *store.Draft, m message.Stored) {
 	if audience != pop.Anyone {
 		terms = pop.Terms{Until: d.Now(), Attempts: attempts, Audience: audience}
 	}
-	receipt, first := PopReceipt{}, true
+	var receipt PopReceipt
+	first := true
 	if r.isOrdered() {
 		receipt, first = f.LineUp(d, queue, offset, r.messageGroup(m), terms)
 	} else {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -157,7 +158,7 @@ func sendMessage(v *visit) error {
 		return err
 	}
 	next := messagePath(sent.Broker, sent.Position)
-	_, unreadable := admin.Get[admin.Message](v.ctx, to, next[1:], nil)
+	_, unreadable := admin.Get[admin.Message](v.ctx, to, admin.Path("messages", strconv.FormatInt(sent.Position, 10)), nil)
 	if unreadable != nil { // The right to publish is not one to read.
 		next = "/" + v.topicPath("send")
 	}

@@ -18,9 +18,15 @@ const (
 
 // Handler serves the figures in Prometheus's formats.
 func (s *Set) Handler(source Source, log *slog.Logger) http.Handler {
+	return serve(log, s.commits, s.syncs, s.refusals, collector{s, source})
+}
+
+// RefusalsHandler is Handler for a process without a broker, whose other figures would set off alerts.
+func (s *Set) RefusalsHandler(log *slog.Logger) http.Handler { return serve(log, s.refusals) }
+
+func serve(log *slog.Logger, own ...prometheus.Collector) http.Handler {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(s.commits, s.syncs, s.refusals, collector{s, source},
-		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	registry.MustRegister(append(own, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))...)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{
 		MaxRequestsInFlight: maxScrapes, ErrorHandling: promhttp.ContinueOnError, ErrorLog: slog.NewLogLogger(log.Handler(), slog.LevelWarn),
 	})

@@ -92,7 +92,7 @@ func (c *NameServerConfig) listen(port uint16, flag string) (net.Listener, error
 }
 
 func (c *NameServerConfig) httpRoutes(keeper *door.Keeper, counts *metrics.Set) http.Handler {
-	mux, scrape := http.NewServeMux(), counts.RefusalsHandler()
+	mux, scrape := http.NewServeMux(), counts.RefusalsHandler(c.Log)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { report(w, true, "") })
 	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, r *http.Request) {
 		conn := door.From(r.Context())

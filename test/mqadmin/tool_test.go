@@ -129,11 +129,12 @@ func (s *shell) await(want, format string, args ...any) {
 	s.until(want, func() printed { return s.try(format, args...) })
 }
 
-func (s *shell) until(want string, command func() printed) printed {
+func (s *shell) until(want string, command func() printed) {
 	s.Helper()
 	for deadline, retry := time.Now().Add(patience), time.Tick(500*time.Millisecond); ; <-retry {
 		if p := command(); p.matches(want) || time.Now().After(deadline) {
-			return p.has(want)
+			p.has(want)
+			return
 		}
 	}
 }
