@@ -166,7 +166,11 @@ func (s *session) Stop() {
 func (s *session) Release() {
 	s.endPops()
 	for _, p := range s.dropHeldPulls() {
-		s.sendEncoded(s.askAgain(p, "BROKER_CHANGING"))
+		if err := s.stillAllows(p); err != nil {
+			s.refuse(p.request, err)
+		} else {
+			s.sendEncoded(s.askAgain(p, "BROKER_CHANGING"))
+		}
 	}
 	s.inquiries.end(false)
 }
