@@ -148,9 +148,6 @@ func (b *Broker) Identified(client Client, name string, started int64, answered 
 	b.members.Identified(time.Now(), client, name, started, answered)
 }
 
-// IsMember reports whether a connection is in a group.
-func (b *Broker) IsMember(client Client, name string) bool { return b.members.Has(client, name) }
-
 // Leave removes a client from a group.
 func (b *Broker) Leave(client Client, name, clientID string) {
 	b.members.Leave(time.Now(), client, name, clientID)

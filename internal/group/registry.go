@@ -127,14 +127,6 @@ func (r *Registry) Follow(client Client, group string) {
 	r.connect(client, r.group(group))
 }
 
-// Has reports whether a connection is a member of a group.
-func (r *Registry) Has(client Client, group string) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	_, c := r.find(client, group)
-	return c != nil && !c.guest
-}
-
 // Load returns the sum of a client's loads outside one group.
 func (r *Registry) Load(client Client, except string) (load int) {
 	r.mu.Lock()

@@ -85,7 +85,7 @@ func (s *session) keptStanding() map[string][]auth.Need {
 	kept := map[string][]auth.Need{}
 	if groups := s.identity.standing.Load(); groups != nil {
 		for group, needs := range *groups {
-			if s.broker.IsMember(s, group) {
+			if _, isMember := s.broker.ClientID(s, group); isMember {
 				kept[group] = needs
 			}
 		}
