@@ -3,6 +3,7 @@ package server_test
 import (
 	"net/netip"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/cluster"
@@ -50,6 +51,7 @@ func (m *masters) giveLead(name string) {
 		if s.Member().View().Role == cluster.Leading {
 			if leader != name {
 				m.must(s.Member().Transfer(m.Context(), m.peerAddress(name)))
+				synctest.Wait() // The heir takes changes once its first entry is applied.
 			}
 			return
 		}

@@ -74,6 +74,8 @@ func (s *Store) saveSealed(segment uint64) error {
 func (s *Store) deleteTrimmed() error {
 	s.deleting.Lock()
 	defer s.deleting.Unlock()
+	// A trim shows in memory before its rows are in the state, and the flush must have them.
+	s.writing.Lock()
 	s.mu.RLock()
 	keep := s.firstSegment()
 	for pinned := range s.pins {
@@ -82,6 +84,7 @@ func (s *Store) deleteTrimmed() error {
 		}
 	}
 	s.mu.RUnlock()
+	s.writing.Unlock()
 	if keep <= s.log.FirstSegment() {
 		return nil
 	}
