@@ -5,9 +5,12 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
@@ -41,10 +44,32 @@ func newMasters(t *testing.T) (*rig, *server.Ephemeral) {
 	return r, masters[1]
 }
 
+// twinTimers returns a position at which both masters have a timer. Their logs differ by
+// rows of varying size, so each pair of timers is padded to level them for the next.
+func (r *rig) twinTimers() int64 {
+	r.Helper()
+	producer := r.client(client.WithSelector(func(m *client.Message, _ client.Route) (client.Queue, error) {
+		return client.Queue{Topic: m.Topic, Broker: m.Tag}, nil
+	}))
+	var a, b, padded int64
+	r.await("two timers share a position", func() bool {
+		hold := func(broker string, behind int64) int64 {
+			sent, err := producer.Send(r.Context(), client.Message{Topic: "orders", Tag: broker, Body: make([]byte, 1+max(behind, 0)), Delay: time.Hour})
+			r.must(err)
+			timers := objects[admin.Held](r, "timer list --broker "+broker)
+			return timers[slices.IndexFunc(timers, func(h admin.Held) bool { return h.ID == sent.ID })].Position
+		}
+		// The last pair's padding has made up for its gap, so only what is new counts.
+		gap := b - a - padded
+		a, b, padded = hold("broker-a", gap), hold("broker-b", -gap), gap
+		return a == b
+	})
+	return a
+}
+
 func TestCommandsCoverEveryMaster(t *testing.T) {
 	r, _ := newMasters(t)
 	r.has(r.run("topic create orders --queues 1"), "created on broker-a", "created on broker-b")
-	// Both store their first message at the same position.
 	for _, sent := range parse[struct{ OffsetID, Broker string }](r, r.pipe(numbers(0, 2), "send orders --json --key k")) {
 		if found := objects[admin.Message](r, "message get orders "+sent.OffsetID); len(found) != 1 || found[0].Broker != sent.Broker {
 			t.Errorf("%+v found %+v", sent, found)
@@ -52,13 +77,10 @@ func TestCommandsCoverEveryMaster(t *testing.T) {
 	}
 	r.has(r.run("message find orders k"), "broker-a", "broker-b")
 
-	r.pipe("a\nb\n", "send orders --delay 1h")
-	timers := objects[admin.Held](r, "timer list")
-	if len(timers) != 2 || timers[0].Broker == timers[1].Broker || timers[0].Position != timers[1].Position {
-		t.Fatalf("want one on each at the same position, got %+v", timers)
-	}
-	r.fails(fmt.Sprint("timer recall orders --yes ", timers[0].Position), "several messages")
-	r.has(r.run(fmt.Sprint("timer recall orders --yes --broker broker-b ", timers[0].Position)), "recalled on broker-b")
+	r.run("topic create only-on-b --broker broker-b")
+	position := r.twinTimers()
+	r.fails(fmt.Sprint("timer recall orders --yes ", position), "several messages")
+	r.has(r.run(fmt.Sprint("timer recall orders --yes --broker broker-b ", position)), "recalled on broker-b")
 
 	consumer, _ := r.consume("billing", "orders", failAlways)
 	r.await("each has a dead letter", func() bool { return len(objects[admin.DeadLetters](r, "dlq list")) == 2 })
@@ -80,7 +102,6 @@ func TestAChangeReachesMastersThatHaveHadNoSend(t *testing.T) {
 	r.has(r.run("topic create orders --ordered"), "unchanged on broker-a", "unchanged on broker-b")
 	r.run("topic update orders --no-writable")
 	r.fails("send orders refused")
-
 }
 
 func TestAMasterThatIsDownFailsTheCommand(t *testing.T) {
