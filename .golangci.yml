@@ -28,11 +28,11 @@ linters:
       # Imports point from front ends to behaviour to storage, never back.
       rules:
         storage:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics,access,refusal}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/broker, desc: the broker imports these packages }
         no-protocol:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics,broker}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,filter,group,pop,trace,auth,metrics,access,refusal,broker}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }
@@ -47,7 +47,7 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/replica, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/log, desc: front ends go through the broker }
         no-files-or-programs:
-          files: ["**/internal/{admin,remoting,nameserver,grpcapi,console,broker,relay,auth}/*.go", "!$test"]
+          files: ["**/internal/{admin,remoting,nameserver,grpcapi,console,broker,relay,auth,access}/*.go", "!$test"]
           deny:
             - { pkg: os, desc: no request may name a file or run a program }
             - { pkg: path/filepath, desc: no request may name a file }

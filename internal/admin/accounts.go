@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
@@ -106,7 +107,7 @@ func (a *api) showAccount(r *http.Request) (any, error) {
 }
 
 func errNoAccount(r *http.Request) error {
-	return fmt.Errorf("%w: %.140q", broker.ErrNoAccount, r.PathValue("account"))
+	return fmt.Errorf("%w: %.140q", access.ErrNoAccount, r.PathValue("account"))
 }
 
 // createAccount may be repeated. The caller makes the keys, so that every broker group gets the same.

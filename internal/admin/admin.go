@@ -11,6 +11,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
@@ -125,7 +126,7 @@ func durable(commit *broker.Commit, err error) error {
 		return err
 	}
 	if err := commit.Wait(); err != nil {
-		return errors.Join(broker.ErrInDoubt, err)
+		return errors.Join(access.ErrInDoubt, err)
 	}
 	return nil
 }

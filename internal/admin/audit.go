@@ -8,8 +8,8 @@ import (
 	"net/url"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
 )
 
 // Event is an entry in a broker group's audit log.
@@ -37,9 +37,9 @@ func (a *api) listAudit(r *http.Request) (any, error) {
 	if !slices.Contains([]auth.EventKind{"", auth.Change, auth.Export, auth.Refusal}, kind) {
 		q.refuse("kind is %.40q, and must be change, export or refusal", kind)
 	}
-	var from *broker.AuditCursor
+	var from *access.AuditCursor
 	if q.Get("from") != "" {
-		from = new(broker.AuditCursor)
+		from = new(access.AuditCursor)
 		q.cursor(&from[0], &from[1], &from[2], &from[3])
 	}
 	if q.err != nil {
@@ -63,7 +63,7 @@ func (a *api) listAudit(r *http.Request) (any, error) {
 
 // UnsignedList has the addresses whose requests have counted as an account's without credentials.
 type UnsignedList struct {
-	Clients []broker.UnsignedClient `json:"clients"`
+	Clients []access.UnsignedClient `json:"clients"`
 }
 
 func (a *api) listUnsigned(*http.Request) (any, error) {

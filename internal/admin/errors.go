@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/door"
@@ -19,7 +20,7 @@ var kinds = []struct {
 	status int
 	code   string
 }{
-	{broker.ErrInDoubt, http.StatusInternalServerError, "in-doubt"},
+	{access.ErrInDoubt, http.StatusInternalServerError, "in-doubt"},
 	{broker.ErrInvalid, http.StatusBadRequest, "invalid"},
 	{broker.ErrIllegalMessage, http.StatusBadRequest, "illegal-message"},
 	{broker.ErrSearchTooWide, http.StatusBadRequest, "search-too-wide"},
@@ -27,7 +28,7 @@ var kinds = []struct {
 	{auth.ErrDenied, http.StatusForbidden, "denied"},
 	{auth.ErrThrottled, http.StatusTooManyRequests, "throttled"},
 	{door.ErrFull, http.StatusTooManyRequests, "too-many-connections"},
-	{broker.ErrNoAccount, http.StatusNotFound, "no-account"},
+	{access.ErrNoAccount, http.StatusNotFound, "no-account"},
 	{broker.ErrForbidden, http.StatusForbidden, "forbidden"},
 	{broker.ErrNoTopic, http.StatusNotFound, "no-topic"},
 	{broker.ErrNoGroup, http.StatusNotFound, "no-group"},

@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/metrics"
@@ -41,7 +42,7 @@ type Config struct {
 	// MaxHeld is the quota for timed, retried, transactional and dead messages. 0 means none.
 	MaxHeld     int64
 	DelayLevels DelayLevels
-	Access      Access
+	Access      access.Config
 	Trace       TraceConfig
 
 	Clock   env.Clock
@@ -58,9 +59,13 @@ type Disk interface {
 
 // Broker is safe for concurrent use.
 type Broker struct {
-	config  Config
-	store   *store.Store
-	members *group.Registry
+	// The guard's checks come before every request.
+	*access.Guard
+
+	replyTopic string
+	config     Config
+	store      *store.Store
+	members    *group.Registry
 	// membersEpoch is the epoch that members knows of, and resets are those that
 	// have a row. The draft's lock guards both.
 	membersEpoch uint64
@@ -70,7 +75,6 @@ type Broker struct {
 	repeats      repeats
 	pops         pops
 	shares       shares
-	access       access
 	history      history
 
 	warnings, holdWarnings rate.Sometimes
@@ -79,6 +83,10 @@ type Broker struct {
 // New returns a broker over a store. Run must be called for time to have any effect.
 func New(s *store.Store, config Config) *Broker {
 	b := &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
+	b.replyTopic = config.Cluster + "_REPLY_TOPIC"
+	b.Guard = access.NewGuard(config.Access, access.Host{
+		Store: s, ReplyTopic: b.replyTopic, WouldCreate: b.wouldCreate, Clock: config.Clock, Log: config.Log, Metrics: config.Metrics,
+	})
 	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
 	return b
@@ -116,11 +124,7 @@ func (b *Broker) tick() error {
 }
 
 func (b *Broker) changeAndWait(decide func(*store.Draft) error) error {
-	commit, err := b.store.Change(decide)
-	if err != nil {
-		return err
-	}
-	return commit.Wait()
+	return b.store.ChangeAndWait(decide)
 }
 
 // everySecond also runs the chore at each signal.

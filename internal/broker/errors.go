@@ -3,15 +3,16 @@ package broker
 import (
 	"errors"
 
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
 // The kinds of refusal, for front ends to turn into their own codes. An error of
 // no kind is the broker's own failure.
 var (
-	ErrInvalid        = errors.New("invalid request")
+	ErrInvalid        = refusal.ErrInvalid
 	ErrIllegalMessage = errors.New("illegal message")
-	ErrForbidden      = errors.New("not allowed")
+	ErrForbidden      = refusal.ErrForbidden
 	ErrLimit          = errors.New("limit reached")
 	ErrNoTopic        = errors.New("no such topic")
 	ErrNoQueue        = errors.New("no such queue")

@@ -61,7 +61,7 @@ func cutText(key state.Key) (text string, rest state.Key) {
 
 // IsForApplications reports whether consumer groups are meant to read a topic as it fills.
 func (b *Broker) IsForApplications(topic string) bool {
-	return !isGroupTopic(topic) && topic != b.replyTopic() && !IsSharedTraceTopic(topic)
+	return !isGroupTopic(topic) && topic != b.replyTopic && !IsSharedTraceTopic(topic)
 }
 
 // IsDeadLetterTopic reports whether a topic holds a group's dead letters.

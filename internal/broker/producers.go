@@ -41,8 +41,6 @@ func (b *Broker) ProducerGone(p Producer) {
 	}
 }
 
-func (b *Broker) replyTopic() string { return b.config.Cluster + "_REPLY_TOPIC" }
-
 // noteRequest prepares for a reply, which may come before the requester's first heartbeat.
 func (b *Broker) noteRequest(from Producer, m *message.Message, clientID string) {
 	// An application that forwards a request is not the one that waits.

@@ -59,7 +59,7 @@ func (b *Broker) shape(name string, topic *store.Topic) (TopicConfig, error) {
 	return defaultTopic(name), nil
 }
 
-func (b *Broker) builtInTopics() []string { return append(b.traceTopics(), b.replyTopic()) }
+func (b *Broker) builtInTopics() []string { return append(b.traceTopics(), b.replyTopic) }
 
 func checkQueue(topic string, queue, count int32) error {
 	if queue < 0 || queue >= count {

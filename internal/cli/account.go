@@ -9,9 +9,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
 )
 
 type accountCommand struct {
@@ -48,7 +48,7 @@ func withCure(succeeded int, err error) error {
 func (f *clusterFlags) spread(ctx context.Context, out *streams, brokers []*admin.Client, subject, method, path string, body any) (mayCount bool, err error) {
 	answers, err := admin.ChangeAll(ctx, brokers, method, path, body)
 	_, refused := errors.AsType[*admin.Refusal](err)
-	mayCount = len(answers) > 0 || !refused || errors.Is(err, broker.ErrInDoubt)
+	mayCount = len(answers) > 0 || !refused || errors.Is(err, access.ErrInDoubt)
 	return mayCount, errors.Join(f.printResults(&streams{stdout: out.stderr}, subject, answers), withCure(len(answers), err))
 }
 

@@ -10,9 +10,9 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
 )
 
 type accountWhoamiCommand struct{ serverFlags }
@@ -100,7 +100,7 @@ func (c *accountShowCommand) Run(ctx context.Context, out *streams) error {
 	accounts, err := c.accounts(ctx)
 	accounts = slices.DeleteFunc(accounts, func(a admin.AccountView) bool { return a.Name != c.Account })
 	if len(accounts) == 0 {
-		return cmp.Or(err, fmt.Errorf("%w among those that you manage: %q", broker.ErrNoAccount, c.Account))
+		return cmp.Or(err, fmt.Errorf("%w among those that you manage: %q", access.ErrNoAccount, c.Account))
 	}
 	if err = errors.Join(c.printAccounts(out, accounts), errBehind(accounts), err); c.JSON {
 		return err

@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"sync"
 )
 
 const (
@@ -21,12 +22,15 @@ const (
 	runtimeFloor = 4 << 20
 )
 
+// pacing is for the process, in which tests serve many times.
+var pacing sync.Once
+
 func tuneRuntime() error {
 	if runtime.GOMAXPROCS(0) < minThreads {
 		runtime.GOMAXPROCS(minThreads)
 	}
 	if os.Getenv("GOGC") == "" {
-		paceCollector()
+		pacing.Do(paceCollector)
 	}
 	return heedMemoryCap()
 }

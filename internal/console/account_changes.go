@@ -9,9 +9,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
 )
 
 func newAccountForm(v *visit) error {
@@ -86,7 +86,7 @@ func rotateKey(v *visit) error {
 // giveKey shows a secret for the only time. It does so also after an error, if the key may count.
 func (v *visit) giveKey(method, account string, body any, key auth.Key) error {
 	answers, err := admin.ChangeAll(v.ctx, v.brokers, method, admin.Path("accounts", account), body)
-	if _, refused := errors.AsType[*admin.Refusal](err); len(answers) == 0 && refused && !errors.Is(err, broker.ErrInDoubt) {
+	if _, refused := errors.AsType[*admin.Refusal](err); len(answers) == 0 && refused && !errors.Is(err, access.ErrInDoubt) {
 		return err
 	}
 	v.refuse(err)

@@ -92,17 +92,20 @@ func (v *visit) message() (m admin.Message, c *admin.Client, err error) {
 	return m, c, err
 }
 
+func (v *visit) messageAndBody() (m admin.Message, raw []byte, err error) {
+	if m, _, err = v.message(); err == nil {
+		raw, err = m.Bytes()
+	}
+	return m, raw, err
+}
+
 type messageView struct {
 	admin.Message
 	Shown body
 }
 
 func showMessage(v *visit) error {
-	m, _, err := v.message()
-	if err != nil {
-		return err
-	}
-	raw, err := m.Bytes()
+	m, raw, err := v.messageAndBody()
 	if err != nil {
 		return err
 	}
@@ -110,11 +113,7 @@ func showMessage(v *visit) error {
 }
 
 func downloadBody(v *visit) error {
-	m, _, err := v.message()
-	if err != nil {
-		return err
-	}
-	raw, err := m.Bytes()
+	m, raw, err := v.messageAndBody()
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -27,8 +28,8 @@ var summaries = []struct {
 	{auth.ErrUnauthenticated, say("The broker does not accept this key and secret.")},
 	{auth.ErrDenied, say("Your account has no right to that.")},
 	{auth.ErrThrottled, say("Your account is over its rate. Try again in a moment.")},
-	{broker.ErrInDoubt, say("The change may or may not have been made. Look before you repeat it.")},
-	{broker.ErrNoAccount, say("There is no such account.")},
+	{access.ErrInDoubt, say("The change may or may not have been made. Look before you repeat it.")},
+	{access.ErrNoAccount, say("There is no such account.")},
 	{broker.ErrForbidden, say("That is not allowed.")},
 	{broker.ErrNoTopic, say("There is no such topic.")},
 	{broker.ErrNoGroup, say("There is no such group.")},

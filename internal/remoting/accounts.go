@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -111,7 +112,7 @@ func (s *session) updateUser(request *wire.Frame) error {
 func (s *session) deleteUser(request *wire.Frame) error {
 	caller, name := s.caller(), string(request.Field("username"))
 	s.search(request.Header, func() result {
-		if err := s.broker.DeleteAccount(caller, name); !errors.Is(err, broker.ErrNoAccount) {
+		if err := s.broker.DeleteAccount(caller, name); !errors.Is(err, access.ErrNoAccount) {
 			return result{err: err}
 		}
 		return result{}
@@ -137,7 +138,7 @@ func (s *session) changeAccount(request *wire.Frame, name string, change func(a 
 func ifExists(name string, change func(*auth.Account) error) func(*auth.Account, bool) error {
 	return func(a *auth.Account, exists bool) error {
 		if !exists {
-			return fmt.Errorf("%w: %.140q; make it with createUser", broker.ErrNoAccount, name)
+			return fmt.Errorf("%w: %.140q; make it with createUser", access.ErrNoAccount, name)
 		}
 		return change(a)
 	}

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -48,7 +49,7 @@ var refusals = []struct {
 	{broker.ErrForbidden, wire.NoPermission},
 	{broker.ErrLimit, wire.SystemBusy},
 	{broker.ErrNoTopic, wire.TopicNotExist},
-	{broker.ErrNoAccount, wire.InvalidParameter},
+	{access.ErrNoAccount, wire.InvalidParameter},
 	{broker.ErrNoGroup, wire.SubscriptionGroupNotExist},
 	{broker.ErrNoQueue, wire.SystemError},
 	{broker.ErrNoSubscription, wire.SubscriptionNotExist},

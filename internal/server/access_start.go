@@ -12,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
@@ -25,8 +26,8 @@ const (
 	adoptEvery      = 200 * time.Millisecond
 )
 
-// access is what a start learns of accounts before the log is read.
-type access struct {
+// startAccess is what a start learns of accounts before the log is read.
+type startAccess struct {
 	fallback *auth.Directory
 	waiting  []auth.Account
 	// hadData says that the directory held a log. If it did not, the waiting accounts
@@ -38,7 +39,7 @@ type access struct {
 
 // loadAccess refuses to start beyond loopback with no account, if that is plain already.
 func (c *Config) loadAccess() (err error) {
-	a := access{hadData: store.Exists(c.FS, c.DataDir) && !cluster.IsUnfinished(store.Site{FS: c.FS, Dir: c.DataDir})}
+	a := startAccess{hadData: store.Exists(c.FS, c.DataDir) && !cluster.IsUnfinished(store.Site{FS: c.FS, Dir: c.DataDir})}
 	if a.waiting, err = readNewAccounts(c.FS, c.DataDir); err != nil {
 		return err
 	}
@@ -68,8 +69,8 @@ func (c *Config) errNoAccount() error {
 		"    apogee account init --data-dir %s\nOr listen on 127.0.0.1, or add --insecure to let everyone in", c.IP, dir)
 }
 
-func (s *Server) brokerAccess() broker.Access {
-	return broker.Access{Fallback: s.config.access.fallback, MayClose: s.checkFirstAccount}
+func (s *Server) brokerAccess() access.Config {
+	return access.Config{Fallback: s.config.access.fallback, MayClose: s.checkFirstAccount}
 }
 
 // startAccess comes before the front ends open.

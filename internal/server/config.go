@@ -70,7 +70,7 @@ type Config struct {
 
 	// routes are served beside the admin API.
 	routes admin.Routes
-	access access
+	access startAccess
 }
 
 // DefaultConfig returns the settings of a plain `apogee serve`, except that it logs nothing.

@@ -48,6 +48,15 @@ func (c *Commit) Wait() error {
 	return <-outcome
 }
 
+// ChangeAndWait is Change for a caller that has nothing to do until the commit.
+func (s *Store) ChangeAndWait(decide func(*Draft) error) error {
+	commit, err := s.Change(decide)
+	if err != nil {
+		return err
+	}
+	return commit.Wait()
+}
+
 func (c *Commit) hurry() {
 	if c.wanted.Store(true); !c.signalled.Swap(true) {
 		env.Signal(c.wake)

@@ -1,4 +1,4 @@
-package broker
+package access
 
 import (
 	"maps"
@@ -54,8 +54,8 @@ func (u *unsignedClients) forgetOld() {
 }
 
 // UnsignedClients returns, by address, those that this process has admitted without credentials.
-func (b *Broker) UnsignedClients() []UnsignedClient {
-	u := &b.access.unsigned
+func (g *Guard) UnsignedClients() []UnsignedClient {
+	u := &g.unsigned
 	u.mu.Lock()
 	clients := make([]UnsignedClient, 0, len(u.seen))
 	for _, c := range u.seen {

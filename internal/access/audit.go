@@ -1,4 +1,4 @@
-package broker
+package access
 
 import (
 	"context"
@@ -38,40 +38,40 @@ func (r ring) slotKey(number uint64) state.Key { return r.headKey().Number(numbe
 
 // Audit records an event. For a change, the Commit tells when the entry is durable;
 // it is written whether or not somebody waits for it.
-func (b *Broker) Audit(c *auth.Caller, kind auth.EventKind, what string) *Commit {
-	e, r := b.event(c, kind, what)
+func (g *Guard) Audit(c *auth.Caller, kind auth.EventKind, what string) *store.Commit {
+	e, r := g.event(c, kind, what)
 	if kind != auth.Change {
-		b.access.gathered.add(r, e)
+		g.gathered.add(r, e)
 		return nil
 	}
-	b.logEvent(e)
-	commit, err := b.store.Change(func(d *store.Draft) error { return appendEvent(d, r, e) })
+	g.logEvent(e)
+	commit, err := g.host.Store.Change(func(d *store.Draft) error { return appendEvent(d, r, e) })
 	if err != nil {
-		b.access.gathered.add(r, e) // For when this member leads.
+		g.gathered.add(r, e) // For when this member leads.
 	}
 	return commit
 }
 
-func (b *Broker) event(c *auth.Caller, kind auth.EventKind, what string) (auth.Event, ring) {
+func (g *Guard) event(c *auth.Caller, kind auth.EventKind, what string) (auth.Event, ring) {
 	if len(what) > maxEventSize {
 		what = strings.ToValidUTF8(what[:maxEventSize], "") + "…"
 	}
 	e := auth.Event{
-		Time: time.UnixMilli(b.Now()).UTC(), Kind: kind, Account: b.Accounts().NameOf(c), Key: c.AccessKey(), From: c.Address(), What: what, Count: 1,
+		Time: time.UnixMilli(g.host.Clock().UnixMilli()).UTC(), Kind: kind, Account: g.Accounts().NameOf(c), Key: c.AccessKey(), From: c.Address(), What: what, Count: 1,
 	}
 	switch {
 	case kind == auth.Export:
 		return e, exports
 	case kind == auth.Refusal:
 		return e, refusals
-	case b.Sees(c, auth.OperateCluster):
+	case g.Sees(c, auth.OperateCluster):
 		return e, operatorChanges
 	}
 	return e, otherChanges
 }
 
-func (b *Broker) logEvent(e auth.Event) {
-	b.config.Log.Info("audit", "kind", e.Kind, "account", e.Account, "from", e.From, "what", e.What, "count", e.Count)
+func (g *Guard) logEvent(e auth.Event) {
+	g.host.Log.Info("audit", "kind", e.Kind, "account", e.Account, "from", e.From, "what", e.What, "count", e.Count)
 }
 
 func appendEvent(d *store.Draft, r ring, e auth.Event) error {
@@ -119,13 +119,13 @@ func (g *gatheredEvents) take() (events [rings][]auth.Event) {
 }
 
 // FlushAudit writes the events that have been gathered, if this member leads, and logs them in any case.
-func (b *Broker) FlushAudit() (commit *Commit) {
-	for r, events := range b.access.gathered.take() {
+func (g *Guard) FlushAudit() (commit *store.Commit) {
+	for r, events := range g.gathered.take() {
 		for _, e := range events {
 			if e.Kind != auth.Change {
-				b.logEvent(e)
+				g.logEvent(e)
 			}
-			if last, err := b.store.Change(func(d *store.Draft) error { return appendEvent(d, ring(r), e) }); err == nil {
+			if last, err := g.host.Store.Change(func(d *store.Draft) error { return appendEvent(d, ring(r), e) }); err == nil {
 				commit = last
 			}
 		}
@@ -134,7 +134,7 @@ func (b *Broker) FlushAudit() (commit *Commit) {
 }
 
 // KeepAudit must run for as long as the broker is open, whether or not it leads.
-func (b *Broker) KeepAudit(ctx context.Context) {
+func (g *Guard) KeepAudit(ctx context.Context) {
 	ticker := time.NewTicker(gatherFor)
 	defer ticker.Stop()
 	for ctx.Err() == nil {
@@ -142,8 +142,8 @@ func (b *Broker) KeepAudit(ctx context.Context) {
 		case <-ctx.Done():
 		case <-ticker.C:
 		}
-		b.FlushAudit()
-		b.access.unsigned.forgetOld()
+		g.FlushAudit()
+		g.unsigned.forgetOld()
 	}
 }
 
@@ -151,18 +151,18 @@ func (b *Broker) KeepAudit(ctx context.Context) {
 type AuditCursor [rings]int64
 
 // ReadAudit visits the audit log, newest first, from a cursor or from nil. It returns where to go on, or nil at the end.
-func (b *Broker) ReadAudit(from *AuditCursor, visit func(auth.Event) (more bool)) (*AuditCursor, error) {
+func (g *Guard) ReadAudit(from *AuditCursor, visit func(auth.Event) (more bool)) (*AuditCursor, error) {
 	var at AuditCursor
 	var next [rings]*auth.Event
 	load := func(r ring) error {
-		row, found, err := store.AuditRows.Get(b.store, r.slotKey(uint64(at[r])))
+		row, found, err := store.AuditRows.Get(g.host.Store, r.slotKey(uint64(at[r])))
 		if next[r] = nil; found && row.Number == uint64(at[r]) {
 			next[r] = &row.Event
 		}
 		return err
 	}
 	for r := range rings {
-		head, _, err := store.AuditRows.Get(b.store, r.headKey())
+		head, _, err := store.AuditRows.Get(g.host.Store, r.headKey())
 		if at[r] = int64(head.Number); from != nil {
 			at[r] = from[r]
 		}

@@ -1,4 +1,4 @@
-package broker
+package access
 
 import (
 	"errors"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -18,17 +19,17 @@ var ErrNoAccount = errors.New("no such account")
 var ErrInDoubt = errors.New("the change may or may not have been made; look before you repeat it")
 
 // ListAccounts returns the accounts that the caller manages, without secrets.
-func (b *Broker) ListAccounts(c *auth.Caller) ([]auth.Account, error) {
-	all, err := b.AccountVersions(c)
+func (g *Guard) ListAccounts(c *auth.Caller) ([]auth.Account, error) {
+	all, err := g.AccountVersions(c)
 	return slices.DeleteFunc(all, func(a auth.Account) bool { return a.Deleted }), err
 }
 
 // AccountVersions is ListAccounts with what is left of deleted ones.
-func (b *Broker) AccountVersions(c *auth.Caller) (managed []auth.Account, err error) {
-	accounts := b.Accounts()
+func (g *Guard) AccountVersions(c *auth.Caller) (managed []auth.Account, err error) {
+	accounts := g.Accounts()
 	rights, err := accounts.Admit(c)
 	if err != nil {
-		return nil, b.refuse(c, err)
+		return nil, g.refuse(c, err)
 	}
 	for _, a := range accounts.All() {
 		if rights.Manages(a.Name) {
@@ -40,8 +41,8 @@ func (b *Broker) AccountVersions(c *auth.Caller) (managed []auth.Account, err er
 
 // ChangeAccount creates or changes an account, and returns once that is durable.
 // An account that does not exist comes to change with only its name.
-func (b *Broker) ChangeAccount(c *auth.Caller, name string, change func(a *auth.Account, exists bool) error) error {
-	_, err := b.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) ([]auth.Account, error) {
+func (g *Guard) ChangeAccount(c *auth.Caller, name string, change func(a *auth.Account, exists bool) error) error {
+	_, err := g.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) ([]auth.Account, error) {
 		if !rights.Manages(name) {
 			return nil, fmt.Errorf("%w: account %s may not manage account %.140q", auth.ErrDenied, rights.Account().Name, name)
 		}
@@ -61,8 +62,8 @@ func (b *Broker) ChangeAccount(c *auth.Caller, name string, change func(a *auth.
 }
 
 // DeleteAccount deletes an account, and returns once that is durable. Its topics and groups stay.
-func (b *Broker) DeleteAccount(c *auth.Caller, name string) error {
-	return b.ChangeAccount(c, name, func(a *auth.Account, exists bool) error {
+func (g *Guard) DeleteAccount(c *auth.Caller, name string) error {
+	return g.ChangeAccount(c, name, func(a *auth.Account, exists bool) error {
 		if !exists {
 			return fmt.Errorf("%w: %.140q", ErrNoAccount, name)
 		}
@@ -73,8 +74,8 @@ func (b *Broker) DeleteAccount(c *auth.Caller, name string) error {
 
 // PutAccounts creates or replaces accounts for an operator, all or none. Each keeps the keys
 // that its new version does not name. It returns how many have changed.
-func (b *Broker) PutAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
-	return b.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
+func (g *Guard) PutAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
+	return g.changeAccounts(c, false, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
 		for _, a := range accounts {
 			next = append(next, a.Over(logged.Account(a.Name)))
 		}
@@ -83,8 +84,8 @@ func (b *Broker) PutAccounts(c *auth.Caller, accounts []auth.Account) (int, erro
 }
 
 // MergeAccounts takes in, for an operator, the changes that another broker group's accounts have and its own lack.
-func (b *Broker) MergeAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
-	return b.changeAccounts(c, true, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
+func (g *Guard) MergeAccounts(c *auth.Caller, accounts []auth.Account) (int, error) {
+	return g.changeAccounts(c, true, func(rights auth.Rights, logged *auth.Directory) (next []auth.Account, err error) {
 		for _, a := range accounts {
 			if own := logged.Account(a.Name); own != nil {
 				if a = auth.Merge(&a, own); a.Revision == own.Revision && len(auth.Differences(own, &a)) == 0 {
@@ -100,31 +101,30 @@ func (b *Broker) MergeAccounts(c *auth.Caller, accounts []auth.Account) (int, er
 }
 
 // LoggedAccounts is Accounts without the fallback.
-func (b *Broker) LoggedAccounts() *auth.Directory { return b.store.Accounts().Current() }
+func (g *Guard) LoggedAccounts() *auth.Directory { return g.host.Store.Accounts().Current() }
 
 // changeAccounts writes the versions that decide returns. Copies keep their revisions.
-func (b *Broker) changeAccounts(c *auth.Caller, copies bool, decide func(auth.Rights, *auth.Directory) ([]auth.Account, error)) (changed int, err error) {
-	changing := b.prepared().changing
-	changing.Lock()
-	defer changing.Unlock()
+func (g *Guard) changeAccounts(c *auth.Caller, copies bool, decide func(auth.Rights, *auth.Directory) ([]auth.Account, error)) (changed int, err error) {
+	g.changing.Lock()
+	defer g.changing.Unlock()
 
 	// From here on, the applied accounts are all that there are, for as long as the epoch lasts.
 	var epoch uint64
-	err = b.changeAndWait(func(d *store.Draft) error {
+	err = g.host.Store.ChangeAndWait(func(d *store.Draft) error {
 		epoch = d.Epoch()
 		return nil
 	})
-	if err != nil || b.StandingIn() {
-		return 0, fmt.Errorf("%w, so no account was changed", ErrUnavailable)
+	if err != nil || g.host.Store.StandingIn() {
+		return 0, fmt.Errorf("%w, so no account was changed", store.ErrReadOnly)
 	}
-	logged := b.LoggedAccounts()
-	rights, err := b.Accounts().Admit(c)
+	logged := g.LoggedAccounts()
+	rights, err := g.Accounts().Admit(c)
 	var versions []auth.Account
 	if err == nil {
 		versions, err = decide(rights, logged)
 	}
 	if errors.Is(err, auth.ErrDenied) || errors.Is(err, auth.ErrUnauthenticated) {
-		return 0, b.refuse(c, err)
+		return 0, g.refuse(c, err)
 	}
 	if err != nil {
 		return 0, err
@@ -133,12 +133,12 @@ func (b *Broker) changeAccounts(c *auth.Caller, copies bool, decide func(auth.Ri
 	if len(changes) == 0 {
 		return 0, err
 	}
-	if mayClose := b.config.Access.MayClose; mayClose != nil && b.Accounts().Open() {
+	if mayClose := g.config.MayClose; mayClose != nil && g.Accounts().Open() {
 		if err := mayClose(); err != nil {
-			return 0, fmt.Errorf("%w: %w", ErrForbidden, err)
+			return 0, fmt.Errorf("%w: %w", refusal.ErrForbidden, err)
 		}
 	}
-	return len(changes), b.writeAccounts(c, epoch, logged, changes)
+	return len(changes), g.writeAccounts(c, epoch, logged, changes)
 }
 
 type accountChange struct {
@@ -149,7 +149,7 @@ type accountChange struct {
 func planAccounts(logged *auth.Directory, versions []auth.Account, copies bool) (changes []accountChange, err error) {
 	for _, next := range versions {
 		if err := next.Validate(); err != nil {
-			return nil, fmt.Errorf("%w: account %.140q: %w", ErrInvalid, next.Name, err)
+			return nil, fmt.Errorf("%w: account %.140q: %w", refusal.ErrInvalid, next.Name, err)
 		}
 		old := logged.Account(next.Name)
 		if old == nil {
@@ -170,21 +170,21 @@ func planAccounts(logged *auth.Directory, versions []auth.Account, copies bool) 
 		return nil, nil
 	}
 	if err := logged.With(versions...).Validate(); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		return nil, fmt.Errorf("%w: %w", refusal.ErrInvalid, err)
 	}
 	return changes, nil
 }
 
 // writeAccounts puts the changes and their audit into one entry.
-func (b *Broker) writeAccounts(c *auth.Caller, epoch uint64, logged *auth.Directory, changes []accountChange) error {
+func (g *Guard) writeAccounts(c *auth.Caller, epoch uint64, logged *auth.Directory, changes []accountChange) error {
 	events, in := make([]auth.Event, len(changes)), operatorChanges
 	for i, change := range changes {
-		events[i], in = b.event(c, auth.Change, change.what)
+		events[i], in = g.event(c, auth.Change, change.what)
 	}
 	forgotten := slices.DeleteFunc(logged.All(), func(a auth.Account) bool { return !a.Forgotten() })
-	commit, err := b.store.Change(func(d *store.Draft) (err error) {
+	commit, err := g.host.Store.Change(func(d *store.Draft) (err error) {
 		if d.Epoch() != epoch {
-			return ErrUnavailable
+			return store.ErrReadOnly
 		}
 		for _, a := range forgotten {
 			d.Delete(store.Accounts.Key().Text(a.Name))
@@ -201,7 +201,7 @@ func (b *Broker) writeAccounts(c *auth.Caller, epoch uint64, logged *auth.Direct
 		return errors.Join(ErrInDoubt, err)
 	}
 	for _, e := range events {
-		b.logEvent(e)
+		g.logEvent(e)
 	}
 	return nil
 }
