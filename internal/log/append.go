@@ -12,19 +12,22 @@ import (
 // the file is allocated ahead of its end, and while syncs are small it is filled
 // with zeros, which halves their time. Large ones gain less than the zeros cost.
 const (
-	minAhead       = 4 << 10
-	allocateAhead  = 16 << 20
-	zeroAhead      = 512 << 10
-	smallSync      = 48 << 10
-	keptBufferSize = 8 << 20
+	minAhead      = 4 << 10
+	allocateAhead = 16 << 20
+	zeroAhead     = 512 << 10
+	smallSync     = 48 << 10
 )
+
+// largeEntry is the size at which copying an entry behind its header costs more
+// than a write of its own. Smaller ones are gathered up to that size.
+const largeEntry = 64 << 10
 
 // tail is the segment that takes appends.
 type tail struct {
 	*segment
 	file              env.File
 	allocated, zeroed int64
-	unwritten         []byte // The frames that end at segment.end.
+	gathered          []byte // What has yet to be written, up to segment.end.
 }
 
 // Write adds entries, which are durable after the next Sync. They replace any
@@ -49,10 +52,21 @@ func (l *Log) Write(entries []Entry) error {
 		if t.end+frameHeaderSize+int64(len(e.Data)) > MaxSegmentSize {
 			return fmt.Errorf("entry %d of %d bytes does not fit in segment %d", e.Index, len(e.Data), t.Number)
 		}
-		t.unwritten = appendFrame(t.unwritten, e, l.synced.Load(), t.Salt, t.end)
+		t.gathered = appendFrameHeader(t.gathered, e, l.synced.Load(), t.Salt, t.end)
 		t.add(e)
+		if err := l.addData(e.Data); err != nil {
+			return err
+		}
 	}
-	return l.writeOut()
+	return l.writeOut(nil)
+}
+
+func (l *Log) addData(data []byte) error {
+	if len(l.tail.gathered)+len(data) >= largeEntry {
+		return l.writeOut(data)
+	}
+	l.tail.gathered = append(l.tail.gathered, data...)
+	return nil
 }
 
 // Sync makes all that has been written durable. It may run beside the writer.
@@ -87,9 +101,13 @@ func (l *Log) Written() uint64 { return l.written.Load() }
 // Unsynced returns how many bytes wait for a sync.
 func (l *Log) Unsynced() int64 { return l.unsynced.Load() }
 
-func (l *Log) writeOut() error {
-	size := int64(len(l.tail.unwritten))
-	if err := l.tail.write(l.usualSync.Load() < smallSync); err != nil {
+// writeOut writes what is gathered, and after it the rest of the last frame.
+func (l *Log) writeOut(rest []byte) error {
+	size := int64(len(l.tail.gathered) + len(rest))
+	if size == 0 {
+		return nil
+	}
+	if err := l.tail.write(rest, len(rest) < smallSync && l.usualSync.Load() < smallSync); err != nil {
 		return err
 	}
 	l.written.Store(l.LastIndex())
@@ -97,14 +115,9 @@ func (l *Log) writeOut() error {
 	return nil
 }
 
-func (t *tail) write(zeroFill bool) error {
-	frames := t.unwritten
-	if t.unwritten = frames[:0]; cap(frames) > keptBufferSize {
-		t.unwritten = nil
-	}
-	if len(frames) == 0 {
-		return nil
-	}
+func (t *tail) write(rest []byte, zeroFill bool) error {
+	gathered, restAt := t.gathered, t.end-int64(len(rest))
+	t.gathered = gathered[:0]
 	ahead := max(t.end, minAhead) // A small log stays small.
 	if t.end > t.allocated {
 		size := t.end + min(ahead, allocateAhead)
@@ -113,8 +126,13 @@ func (t *tail) write(zeroFill bool) error {
 		}
 		t.allocated = size
 	}
-	if _, err := t.file.WriteAt(frames, t.end-int64(len(frames))); err != nil {
+	if _, err := t.file.WriteAt(gathered, restAt-int64(len(gathered))); err != nil {
 		return err
+	}
+	if len(rest) > 0 {
+		if _, err := t.file.WriteAt(rest, restAt); err != nil {
+			return err
+		}
 	}
 	if t.end <= t.zeroed || !zeroFill {
 		return nil
@@ -138,7 +156,7 @@ func (l *Log) shrink() error {
 
 func (l *Log) roll() error {
 	t := &l.tail
-	if err := l.writeOut(); err != nil {
+	if err := l.writeOut(nil); err != nil {
 		return err
 	}
 	if err := l.shrink(); err != nil {
@@ -172,7 +190,7 @@ func (l *Log) setTail(s *segment) error {
 	l.syncMu.Lock()
 	defer l.syncMu.Unlock()
 	old := l.tail.file
-	l.tail = tail{segment: s, file: file, allocated: s.end, zeroed: s.end, unwritten: l.tail.unwritten}
+	l.tail = tail{segment: s, file: file, allocated: s.end, zeroed: s.end, gathered: l.tail.gathered}
 	if old != nil {
 		return old.Close()
 	}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"path/filepath"
 
+	"github.com/zeebo/xxh3"
+
 	"github.com/apogeemq/apogee/internal/env"
 )
 
@@ -94,17 +96,20 @@ func headerChecksum(header []byte, salt uint32, offset int64) uint32 {
 	return crc32.Update(salt^uint32(offset), castagnoli, header[8:frameHeaderSize])
 }
 
-func appendFrame(dst []byte, e *Entry, synced uint64, salt uint32, offset int64) []byte {
+// dataChecksum sees every byte that is stored. XXH3 takes a quarter of CRC-32C's time.
+func dataChecksum(data []byte) uint32 { return uint32(xxh3.Hash(data)) }
+
+func appendFrameHeader(dst []byte, e *Entry, synced uint64, salt uint32, offset int64) []byte {
 	start := len(dst)
 	dst = le.AppendUint32(append(dst, frameMagic...), 0)
 	dst = le.AppendUint64(dst, e.Index)
 	dst = le.AppendUint64(dst, e.Term)
 	dst = le.AppendUint32(dst, uint32(e.Index-synced))
 	dst = le.AppendUint32(dst, uint32(len(e.Data)))
-	dst = le.AppendUint32(dst, crc32.Checksum(e.Data, castagnoli))
+	dst = le.AppendUint32(dst, dataChecksum(e.Data))
 	dst = append(dst, e.Type)
 	le.PutUint32(dst[start+4:], headerChecksum(dst[start:], salt, offset))
-	return append(dst, e.Data...)
+	return dst
 }
 
 func parseFrameHeader(b []byte, salt uint32, offset int64) (h frameHeader, ok bool) {

@@ -52,7 +52,7 @@ func readAll(t *rapid.T, l *log.Log) (entries []log.Entry) {
 func (m *model) appendFrom(t *rapid.T, index uint64) {
 	batch := make([]log.Entry, rapid.IntRange(1, 3).Draw(t, "count"))
 	for i := range batch {
-		size := rapid.SampledFrom([]int{0, 1, 700, 5000}).Draw(t, "size")
+		size := rapid.SampledFrom([]int{0, 1, 700, 5000, 700, 5000, 70_000}).Draw(t, "size")
 		batch[i] = log.Entry{Index: index + uint64(i), Term: m.term, Type: uint8(i), Data: bytes.Repeat([]byte{byte(m.term + index)}, size)}
 		batch[i].StartsSegment = batch[i].Index > m.log.FirstIndex() && rapid.IntRange(0, 3).Draw(t, "roll") == 0
 	}

@@ -96,7 +96,7 @@ func (l *Log) merge(path string, size int64, sources []source) error {
 		if !readWhole(sources, index, offset, size, &e) {
 			return fmt.Errorf("entry %d is damaged in all %d copies", index, len(sources))
 		}
-		out = appendFrame(out, &e, index-1, header.Salt, offset)
+		out = append(appendFrameHeader(out, &e, index-1, header.Salt, offset), e.Data...)
 		if offset += frameHeaderSize + int64(len(e.Data)); len(out) >= scanBufferSize || offset >= size {
 			if _, err := w.Write(out); err != nil {
 				return err

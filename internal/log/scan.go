@@ -3,7 +3,6 @@ package log
 import (
 	"bufio"
 	"errors"
-	"hash/crc32"
 	"io"
 	"io/fs"
 	"slices"
@@ -176,7 +175,7 @@ func (s *segment) readFrame(r io.Reader, index uint64, offset int64, e *Entry) (
 	if !read(h.size) {
 		return h, flaw, err
 	}
-	if crc32.Checksum(e.Data, castagnoli) != h.checksum {
+	if dataChecksum(e.Data) != h.checksum {
 		return h, "an entry fails its checksum", nil
 	}
 	e.Index, e.Term, e.Type, e.At = h.index, h.term, h.kind, Location{s.Number, offset + frameHeaderSize}

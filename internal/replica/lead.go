@@ -162,8 +162,8 @@ func (r *Replica) yield(to uint64) error {
 	}
 	r.heir, r.yieldedAt = heir, r.ticks
 	r.machine.Yield()
-	if data := r.machine.Proposal(0, true); data != nil && r.node.Propose(data) != nil {
-		r.follow()
+	if data := r.machine.Proposal(0, true); data != nil {
+		r.submit(data)
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ type Machine interface {
 
 	// Wake signals that somebody waits for a proposal.
 	Wake() <-chan struct{}
-	// Proposal returns the next entry's data, valid until the next call. It returns nil
-	// if that has less than minSize bytes or, unless all is set, nobody waits for it.
+	// Proposal returns the next entry's data, or nil if that has less than minSize bytes
+	// or, unless all is set, nobody waits for it. The machine may use that memory again
+	// once it has applied the entry, and so Apply must keep nothing of an entry's data.
 	Proposal(minSize int, all bool) []byte
 }

@@ -78,8 +78,13 @@ func (r *Replica) write(m *pb.Message) error {
 	if err := r.storage.saveVote(m.GetTerm(), m.GetVote()); err != nil {
 		return err
 	}
-	for _, e := range m.GetEntries() {
+	entries := m.GetEntries()
+	if r.withheld != nil {
+		entries[len(entries)-1].Data, r.withheld = r.withheld, nil
+	}
+	for _, e := range entries {
 		if e.GetType() != pb.EntryNormal {
+			r.rosterIndex = e.GetIndex()
 			if err := r.beforeRosterEntry(e.GetIndex()); err != nil {
 				return err
 			}
@@ -89,7 +94,7 @@ func (r *Replica) write(m *pb.Message) error {
 			StartsSegment: e.GetType() == pb.EntryNormal && r.machine.StartsSegment(e.GetData()),
 		})
 	}
-	r.storage.remember(m.GetEntries())
+	r.storage.remember(entries)
 	return r.writeEntries()
 }
 

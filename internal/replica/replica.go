@@ -60,6 +60,9 @@ type Replica struct {
 	storage *storage
 	node    *raft.RawNode
 	entries []log.Entry
+	// withheld is the data of the entry that was just proposed, if Raft was not given it.
+	withheld    []byte
+	rosterIndex uint64 // Of the last change of members that was written.
 
 	inbox   chan *pb.Message
 	calls   chan func()
@@ -238,12 +241,22 @@ func (r *Replica) propose(all bool) error {
 		minSize = earlyEntry
 	}
 	if data := r.machine.Proposal(minSize, all); data != nil {
-		// Raft copies the data.
-		if err := r.node.Propose(data); err != nil {
-			r.follow()
-		}
+		r.submit(data)
 	}
 	return r.drain()
+}
+
+// submit must be followed by drain. Raft copies what it is given, which is waste where
+// no other member will be sent it. There it gets an empty entry, and the log the data.
+func (r *Replica) submit(data []byte) {
+	// A member that is added later is added after this entry is applied.
+	if len(r.storage.roster.Members) == 1 && r.rosterIndex <= r.storage.applied {
+		r.withheld, data = data, nil
+	}
+	if err := r.node.Propose(data); err != nil {
+		r.withheld = nil
+		r.follow()
+	}
 }
 
 func (r *Replica) hasUncommitted() bool {

@@ -31,8 +31,7 @@ type Draft struct {
 
 	open     *batch   // Takes changes; nil until there is one.
 	proposed []*batch // In log order.
-	spare    []byte
-	handed   []byte // The last proposal's data, which becomes spare at the next.
+	spares   spares
 
 	times
 	position  int64  // Of the open batch.
@@ -134,9 +133,8 @@ func (d *Draft) batch() *batch {
 			Commit: Commit{wake: d.wake},
 			entry:  entry{position: d.position},
 			began:  time.Now(),
-			data:   append(d.spare[:0], make([]byte, entryHeaderSize)...),
+			data:   append(d.spares.take(), make([]byte, entryHeaderSize)...),
 		}
-		d.spare = nil
 	}
 	return d.open
 }
@@ -164,7 +162,7 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 	b := d.open
 	if b == nil {
 		if all {
-			d.spare, d.handed = nil, nil // An idle broker keeps no buffers.
+			d.spares = spares{} // An idle broker keeps no buffers.
 		}
 		return nil
 	}
@@ -178,9 +176,8 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 	b.putHeader(b.data)
 	d.position += int64(len(b.data) - entryHeaderSize)
 	d.open, d.proposed = nil, append(d.proposed, b)
-	d.spare, d.handed, b.data = d.handed, b.data, nil
 	d.room.Broadcast()
-	return d.handed
+	return b.data
 }
 
 // applied takes note of an applied entry, and completes it if it is the leader's own.
@@ -194,6 +191,8 @@ func (d *Draft) applied(segment usage, hasData bool) {
 	b := d.proposed[0]
 	d.proposed = slices.Delete(d.proposed, 0, 1)
 	d.forget(b)
+	d.spares.give(b.data)
+	b.data = nil
 	d.mu.Unlock()
 	b.complete(nil)
 	if b.hasMessages {

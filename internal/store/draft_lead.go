@@ -67,6 +67,7 @@ func (s *Store) Follow(reason error) {
 	d.room.Broadcast()
 	d.mu.Unlock()
 	for _, b := range abandoned {
+		b.data = nil
 		b.complete(reason)
 	}
 }
