@@ -40,14 +40,14 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/nameserver, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
         front-ends:
-          files: ["**/internal/{wire,transport,relay,remoting,nameserver,admin,grpcapi,console,bench}/*.go", "!$test"]
+          files: ["**/internal/{wire,transport,relay,remoting,nameserver,admin,grpcapi,kafka,console,bench}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/replica, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/log, desc: front ends go through the broker }
         no-files-or-programs:
-          files: ["**/internal/{admin,remoting,nameserver,grpcapi,console,broker,relay,auth,access}/*.go", "!$test"]
+          files: ["**/internal/{admin,remoting,nameserver,grpcapi,kafka,console,broker,relay,auth,access}/*.go", "!$test"]
           deny:
             - { pkg: os, desc: no request may name a file or run a program }
             - { pkg: path/filepath, desc: no request may name a file }

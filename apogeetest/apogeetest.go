@@ -99,6 +99,9 @@ func (b *Broker) Addr() string { return b.ephemeral.Server().Addresses().Broker.
 // GRPC returns the endpoint to give to RocketMQ 5's gRPC clients, as host:port.
 func (b *Broker) GRPC() string { return b.ephemeral.Server().Addresses().GRPC.String() }
 
+// Kafka returns the bootstrap server to give to Kafka's clients, as host:port.
+func (b *Broker) Kafka() string { return b.ephemeral.Server().Addresses().Kafka.String() }
+
 // URL returns the base of the admin API, as http://host:port.
 func (b *Broker) URL() string { return "http://" + b.ephemeral.Server().Addresses().HTTP.String() }
 

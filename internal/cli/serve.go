@@ -105,7 +105,7 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 		return err
 	}
 	at := s.Addresses()
-	config.Log.Info("ready", "nameserver", at.NameServer.String(), "broker", at.Broker.String(), "grpc", at.GRPC.String(), "http", at.HTTP.String(), "peer", at.Peer.String(), "data", c.DataDir, "version", version())
+	config.Log.Info("ready", "nameserver", at.NameServer.String(), "broker", at.Broker.String(), "grpc", at.GRPC.String(), "kafka", at.Kafka.String(), "http", at.HTTP.String(), "peer", at.Peer.String(), "data", c.DataDir, "version", version())
 	where := at.NameServer.String()
 	if c.Listen.IsUnspecified() {
 		where = fmt.Sprintf("port %d of this machine", at.NameServer.Port())

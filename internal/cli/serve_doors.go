@@ -11,12 +11,13 @@ import (
 
 // doorFlags are serve's flags for its ports.
 type doorFlags struct {
-	GRPCPort uint16 `name:"grpc-port" placeholder:"PORT" help:"The port for RocketMQ 5's gRPC clients (8081, or a free one if the broker port is not 10911)."`
+	GRPCPort  uint16 `name:"grpc-port" placeholder:"PORT" help:"The port for RocketMQ 5's gRPC clients (8081, or a free one if the broker port is not 10911)."`
+	KafkaPort uint16 `placeholder:"PORT" help:"The port for Kafka's clients (9092, or a free one if the broker port is not 10911)."`
 	securityFlags
 }
 
 func (f *doorFlags) doors() server.Doors {
-	return server.Doors{GRPCPort: f.GRPCPort, Security: f.security(), MaxConnections: int(f.MaxConnections)}
+	return server.Doors{GRPCPort: f.GRPCPort, KafkaPort: f.KafkaPort, Security: f.security(), MaxConnections: int(f.MaxConnections)}
 }
 
 // securityFlags are for a broker and for a name server.

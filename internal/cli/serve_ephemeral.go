@@ -16,6 +16,7 @@ type ephemeralAddresses struct {
 	NameServer string `json:"nameserver"`
 	Broker     string `json:"broker"`
 	GRPC       string `json:"grpc"`
+	Kafka      string `json:"kafka"`
 	HTTP       string `json:"http"`
 }
 
@@ -37,7 +38,7 @@ func serveEphemeral(ctx context.Context, line *kong.Context, config server.Confi
 		return err
 	}
 	at := e.Server().Addresses()
-	if err = json.NewEncoder(out.stdout).Encode(ephemeralAddresses{at.NameServer.String(), at.Broker.String(), at.GRPC.String(), at.HTTP.String()}); err == nil {
+	if err = json.NewEncoder(out.stdout).Encode(ephemeralAddresses{at.NameServer.String(), at.Broker.String(), at.GRPC.String(), at.Kafka.String(), at.HTTP.String()}); err == nil {
 		select {
 		case <-ctx.Done():
 		case <-e.Server().Failed():

@@ -25,6 +25,7 @@ type Card struct {
 	BrokerPort     uint16   `json:"brokerPort"`
 	HTTPPort       uint16   `json:"httpPort"`
 	GRPCPort       uint16   `json:"grpcPort"`
+	KafkaPort      uint16   `json:"kafkaPort"`
 	Advertise      []string `json:"advertise,omitempty"`
 	// Level is the highest that its release knows.
 	Level int `json:"level"`

@@ -28,9 +28,9 @@ const (
 
 // Doors are the settings of a server's ports.
 type Doors struct {
-	// GRPCPort is for RocketMQ 5's clients. 0 means 8081 beside the default broker port, and else any.
-	GRPCPort uint16
-	Security door.Security
+	// For these ports, 0 means the usual one beside the usual broker port, and else any.
+	GRPCPort, KafkaPort uint16
+	Security            door.Security
 	// MaxConnections is lowered to fit the limit on open files. 0 means 50,000.
 	MaxConnections int
 }
@@ -39,7 +39,7 @@ type Doors struct {
 // leaves room on the others, so operators and peers always get in.
 type doorway struct {
 	*door.Keeper
-	remoting, grpc, web, peer door.Port
+	remoting, grpc, kafka, web, peer door.Port
 }
 
 func newDoorway(c door.Config, wanted int) (doorway, error) {
@@ -53,8 +53,10 @@ func newDoorway(c door.Config, wanted int) (doorway, error) {
 		// Java connects to its name servers long before it asks them anything.
 		remoting: door.Port{Room: clients, Silence: transport.IdleLimit, Refuse: transport.Refuse},
 		grpc:     door.Port{Room: clients, Silence: headerPatience, Refuse: refuseGRPC, Protocol: http2.NextProtoTLS},
-		web:      door.Port{Kind: door.ForWeb, Room: door.NewRoom("http-connections", int(side)), Silence: headerPatience, Refuse: refuseHTTP},
-		peer:     door.Port{Kind: door.ForMembers, Room: door.NewRoom("peer-handshakes", int(side)), Silence: 2 * time.Second, Refuse: cluster.Refuse},
+		// Kafka's protocol has no refusal that fits every request, so the reason is only logged.
+		kafka: door.Port{Room: clients, Silence: transport.IdleLimit, Refuse: func(net.Conn, error) {}},
+		web:   door.Port{Kind: door.ForWeb, Room: door.NewRoom("http-connections", int(side)), Silence: headerPatience, Refuse: refuseHTTP},
+		peer:  door.Port{Kind: door.ForMembers, Room: door.NewRoom("peer-handshakes", int(side)), Silence: 2 * time.Second, Refuse: cluster.Refuse},
 	}, err
 }
 

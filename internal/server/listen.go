@@ -16,16 +16,16 @@ const (
 	vipDistance = 2
 	portTries   = 50
 
-	usualBrokerPort, usualGRPCPort = 10911, 8081
+	usualBrokerPort, usualGRPCPort, usualKafkaPort = 10911, 8081, 9092
 )
 
 // Addresses are where a server listens.
-type Addresses struct{ NameServer, Broker, GRPC, HTTP, Peer netip.AddrPort }
+type Addresses struct{ NameServer, Broker, GRPC, Kafka, HTTP, Peer netip.AddrPort }
 
 type listeners struct {
-	nameServer, broker, vip, grpc, http, peer net.Listener
-	at                                        Addresses
-	doors                                     *doorway
+	nameServer, broker, vip, grpc, kafka, http, peer net.Listener
+	at                                               Addresses
+	doors                                            *doorway
 }
 
 func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.Port) (net.Listener, error) {
@@ -46,7 +46,7 @@ func (l *listeners) open(c *Config) (err error) {
 		c.PeerPort = c.BrokerPort + 1
 	}
 	if c.BrokerPort == usualBrokerPort {
-		c.GRPCPort = cmp.Or(c.GRPCPort, usualGRPCPort)
+		c.GRPCPort, c.KafkaPort = cmp.Or(c.GRPCPort, usualGRPCPort), cmp.Or(c.KafkaPort, usualKafkaPort)
 	}
 	if err := l.openClients(c); err != nil {
 		return err
@@ -60,8 +60,9 @@ func (l *listeners) open(c *Config) (err error) {
 	at := func(listener net.Listener) netip.AddrPort {
 		return netip.AddrPortFrom(c.IP, addressOf(listener).Port())
 	}
-	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.http), at(l.peer)}
-	c.NameServerPort, c.BrokerPort, c.GRPCPort = l.at.NameServer.Port(), l.at.Broker.Port(), l.at.GRPC.Port()
+	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.kafka), at(l.http), at(l.peer)}
+	c.NameServerPort, c.BrokerPort = l.at.NameServer.Port(), l.at.Broker.Port()
+	c.GRPCPort, c.KafkaPort = l.at.GRPC.Port(), l.at.Kafka.Port()
 	return nil
 }
 
@@ -72,7 +73,10 @@ func (l *listeners) openClients(c *Config) (err error) {
 	if err := l.openBroker(c); err != nil {
 		return err
 	}
-	l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc)
+	if l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc); err != nil {
+		return err
+	}
+	l.kafka, err = l.listen(c, "Kafka", "--kafka-port", c.KafkaPort, l.doors.kafka)
 	return err
 }
 
@@ -89,7 +93,7 @@ func (l *listeners) openBroker(c *Config) (err error) {
 	}
 }
 
-func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip, l.grpc) }
+func (l *listeners) closeClients() { closeAll(l.nameServer, l.broker, l.vip, l.grpc, l.kafka) }
 
 func (l *listeners) close() {
 	l.closeClients()

@@ -113,7 +113,7 @@ func (s *Server) memberConfig() cluster.Config {
 	c, at := &s.config, s.ports.at
 	card := cluster.Card{
 		NameServerPort: at.NameServer.Port(), BrokerPort: at.Broker.Port(), HTTPPort: at.HTTP.Port(),
-		GRPCPort: at.GRPC.Port(), Level: c.Level,
+		GRPCPort: at.GRPC.Port(), KafkaPort: at.Kafka.Port(), Level: c.Level,
 	}
 	for _, rule := range c.Advertise {
 		card.Advertise = append(card.Advertise, rule.String())

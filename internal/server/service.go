@@ -109,6 +109,7 @@ func (s *Server) startService(v *service) error {
 func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 	c := &s.config
 	clients := s.serveRemoting(v, remoting.Open(b, s.book, c.Log))
+	s.serveKafka(v, clients, b)
 	nameRoutes, err := s.serveNames(v, clients, b)
 	if err != nil {
 		return err

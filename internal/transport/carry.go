@@ -13,7 +13,7 @@ import (
 func (s *Server) Adopt(socket net.Conn, open func(*Conn) Session) {
 	c := newConn(s, socket)
 	c.dialled = true
-	s.start(c, open)
+	s.start(c, func() { c.serveFrames(open(c)) })
 }
 
 // ReserveSocket reports whether the session may keep a second socket open from now on.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -37,6 +38,7 @@ type Conn struct {
 	hangingUp atomic.Bool
 	// dialled connections carry our requests, so they read however much is unwritten.
 	dialled    bool
+	sequence   *Sequence // Nil for Remoting.
 	woken      atomic.Bool
 	onWake     func()
 	party      atomic.Pointer[party]
@@ -63,15 +65,19 @@ func newConn(s *Server, socket net.Conn) *Conn {
 	return c
 }
 
-func (c *Conn) serve(session Session) {
+func (c *Conn) serveFrames(session Session) {
+	c.serve(session, func() error { return c.readLoop(session) })
+}
+
+func (c *Conn) serve(session ending, readLoop func() error) {
 	var writer sync.WaitGroup
 	writer.Go(c.writeLoop)
 
-	err := c.readLoop(session)
+	err := readLoop()
 	if errors.Is(err, errStopping) {
 		session.Stop()
 		c.lastCall = time.Now().Add(linger)
-		err = c.readLoop(session)
+		err = readLoop()
 	}
 	c.dropBuffer()
 	session.Close()
@@ -143,7 +149,12 @@ func (c *Conn) readMore(need int) error {
 }
 
 // interruptRead makes the reading goroutine look around.
-func (c *Conn) interruptRead() { _ = c.socket.SetReadDeadline(time.Unix(1, 0)) }
+func (c *Conn) interruptRead() {
+	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
+	if c.sequence != nil {
+		env.Signal(c.sequence.interrupted)
+	}
+}
 
 // sayGoodbye closes our end first. Closing with requests unread would reset the
 // connection, and the client could lose replies that we have written.

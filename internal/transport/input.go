@@ -179,9 +179,12 @@ func (c *Conn) repay() {
 
 // shrinkBuffer goes back to the connection's own buffer, unless a frame has begun.
 func (c *Conn) shrinkBuffer() {
-	if c.stream.Buffered() > 0 {
-		return
+	if c.stream.Buffered() == 0 {
+		c.useOwnBuffer()
 	}
+}
+
+func (c *Conn) useOwnBuffer() {
 	c.stream.SetBuffer(c.own[:])
 	c.wasFull = c.wasFull && c.loan == nil
 	c.repay()

@@ -1,4 +1,4 @@
-// Package transport serves Remoting connections: it reads frames, writes replies,
+// Package transport serves clients' connections: it reads frames, writes replies,
 // and sees to it that one connection can harm no other. It knows no request.
 //
 // Each connection has a goroutine that reads and handles requests in order, and
@@ -30,6 +30,10 @@ type Session interface {
 	// Handle takes a request, or the reply to one of the server's own. It may not
 	// keep the frame or its bytes.
 	Handle(frame *wire.Frame)
+	ending
+}
+
+type ending interface {
 	// Stop says that the server is stopping. Requests come for a moment longer, so
 	// that none is left without an answer.
 	Stop()
@@ -80,6 +84,10 @@ func NewServer(refused func(limit string), log *slog.Logger) *Server {
 
 // Serve accepts connections in the background, and closes the listener at Stop.
 func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
+	s.accept(listener, func(c *Conn) { s.start(c, func() { c.serveFrames(open(c)) }) })
+}
+
+func (s *Server) accept(listener net.Listener, start func(*Conn)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.listeners = append(s.listeners, listener)
@@ -88,7 +96,7 @@ func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
 			socket, err := listener.Accept()
 			switch {
 			case err == nil:
-				s.start(newConn(s, socket), open)
+				start(newConn(s, socket))
 			case errors.Is(err, net.ErrClosed), s.stopping.Load():
 				return
 			default:
@@ -99,12 +107,12 @@ func (s *Server) Serve(listener net.Listener, open func(*Conn) Session) {
 	})
 }
 
-func (s *Server) start(c *Conn, open func(*Conn) Session) {
+func (s *Server) start(c *Conn, serve func()) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.conns[c] = struct{}{}
 	s.serving.Go(func() {
-		c.serve(open(c))
+		serve()
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.conns, c)

@@ -46,7 +46,7 @@ func (s *Server) watch() {
 				c.drop("stalled", "it stopped in the middle of a frame")
 			case since(c.writingSince.Load()) >= limit(outputTight || inputTight && borrowed):
 				c.drop("stalled", "it does not read its replies")
-			case since(max(c.lastRead.Load(), c.lastWrite.Load())) > IdleLimit:
+			case since(max(c.lastRead.Load(), c.lastWrite.Load())) > c.idleLimit():
 				c.Close()
 			case borrowed && since(c.lastRead.Load()) > beatLength:
 				c.interruptRead()

@@ -22,6 +22,12 @@ func (s *Stream) Buffered() int { return s.end - s.start }
 // Size returns the size of the buffer.
 func (s *Stream) Size() int { return len(s.buf) }
 
+// Unread returns the buffered bytes, for frames of another format. They are valid until the next Fill or SetBuffer.
+func (s *Stream) Unread() []byte { return s.buf[s.start:s.end] }
+
+// Skip passes bytes that Unread has returned.
+func (s *Stream) Skip(n int) { s.start += n }
+
 // Next decodes the next frame into f, valid until the next Fill or SetBuffer,
 // and returns 0. If the frame has not arrived whole, it returns the size of
 // buffer that the frame needs.

@@ -23,6 +23,7 @@ type Apogee struct {
 	NameServer string
 	Broker     string
 	GRPC       string
+	Kafka      string
 	HTTP       string
 	Peer       string
 }
@@ -69,6 +70,7 @@ func (a *Apogee) portFlags() []string {
 		"--nameserver-port", portOrZero(a.NameServer),
 		"--broker-port", portOrZero(a.Broker),
 		"--grpc-port", portOrZero(a.GRPC),
+		"--kafka-port", portOrZero(a.Kafka),
 		"--http-port", portOrZero(a.HTTP),
 		"--peer-port", portOrZero(a.Peer),
 	}
@@ -80,13 +82,15 @@ func (a *Apogee) adoptReadyLine(line string) bool {
 		NameServer string `json:"nameserver"`
 		Broker     string `json:"broker"`
 		GRPC       string `json:"grpc"`
+		Kafka      string `json:"kafka"`
 		HTTP       string `json:"http"`
 		Peer       string `json:"peer"`
 	}
 	if json.Unmarshal([]byte(line), &record) != nil || record.Msg != "ready" {
 		return false
 	}
-	a.NameServer, a.Broker, a.GRPC, a.HTTP, a.Peer = record.NameServer, record.Broker, record.GRPC, record.HTTP, record.Peer
+	a.NameServer, a.Broker, a.HTTP, a.Peer = record.NameServer, record.Broker, record.HTTP, record.Peer
+	a.GRPC, a.Kafka = record.GRPC, record.Kafka
 	return true
 }
 

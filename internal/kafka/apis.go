@@ -1,0 +1,96 @@
+package kafka
+
+import (
+	"maps"
+	"math"
+	"slices"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// maxDecoded bounds a request that kmsg decodes, which can take fifty times its size in memory.
+const maxDecoded = 1 << 20
+
+// api is one kind of request.
+type api struct {
+	// Both ends of the range are advertised and served.
+	oldest, newest int16
+	flexibleFrom   int16
+	maxSize        int
+	// beforeAdmission is for the requests by which a client comes to show an account.
+	beforeAdmission bool
+	// handle returns an error only to have the connection closed.
+	handle func(s *session, body []byte) error
+}
+
+// apis are all that is served. Transactions, the newer group protocols and telemetry
+// are left out, which is how a client learns that it must do without them.
+var apis map[kmsg.Key]api
+
+func init() {
+	apis = map[kmsg.Key]api{
+		kmsg.ApiVersions:      serve(0, 4, (*session).versions).forStrangers(),
+		kmsg.SASLHandshake:    serve(0, 1, (*session).handshake).forStrangers(),
+		kmsg.SASLAuthenticate: serve(0, 2, (*session).authenticate).forStrangers(),
+
+		kmsg.Metadata:        serve(0, 12, (*session).metadata),
+		kmsg.DescribeCluster: serve(0, 1, (*session).describeCluster),
+		kmsg.FindCoordinator: serve(0, 4, (*session).findCoordinator),
+	}
+	maps.Copy(apis, groupAPIs())
+}
+
+// serve returns the api of a handler, which must reply or park. The request's byte
+// slices lie in the connection's buffer, so it must copy those that it keeps.
+func serve[R any, P interface {
+	*R
+	kmsg.Request
+}](oldest, newest int16, handle func(*session, P)) api {
+	a := api{oldest: oldest, newest: newest, flexibleFrom: math.MaxInt16, maxSize: maxDecoded}
+	for probe, version := P(new(R)), newest; version >= 0; version-- {
+		if probe.SetVersion(version); probe.IsFlexible() {
+			a.flexibleFrom = version
+		}
+	}
+	a.handle = func(s *session, body []byte) error {
+		request := P(new(R))
+		request.SetVersion(s.request.version)
+		if err := request.ReadFrom(body); err != nil {
+			return malformed("version %d of %s: %v", s.request.version, s.request.key.Name(), err)
+		}
+		handle(s, request)
+		return s.refusal
+	}
+	return a
+}
+
+// upTo sets another limit on the request's size.
+func (a api) upTo(size int) api {
+	a.maxSize = size
+	return a
+}
+
+func (a api) forStrangers() api {
+	a.beforeAdmission = true
+	return a.upTo(maxStrangerRequest)
+}
+
+func (a api) advertised(key kmsg.Key) kmsg.ApiVersionsResponseApiKey {
+	return kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: a.oldest, MaxVersion: a.newest}
+}
+
+func (s *session) versions(*kmsg.ApiVersionsRequest) {
+	response := kmsg.NewPtrApiVersionsResponse()
+	for _, key := range slices.Sorted(maps.Keys(apis)) {
+		response.ApiKeys = append(response.ApiKeys, apis[key].advertised(key))
+	}
+	s.reply(response)
+}
+
+// refuseVersions tells a newer client, in the oldest form, how to ask again.
+func (s *session) refuseVersions(own api) {
+	response := kmsg.NewPtrApiVersionsResponse()
+	response.ErrorCode, response.ApiKeys = unsupportedVersion, append(response.ApiKeys, own.advertised(kmsg.ApiVersions))
+	s.request.version = 0
+	s.reply(response)
+}

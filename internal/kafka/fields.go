@@ -1,0 +1,87 @@
+package kafka
+
+import "encoding/binary"
+
+// reader takes the fields of what kmsg does not decode: headers, and produce
+// requests, which are too large to be turned into structures unchecked.
+type reader struct {
+	rest     []byte
+	flexible bool
+	// failed says that the input has ended early. All fields are zero from then on.
+	failed bool
+}
+
+func (r *reader) fail() { r.rest, r.failed = nil, true }
+
+func (r *reader) take(n int) []byte {
+	if n < 0 || n > len(r.rest) {
+		r.fail()
+		return nil
+	}
+	taken := r.rest[:n:n]
+	r.rest = r.rest[n:]
+	return taken
+}
+
+func (r *reader) int16() int16 {
+	if b := r.take(2); b != nil {
+		return int16(binary.BigEndian.Uint16(b))
+	}
+	return 0
+}
+
+func (r *reader) int32() int32 {
+	if b := r.take(4); b != nil {
+		return int32(binary.BigEndian.Uint32(b))
+	}
+	return 0
+}
+
+// count reads a number of things, each of which takes at least a byte of the rest.
+func (r *reader) count() int {
+	n, size := binary.Uvarint(r.rest)
+	if size <= 0 || n > uint64(len(r.rest)) {
+		r.fail()
+		return 0
+	}
+	r.rest = r.rest[size:]
+	return int(n)
+}
+
+// length is that of an array or of bytes, and negative for null.
+func (r *reader) length() int {
+	if r.flexible {
+		return r.count() - 1
+	}
+	return int(r.int32())
+}
+
+func (r *reader) nullable(length int) []byte {
+	if length < 0 {
+		return nil
+	}
+	return r.take(length)
+}
+
+func (r *reader) bytes() []byte { return r.nullable(r.length()) }
+
+func (r *reader) text() []byte {
+	if r.flexible {
+		return r.bytes()
+	}
+	return r.nullable(int(r.int16()))
+}
+
+func (r *reader) skipTags() {
+	if !r.flexible {
+		return
+	}
+	for left := r.count(); left > 0 && !r.failed; left-- {
+		if _, size := binary.Uvarint(r.rest); size > 0 {
+			r.rest = r.rest[size:]
+			r.take(r.count())
+		} else {
+			r.fail()
+		}
+	}
+}

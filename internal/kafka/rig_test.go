@@ -1,0 +1,175 @@
+package kafka_test
+
+import (
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+	"testing"
+	"testing/synctest"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/sim/network"
+)
+
+// rig is a whole server on a fake disk, network and clock.
+type rig struct {
+	*testing.T
+	config  server.Config
+	disk    *disk.Disk
+	network *network.Network
+	server  *server.Server
+}
+
+// run gives test a running server. Time passes at once while everything waits.
+func run(t *testing.T, test func(*rig), options ...func(*server.Config)) {
+	t.Helper()
+	synctest.Test(t, func(t *testing.T) {
+		r := newRig(t, new(network.Network), options...)
+		r.start()
+		defer r.stop()
+		test(r)
+	})
+}
+
+func newRig(t *testing.T, on *network.Network, options ...func(*server.Config)) *rig {
+	r := &rig{T: t, config: server.DefaultConfig(), disk: disk.New(), network: on}
+	r.config.DataDir, r.config.Listen, r.config.ExactClock = "/data", on.Listen, true
+	for _, option := range options {
+		option(&r.config)
+	}
+	return r
+}
+
+func (r *rig) start() {
+	r.Helper()
+	r.config.FS = r.disk
+	var err error
+	if r.server, err = server.Start(r.Context(), r.config); err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) stop() {
+	r.Helper()
+	if err := r.server.Close(); err != nil {
+		r.Error(err)
+	}
+}
+
+// kill restarts the server from the disk as it is now.
+func (r *rig) kill() {
+	r.Helper()
+	left := r.disk.Kill()
+	r.stop()
+	r.disk = left
+	r.start()
+}
+
+func (r *rig) connect() *conn { return r.dial(r.server.Addresses().Kafka) }
+
+func (r *rig) dial(address netip.AddrPort) *conn {
+	r.Helper()
+	socket, err := r.network.Dial(address)
+	if err != nil {
+		r.Fatal(err)
+	}
+	r.Cleanup(func() { socket.Close() })
+	return newConn(r.T, socket)
+}
+
+// conn is a client that sends what a test tells it to.
+type conn struct {
+	*testing.T
+	socket      net.Conn
+	correlation int32
+	// replies is closed when the connection is.
+	replies chan []byte
+}
+
+func newConn(t *testing.T, socket net.Conn) *conn {
+	c := &conn{T: t, socket: socket, replies: make(chan []byte, 1000)}
+	go func() {
+		defer close(c.replies)
+		for size := make([]byte, 4); ; {
+			if _, err := io.ReadFull(socket, size); err != nil {
+				return
+			}
+			reply := make([]byte, binary.BigEndian.Uint32(size))
+			if _, err := io.ReadFull(socket, reply); err != nil {
+				return
+			}
+			c.replies <- reply
+		}
+	}()
+	return c
+}
+
+// sent is a request whose reply has not been read.
+type sent struct {
+	kmsg.Request
+	correlation int32
+}
+
+// start writes requests at once, each in the version that it has, and does not wait.
+func (c *conn) start(requests ...kmsg.Request) (all []sent) {
+	var frames []byte
+	for _, request := range requests {
+		c.correlation++
+		frames = kmsg.NewRequestFormatter(kmsg.FormatterClientID("test")).AppendRequest(frames, request, c.correlation)
+		all = append(all, sent{request, c.correlation})
+	}
+	_, _ = c.socket.Write(frames) // A closed connection shows when the reply is read.
+	return all
+}
+
+// receive reads the next reply, which must be the one to a request.
+func receive[R kmsg.Response](c *conn, request sent) R {
+	c.Helper()
+	reply, open := <-c.replies
+	if !open {
+		c.Fatalf("the connection was closed before the reply to %s", kmsg.NameForKey(request.Key()))
+	}
+	equal(c, "correlation id", int32(binary.BigEndian.Uint32(reply)), request.correlation)
+	if reply = reply[4:]; request.IsFlexible() && request.Key() != kmsg.ApiVersions.Int16() {
+		reply = reply[1:]
+	}
+	response := request.ResponseKind()
+	if err := response.ReadFrom(reply); err != nil {
+		c.Fatal(err)
+	}
+	return response.(R)
+}
+
+// ask sends a request and returns its reply.
+func ask[R kmsg.Response](c *conn, request kmsg.Request) R {
+	c.Helper()
+	return receive[R](c, c.start(request)[0])
+}
+
+// isSilent reports whether no reply has come by the time that everything waits.
+func (c *conn) isSilent() bool {
+	synctest.Wait()
+	return len(c.replies) == 0
+}
+
+// isClosed reports whether the server has closed the connection, with no reply left to read.
+func (c *conn) isClosed() bool {
+	synctest.Wait()
+	select {
+	case _, open := <-c.replies:
+		return !open
+	default:
+		return false
+	}
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Fatalf("%s: got %v, want %v", what, got, want)
+	}
+}

@@ -1,0 +1,98 @@
+// Package kafka serves the broker to Kafka's clients. It only translates: a partition
+// is a queue, and one broker group is one cluster, whose leader leads every partition
+// and coordinates every group.
+//
+// A connection's requests are handled one by one on its reading goroutine, and
+// answered in that order. One that waits for a commit lets the next ones be read.
+// One that is parked does not, as in Kafka.
+package kafka
+
+import (
+	"context"
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/time/rate"
+
+	"github.com/apogeemq/apogee/internal/advertise"
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/transport"
+)
+
+// Config is what the front end works with.
+type Config struct {
+	Broker *broker.Broker
+	Group  cluster.Group
+	Book   *advertise.Book
+	Log    *slog.Logger
+}
+
+// Service is what all sessions share.
+type Service struct {
+	broker   *broker.Broker
+	group    cluster.Group
+	book     *advertise.Book
+	log      *slog.Logger
+	failures rate.Sometimes
+
+	mu       sync.Mutex
+	sessions map[*session]struct{}
+}
+
+// New returns a front end, whose Watch must run for as long as it has sessions.
+func New(c Config) *Service {
+	return &Service{
+		broker: c.Broker, group: c.Group, book: c.Book, log: c.Log,
+		failures: rate.Sometimes{First: 20, Interval: time.Second}, sessions: map[*session]struct{}{},
+	}
+}
+
+// Open starts the session of a connection.
+func (v *Service) Open(conn *transport.Sequence) transport.OrderedSession {
+	s := newSession(v, conn)
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	v.sessions[s] = struct{}{}
+	return s
+}
+
+func (v *Service) forget(s *session) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	delete(v.sessions, s)
+}
+
+// Watch has every session reviewed when an account or the leader changes, until ctx ends.
+func (v *Service) Watch(ctx context.Context) {
+	var accounts sync.WaitGroup
+	defer accounts.Wait()
+	accounts.Go(func() { v.broker.WatchAccounts(ctx, v.reviewAll) })
+	for ctx.Err() == nil {
+		changed := v.group.View().Changed
+		v.reviewAll()
+		select {
+		case <-ctx.Done():
+		case <-changed:
+		}
+	}
+}
+
+func (v *Service) reviewAll() {
+	v.mu.Lock()
+	all := slices.Collect(maps.Keys(v.sessions))
+	v.mu.Unlock()
+	for _, s := range all {
+		s.review()
+	}
+}
+
+// complain logs what clients can cause, at a rate that they cannot raise.
+func (s *session) complain(message string, err error) {
+	s.failures.Do(func() {
+		s.log.Warn(message, "request", s.request.key.Name(), "client", s.conn.Remote.String(), "error", err)
+	})
+}

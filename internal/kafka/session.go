@@ -1,0 +1,160 @@
+package kafka
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/transport"
+	"github.com/apogeemq/apogee/internal/wire"
+)
+
+// session is one connection's state. Only its reading goroutine uses it, unless a method says otherwise.
+type session struct {
+	*Service
+	conn *transport.Sequence
+
+	// request is the one that is being handled, or is parked.
+	request header
+	// clientID is what that request calls its client.
+	clientID string
+
+	identity identity
+	stopping bool
+	// refusal is set by a handler to have the connection closed after its reply.
+	refusal error
+	// ctx ends with the connection. Any goroutine may use it.
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// header is what a reply must know of its request.
+type header struct {
+	key         kmsg.Key
+	version     int16
+	correlation int32
+	flexible    bool
+}
+
+func newSession(v *Service, conn *transport.Sequence) *session {
+	s := &session{Service: v, conn: conn}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.identity.begin(conn.Remote.Addr())
+	return s
+}
+
+func malformed(format string, args ...any) error {
+	return fmt.Errorf("%w: %s", wire.ErrMalformed, fmt.Sprintf(format, args...))
+}
+
+// Handle implements transport.OrderedSession.
+func (s *session) Handle(request []byte) error {
+	if s.identity.bareTokens {
+		return s.takeBareToken(request)
+	}
+	r := reader{rest: request}
+	s.request = header{key: kmsg.Key(r.int16()), version: r.int16(), correlation: r.int32()}
+	api, known := apis[s.request.key]
+	switch {
+	case r.failed:
+		return malformed("a Kafka request of %d bytes", len(request))
+	case s.request.key == kmsg.ApiVersions && s.request.version > api.newest:
+		s.refuseVersions(api)
+		return nil
+	case !known || s.request.version < api.oldest || s.request.version > api.newest:
+		return malformed("version %d of Kafka's request %d (%s) is not served; see docs/compatibility.md", s.request.version, s.request.key, s.request.key.Name())
+	}
+	if id := r.text(); string(id) != s.clientID { // This one field is never flexible.
+		s.clientID = string(id)
+	}
+	s.request.flexible = s.request.version >= api.flexibleFrom
+	r.flexible = s.request.flexible
+	if r.skipTags(); r.failed {
+		return malformed("the header of %s is cut short", s.request.key.Name())
+	}
+	if !api.beforeAdmission {
+		if err := s.admit(); err != nil {
+			return err
+		}
+	}
+	if len(r.rest) > api.maxSize {
+		return malformed("%s has %d bytes, and its limit is %d", s.request.key.Name(), len(r.rest), api.maxSize)
+	}
+	return api.handle(s, r.rest)
+}
+
+// Stop implements transport.OrderedSession.
+func (s *session) Stop() { s.stopping = true }
+
+// Close implements transport.OrderedSession.
+func (s *session) Close() {
+	s.cancel()
+	s.forget(s)
+}
+
+// begin appends the start of a reply, whose size end fills in.
+func (h *header) begin(dst []byte) []byte {
+	dst = binary.BigEndian.AppendUint32(append(dst, 0, 0, 0, 0), uint32(h.correlation))
+	// A client reads the answer to ApiVersions before it knows which headers we speak.
+	if h.flexible && h.key != kmsg.ApiVersions {
+		dst = append(dst, 0)
+	}
+	return dst
+}
+
+func end(reply []byte) { binary.BigEndian.PutUint32(reply, uint32(len(reply)-4)) }
+
+var errUnencodable = errors.New("a text in the reply is longer than the protocol allows")
+
+// reply answers the current request, behind all earlier answers. It sets the response's version.
+func (s *session) reply(response kmsg.Response) {
+	response.SetVersion(s.request.version)
+	s.conn.Reply(func(dst []byte) []byte {
+		whole := response.AppendTo(s.request.begin(dst))
+		if whole == nil {
+			s.complain("closing a connection", errUnencodable)
+			s.conn.HangUp()
+			return dst
+		}
+		end(whole[len(dst):])
+		return whole
+	})
+}
+
+// await holds back all replies from here on until a commit has succeeded. If it
+// fails the outcome is unknown, and the connection is closed instead.
+func (s *session) await(commit *broker.Commit) {
+	if commit != nil {
+		s.conn.ReplyAfter(commit, func(dst []byte) []byte { return dst })
+	}
+}
+
+// park leaves the current request open, and the later ones unread. The function that
+// it returns answers it, after a commit that may be nil. That may be called from
+// any goroutine and at any time, even before the handler returns, and never blocks.
+// Only its first call counts.
+func (s *session) park() func(kmsg.Response, *broker.Commit) {
+	type answer struct {
+		response kmsg.Response
+		commit   *broker.Commit
+	}
+	var given atomic.Pointer[answer]
+	s.conn.Park(func() bool {
+		a := given.Load()
+		if a != nil {
+			s.await(a.commit)
+			s.reply(a.response)
+		}
+		return a != nil
+	})
+	return func(response kmsg.Response, commit *broker.Commit) {
+		if given.CompareAndSwap(nil, &answer{response, commit}) {
+			s.conn.Wake()
+		}
+	}
+}
