@@ -61,9 +61,9 @@ type notedSender struct {
 	round int64
 }
 
-func (b *Broker) noteSender(s *Send) {
+func (b *Broker) noteSender(s *Send, host netip.AddrPort, clientID string) {
 	all := &b.history.senders
-	current := notedSender{s.Messages[0].BornHost, s.Group, all.round.Load()}
+	current := notedSender{host, s.Group, all.round.Load()}
 	if current == s.noted || len(s.Group) > maxClientIDSize || b.config.Trace.NoHistory {
 		return
 	}
@@ -77,7 +77,7 @@ func (b *Broker) noteSender(s *Send) {
 	if all.seen == nil {
 		all.seen = map[senderKey]bool{}
 	}
-	row := senderRow{trace.Sender{Host: key.host.String(), Group: key.group, Account: key.account}, b.clock()}
+	row := senderRow{trace.Sender{Host: key.host.String(), Group: key.group, Account: key.account, Client: clientID}, b.clock()}
 	all.seen[key], all.pending = true, append(all.pending, &pendingSender{senderRow: row, from: s.From})
 }
 
@@ -97,7 +97,7 @@ func (b *Broker) saveSenders(d *store.Draft) {
 	}
 	crowded := len(all.pending) > maxPendingSenders/2
 	all.pending = slices.DeleteFunc(all.pending, func(p *pendingSender) bool {
-		if p.Client = b.producers.ClientID(p.from); (!p.saved || p.Client != "") && b.mayRecord(d) {
+		if p.Client = cmp.Or(p.Client, b.producers.ClientID(p.from)); (!p.saved || p.Client != "") && b.mayRecord(d) {
 			b.putHistory(d, p.senderRow, senderSubject(p.Host, p.Since))
 		}
 		p.saved = true

@@ -102,8 +102,12 @@ func (b *Broker) noteResent(d *store.Draft, s *Send, positions []int64) {
 	}
 }
 
+func isWorthNoting(topic string, refusal error) bool {
+	return !errors.Is(refusal, ErrUnavailable) && !errors.Is(refusal, ErrDiskFull) && checkTopicName(topic) == nil
+}
+
 func (b *Broker) noteRefusal(s *Send, refusal error) {
-	if errors.Is(refusal, ErrUnavailable) || errors.Is(refusal, ErrDiskFull) || checkTopicName(s.Topic) != nil {
+	if !isWorthNoting(s.Topic, refusal) {
 		return
 	}
 	step := trace.Step{Kind: trace.StepRefused, Detail: fmt.Sprintf("%.500s", refusal)}

@@ -71,7 +71,7 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 		config = b.groupConfig(p.Group)
 	}
 	return withQueue(b, p.Topic, p.Queue.Queue, func(q store.Queue) (Pulled, error) {
-		if err := b.checkReadable(p, q.Topic); err != nil {
+		if err := b.checkReadable(p.Topic, p.Queue.Queue, q.Topic); err != nil {
 			return Pulled{}, err
 		}
 		if p.TopicID = 0; q.Topic != nil {
@@ -159,15 +159,15 @@ func discard(p *Pull, out *Messages, result *Pulled) {
 	result.Next, result.Then = p.Offset, AskAgain
 }
 
-func (b *Broker) checkReadable(p *Pull, topic *store.Topic) error {
-	config, err := b.shape(p.Topic, topic)
+func (b *Broker) checkReadable(name string, queue int32, topic *store.Topic) error {
+	config, err := b.shape(name, topic)
 	if err != nil {
 		return err
 	}
 	if !config.Readable {
-		return fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, p.Topic)
+		return fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, name)
 	}
-	return checkQueue(p.Topic, p.Queue.Queue, config.ReadQueues)
+	return checkQueue(name, queue, config.ReadQueues)
 }
 
 // Watch calls wake once, when the queue is no longer as the pull saw it. It

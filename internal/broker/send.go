@@ -65,7 +65,7 @@ func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 	if len(s.Messages) == 0 {
 		return nil, fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
 	}
-	b.noteSender(s)
+	b.noteSender(s, s.Messages[0].BornHost, "")
 	commit, err := b.send(s, receipt)
 	if err != nil {
 		b.noteRefusal(s, err)

@@ -2,25 +2,29 @@ package index
 
 import (
 	"cmp"
+	"math"
 	"slices"
 	"sort"
 	"sync"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/recordbatch"
 )
 
 // Builder is the index of a segment that is still growing.
 type Builder struct {
 	mu        sync.Mutex
 	queues    map[Queue]*queueRows
+	last      *queueRows // Messages mostly come in bursts for one queue.
 	topics    map[uint32]bool
 	positions list[pair]
 	keys      list[keyEntry] // In log order: appending is ten times cheaper than hashing.
 }
 
 type queueRows struct {
-	first int64
+	Run
 	rows  list[Row]
+	marks list[mark]
 }
 
 // NewBuilder returns an empty index.
@@ -37,16 +41,45 @@ func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	queue := b.queues[q]
-	if queue == nil {
-		queue = &queueRows{first: m.QueueOffset()}
-		b.queues[q], b.topics[topic] = queue, true
-	}
-	queue.rows.add(Row{Time: m.StoreTime(), Offset: offset, TagHash: message.Hash(labels.Tag)})
+	b.queue(q, m.QueueOffset()).add(Row{m.StoreTime(), offset, message.Hash(labels.Tag)}, 1, m.Timestamp())
 	b.positions.add(pairOf(distance, offset))
 	for key := range labels.SearchKeys {
 		b.keys.add(keyEntry{message.Hash(key), topic, offset})
 	}
+}
+
+// AddBatch is Add for a batch. It takes one row, and for its records only their keys.
+func (b *Builder) AddBatch(topic uint32, batch *recordbatch.Stored, offset, distance uint32) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.queue(QueueOf(topic, batch.Queue()), batch.BaseOffset()).add(Row{batch.StoreTime(), offset, AnyTag}, batch.Count(), batch.MaxTimestamp())
+	b.positions.add(pairOf(distance, offset))
+	for hash := range batch.KeyHashes {
+		b.keys.add(keyEntry{hash, topic, offset})
+	}
+}
+
+func (b *Builder) queue(q Queue, first int64) *queueRows {
+	if b.last != nil && b.last.Queue == q {
+		return b.last
+	}
+	if b.last = b.queues[q]; b.last == nil {
+		b.last = &queueRows{Run: Run{Queue: q, First: first, End: first, Newest: math.MinInt64}}
+		b.queues[q], b.topics[q.Topic()] = b.last, true
+	}
+	return b.last
+}
+
+func (q *queueRows) add(row Row, count int, timestamp int64) {
+	q.rows.add(row)
+	q.End, q.LastTime, q.Newest = q.End+int64(count), row.Time, max(q.Newest, timestamp)
+	if count > 1 || q.rows.len%markEvery == 0 {
+		q.marks.add(mark{uint32(q.rows.len), uint32(q.End - q.First), q.Newest})
+	}
+}
+
+func (q *queueRows) allMarks() marks {
+	return marks{int64(q.marks.len), func(i int64) (mark, error) { return q.marks.from(int(i))[0], nil }}
 }
 
 // Size returns the number of rows and keys, to which the builder's memory is proportional.
@@ -61,8 +94,8 @@ func (b *Builder) Runs() []Run {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	runs := make([]Run, 0, len(b.queues))
-	for q, queue := range b.queues {
-		runs = append(runs, Run{q, queue.first, queue.first + int64(queue.rows.len), queue.rows.from(queue.rows.len - 1)[0].Time})
+	for _, queue := range b.queues {
+		runs = append(runs, queue.Run)
 	}
 	slices.SortFunc(runs, func(a, b Run) int { return cmp.Compare(a.Queue, b.Queue) })
 	return runs
@@ -73,10 +106,31 @@ func (b *Builder) Rows(q Queue, from int64, dst []Row) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	queue := b.queues[q]
-	if queue == nil || from < queue.first || from-queue.first >= int64(queue.rows.len) {
+	if queue == nil || from < queue.First || from >= queue.End {
 		return 0, nil
 	}
-	return copy(dst, queue.rows.from(int(from-queue.first))), nil
+	row, err := queue.allMarks().rowOf(from, &queue.Run, int64(queue.rows.len))
+	return copy(dst, queue.rows.from(int(row))), err
+}
+
+// Run implements Index.
+func (b *Builder) Run(q Queue) (Run, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if queue := b.queues[q]; queue != nil {
+		return queue.Run, nil
+	}
+	return Run{}, nil
+}
+
+// Approach implements Index.
+func (b *Builder) Approach(q Queue, timestamp int64) (int64, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if queue := b.queues[q]; queue != nil {
+		return queue.allMarks().approach(timestamp, &queue.Run)
+	}
+	return 0, nil
 }
 
 // HasTopic implements Index.
@@ -87,14 +141,15 @@ func (b *Builder) HasTopic(topic uint32) (bool, error) {
 }
 
 // AtPosition implements Index.
-func (b *Builder) AtPosition(distance uint32) (offset uint32, found bool, err error) {
+func (b *Builder) AtPosition(distance uint32) (offset, before uint32, found bool, err error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	i, found := sort.Find(b.positions.len, func(i int) int { return cmp.Compare(distance, b.positions.from(i)[0].key()) })
-	if !found {
-		return 0, false, nil
+	after := sort.Search(b.positions.len, func(i int) bool { return b.positions.from(i)[0].key() > distance })
+	if after == 0 {
+		return 0, 0, false, nil
 	}
-	return b.positions.from(i)[0].offset(), true, nil
+	p := b.positions.from(after - 1)[0]
+	return p.offset(), distance - p.key(), true, nil
 }
 
 // WithKey implements Index.

@@ -12,7 +12,7 @@ import (
 // File is the saved index of a closed segment.
 type File struct {
 	pageReader
-	runs, rows, positions, keys, buckets table
+	runs, rows, marks, positions, keys, buckets table
 }
 
 // table is a sequence of entries of one size.
@@ -69,7 +69,8 @@ func open(fsys env.FS, path string, id Identity, read func(size int64) (env.Read
 	}
 	f.runs = table{headerSize, runSize, int64(le.Uint32(header[12:]))}
 	f.rows = f.runs.followedBy(rowSize, le.Uint32(header[16:]))
-	f.positions = f.rows.followedBy(pairSize, le.Uint32(header[16:]))
+	f.marks = f.rows.followedBy(markSize, le.Uint32(header[24:]))
+	f.positions = f.marks.followedBy(pairSize, le.Uint32(header[16:]))
 	f.keys = f.positions.followedBy(keySize, le.Uint32(header[20:]))
 	f.buckets = f.keys.followedBy(bucketSize, 1<<bucketBits(f.keys.count)+1)
 	return f, nil
@@ -114,18 +115,61 @@ func (f *File) descend(t table, low, high uint64, yield func(entry []byte) bool)
 	return nil
 }
 
-// Rows implements Index.
-func (f *File) Rows(q Queue, from int64, dst []Row) (int, error) {
-	var row, count int64
-	err := f.descend(f.runs, uint64(q), uint64(q), func(run []byte) bool {
-		if skip := from - int64(le.Uint64(run[8:])); skip >= 0 {
-			row, count = int64(le.Uint32(run[16:]))+skip, int64(le.Uint32(run[20:]))-skip
+// savedRun is a run, and where its rows and marks lie in their tables.
+type savedRun struct {
+	Run
+	firstRow, rows, firstMark, marks int64
+}
+
+func (f *File) run(q Queue) (r savedRun, err error) {
+	err = f.descend(f.runs, uint64(q), uint64(q), func(b []byte) bool {
+		first := int64(le.Uint64(b[8:]))
+		r = savedRun{
+			Run{q, first, first + int64(le.Uint32(b[32:])), int64(le.Uint64(b[16:])), int64(le.Uint64(b[24:]))},
+			int64(le.Uint32(b[36:])), int64(le.Uint32(b[40:])), int64(le.Uint32(b[44:])), int64(le.Uint32(b[48:])),
 		}
 		return false
 	})
-	if count = min(count, int64(len(dst)), rowsAtOnce); count <= 0 || err != nil {
+	return r, err
+}
+
+func (f *File) markAt(i int64) (mark, error) {
+	b := scratches.Get().(*scratch)
+	defer scratches.Put(b)
+	err := f.read(b[:markSize], f.marks.at(i))
+	return mark{le.Uint32(b[:]), le.Uint32(b[4:]), int64(le.Uint64(b[8:]))}, err
+}
+
+func (f *File) marksOf(r *savedRun) marks {
+	return marks{r.marks, func(i int64) (mark, error) { return f.markAt(r.firstMark + i) }}
+}
+
+// Run implements Index.
+func (f *File) Run(q Queue) (Run, error) {
+	r, err := f.run(q)
+	return r.Run, err
+}
+
+// Approach implements Index.
+func (f *File) Approach(q Queue, timestamp int64) (int64, error) {
+	r, err := f.run(q)
+	if err != nil {
 		return 0, err
 	}
+	return f.marksOf(&r).approach(timestamp, &r.Run)
+}
+
+// Rows implements Index.
+func (f *File) Rows(q Queue, from int64, dst []Row) (int, error) {
+	r, err := f.run(q)
+	if err != nil || from < r.First || from >= r.End {
+		return 0, err
+	}
+	skip, err := f.marksOf(&r).rowOf(from, &r.Run, r.rows)
+	if err != nil {
+		return 0, err
+	}
+	row, count := r.firstRow+skip, min(r.rows-skip, int64(len(dst)), rowsAtOnce)
 	buffer := scratches.Get().(*scratch)
 	defer scratches.Put(buffer)
 	if err := f.read(buffer[:count*rowSize], f.rows.at(row)); err != nil {
@@ -140,22 +184,23 @@ func (f *File) Rows(q Queue, from int64, dst []Row) (int, error) {
 
 // HasTopic implements Index.
 func (f *File) HasTopic(topic uint32) (found bool, err error) {
-	_, found, err = f.last(f.runs, topic)
-	return found, err
+	last, found, err := f.lastUpTo(f.runs, topic)
+	return found && last.key() == topic, err
 }
 
 // AtPosition implements Index.
-func (f *File) AtPosition(distance uint32) (offset uint32, found bool, err error) {
-	return f.last(f.positions, distance)
+func (f *File) AtPosition(distance uint32) (offset, before uint32, found bool, err error) {
+	last, found, err := f.lastUpTo(f.positions, distance)
+	return last.offset(), distance - last.key(), found, err
 }
 
-// last finds the last entry whose sort key has these upper 32 bits.
-func (f *File) last(t table, prefix uint32) (lower uint32, found bool, err error) {
-	err = f.descend(t, uint64(pairOf(prefix, 0)), uint64(pairOf(prefix, math.MaxUint32)), func(entry []byte) bool {
-		lower, found = pair(le.Uint64(entry)).offset(), true
+// lastUpTo returns the last sort key whose upper 32 bits are not above these.
+func (f *File) lastUpTo(t table, prefix uint32) (last pair, found bool, err error) {
+	err = f.descend(t, 0, uint64(pairOf(prefix, math.MaxUint32)), func(entry []byte) bool {
+		last, found = pair(le.Uint64(entry)), true
 		return false
 	})
-	return lower, found, err
+	return last, found, err
 }
 
 // WithKey implements Index.

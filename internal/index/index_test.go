@@ -72,8 +72,8 @@ func (s segment) compare(ix index.Index) error {
 		}
 	}
 	for distance := uint32(0); distance < uint32(s.count*spacing); distance += spacing / 2 {
-		offset, found, err := ix.AtPosition(distance)
-		if err := expect(found == (distance%spacing == 0) && (!found || offset == distance), err); err != nil {
+		offset, before, found, err := ix.AtPosition(distance)
+		if err := expect(found && before == distance%spacing && offset == distance-before, err); err != nil {
 			return err
 		}
 	}

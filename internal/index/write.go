@@ -9,11 +9,13 @@ import (
 	"github.com/apogeemq/apogee/internal/env"
 )
 
-// The content of a file is a header and five tables of fixed-size entries:
+// The content of a file is a header and six tables of fixed-size entries:
 //
-//	header     magic, version (4), and how many runs, rows and keys follow (4 each)
-//	runs       queue (8), first queue offset (8), first row (4), rows (4); by queue
+//	header     magic, version (4), and how many runs, rows, keys and marks follow (4 each)
+//	runs       queue (8), first queue offset, last time and largest timestamp (8 each),
+//	           messages, first row, rows, first mark and marks (4 each); by queue
 //	rows       time (8), file offset (4), tag hash (4); by queue, then queue offset
+//	marks      rows (4), messages (4), largest timestamp (8); in the order of the rows
 //	positions  one pair per row; by distance
 //	keys       hash (4), topic (4), file offset (4); by the top bits of the hash, then file offset
 //	buckets    for each value of those bits, and one more, the number of its first key (4)
@@ -21,8 +23,9 @@ const (
 	magic         = "APOGEEIX"
 	formatVersion = 1
 
-	headerSize = 8 + 4*4
-	runSize    = 24
+	headerSize = 8 + 5*4
+	runSize    = 52
+	markSize   = 16
 	rowSize    = 16
 	pairSize   = 8
 	keySize    = 12
@@ -44,23 +47,36 @@ func (b *Builder) Write(fsys env.FS, path string, id Identity) error {
 		return err
 	}
 	w := pageWriter{file: file, seed: id.seed()}
-	runs := b.Runs()
+	runs, markCount := b.Runs(), 0
+	for _, queue := range b.queues {
+		markCount += queue.marks.len
+	}
 
 	w.pending = append(make([]byte, 0, (pagesAtOnce+1)*pageContent), magic...)
-	for _, n := range []int{formatVersion, len(runs), b.positions.len, b.keys.len} {
+	for _, n := range []int{formatVersion, len(runs), b.positions.len, b.keys.len, markCount} {
 		w.pending = le.AppendUint32(w.pending, uint32(n))
 	}
-	var firstRow uint32
+	var firstRow, firstMark int
 	for _, run := range runs {
-		count := uint32(run.End - run.First)
-		w.pending = le.AppendUint64(le.AppendUint64(w.pending, uint64(run.Queue)), uint64(run.First))
-		w.pending = le.AppendUint32(le.AppendUint32(w.pending, firstRow), count)
+		queue := b.queues[run.Queue]
+		for _, n := range [...]int64{int64(run.Queue), run.First, run.LastTime, run.Newest} {
+			w.pending = le.AppendUint64(w.pending, uint64(n))
+		}
+		for _, n := range [...]int{int(run.End - run.First), firstRow, queue.rows.len, firstMark, queue.marks.len} {
+			w.pending = le.AppendUint32(w.pending, uint32(n))
+		}
 		w.spill()
-		firstRow += count
+		firstRow, firstMark = firstRow+queue.rows.len, firstMark+queue.marks.len
 	}
 	for _, run := range runs {
 		for row := range b.queues[run.Queue].rows.all {
 			w.pending = le.AppendUint32(le.AppendUint32(le.AppendUint64(w.pending, uint64(row.Time)), row.Offset), row.TagHash)
+			w.spill()
+		}
+	}
+	for _, run := range runs {
+		for m := range b.queues[run.Queue].marks.all {
+			w.pending = le.AppendUint64(le.AppendUint32(le.AppendUint32(w.pending, m.rows), m.messages), uint64(m.newest))
 			w.spill()
 		}
 	}

@@ -216,6 +216,14 @@ func (m Stored) SysFlag() int32 { return int32(be.Uint32(m[atSysFlag:])) }
 // StoreTime returns when the broker took the message, in Unix milliseconds.
 func (m Stored) StoreTime() int64 { return int64(be.Uint64(m[m.afterBornHost(atStoreTime):])) }
 
+// Timestamp returns when the producer made the message or, if it did not say, the store time.
+func (m Stored) Timestamp() int64 {
+	if born := int64(be.Uint64(m[atBornTime:])); born > 0 {
+		return born
+	}
+	return m.StoreTime()
+}
+
 // StoreHost returns the broker's address as this copy's reader knows it.
 func (m Stored) StoreHost() netip.AddrPort {
 	return m.host(m.afterBornHost(atStoreHost), m.SysFlag()&flagStoreV6 != 0)

@@ -36,6 +36,11 @@ func (p Properties) With(name, value string) Properties {
 	return append(append(append(append(p, name...), nameEnd), value...), valueEnd)
 }
 
+// Append adds a property in place to a list that is empty or was made by Append.
+func (p Properties) Append(name, value []byte) Properties {
+	return append(append(append(append(p, name...), nameEnd), value...), valueEnd)
+}
+
 // WithDefault is With, unless p has the property or no room for it.
 func (p Properties) WithDefault(name, value string) Properties {
 	if p.Get(name) != nil || len(p)+len(name)+len(value)+3 > MaxPropertiesSize {
@@ -125,8 +130,11 @@ func (l Labels) SearchKeys(yield func(key []byte) bool) {
 	}
 }
 
-// Has reports whether a key finds the message.
+// Has reports whether a key finds the message. That of a Kafka record may have spaces.
 func (l Labels) Has(key []byte) bool {
+	if len(key) > 0 && bytes.Equal(l.Keys, key) {
+		return true
+	}
 	for own := range l.SearchKeys {
 		if bytes.Equal(own, key) {
 			return true

@@ -17,6 +17,8 @@ type applier struct {
 	holdings      Holdings
 	builder       *index.Builder // Of the active segment.
 	steps         int            // Entries and row changes in the active segment.
+	// expiryFrom is where the last look for idle producers ended.
+	expiryFrom state.Key
 
 	batch *state.Batch // The current entry's changes to the state, if any.
 	woken []*Watch
@@ -101,9 +103,12 @@ func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 	a.time, a.trusted, a.position = entry.time, entry.trusted, entry.position+int64(len(entry.records))
 
 	return entry.each(func(r *record) error {
-		if r.kind == kindMessage {
+		if r.hasMessages() {
 			addToIndex(a.builder, &s.active, e.At, r)
-			s.extendQueue(r)
+			s.extendQueue(r.extent())
+			if r.kind == kindBatch {
+				s.noteSequence(r)
+			}
 			return nil
 		}
 		a.steps++
@@ -115,17 +120,22 @@ func (s *Store) applyLocked(e log.Entry, entry *entry) error {
 }
 
 func addToIndex(builder *index.Builder, segment *Segment, entry log.Location, r *record) {
-	builder.Add(r.topic, r.message, uint32(entry.Offset)+entryHeaderSize+uint32(r.at), uint32(r.message.Position()-segment.FirstPosition))
+	offset := uint32(entry.Offset) + entryHeaderSize + uint32(r.at)
+	if r.kind == kindBatch {
+		builder.AddBatch(r.topic, &r.batch, offset, uint32(r.batch.Position()-segment.FirstPosition))
+	} else {
+		builder.Add(r.topic, r.message, offset, uint32(r.message.Position()-segment.FirstPosition))
+	}
 }
 
-func (s *Store) extendQueue(r *record) {
-	s.active.LastTime = r.message.StoreTime()
+func (s *Store) extendQueue(by extent) {
+	s.active.LastTime = by.storeTime
 	if s.active.FirstTime == 0 || s.active.FirstTime > s.active.LastTime {
 		s.active.FirstTime = s.active.LastTime
 	}
 	// In a replay, the state may already know that the topic is deleted.
-	if q := s.queue(index.QueueOf(r.topic, r.message.Queue())); q != nil && r.message.QueueOffset() != message.NotQueued {
-		q.max = r.message.QueueOffset() + 1
+	if q := s.queue(by.queue); q != nil && by.first != message.NotQueued {
+		q.max = by.end
 		s.wakeAll(&q.watchers)
 		s.wakeAll(&q.topic.watchers)
 	}

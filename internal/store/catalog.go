@@ -50,16 +50,18 @@ type run struct {
 	segment    uint64
 	first, end int64
 	lastTime   int64
+	newest     int64 // The largest timestamp.
 }
 
 func runKey(q index.Queue, end int64) state.Key { return runsKey.Number(uint64(q)).Number(uint64(end)) }
 
 func (r run) encode() []byte {
-	return le.AppendUint64(le.AppendUint64(le.AppendUint64(make([]byte, 0, 24), r.segment), uint64(r.first)), uint64(r.lastTime))
+	b := le.AppendUint64(le.AppendUint64(make([]byte, 0, 32), r.segment), uint64(r.first))
+	return le.AppendUint64(le.AppendUint64(b, uint64(r.lastTime)), uint64(r.newest))
 }
 
 func decodeRun(key state.Key, value []byte) run {
-	return run{le.Uint64(value), int64(le.Uint64(value[8:])), int64(key.NumberAt(len(key) - 8)), int64(le.Uint64(value[16:]))}
+	return run{le.Uint64(value), int64(le.Uint64(value[8:])), int64(key.NumberAt(len(key) - 8)), int64(le.Uint64(value[16:])), int64(le.Uint64(value[24:]))}
 }
 
 // topicPrefix covers a table's rows for all queues of a topic.

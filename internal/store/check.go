@@ -29,15 +29,15 @@ func Check(fsys env.FS, dir string) (r Report, err error) {
 	found, logErr := log.Check(fsys, filepath.Join(dir, logDir), func(e log.Entry) error {
 		r.Entries, r.Bytes = r.Entries+1, r.Bytes+int64(len(e.Data))
 		return eachMessage(e, func(rec *record) error {
-			if r.Messages++; rec.message.QueueOffset() == message.NotQueued {
+			at := rec.extent()
+			if r.Messages += at.end - at.first; at.first == message.NotQueued {
 				return nil
 			}
-			q, offset := index.QueueOf(rec.topic, rec.message.Queue()), rec.message.QueueOffset()
 			// Across segments a gap is that of a damaged one, which is reported as such.
-			if want := next[q]; offset < want.offset || offset > want.offset && want.segment == e.At.Segment {
-				return fmt.Errorf("entry %d gives queue %d of topic %s offset %d after %d", e.Index, q.Number(), rec.message.Topic(), offset, want.offset-1)
+			if want := next[at.queue]; at.first < want.offset || at.first > want.offset && want.segment == e.At.Segment {
+				return fmt.Errorf("entry %d gives queue %d of topic %s offset %d after %d", e.Index, at.queue.Number(), rec.topicName(), at.first, want.offset-1)
 			}
-			next[q] = place{e.At.Segment, offset + 1}
+			next[at.queue] = place{e.At.Segment, at.end}
 			return nil
 		})
 	})

@@ -44,6 +44,7 @@ type Draft struct {
 
 	holdings, savedHoldings Holdings
 	journal                 sendJournal
+	sequences               map[producerKey]*Sequence // Those that are proposed, or were in the active segment.
 }
 
 // batch is an entry in the making.
@@ -183,6 +184,9 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 // applied takes note of an applied entry, and completes it if it is the leader's own.
 func (d *Draft) applied(segment usage, hasData bool) {
 	d.mu.Lock()
+	if segment.number != d.segment.number {
+		d.forgetSequences()
+	}
 	d.segment = segment
 	if !hasData || len(d.proposed) == 0 {
 		d.mu.Unlock()

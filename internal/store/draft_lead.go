@@ -26,7 +26,7 @@ func (d *Draft) begin() {
 	d.position, d.times = s.applying.position, times{s.applying.time, s.applying.time}
 	s.trust(s.applying.trusted, trustGap)
 	d.holdings, d.savedHoldings = s.applying.holdings, s.applying.holdings
-	d.overlay = overlay{rows: map[string]proposedRow{}}
+	d.overlay, d.sequences = overlay{rows: map[string]proposedRow{}}, map[producerKey]*Sequence{}
 	d.topics, d.queues = make(map[string]*DraftTopic, len(s.topics)), 0
 	for name, t := range s.topics {
 		ends := make([]int64, len(t.queues))
@@ -63,7 +63,7 @@ func (s *Store) Follow(reason error) {
 	if d.open != nil {
 		abandoned = append(abandoned, d.open)
 	}
-	d.leading, d.open, d.proposed = false, nil, nil
+	d.leading, d.open, d.proposed, d.sequences = false, nil, nil, nil
 	d.room.Broadcast()
 	d.mu.Unlock()
 	for _, b := range abandoned {

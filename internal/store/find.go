@@ -41,10 +41,10 @@ func (s *Store) fromLog(position int64) (found Found, err error) {
 		return found, nil
 	}
 
-	var offset uint32
+	var offset, before uint32
 	var exists bool
 	err = s.withIndex(segment.Number, func(ix index.Index) (err error) {
-		offset, exists, err = ix.AtPosition(uint32(distance))
+		offset, before, exists, err = ix.AtPosition(uint32(distance))
 		return err
 	})
 	if !exists || err != nil {
@@ -55,10 +55,21 @@ func (s *Store) fromLog(position int64) (found Found, err error) {
 	if err := r.enter(segment.Number); err != nil {
 		return found, err
 	}
-	if found.Message, found.Topic, err = r.load(&Messages{}, offset); err == nil && found.Message.Position() != position {
-		return Found{}, r.damaged(offset, misplaced)
+	isBatch, err := r.seek(offset)
+	switch found.Topic = r.topicID(); {
+	case err != nil:
+	case isBatch:
+		found.Message, err = r.loadFromBatch(int(before))
+	case before == 0:
+		found.Message, err = r.load(&Messages{})
 	}
-	return found, err
+	if found.Message == nil {
+		return Found{}, err
+	}
+	if found.Message.Position() != position {
+		return Found{}, r.damaged(misplaced)
+	}
+	return found, nil
 }
 
 // SegmentStart returns the first position of a segment, if that is kept.

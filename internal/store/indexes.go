@@ -96,7 +96,7 @@ func eachMessage(e log.Entry, visit func(*record) error) error {
 		return err
 	}
 	return entry.each(func(r *record) error {
-		if r.kind != kindMessage {
+		if !r.hasMessages() {
 			return nil
 		}
 		return visit(r)

@@ -47,19 +47,24 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 			return next, err
 		}
 		for _, row := range rows {
-			if f == nil || f.MayMatch(row.TagHash) {
-				m, topic, err := r.load(out, row.Offset)
+			if f != nil && row.TagHash != index.AnyTag && !f.MayMatch(row.TagHash) {
+				next++
+			} else if isBatch, err := r.seek(row.Offset); err != nil {
+				return next, err
+			} else if isBatch {
+				if next, err = r.readBatch(out, q, next, f, &budget); err != nil {
+					return next, err
+				}
+			} else {
+				m, err := r.loadQueued(out, q, next)
 				if m == nil {
 					return next, err
 				}
-				if index.QueueOf(topic, m.Queue()) != q.queue.id || m.QueueOffset() != next {
-					return next, r.damaged(row.Offset, misplaced)
-				}
-				if budget -= len(m); f == nil || f.Match(m.Properties()) {
+				if next, budget = next+1, budget-len(m); f == nil || f.Match(m.Properties()) {
 					out.take(m)
 				}
 			}
-			if next++; out.Full() || budget <= 0 {
+			if next >= end || out.Full() || budget <= 0 {
 				break
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/recordbatch"
 )
 
 // maxRecordSize is above any record that a draft makes. It keeps a damaged
@@ -66,6 +67,12 @@ type reader struct {
 	file    *log.Segment
 	header  [recordHeaderSize]byte
 	rows    [256]index.Row
+	// offset is where header was read.
+	offset uint32
+
+	spare    *openedBatch
+	expander recordbatch.Expander
+	topic    string // Of the last batch, to spare the next a conversion.
 }
 
 var readers = sync.Pool{New: func() any { return new(reader) }}
@@ -100,28 +107,61 @@ func (r *reader) enter(segment uint64) (err error) {
 	return nil
 }
 
-// load reads the message at a file offset into the spare room of out, for take to
-// add it. It returns nil if out has no room.
-func (r *reader) load(out *Messages, offset uint32) (m message.Stored, topic uint32, err error) {
+// seek reads the header of the record at a file offset, and reports whether that is a batch.
+func (r *reader) seek(offset uint32) (isBatch bool, err error) {
+	r.offset = offset
 	if _, err := r.file.File.ReadAt(r.header[:], int64(offset)); err != nil {
-		return nil, 0, env.Unreadable(r.store.log.Path(r.segment), int64(offset), err)
+		return false, env.Unreadable(r.store.log.Path(r.segment), int64(offset), err)
 	}
-	size := int(le.Uint32(r.header[:])) - recordHeaderSize
-	if size <= 0 || size > maxRecordSize {
-		return nil, 0, r.damaged(offset, "a message has an impossible size")
+	if size := r.size(); size <= 0 || size > maxRecordSize {
+		return false, r.damaged("a message has an impossible size")
 	}
-	payload := out.room(size)
+	return r.kind() == kindBatch, nil
+}
+
+func (r *reader) size() int { return int(le.Uint32(r.header[:])) - recordHeaderSize }
+
+func (r *reader) kind() recordKind { return recordKind(r.header[recordChecked]) }
+
+func (r *reader) topicID() uint32 { return le.Uint32(r.header[recordChecked+1:]) }
+
+const failsChecksum = "a message fails its checksum"
+
+// fill reads and verifies the payload of the record that seek found.
+func (r *reader) fill(payload []byte) error {
+	if _, err := r.file.File.ReadAt(payload, int64(r.offset)+recordHeaderSize); err != nil {
+		return env.Unreadable(r.store.log.Path(r.segment), int64(r.offset), err)
+	}
+	if recordChecksum(r.header[:], payload) != le.Uint32(r.header[4:]) {
+		return r.damaged(failsChecksum)
+	}
+	return nil
+}
+
+// load reads the message that seek found into the spare room of out, for take to
+// add it. It returns nil if out has no room.
+func (r *reader) load(out *Messages) (message.Stored, error) {
+	payload := out.room(r.size())
 	if payload == nil {
-		return nil, 0, nil
+		return nil, nil
 	}
-	if _, err := r.file.File.ReadAt(payload, int64(offset)+recordHeaderSize); err != nil {
-		return nil, 0, env.Unreadable(r.store.log.Path(r.segment), int64(offset), err)
+	if err := r.fill(payload); err != nil {
+		return nil, err
 	}
-	checksum := recordChecksum(r.header[:], payload)
-	if m, _, err = message.Cut(payload); err != nil || checksum != le.Uint32(r.header[4:]) || recordKind(r.header[recordChecked]) != kindMessage {
-		return nil, 0, r.damaged(offset, "a message fails its checksum")
+	m, _, err := message.Cut(payload)
+	if err != nil || r.kind() != kindMessage {
+		return nil, r.damaged(failsChecksum)
 	}
-	return m, le.Uint32(r.header[recordChecked+1:]), nil
+	return m, nil
+}
+
+// loadQueued is load for the message that a queue should have at an offset.
+func (r *reader) loadQueued(out *Messages, q Queue, offset int64) (message.Stored, error) {
+	m, err := r.load(out)
+	if m != nil && (index.QueueOf(r.topicID(), m.Queue()) != q.queue.id || m.QueueOffset() != offset) {
+		return nil, r.damaged(misplaced)
+	}
+	return m, err
 }
 
 // take adds the message that was loaded last.
@@ -136,7 +176,7 @@ func (m *Messages) take(loaded message.Stored) {
 
 const misplaced = "a whole message lies where another should"
 
-func (r *reader) damaged(offset uint32, reason string) error {
+func (r *reader) damaged(reason string) error {
 	r.store.log.Suspect(r.segment)
-	return env.Damaged(r.store.log.Path(r.segment), int64(offset), "%s", reason)
+	return env.Damaged(r.store.log.Path(r.segment), int64(r.offset), "%s", reason)
 }

@@ -7,7 +7,9 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -39,6 +41,8 @@ const (
 	kindDeletePrefix
 	// The payload is the number of the oldest segment to keep.
 	kindTrim
+	// The argument is the topic's id, and the payload a recordbatch.Stored.
+	kindBatch
 )
 
 var errBadRecord = errors.New("a record is malformed")
@@ -86,6 +90,7 @@ type record struct {
 
 	topic   uint32
 	message message.Stored
+	batch   recordbatch.Stored
 	key     state.Key
 	value   []byte
 	keep    uint64
@@ -120,6 +125,9 @@ func (r *record) parse(argument uint32, payload []byte) (err error) {
 	case kindMessage:
 		r.topic = argument
 		r.message, _, err = message.Cut(payload)
+	case kindBatch:
+		r.topic = argument
+		err = r.batch.Parse(payload)
 	case kindPut, kindDelete, kindDeletePrefix:
 		if argument == 0 || int64(argument) > int64(len(payload)) {
 			return errBadRecord
@@ -134,6 +142,30 @@ func (r *record) parse(argument uint32, payload []byte) (err error) {
 		return fmt.Errorf("this release does not know records of kind %d; run the release that wrote it, or a later one", r.kind)
 	}
 	return err
+}
+
+func (r *record) hasMessages() bool { return r.kind == kindMessage || r.kind == kindBatch }
+
+func (r *record) topicName() []byte {
+	if r.kind == kindBatch {
+		return r.batch.Topic
+	}
+	return r.message.Topic()
+}
+
+// extent is the part of a queue that a record takes.
+type extent struct {
+	queue      index.Queue
+	first, end int64 // The first may be message.NotQueued.
+	storeTime  int64
+}
+
+func (r *record) extent() extent {
+	if b := &r.batch; r.kind == kindBatch {
+		return extent{index.QueueOf(r.topic, b.Queue()), b.BaseOffset(), b.End(), b.StoreTime()}
+	}
+	m := r.message
+	return extent{index.QueueOf(r.topic, m.Queue()), m.QueueOffset(), m.QueueOffset() + 1, m.StoreTime()}
 }
 
 // beginRecord appends a header, for endRecord to complete once the payload follows.

@@ -7,6 +7,7 @@ import (
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/recordbatch"
 )
 
 // A search by key opens and reads no more than this.
@@ -32,6 +33,8 @@ type KeySearch struct {
 	wanted func(topic uint32) bool
 	visit  func(Found) (more bool)
 	enough bool
+	// reads is how much of the budget is spent.
+	reads int
 }
 
 // Reach says how far back a search has come.
@@ -47,6 +50,11 @@ type Reach struct {
 func (s *Store) FindByKey(out *Messages, search KeySearch) error {
 	search.wanted = func(topic uint32) bool { return topic == search.Topic.ID }
 	reach, err := s.search(out, &search)
+	// RocketMQ's tools guess a time from an id, and that of a record has none.
+	if position, mayBeID := recordbatch.PositionInID(search.Key); err == nil && mayBeID && search.UniqueID && out.Count == 0 {
+		search.From = 0
+		err = s.collectRecord(out, position, &search)
+	}
 	if err == nil && reach.Cut && out.Count == 0 {
 		return ErrSearchTooWide
 	}
@@ -63,7 +71,7 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 	s.mu.RLock()
 	newest := s.active.Number
 	s.mu.RUnlock()
-	hash, segments, reads := message.Hash(search.Key), 0, 0
+	hash, segments := message.Hash(search.Key), 0
 	searchedFrom := int64(math.MaxInt64)
 	reach.Since = s.config.Clock().UnixMilli()
 	for number := newest; !out.Full(); number-- {
@@ -81,9 +89,12 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 		if segment.LastTime == 0 || segment.FirstTime > search.To {
 			continue
 		}
-		offsets, err := s.candidates(number, search, hash, maxSearchReads-reads)
+		offsets, err := s.candidates(number, search, hash, maxSearchReads-search.reads)
 		if err == nil {
 			err = s.collect(out, number, offsets, search)
+		}
+		if position, mayBeID := recordbatch.PositionInID(search.Key); err == nil && mayBeID && segment.FirstPosition <= position && position < searchedFrom {
+			err = s.collectRecord(out, position, search)
 		}
 		if errors.Is(err, ErrExpired) {
 			continue
@@ -91,7 +102,7 @@ func (s *Store) search(out *Messages, search *KeySearch) (reach Reach, err error
 		if err != nil {
 			return reach, err
 		}
-		if segments, reads = segments+1, reads+len(offsets); segments == maxSearchSegments || reads >= maxSearchReads || search.enough {
+		if segments++; segments == maxSearchSegments || search.reads >= maxSearchReads || search.enough {
 			return Reach{segment.LastTime, true}, nil
 		}
 		searchedFrom, reach.Since = segment.FirstPosition, segment.FirstTime
@@ -158,16 +169,38 @@ func (s *Store) collect(out *Messages, segment uint64, offsets []uint32, search 
 	r := s.newReader()
 	defer r.close()
 	for _, offset := range offsets {
-		if err := r.enter(segment); err != nil || out.Full() || search.enough {
+		if err := r.enter(segment); err != nil || search.isOver(out) {
 			return err
 		}
-		m, topic, err := r.load(out, offset)
-		if m == nil {
+		search.reads++
+		isBatch, err := r.seek(offset)
+		if isBatch {
+			err = r.searchBatch(out, search)
+		} else if err == nil {
+			var m message.Stored
+			if m, err = r.load(out); m != nil && search.matches(m, r.topicID()) {
+				out.take(m)
+			}
+		}
+		if err != nil {
 			return err
 		}
-		if search.matches(m, topic) {
-			out.take(m)
-		}
+	}
+	return nil
+}
+
+func (search *KeySearch) isOver(out *Messages) bool {
+	return out.Full() || search.enough || search.reads >= maxSearchReads
+}
+
+// collectRecord adds the record of a batch that the key is the id of. Only its copies are indexed under that.
+func (s *Store) collectRecord(out *Messages, position int64, search *KeySearch) error {
+	found, err := s.FindAt(position)
+	if found.Message == nil || out.Full() || !search.wanted(found.Topic) {
+		return err
+	}
+	if search.matches(found.Message, found.Topic) {
+		out.Add(found.Message)
 	}
 	return nil
 }

@@ -70,7 +70,7 @@ func (s *Store) segment(number uint64) (segment Segment, kept bool) {
 func (s *Store) startSegment() {
 	number := s.applying.marks.ActiveSegment
 	s.active, s.applying.steps, s.applying.builder = Segment{Number: number, FirstPosition: s.applying.marks.ActiveFirstPosition}, 0, index.NewBuilder()
-	s.builders[number] = s.applying.builder
+	s.builders[number], s.sequences = s.applying.builder, map[producerKey]*Sequence{}
 }
 
 // seal closes the active segment, since the next entry starts another. Readers
@@ -80,8 +80,11 @@ func (s *Store) seal(nextIndex uint64, nextPosition int64) error {
 	runs := slices.DeleteFunc(s.applying.builder.Runs(), func(r index.Run) bool { return s.queue(r.Queue) == nil })
 	ends := make([]byte, 0, 16*len(runs))
 	for _, r := range runs {
-		batch.Put(runKey(r.Queue, r.End), run{closing.Number, r.First, r.End, r.LastTime}.encode())
+		batch.Put(runKey(r.Queue, r.End), run{closing.Number, r.First, r.End, r.LastTime, r.Newest}.encode())
 		ends = le.AppendUint64(le.AppendUint64(ends, uint64(r.Queue)), uint64(r.End))
+	}
+	if err := s.saveSequences(); err != nil {
+		return err
 	}
 	batch.Put(runEndsKey.Number(closing.Number), ends)
 	batch.Put(segmentsKey.Number(closing.Number), pack(closing))

@@ -24,6 +24,7 @@ import (
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -68,6 +69,9 @@ type Store struct {
 	topicsChanged chan struct{}
 	accountMirror
 
+	decoder *recordbatch.Decoder
+	opened  openedBatches
+
 	indexFiles *filecache.Cache[*index.File]
 	rebuilding env.SlowMutex
 	unindexed  map[uint64]error // Segments that are too damaged to index, and why.
@@ -93,6 +97,7 @@ type Store struct {
 	closedSize int64
 	active     Segment
 	builders   map[uint64]*index.Builder // The active segment's, and those not yet written.
+	sequences  map[producerKey]*Sequence // What the active segment adds to the rows.
 	pins       map[*Snapshot]bool
 	arrivals   [reasons]arrivals
 }
@@ -102,6 +107,7 @@ type Store struct {
 func Open(config Config) (*Store, error) {
 	s := &Store{
 		config:     config,
+		decoder:    recordbatch.NewDecoder(),
 		topics:     map[string]*topic{},
 		topicsByID: map[uint32]*topic{},
 		groups:     map[string]Group{},

@@ -129,6 +129,7 @@ func (s *Store) deleteTopic(name string) {
 	delete(s.topicsByID, t.ID)
 	s.stateBatch().DeletePrefix(topicPrefix(runsKey, t.ID))
 	s.stateBatch().DeletePrefix(topicPrefix(minimumsKey, t.ID))
+	s.stateBatch().DeletePrefix(topicPrefix(sequencesKey, t.ID))
 	s.wakeTopic(t)
 	env.Signal(s.topicsChanged)
 }
