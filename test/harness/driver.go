@@ -20,20 +20,20 @@ const (
 
 // JavaClient is a stock Java client, and the directories of its driver's sources.
 type JavaClient struct {
-	Artifact string
-	Sources  []string
+	Artifacts []string // The client comes first.
+	Sources   []string
 }
 
 // The Java clients. rocketmq-tools brings the rocketmq-client of its version.
 var (
-	Java4 = JavaClient{"org.apache.rocketmq:rocketmq-tools:4.9.8", []string{"common", "apache", "apache4"}}
-	Java5 = JavaClient{"org.apache.rocketmq:rocketmq-tools:5.5.1", []string{"common", "apache", "apache5"}}
-	ONS   = JavaClient{"com.aliyun.openservices:ons-client:1.8.8.8.Final", []string{"common", "ons"}}
+	Java4 = JavaClient{[]string{"org.apache.rocketmq:rocketmq-tools:4.9.8"}, []string{"common", "apache", "apache4"}}
+	Java5 = JavaClient{[]string{"org.apache.rocketmq:rocketmq-tools:5.5.1"}, []string{"common", "apache", "apache5"}}
+	ONS   = JavaClient{[]string{"com.aliyun.openservices:ons-client:1.8.8.8.Final"}, []string{"common", "ons"}}
 )
 
 // Driver compiles the client's driver into dir, and returns the command that runs it.
 func (c JavaClient) Driver(ctx context.Context, dir string) (*exec.Cmd, error) {
-	classpath, err := Classpath(ctx, gson, c.Artifact)
+	classpath, err := Classpath(ctx, append([]string{gson}, c.Artifacts...)...)
 	if err != nil {
 		return nil, err
 	}

@@ -69,7 +69,7 @@ func TestClassicJavaConsumersInPopMode(t *testing.T) {
 	s.request(wire.UpdateGroup, nil, harness.Fields{"groupName": "billing", "consumeEnable": true, "retryMaxTimes": 1})
 	s.send("poison", "wanted")
 	s.send("other", "unwanted")
-	p := startProgram(t, harness.Java5.Artifact, "Receivers.java", "Receivers", s.broker.NameServer, s.broker.Broker)
+	p := startProgram(t, harness.Java5.Artifacts[0], "Receivers.java", "Receivers", s.broker.NameServer, s.broker.Broker)
 
 	p.eventually("three consumers share one queue", func() bool {
 		p.await("received " + s.sendNext())

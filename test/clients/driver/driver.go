@@ -57,6 +57,8 @@ type Config struct {
 	MaxRetries    int32             `json:"maxRetries"`
 	FromFirst     bool              `json:"fromFirst"`
 	FromTime      string            `json:"fromTime,omitempty"` // UTC, in TimeLayout.
+
+	Settings map[string]string `json:"settings,omitempty"` // A Kafka client's properties. NameServer has its bootstrap servers.
 }
 
 // TimeLayout is how clients spell the time that a new group starts from.

@@ -74,7 +74,7 @@ func main() {
 	var o options
 	cli := kong.Parse(&o, kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
 		"rows": "pipelined,senders,single,batch,drain,latency,tag-filter,sql-filter,lateness,timed,transactions," +
-			"signed,replicated-pipelined,replicated-senders,grpc-send,grpc-receive,grpc-latency," +
+			"signed,replicated-pipelined,replicated-senders,grpc-send,grpc-receive,grpc-latency," + kafkaRowIDs + "," +
 			"footprint,sustained,queues,backlog,timers,burst,unacknowledged,unacknowledged-singly",
 		"systems": apogeeID + "," + fsyncID + "," + noFsyncID,
 		"dir":     dir,
@@ -97,7 +97,7 @@ func compare(ctx context.Context, o *options, out io.Writer) (err error) {
 	go func() { abort(l.watchDisk(ctx)) }()
 
 	fmt.Fprintln(out, l.describe(ctx))
-	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.signed, l.replicated, l.grpc, l.footprint, l.growth, l.holding, l.unacknowledged} {
+	for _, section := range []func(context.Context) (table, error){l.speed, l.features, l.signed, l.replicated, l.grpc, l.kafka, l.footprint, l.growth, l.holding, l.unacknowledged} {
 		t, err := section(ctx)
 		fmt.Fprint(out, t)
 		if ctx.Err() != nil {

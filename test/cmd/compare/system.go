@@ -43,6 +43,7 @@ type running struct {
 	nameServer string
 	broker     string             // Not set for a group.
 	grpc       string             // Set where it is served.
+	kafka      string             // Likewise.
 	processes  []*harness.Process // The broker's comes first.
 	// awake, if set, waits until a group that has been frozen serves again.
 	awake func(context.Context) error

@@ -17,11 +17,13 @@ final class Calls {
             String accessKey, String secretKey, String securityToken, boolean tls, boolean trace,
             String traceTopic, boolean traceCloud, Outcome checkOutcome,
             Map<String, String> subscriptions, boolean sql, Queue assign, boolean broadcast, boolean orderly,
-            List<String> suspendOn, List<String> failOn, int maxRetries, boolean fromFirst, String fromTime) {
+            List<String> suspendOn, List<String> failOn, int maxRetries, boolean fromFirst, String fromTime,
+            Map<String, String> settings) {
         Config {
             // Without an address, every client would ask a host on the internet for one.
             Objects.requireNonNull(nameServer);
             subscriptions = Objects.requireNonNullElse(subscriptions, Map.of());
+            settings = Objects.requireNonNullElse(settings, Map.of());
             suspendOn = Objects.requireNonNullElse(suspendOn, List.of());
             failOn = Objects.requireNonNullElse(failOn, List.of());
             checkOutcome = Objects.requireNonNullElse(checkOutcome, Outcome.UNKNOWN);
