@@ -46,12 +46,18 @@ func (t *Topic) fill(ctx context.Context, send func() (Result, error)) (backlog 
 // Drain reads all of a backlog that Fill made, with one consumer for each
 // broker. Its latency is that of a pull.
 func (t *Topic) Drain(ctx context.Context, backlog Backlog) (Result, error) {
-	return t.drain(ctx, backlog, everything, nil)
+	return t.Broadcast(ctx, backlog, 1)
 }
 
-func (t *Topic) drain(ctx context.Context, backlog Backlog, filter Filter, inspect func(message.Stored) error) (Result, error) {
+// Broadcast is Drain by several consumers at once, each of which reads it all.
+func (t *Topic) Broadcast(ctx context.Context, backlog Backlog, members int) (Result, error) {
+	return t.drain(ctx, backlog, everything, members, nil)
+}
+
+func (t *Topic) drain(ctx context.Context, backlog Backlog, filter Filter, members int, inspect func(message.Stored) error) (Result, error) {
 	var tasks []task
-	for i, ends := range backlog.to {
+	for n := range members * len(backlog.to) {
+		i := n / members
 		c, err := t.subscribe(ctx, t.brokers[i], backlog.from[i], filter)
 		if err != nil {
 			return Result{}, err
@@ -60,7 +66,7 @@ func (t *Topic) drain(ctx context.Context, backlog Backlog, filter Filter, inspe
 		c.inspect = inspect
 		tasks = append(tasks, func(ctx context.Context, m *meter) error {
 			defer context.AfterFunc(ctx, c.conn.close)()
-			return c.drain(m, ends)
+			return c.drain(m, backlog.to[i])
 		})
 	}
 	return t.measure(ctx, tasks...)

@@ -32,14 +32,27 @@ type Growth struct {
 // AwaitGrowth polls until the queues hold want messages beyond from, or have
 // not grown for as long as quiet. Nobody else may be sending to the topic.
 func (t *Topic) AwaitGrowth(ctx context.Context, from Ends, want int64, quiet time.Duration) (Growth, error) {
+	return awaitGrowth(ctx, t.counter(from), want, quiet)
+}
+
+// counter counts the messages that the queues hold beyond from.
+func (t *Topic) counter(from Ends) func(context.Context) (int64, error) {
+	return func(ctx context.Context) (int64, error) {
+		ends, err := t.Ends(ctx)
+		return ends.since(from), err
+	}
+}
+
+func awaitGrowth(ctx context.Context, count func(context.Context) (int64, error), want int64, quiet time.Duration) (Growth, error) {
 	growth := Growth{By: time.Now()}
 	for {
-		ends, err := t.Ends(ctx)
+		askedAt := time.Now() // Asking many queues takes a while, which is not the sends' time.
+		messages, err := count(ctx)
 		if err != nil {
 			return growth, err
 		}
-		if messages := ends.since(from); messages > growth.Messages {
-			growth = Growth{messages, time.Now()}
+		if messages > growth.Messages {
+			growth = Growth{messages, askedAt}
 		}
 		if growth.Messages > want {
 			return growth, fmt.Errorf("%d messages were acknowledged, and the queues grew by %d", want, growth.Messages)

@@ -20,6 +20,9 @@ const (
 	everything Filter = ""
 )
 
+// MatchingTag is that of the messages that the filters match.
+const MatchingTag = tag
+
 const (
 	propertyGrade = "grade"
 	sqlCondition  = propertyGrade + " > 8"
@@ -81,7 +84,7 @@ func (t *Topic) FillSparse(ctx context.Context, config SparseConfig) (Backlog, R
 // else. Its messages are all those passed over.
 func (t *Topic) Sift(ctx context.Context, backlog Backlog, filter Filter) (Result, error) {
 	var matches atomic.Int64
-	result, err := t.drain(ctx, backlog, filter, func(m message.Stored) error {
+	result, err := t.drain(ctx, backlog, filter, 1, func(m message.Stored) error {
 		if string(m.Properties().Get(message.PropertyTag)) != tag {
 			return fmt.Errorf("offset %d came, and does not match", m.QueueOffset())
 		}

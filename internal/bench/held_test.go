@@ -53,8 +53,8 @@ func TestEveryTransactionIsCommitted(t *testing.T) {
 	from := mustEnds(t, topic)
 	result, err := topic.Transact(t.Context(), smallLoad(Limit{Messages: 500}))
 	wantMessages(t, result, err, 500)
-	if queued := mustEnds(t, topic).since(from); queued != 500 || result.Uncommitted != 0 {
-		t.Fatalf("the queues hold %d messages and %d are uncommitted, want 500 and 0", queued, result.Uncommitted)
+	if queued := mustEnds(t, topic).since(from); queued != 500 || result.Missing != 0 {
+		t.Fatalf("the queues hold %d messages and %d are uncommitted, want 500 and 0", queued, result.Missing)
 	}
 }
 

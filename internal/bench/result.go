@@ -16,10 +16,10 @@ type Result struct {
 	Latency   Percentiles   `json:"latency"`
 	Failures  []Failure     `json:"failures,omitempty"` // In order of code.
 
-	Early       int64         `json:"early,omitzero"`       // Timers that came before they were due.
-	Earliest    time.Duration `json:"earliest_ns,omitzero"` // By how much, at worst.
-	Uncommitted int64         `json:"uncommitted,omitzero"` // Transactions whose commit had no effect.
-	Matches     int64         `json:"matches,omitzero"`     // Messages that a filter let through.
+	Early    int64         `json:"early,omitzero"`       // Timers that came before they were due.
+	Earliest time.Duration `json:"earliest_ns,omitzero"` // By how much, at worst.
+	Missing  int64         `json:"missing,omitzero"`     // Messages that were sent or committed, and reached no queue.
+	Matches  int64         `json:"matches,omitzero"`     // Messages that a filter let through.
 }
 
 // Percentiles describe a set of latencies, to three significant digits.
@@ -35,6 +35,16 @@ type Failure struct {
 	Code     wire.Code `json:"code"`
 	Messages int64     `json:"messages"`
 	Remark   string    `json:"remark"` // Of the first such reply.
+}
+
+// Over restates r for its messages having taken that long.
+func (r Result) Over(elapsed time.Duration) Result {
+	rate := perSecond(r.Messages, elapsed)
+	if r.Rate > 0 {
+		r.BodyRate *= rate / r.Rate
+	}
+	r.Elapsed, r.Rate, r.WorstRate = elapsed, rate, 0
+	return r
 }
 
 // Failed returns how many messages were refused.

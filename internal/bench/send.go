@@ -66,6 +66,14 @@ func (t *Topic) Send(ctx context.Context, config SendConfig) (Result, error) {
 	return t.send(ctx, config, newContent(config.BodySize, config.BatchSize), nil)
 }
 
+// SendPaced is Send at a steady number of requests a second.
+func (t *Topic) SendPaced(ctx context.Context, config SendConfig, perSecond int) (Result, error) {
+	if err := errors.Join(config.Validate(), checkRange("the rate", perSecond, int(time.Second))); err != nil {
+		return Result{}, err
+	}
+	return t.send(ctx, config, newContent(config.BodySize, config.BatchSize), newPace(perSecond))
+}
+
 // send is as fast as the broker allows, unless it has a pace.
 func (t *Topic) send(ctx context.Context, config SendConfig, content *content, pace *pace) (Result, error) {
 	budget := config.budget(config.BatchSize)

@@ -104,6 +104,9 @@ func (t *Topic) create(ctx context.Context, queues int) error {
 	})
 }
 
+// Name returns the topic's name, for a load that comes by another protocol.
+func (t *Topic) Name() string { return t.name }
+
 // Close deletes the consumer group, and the topic unless the target named it.
 // It does so even if ctx has ended, since an interrupted run must tidy up too.
 func (t *Topic) Close(ctx context.Context) error {

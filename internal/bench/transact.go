@@ -6,14 +6,9 @@ import (
 	"encoding/hex"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/wire"
 )
-
-// commitPatience is how long the queues may stand still before the commits
-// that are missing count as lost. RocketMQ drops those that it cannot keep up with.
-const commitPatience = 2 * time.Second
 
 // Transact sends half messages as Send does, and commits each on its reply. A
 // commit gets no answer, so the result counts the messages that reached their
@@ -23,26 +18,9 @@ func (t *Topic) Transact(ctx context.Context, config SendConfig) (Result, error)
 	if err := config.ValidateSingly(); err != nil {
 		return Result{}, err
 	}
-	from, err := t.Ends(ctx)
-	if err != nil {
-		return Result{}, err
-	}
 	content := newContent(config.BodySize, 1)
 	content.transactional = true
-	result, err := t.send(ctx, config, content, nil)
-	if err != nil {
-		return Result{}, err // Half messages alone are no result.
-	}
-	sentBy := time.Now()
-	growth, err := t.AwaitGrowth(ctx, from, result.Messages, commitPatience)
-	if err != nil {
-		return Result{}, err
-	}
-	result.Uncommitted, result.Messages = result.Messages-growth.Messages, growth.Messages
-	result.Elapsed += growth.By.Sub(sentBy)
-	result.Rate, result.WorstRate = perSecond(result.Messages, result.Elapsed), 0
-	result.BodyRate = result.Rate * float64(config.BodySize)
-	return result, nil
+	return t.Arrivals(ctx, 0, func() (Result, error) { return t.send(ctx, config, content, nil) })
 }
 
 // commits passes one-way commits from a connection's reader to its writer. If

@@ -87,8 +87,8 @@ func (c *benchCommand) Run(ctx context.Context, out *streams) (err error) {
 	if failed := result.Failed(); failed > 0 {
 		err = errors.Join(err, fmt.Errorf("the broker refused %d of %d messages", failed, failed+result.Messages))
 	}
-	if result.Uncommitted > 0 {
-		err = errors.Join(err, fmt.Errorf("%d commits had no effect", result.Uncommitted))
+	if result.Missing > 0 {
+		err = errors.Join(err, fmt.Errorf("%d commits had no effect", result.Missing))
 	}
 	return err
 }

@@ -21,7 +21,7 @@ func RocketMQProxyClasspath(ctx context.Context) (string, error) {
 }
 
 // StartRocketMQWithProxy is StartRocketMQ with the gRPC proxy inside the broker's
-// process, which spares it a hop. It also returns the proxy's address, and starts no slave.
+// process, which spares it a hop. It also returns the proxy's address.
 func StartRocketMQWithProxy(ctx context.Context, config RocketMQConfig) (r *RocketMQ, grpc string, err error) {
 	classpath, err := RocketMQProxyClasspath(ctx)
 	if err != nil {
@@ -50,6 +50,12 @@ func StartRocketMQWithProxy(ctx context.Context, config RocketMQConfig) (r *Rock
 		r.Kill()
 		return nil, "", fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
 	}
+	if config.SyncSlave {
+		if err := r.addSlave(ctx, config, classpath); err != nil {
+			r.Kill()
+			return nil, "", fmt.Errorf("add RocketMQ's slave: %w", err)
+		}
+	}
 	return r, loopbackAddr(grpcPort), nil
 }
 
@@ -61,6 +67,7 @@ func (c RocketMQConfig) proxyPart(brokerPort, grpcPort int, nameServer string) (
 	settings, err := json.Marshal(map[string]any{
 		"rocketMQClusterName": "DefaultCluster", "namesrvAddr": nameServer, "grpcServerPort": grpcPort,
 		"localServeAddr": loopback, "remotingAccessAddr": loopback,
+		"enableTopicMessageTypeCheck": false, // So that a topic takes every kind of message.
 	})
 	return part, errors.Join(err, os.MkdirAll(c.Dir, 0o750), os.WriteFile(settingsPath, settings, 0o600), os.WriteFile(part.mainClass, loopbackProxy, 0o600))
 }

@@ -4,10 +4,11 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/bench"
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 const (
@@ -21,14 +22,7 @@ const (
 
 var featureSuite = suite{
 	title: "Filters, timers and transactions", workloads: featureWorkloads, peers: []string{fsyncID}, targets: []string{"Must reach"},
-	settings: map[string]string{
-		"enablePropertyFilter": "true",
-		// Or it would scan and rewrite the half messages of one run during later ones.
-		"transactionCheckInterval": fmt.Sprint(day.Milliseconds()),
-		// Once this long has passed since the last commit, a thread of 5.5.1 spins for
-		// good. Under load its batches go out by size, whatever the interval.
-		"transactionOpBatchInterval": fmt.Sprint(day.Milliseconds()),
-	},
+	settings: rig.FeatureSettings,
 }
 
 var twiceFsync = []target{ratioTarget{fsyncID, atLeast(2)}}
@@ -37,24 +31,24 @@ var twiceFsync = []target{ratioTarget{fsyncID, atLeast(2)}}
 var featureWorkloads = []workload{
 	{
 		id: "tag-filter", title: "Tag filter, 1 match in 1,000 × 1 KiB: messages passed over",
-		run: siftRate(bench.ByTag), format: formatRate, targets: twiceFsync,
+		run: siftRate(bench.ByTag), format: report.Rate, targets: twiceFsync,
 	},
 	{
 		id: "sql-filter", title: "SQL92 filter, 1 match in 1,000 × 1 KiB: messages passed over",
-		run: siftRate(bench.BySQL), format: formatRate, targets: twiceFsync,
+		run: siftRate(bench.BySQL), format: report.Rate, targets: twiceFsync,
 	},
 	{
 		id: "lateness", title: "Lateness at p99 of 10,000 timers a second, 1 KiB",
-		run: lateness, pace: timersPerSecond, format: formatSeconds, targets: []target{timeTarget{atMost(0.010)}},
+		run: lateness, pace: timersPerSecond, format: report.Seconds, targets: []target{timeTarget{atMost(0.010)}},
 	},
 	{
 		id: "timed", title: "Timed sends, 4 connections × 64 in flight, 1 KiB",
 		// No timer fires during the comparison, and RocketMQ takes none beyond 3 days.
-		run: rateOf(timedLoad(pipelined, time.Hour, day)), format: formatRate, targets: twiceFsync,
+		run: rateOf(timedLoad(pipelined, time.Hour, day)), format: report.Rate, targets: twiceFsync,
 	},
 	{
 		id: "transactions", title: "Committed transactions, 4 connections × 64 in flight, 1 KiB",
-		run: rateOf(transactionLoad), format: formatRate, targets: twiceFsync,
+		run: rateOf(transactionLoad), format: report.Rate, targets: twiceFsync,
 	},
 }
 
@@ -69,7 +63,7 @@ func transactionLoad(ctx context.Context, topic *bench.Topic, limit bench.Limit)
 }
 
 // lateness sends for half as long again, since nothing fires at first.
-func lateness(ctx context.Context, _ *instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error) {
+func lateness(ctx context.Context, _ *rig.Instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error) {
 	result, err := topic.Lateness(ctx, bench.LatenessConfig{
 		SendConfig: limited(pipelined, bench.Limit{Duration: d + d/2}), Rate: timersPerSecond, Ahead: bench.DefaultAhead,
 	})
@@ -78,11 +72,11 @@ func lateness(ctx context.Context, _ *instance, topic *bench.Topic, d time.Durat
 
 // siftRate reads one backlog over and over, since a single pass can be too short to time.
 func siftRate(filter bench.Filter) trial {
-	return func(ctx context.Context, in *instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error) {
+	return func(ctx context.Context, in *rig.Instance, topic *bench.Topic, d time.Duration) (float64, bench.Result, error) {
 		limit := bench.Limit{Messages: 1 + int64(d.Seconds()*sparsePerSecond)}
 		backlog, result, err := topic.FillSparse(ctx, bench.SparseConfig{SendConfig: limited(pipelined, limit), OneIn: oneIn})
 		if err == nil {
-			err = in.settle(ctx)
+			err = in.Settle(ctx)
 		}
 		var passed int64
 		var took time.Duration

@@ -8,7 +8,10 @@ import (
 	"log"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/test/harness"
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 // idleTime lets the work that follows a start end before memory is read.
@@ -16,18 +19,18 @@ const idleTime = 2 * time.Second
 
 // footprint measures empty systems, one at a time, so RocketMQ has its whole
 // stock heap. A small heap shows how much of its footprint is only that setting.
-func (l *lab) footprint(ctx context.Context) (table, error) {
+func (l *lab) footprint(ctx context.Context) (report.Table, error) {
 	if !l.wantsRow("footprint") {
-		return table{}, nil
+		return report.Table{}, nil
 	}
-	var systems []system
+	var systems []rig.System
 	if l.wantsSystem(apogeeID) {
-		systems = append(systems, l.apogee())
+		systems = append(systems, l.Apogee())
 	}
 	if l.wantsRocketMQ() {
 		systems = append(systems,
-			l.rocketMQ("stock heap", harness.RocketMQConfig{Heap: gibibytes(stockHeapGiB), JVMFlags: stockJVMFlags}),
-			l.rocketMQ("256 MB heap", harness.RocketMQConfig{Heap: "256m"}))
+			l.RocketMQ("stock heap", harness.RocketMQConfig{Heap: rig.StockHeap, JVMFlags: rig.StockJVMFlags}),
+			l.RocketMQ("256 MB heap", harness.RocketMQConfig{Heap: "256m"}))
 	}
 
 	header := []string{"Empty, name server included"}
@@ -36,43 +39,43 @@ func (l *lab) footprint(ctx context.Context) (table, error) {
 	for _, s := range systems {
 		bytes, seconds, err := l.medianFootprint(ctx, s)
 		if err != nil {
-			return table{}, fmt.Errorf("footprint of %s: %w", s.name, err)
+			return report.Table{}, fmt.Errorf("footprint of %s: %w", s.Name, err)
 		}
-		header = append(header, s.name)
-		memoryRow, startRow = append(memoryRow, formatBytes(bytes)), append(startRow, formatSeconds(seconds))
-		if !s.isJVM {
-			targets[0] = []string{atMost(50e6).cell(bytes, formatBytes), atMost(30e6).cell(bytes, formatBytes)}
-			targets[1] = []string{atMost(0.3).cell(seconds, formatSeconds), atMost(0.1).cell(seconds, formatSeconds)}
+		header = append(header, s.Name)
+		memoryRow, startRow = append(memoryRow, report.Bytes(bytes)), append(startRow, report.Seconds(seconds))
+		if !s.IsJVM {
+			targets[0] = []string{atMost(50e6).cell(bytes, report.Bytes), atMost(30e6).cell(bytes, report.Bytes)}
+			targets[1] = []string{atMost(0.3).cell(seconds, report.Seconds), atMost(0.1).cell(seconds, report.Seconds)}
 		}
 	}
 	if l.wantsSystem(apogeeID) {
 		header = append(header, "Must reach", "Goal")
 	}
-	return table{header: header, rows: [][]string{append(memoryRow, targets[0]...), append(startRow, targets[1]...)}}, nil
+	return report.Table{Header: header, Rows: [][]string{append(memoryRow, targets[0]...), append(startRow, targets[1]...)}}, nil
 }
 
-func (l *lab) medianFootprint(ctx context.Context, s system) (bytes, seconds float64, err error) {
+func (l *lab) medianFootprint(ctx context.Context, s rig.System) (bytes, seconds float64, err error) {
 	var sizes, starts []float64
 	for range l.Runs {
 		size, start, err := l.idle(ctx, s)
 		if err != nil {
 			return 0, 0, err
 		}
-		log.Printf("footprint  %s: %s, ready in %s", s.name, formatBytes(size), formatSeconds(start))
+		log.Printf("footprint  %s: %s, ready in %s", s.Name, report.Bytes(size), report.Seconds(start))
 		sizes, starts = append(sizes, size), append(starts, start)
 	}
-	return median(sizes), median(starts), nil
+	return report.Median(sizes), report.Median(starts), nil
 }
 
-func (l *lab) idle(ctx context.Context, s system) (bytes, startSeconds float64, err error) {
-	in, err := l.start(ctx, s)
+func (l *lab) idle(ctx context.Context, s rig.System) (bytes, startSeconds float64, err error) {
+	in, err := l.Start(ctx, s)
 	if err != nil {
 		return 0, 0, err
 	}
-	defer in.stop()
-	if err := sleep(ctx, idleTime); err != nil {
+	defer in.Stop()
+	if err := env.Sleep(ctx, idleTime); err != nil {
 		return 0, 0, err
 	}
-	m, err := in.memory()
-	return float64(m.total), in.startTook.Seconds(), err
+	m, err := in.Memory()
+	return float64(m.Total), in.StartTook.Seconds(), err
 }

@@ -11,6 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/bench"
+	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 const (
@@ -24,59 +27,59 @@ const (
 var smallPipelined = bench.SendConfig{Connections: 4, InFlight: 64, BodySize: 128, BatchSize: 1}
 
 // holding measures Apogee alone with very many timers.
-func (l *lab) holding(ctx context.Context) (table, error) {
+func (l *lab) holding(ctx context.Context) (report.Table, error) {
 	return l.alone(ctx, "Apogee with timers of 128 B", part{"timers", l.timers}, part{"burst", l.burst})
 }
 
-func (l *lab) timers(ctx context.Context, t *table) error {
-	in, err := l.start(ctx, l.apogee())
+func (l *lab) timers(ctx context.Context, t *report.Table) error {
+	in, err := l.Start(ctx, l.Apogee())
 	if err != nil {
 		return err
 	}
-	defer in.stop()
-	topic, err := in.openKept(ctx)
+	defer in.Stop()
+	topic, err := in.OpenKept(ctx)
 	if err != nil {
 		return err
 	}
 	send := timedLoad(smallPipelined, day, 30*day)
-	result, peak, err := in.sendWatchingMemory(ctx, topic, send, bench.Limit{Messages: l.Timers})
+	result, peak, err := sendWatchingMemory(ctx, in, topic, send, bench.Limit{Messages: l.Timers})
 	if err != nil {
 		return err
 	}
-	logRun("timers", in.name, formatBytes(peak), result)
+	logRun("timers", in.Name, report.Bytes(peak), result)
 	pending := humanize.Comma(result.Messages) + " timers"
-	t.add("Peak memory outside the page cache, while taking "+pending+" due in 1 to 30 days",
-		formatBytes(peak)+", at "+formatRate(result.Rate), memoryBound.cell(peak, formatBytes))
+	t.Add("Peak memory outside the page cache, while taking "+pending+" due in 1 to 30 days",
+		report.Bytes(peak)+", at "+report.Rate(result.Rate), memoryBound.cell(peak, report.Bytes))
 	if err := l.addRestartRow(ctx, t, in, pending+" pending", atMost(2), send); err != nil {
 		return err
 	}
-	if err := in.settle(ctx); err != nil {
+	if err := in.Settle(ctx); err != nil {
 		return err
 	}
-	m, err := in.memory()
+	m, err := in.Memory()
 	if err != nil {
 		return err
 	}
-	after := float64(m.anonymous)
-	t.add("Memory outside the page cache after that start", formatBytes(after), memoryBound.cell(after, formatBytes))
+	after := float64(m.Anonymous)
+	t.Add("Memory outside the page cache after that start", report.Bytes(after), memoryBound.cell(after, report.Bytes))
 	return nil
 }
 
 // burst runs the pipelined load while timers that share an instant fire into another topic.
-func (l *lab) burst(ctx context.Context, t *table) error {
-	in, err := l.start(ctx, l.apogee())
+func (l *lab) burst(ctx context.Context, t *report.Table) error {
+	in, err := l.Start(ctx, l.Apogee())
 	if err != nil {
 		return err
 	}
-	defer in.stop()
-	_, calm, err := in.try(ctx, rateOf(plainLoad), defaultQueues, l.Duration)
+	defer in.Stop()
+	_, calm, err := try(ctx, in, rateOf(plainLoad), rig.DefaultQueues, l.Duration)
 	if err != nil {
 		return err
 	}
 	var during bench.Result
 	var took time.Duration
-	err = in.withTopic(ctx, defaultQueues, func(ordinary *bench.Topic) error {
-		return in.withTopic(ctx, defaultQueues, func(timers *bench.Topic) (err error) {
+	err = in.WithTopic(ctx, rig.DefaultQueues, func(ordinary *bench.Topic) error {
+		return in.WithTopic(ctx, rig.DefaultQueues, func(timers *bench.Topic) (err error) {
 			// Time enough to take the timers at half the ordinary rate, and to come to rest.
 			lead := time.Duration(2*float64(l.Burst)/calm.Rate*float64(time.Second)) + 2*time.Second
 			during, took, err = l.sendThroughBurst(ctx, in, ordinary, timers, time.Now().Add(lead))
@@ -86,39 +89,39 @@ func (l *lab) burst(ctx context.Context, t *table) error {
 	if err := errors.Join(err, refusals(calm), refusals(during)); err != nil {
 		return err
 	}
-	logRun("burst", in.name, formatSeconds(took.Seconds()), during)
+	logRun("burst", in.Name, report.Seconds(took.Seconds()), during)
 
 	beside := func(with, without time.Duration) string {
-		return formatSeconds(with.Seconds()) + " against " + formatSeconds(without.Seconds())
+		return report.Seconds(with.Seconds()) + " against " + report.Seconds(without.Seconds())
 	}
-	t.add("Time for "+humanize.Comma(l.Burst)+" due at one instant to reach their queues, under the pipelined load",
-		formatSeconds(took.Seconds()), absent)
-	t.add("That load's rate meanwhile, against without the burst", formatRate(during.Rate)+" against "+formatRate(calm.Rate), absent)
-	t.add("Its p99", beside(during.Latency.P99, calm.Latency.P99), absent)
-	t.add("Its slowest send", beside(during.Latency.Max, calm.Latency.Max),
-		atMost(stallSeconds).cell(during.Latency.Max.Seconds(), formatSeconds))
+	t.Add("Time for "+humanize.Comma(l.Burst)+" due at one instant to reach their queues, under the pipelined load",
+		report.Seconds(took.Seconds()), report.Absent)
+	t.Add("That load's rate meanwhile, against without the burst", report.Rate(during.Rate)+" against "+report.Rate(calm.Rate), report.Absent)
+	t.Add("Its p99", beside(during.Latency.P99, calm.Latency.P99), report.Absent)
+	t.Add("Its slowest send", beside(during.Latency.Max, calm.Latency.Max),
+		atMost(stallSeconds).cell(during.Latency.Max.Seconds(), report.Seconds))
 	return nil
 }
 
 // sendThroughBurst sets the timers, then sends to the ordinary topic from the
 // instant when they are due until the last has reached its queue.
 func (l *lab) sendThroughBurst(
-	ctx context.Context, in *instance, ordinary, timers *bench.Topic, due time.Time,
+	ctx context.Context, in *rig.Instance, ordinary, timers *bench.Topic, due time.Time,
 ) (during bench.Result, took time.Duration, err error) {
 	from, err := timers.Ends(ctx)
 	if err != nil {
 		return during, 0, err
 	}
 	set, err := timers.SendTimed(ctx, bench.TimedConfig{SendConfig: limited(smallPipelined, bench.Limit{Messages: l.Burst}), From: due})
-	if err := errors.Join(err, refusals(set), in.settle(ctx)); err != nil {
+	if err := errors.Join(err, refusals(set), in.Settle(ctx)); err != nil {
 		return during, 0, err
 	}
 	const headStart = 10 * time.Millisecond // For the senders to connect.
 	wait := time.Until(due) - headStart
 	if wait < 0 {
-		return during, 0, fmt.Errorf("the timers were taken at only %s, and fell due before the broker was at rest", formatRate(set.Rate))
+		return during, 0, fmt.Errorf("the timers were taken at only %s, and fell due before the broker was at rest", report.Rate(set.Rate))
 	}
-	if err := sleep(ctx, wait); err != nil {
+	if err := env.Sleep(ctx, wait); err != nil {
 		return during, 0, err
 	}
 

@@ -6,12 +6,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log"
 	"slices"
 	"time"
 
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/kafkaload"
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 // kafkaColumn is a system in Kafka's table. Syncing is a setting of the topic,
@@ -27,43 +28,30 @@ var kafkaColumns = []kafkaColumn{
 	{id: noFsyncID, name: "Kafka, no fsync"},
 }
 
-// apacheKafka is one node with the heap and flags of its start script.
-func (l *lab) apacheKafka() system {
-	// Otherwise the data of past runs stays for a minute.
-	settings := map[string]string{"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0"}
-	return system{name: "Kafka", isJVM: true, launch: func(ctx context.Context, dir string) (running, error) {
-		k, err := harness.StartKafka(ctx, harness.KafkaConfig{Dir: dir, JVMFlags: harness.StockKafkaJVM, Settings: settings, Prefix: l.pinned()})
-		if err != nil {
-			return running{}, err
-		}
-		return running{kafka: k.Addr, processes: []*harness.Process{k.Process}}, nil
-	}}
-}
-
 // kafkaRace holds the brokers of Kafka's table, which are frozen between their turns.
 type kafkaRace struct {
 	*lab
-	apogee, peer contender
+	apogee, peer rig.Contender
 	// memory is the most that each broker had after a run, outside the page cache.
-	memory map[*contender]float64
+	memory map[*rig.Contender]float64
 }
 
-func (l *lab) kafka(ctx context.Context) (table, error) {
+func (l *lab) kafka(ctx context.Context) (report.Table, error) {
 	rows := slices.DeleteFunc(slices.Clone(kafkaRows), func(row kafkaRow) bool { return !l.wantsRow(row.id) })
 	columns := slices.DeleteFunc(slices.Clone(kafkaColumns), func(c kafkaColumn) bool { return !l.wantsSystem(c.id) })
 	if len(rows) == 0 || len(columns) == 0 {
-		return table{}, nil
+		return report.Table{}, nil
 	}
-	race := &kafkaRace{lab: l, apogee: contender{system: l.apogee()}, peer: contender{system: l.apacheKafka()}, memory: map[*contender]float64{}}
-	defer race.apogee.stop()
-	defer race.peer.stop()
-	t := table{header: []string{"Kafka's protocol: records, and broker CPU for each"}, notes: []string{fmt.Sprintf(
+	race := &kafkaRace{lab: l, apogee: rig.Contender{System: l.Apogee()}, peer: rig.Contender{System: l.Kafka()}, memory: map[*rig.Contender]float64{}}
+	defer race.apogee.Stop()
+	defer race.peer.Stop()
+	t := report.Table{Header: []string{"Kafka's protocol: records, and broker CPU for each"}, Notes: []string{fmt.Sprintf(
 		"Apache Kafka %s: one KRaft node with its start script's heap and flags, warmed for %v; fsync is flush.messages=1. "+
 			"Producers are idempotent, with acks=all. Runs last %v.", harness.KafkaVersion, l.WarmUp, race.runLength())}}
 	for _, column := range columns {
-		t.header = append(t.header, column.name)
+		t.Header = append(t.Header, column.name)
 	}
-	t.header = append(t.header, "Against fsync", "Against no fsync", "Must reach", "And")
+	t.Header = append(t.Header, "Against fsync", "Against no fsync", "Must reach", "And")
 
 	if l.wantsSystem(fsyncID) || l.wantsSystem(noFsyncID) {
 		if err := race.startPeer(ctx, rows); err != nil {
@@ -82,27 +70,21 @@ func (l *lab) kafka(ctx context.Context) (table, error) {
 // runLength is half of the other tables', as batches fill a disk several times as fast.
 func (r *kafkaRace) runLength() time.Duration { return r.Duration / 2 }
 
-func (r *kafkaRace) brokerOf(column kafkaColumn) *contender {
+func (r *kafkaRace) brokerOf(column kafkaColumn) *rig.Contender {
 	if column.id == apogeeID {
 		return &r.apogee
 	}
 	return &r.peer
 }
 
-// startPeer warms Kafka on both cores, for the reason that warm gives.
-func (r *kafkaRace) startPeer(ctx context.Context, rows []kafkaRow) (err error) {
+func (r *kafkaRace) startPeer(ctx context.Context, rows []kafkaRow) error {
 	if _, err := harness.KafkaClasspath(ctx); err != nil {
 		return err
 	}
-	if r.peer.current, err = r.start(ctx, r.peer.system); err != nil {
-		return err
-	}
-	in := r.peer.current
-	defer in.freeze()
-	log.Printf("warming %s for %v", in.name, r.WarmUp)
-	if err := in.pin(ctx, r.brokerCore, r.loadCore); err != nil {
-		return err
-	}
+	return r.Prepare(ctx, &r.peer, func(in *rig.Instance) error { return r.warmPeer(ctx, in, rows) })
+}
+
+func (r *kafkaRace) warmPeer(ctx context.Context, in *rig.Instance, rows []kafkaRow) error {
 	turn := r.WarmUp / time.Duration(3*len(rows))
 	for i, began := 0, time.Now(); r.WarmUp > 0 && (i < len(rows) || time.Since(began) < r.WarmUp); i++ {
 		// Mostly without fsync, where the compiler sees the most requests.
@@ -110,14 +92,14 @@ func (r *kafkaRace) startPeer(ctx context.Context, rows []kafkaRow) (err error) 
 		if i%5 == 4 {
 			column = kafkaColumns[1]
 		}
-		if _, err := in.tryKafka(ctx, rows[i%len(rows)], column, turn); err != nil {
+		if _, err := tryKafka(ctx, in, rows[i%len(rows)], column, turn); err != nil {
 			return err
 		}
 	}
-	return in.pin(ctx, r.brokerCore)
+	return nil
 }
 
-func (r *kafkaRace) addRow(ctx context.Context, t *table, row kafkaRow, columns []kafkaColumn) error {
+func (r *kafkaRace) addRow(ctx context.Context, t *report.Table, row kafkaRow, columns []kafkaColumn) error {
 	rates, costs := map[string][]float64{}, map[string][]float64{}
 	for run := range r.Runs {
 		for i := range columns {
@@ -134,47 +116,47 @@ func (r *kafkaRace) addRow(ctx context.Context, t *table, row kafkaRow, columns 
 	}
 	cells, medians := []string{row.title}, map[string]float64{}
 	for _, column := range columns {
-		cell := absent
+		cell := report.Absent
 		if len(rates[column.id]) > 0 {
-			medians[column.id] = median(rates[column.id])
-			cell = formatRate(medians[column.id]) + ", " + formatSeconds(median(costs[column.id]))
+			medians[column.id] = report.Median(rates[column.id])
+			cell = report.Rate(medians[column.id]) + ", " + report.Seconds(report.Median(costs[column.id]))
 		}
 		cells = append(cells, cell)
 	}
-	t.add(append(cells, judgeKafka(medians, row.targets)...)...)
+	t.Add(append(cells, judgeKafka(medians, row.targets)...)...)
 	return nil
 }
 
 // turn makes one run. Apogee starts afresh for each, since it would keep more data than the disk is given.
 func (r *kafkaRace) turn(ctx context.Context, row kafkaRow, column kafkaColumn) (figures kafkaFigures, err error) {
 	c := r.brokerOf(column)
-	if !c.isJVM {
-		if c.current, err = r.start(ctx, c.system); err != nil {
+	if !c.IsJVM {
+		if c.Current, err = r.Start(ctx, c.System); err != nil {
 			return figures, err
 		}
-		defer c.stop()
+		defer c.Stop()
 	}
-	c.current.thaw()
-	defer c.current.freeze()
-	if figures, err = c.current.tryKafka(ctx, row, column, r.runLength()); err != nil {
+	c.Current.Thaw()
+	defer c.Current.Freeze()
+	if figures, err = tryKafka(ctx, c.Current, row, column, r.runLength()); err != nil {
 		return figures, err
 	}
-	r.memory[c] = max(r.memory[c], float64(figures.memory.anonymous))
-	logRun(row.id, column.name, formatSeconds(figures.cpuEach), figures.Result)
+	r.memory[c] = max(r.memory[c], float64(figures.memory.Anonymous))
+	logRun(row.id, column.name, report.Seconds(figures.cpuEach), figures.Result)
 	return figures, nil
 }
 
-func (r *kafkaRace) addMemory(t *table, columns []kafkaColumn) {
+func (r *kafkaRace) addMemory(t *report.Table, columns []kafkaColumn) {
 	cells, bytes := []string{"Memory outside the page cache, the most after any run"}, map[string]float64{}
 	for _, column := range columns {
 		bytes[column.id] = r.memory[r.brokerOf(column)]
-		cells = append(cells, formatBytes(bytes[column.id]))
+		cells = append(cells, report.Bytes(bytes[column.id]))
 	}
-	t.add(append(cells, judgeKafka(bytes, []target{ratioTarget{noFsyncID, atMost(0.1)}})...)...)
+	t.Add(append(cells, judgeKafka(bytes, []target{ratioTarget{noFsyncID, atMost(0.1)}})...)...)
 }
 
 func judgeKafka(figures map[string]float64, targets []target) []string {
-	cells := []string{ratioCell(figures, fsyncID), ratioCell(figures, noFsyncID), absent, absent}
+	cells := []string{ratioCell(figures, fsyncID), ratioCell(figures, noFsyncID), report.Absent, report.Absent}
 	for i, target := range targets {
 		cells[2+i] = target.cell(figures)
 	}
@@ -182,11 +164,11 @@ func judgeKafka(figures map[string]float64, targets []target) []string {
 }
 
 // tryKafka makes one run on a fresh topic.
-func (in *instance) tryKafka(ctx context.Context, row kafkaRow, column kafkaColumn, d time.Duration) (kafkaFigures, error) {
-	topic, err := kafkaload.Open(ctx, kafkaload.Target{Addr: in.kafka, Partitions: defaultQueues, Settings: column.settings})
+func tryKafka(ctx context.Context, in *rig.Instance, row kafkaRow, column kafkaColumn, d time.Duration) (kafkaFigures, error) {
+	topic, err := kafkaload.Open(ctx, kafkaload.Target{Addr: in.Kafka, Partitions: rig.DefaultQueues, Settings: column.settings})
 	if err != nil {
 		return kafkaFigures{}, err
 	}
 	figures, err := row.run(ctx, in, topic, d)
-	return figures, errors.Join(err, topic.Close(ctx), in.settle(ctx))
+	return figures, errors.Join(err, topic.Close(ctx), in.Settle(ctx))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/test/kafkaload"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 // kafkaRowIDs are what --rows calls them.
@@ -54,7 +55,7 @@ const (
 func batched(bodySize int, codec kgo.CompressionCodec) kafkaload.ProduceConfig {
 	const recordOverhead = 10
 	send := bench.SendConfig{Connections: 4, InFlight: javaInFlight, BodySize: bodySize, BatchSize: javaBatchBytes / (bodySize + recordOverhead)}
-	return kafkaload.ProduceConfig{SendConfig: send, Spread: defaultQueues, Codec: codec}
+	return kafkaload.ProduceConfig{SendConfig: send, Spread: rig.DefaultQueues, Codec: codec}
 }
 
 func unbatched(bodySize, producers, inFlight int) kafkaload.ProduceConfig {
@@ -64,7 +65,7 @@ func unbatched(bodySize, producers, inFlight int) kafkaload.ProduceConfig {
 // scattered stores the same as unbatched, with fewer requests.
 func scattered(bodySize int) kafkaload.ProduceConfig {
 	config := unbatched(bodySize, 4, javaInFlight)
-	config.Spread = defaultQueues
+	config.Spread = rig.DefaultQueues
 	return config
 }
 
@@ -72,14 +73,14 @@ func scattered(bodySize int) kafkaload.ProduceConfig {
 type kafkaFigures struct {
 	bench.Result
 	cpuEach float64 // Seconds of the broker's, for each record.
-	memory  memory
+	memory  rig.Memory
 }
 
-func (row kafkaRow) run(ctx context.Context, in *instance, topic *kafkaload.Topic, d time.Duration) (kafkaFigures, error) {
+func (row kafkaRow) run(ctx context.Context, in *rig.Instance, topic *kafkaload.Topic, d time.Duration) (kafkaFigures, error) {
 	load := row.load
 	if !row.fetches {
 		load.Limit = bench.Limit{Duration: d}
-		return in.meter(ctx, func() (bench.Result, error) { return topic.Produce(ctx, load) })
+		return meter(ctx, in, func() (bench.Result, error) { return topic.Produce(ctx, load) })
 	}
 	const batchesPerSecond, bytesPerSecond = 50_000, 128 << 20
 	backlog := min(batchesPerSecond*load.BatchSize, bytesPerSecond/load.BodySize)
@@ -87,23 +88,23 @@ func (row kafkaRow) run(ctx context.Context, in *instance, topic *kafkaload.Topi
 	if _, err := topic.Produce(ctx, load); err != nil {
 		return kafkaFigures{}, err
 	}
-	return in.meter(ctx, func() (bench.Result, error) { return topic.Fetch(ctx, load.Connections, d) })
+	return meter(ctx, in, func() (bench.Result, error) { return topic.Fetch(ctx, load.Connections, d) })
 }
 
 // meter runs a load on a settled broker.
-func (in *instance) meter(ctx context.Context, load func() (bench.Result, error)) (figures kafkaFigures, err error) {
-	if err := in.settle(ctx); err != nil {
+func meter(ctx context.Context, in *rig.Instance, load func() (bench.Result, error)) (figures kafkaFigures, err error) {
+	if err := in.Settle(ctx); err != nil {
 		return figures, err
 	}
-	before, err := in.cpuTime()
+	before, err := in.CPUTime()
 	if err != nil {
 		return figures, err
 	}
 	if figures.Result, err = load(); err != nil {
 		return figures, err
 	}
-	after, cpuErr := in.cpuTime()
+	after, cpuErr := in.CPUTime()
 	figures.cpuEach = (after - before).Seconds() / float64(figures.Messages)
-	figures.memory, err = in.memory()
+	figures.memory, err = in.Memory()
 	return figures, errors.Join(cpuErr, err)
 }

@@ -4,64 +4,18 @@ package main
 
 import (
 	"context"
-	"fmt"
 
-	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/internal/wire"
-	"github.com/apogeemq/apogee/test/harness"
-)
-
-// superUser makes the load on both systems. RocketMQ spares such a user its rules.
-var (
-	superUser     = bench.Access{AccessKey: "compare", SecretKey: "only-for-loopback"}
-	superUserJSON = fmt.Sprintf(`{"username":%q,"password":%q,"userType":"Super"}`, superUser.AccessKey, superUser.SecretKey)
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 var signedSuite = suite{
 	title: "Signed, with access control on", signed: true, peers: []string{fsyncID, noFsyncID}, targets: []string{"Must reach"},
-	settings: map[string]string{
-		"authenticationEnabled":          "true",
-		"authorizationEnabled":           "true",
-		"authenticationMetadataProvider": "org.apache.rocketmq.auth.authentication.provider.LocalAuthenticationMetadataProvider",
-		"authorizationMetadataProvider":  "org.apache.rocketmq.auth.authorization.provider.LocalAuthorizationMetadataProvider",
-		"initAuthenticationUser":         superUserJSON,
-	},
+	settings: rig.SignedSettings,
 	workloads: []workload{{
 		id: "signed", title: "Pipelined: 4 connections × 64 in flight, 1 KiB",
-		run: sendRate(pipelined), format: formatRate, targets: []target{ratioTarget{fsyncID, atLeast(3)}},
+		run: sendRate(pipelined), format: report.Rate, targets: []target{ratioTarget{fsyncID, atLeast(3)}},
 	}},
 }
 
-func (l *lab) signed(ctx context.Context) (table, error) { return l.race(ctx, signedSuite) }
-
-// demandingSignatures gives s the super user, and makes sure that it lets nobody else in.
-func demandingSignatures(s system) system {
-	launch := s.launch
-	s.access, s.launch = superUser, func(ctx context.Context, dir string) (running, error) {
-		r, err := launch(ctx, dir)
-		if err == nil {
-			if err = closeDoors(ctx, r.broker); err != nil {
-				(&instance{running: r}).kill()
-			}
-		}
-		return r, err
-	}
-	return s
-}
-
-// closeDoors makes Apogee's first account. RocketMQ has it from its settings, and refuses.
-func closeDoors(ctx context.Context, broker string) error {
-	conn, err := harness.Dial(ctx, broker)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if _, err := conn.Call(ctx, wire.CreateUser, harness.Fields{"username": superUser.AccessKey}, []byte(superUserJSON)); err != nil {
-		return err
-	}
-	reply, err := harness.Request(ctx, broker, wire.GetMaxOffset, harness.Fields{"topic": harness.BrokerName, "queueId": 0})
-	if err == nil && reply.Code != wire.NoPermission {
-		err = fmt.Errorf("an unsigned request gets code %d, so access control is not on: %s", reply.Code, reply.Remark)
-	}
-	return err
-}
+func (l *lab) signed(ctx context.Context) (report.Table, error) { return l.race(ctx, signedSuite) }

@@ -12,15 +12,9 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/test/harness"
+	"github.com/apogeemq/apogee/test/report"
+	"github.com/apogeemq/apogee/test/rig"
 )
-
-// contender is a column of the speed table. It is frozen between its turns.
-type contender struct {
-	id string
-	system
-	current *instance
-}
 
 // suite is a table of workloads. It has JVMs of its own, so that what its rows
 // leave behind cannot touch another's.
@@ -36,64 +30,30 @@ type suite struct {
 	targets    []string // Headings of each workload's targets.
 }
 
-var peerVariants = map[string]struct {
-	name  string
-	flush harness.FlushType
-}{fsyncID: {"fsync", harness.SyncFlush}, noFsyncID: {"no fsync", harness.AsyncFlush}}
-
-func (l *lab) contenders(s suite) []*contender {
-	all := []*contender{{id: apogeeID, system: l.apogee()}}
-	if s.replicated {
-		all[0].system = l.threeVoters()
-	}
-	for _, id := range s.peers {
-		variant := peerVariants[id]
-		config := harness.RocketMQConfig{Flush: variant.flush, Heap: l.sharedHeap(), JVMFlags: stockJVMFlags, Settings: s.settings, SyncSlave: s.replicated}
-		peer := l.rocketMQ
-		if s.proxied {
-			peer = l.proxiedRocketMQ
-		}
-		all = append(all, &contender{id: id, system: peer(variant.name, config)})
-	}
-	if s.signed {
-		for _, c := range all {
-			c.system = demandingSignatures(c.system)
-		}
-	}
-	return slices.DeleteFunc(all, func(c *contender) bool { return !l.wantsSystem(c.id) })
-}
-
-func (c *contender) stop() {
-	if c.current != nil {
-		c.current.stop()
-		c.current = nil
-	}
-}
-
-func (l *lab) speed(ctx context.Context) (table, error)    { return l.race(ctx, plainSuite) }
-func (l *lab) features(ctx context.Context) (table, error) { return l.race(ctx, featureSuite) }
+func (l *lab) speed(ctx context.Context) (report.Table, error)    { return l.race(ctx, plainSuite) }
+func (l *lab) features(ctx context.Context) (report.Table, error) { return l.race(ctx, featureSuite) }
 
 // race measures a suite's selected workloads on the selected systems.
-func (l *lab) race(ctx context.Context, s suite) (table, error) {
+func (l *lab) race(ctx context.Context, s suite) (report.Table, error) {
 	selected := slices.DeleteFunc(slices.Clone(s.workloads), func(w workload) bool { return !l.wantsRow(w.id) })
 	contenders := l.contenders(s)
 	if len(contenders) == 0 {
-		return table{}, nil
+		return report.Table{}, nil
 	}
-	t := table{header: []string{s.title}}
+	t := report.Table{Header: []string{s.title}}
 	for _, c := range contenders {
-		defer c.stop()
-		t.header = append(t.header, c.name)
+		defer c.Stop()
+		t.Header = append(t.Header, c.Name)
 	}
 	for _, peer := range s.peers {
-		t.header = append(t.header, "Against "+peerVariants[peer].name)
+		t.Header = append(t.Header, "Against "+peerHeadings[peer])
 	}
-	t.header = append(t.header, s.targets...)
+	t.Header = append(t.Header, s.targets...)
 
 	for _, w := range selected {
 		for _, c := range contenders {
-			if err := l.prepare(ctx, c, selected); err != nil {
-				return t, fmt.Errorf("prepare %s: %w", c.name, err)
+			if err := l.Prepare(ctx, &c.Contender, func(in *rig.Instance) error { return l.warm(ctx, in, selected) }); err != nil {
+				return t, fmt.Errorf("prepare %s: %w", c.Name, err)
 			}
 		}
 		if err := l.addSpeedRow(ctx, &t, w, contenders, s.peers); err != nil {
@@ -103,56 +63,33 @@ func (l *lab) race(ctx context.Context, s suite) (table, error) {
 	return t, nil
 }
 
-// prepare starts and warms a JVM once. Apogee starts afresh for every row,
-// since with its defaults it would keep more data than the disk is given.
-func (l *lab) prepare(ctx context.Context, c *contender, selected []workload) (err error) {
-	if c.isJVM && c.current != nil {
-		return nil
-	}
-	c.stop()
-	if c.current, err = l.start(ctx, c.system); err != nil {
-		return err
-	}
-	defer c.current.freeze()
-	if !c.isJVM {
-		return nil
-	}
-	return l.warm(ctx, c.current, selected)
-}
-
-// warm lends the broker the load's core as well. On one busy core its compiler
-// is still at work after a minute, and RocketMQ would look slower than it is.
-func (l *lab) warm(ctx context.Context, in *instance, selected []workload) error {
-	log.Printf("warming %s for %v", in.name, l.WarmUp)
-	if err := in.pin(ctx, l.brokerCore, l.loadCore); err != nil {
-		return err
-	}
+func (l *lab) warm(ctx context.Context, in *rig.Instance, selected []workload) error {
 	// Short rounds, so that the compiler has seen every path before it settles.
 	turn := l.WarmUp / time.Duration(3*len(selected))
 	leastTurns := 2 * len(selected) // Even if a cold broker's first turns use up the time.
 	for i, began := 0, time.Now(); l.WarmUp > 0 && (i < leastTurns || time.Since(began) < l.WarmUp); i++ {
 		w := selected[i%len(selected)]
-		figure, result, err := in.try(ctx, w.run, defaultQueues, turn)
+		figure, result, err := w.try(ctx, in, turn)
 		if err != nil {
 			return err
 		}
 		logRun(w.id, "warming", w.format(figure), result)
 	}
-	return in.pin(ctx, l.brokerCore)
+	return nil
 }
 
-func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders []*contender, peers []string) error {
+func (l *lab) addSpeedRow(ctx context.Context, t *report.Table, w workload, contenders []*contender, peers []string) error {
 	figures, results := map[string][]float64{}, map[string][]bench.Result{}
 	for run := range l.Runs {
 		for i := range contenders {
 			c := contenders[(run+i)%len(contenders)] // Nobody always follows the same system.
-			c.current.thaw()
-			figure, result, err := c.current.try(ctx, w.run, defaultQueues, l.Duration)
-			c.current.freeze()
+			c.Current.Thaw()
+			figure, result, err := w.try(ctx, c.Current, l.Duration)
+			c.Current.Freeze()
 			if err != nil {
-				return fmt.Errorf("%s on %s: %w", w.id, c.name, err)
+				return fmt.Errorf("%s on %s: %w", w.id, c.Name, err)
 			}
-			logRun(w.id, c.name, w.format(figure), result)
+			logRun(w.id, c.Name, w.format(figure), result)
 			figures[c.id] = append(figures[c.id], figure)
 			results[c.id] = append(results[c.id], result)
 		}
@@ -160,10 +97,10 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 
 	row, medians := []string{w.title}, map[string]float64{}
 	for _, c := range contenders {
-		medians[c.id] = median(figures[c.id])
+		medians[c.id] = report.Median(figures[c.id])
 		row = append(row, w.format(medians[c.id]))
 		for _, remark := range w.remarks(results[c.id]) {
-			t.notes = append(t.notes, fmt.Sprintf("%s: %s %s.", w.title, c.name, remark))
+			t.Notes = append(t.Notes, fmt.Sprintf("%s: %s %s.", w.title, c.Name, remark))
 		}
 	}
 	for _, peer := range peers {
@@ -172,7 +109,7 @@ func (l *lab) addSpeedRow(ctx context.Context, t *table, w workload, contenders 
 	for _, target := range w.targets {
 		row = append(row, target.cell(medians))
 	}
-	t.add(row...)
+	t.Add(row...)
 	return nil
 }
 
@@ -181,13 +118,13 @@ func (w workload) remarks(results []bench.Result) (said []string) {
 	var messages, refused, uncommitted, early int64
 	var earliest time.Duration
 	for _, r := range results {
-		messages, refused, uncommitted = messages+r.Messages, refused+r.Failed(), uncommitted+r.Uncommitted
+		messages, refused, uncommitted = messages+r.Messages, refused+r.Failed(), uncommitted+r.Missing
 		early, earliest = early+r.Early, max(earliest, r.Earliest)
 	}
 	const keptPace = 0.95
 	slowest := slices.MinFunc(results, func(a, b bench.Result) int { return cmp.Compare(a.Rate, b.Rate) })
 	if slowest.Rate < keptPace*w.pace {
-		said = append(said, "took only "+formatRate(slowest.Rate)+" in its slowest run")
+		said = append(said, "took only "+report.Rate(slowest.Rate)+" in its slowest run")
 	}
 	if refused > 0 {
 		said = append(said, fmt.Sprintf("refused %d messages, which are not counted", refused))
@@ -197,14 +134,22 @@ func (w workload) remarks(results []bench.Result) (said []string) {
 	}
 	if early > 0 {
 		said = append(said, fmt.Sprintf("delivered %d of %d timers early, by up to %s; they count as on time",
-			early, messages, formatSeconds(earliest.Seconds())))
+			early, messages, report.Seconds(earliest.Seconds())))
 	}
 	return said
 }
 
+// try makes one run of w, in the protocol that in speaks.
+func (w workload) try(ctx context.Context, in *rig.Instance, d time.Duration) (float64, bench.Result, error) {
+	if in.NATS != "" {
+		return tryNATS(ctx, in, w.nats, d)
+	}
+	return try(ctx, in, w.run, rig.DefaultQueues, d)
+}
+
 // try makes one run on a fresh topic.
-func (in *instance) try(ctx context.Context, run trial, queues int, d time.Duration) (figure float64, result bench.Result, err error) {
-	err = in.withTopic(ctx, queues, func(topic *bench.Topic) (err error) {
+func try(ctx context.Context, in *rig.Instance, run trial, queues int, d time.Duration) (figure float64, result bench.Result, err error) {
+	err = in.WithTopic(ctx, queues, func(topic *bench.Topic) (err error) {
 		figure, result, err = run(ctx, in, topic, d)
 		return err
 	})
@@ -224,6 +169,6 @@ func refusals(result bench.Result) error {
 }
 
 func logRun(row, name, figure string, result bench.Result) {
-	log.Printf("%-12s %-19s %10s  (%s, p50 %s, p99 %s, %d refused)", row, name, figure, formatRate(result.Rate),
-		formatSeconds(result.Latency.P50.Seconds()), formatSeconds(result.Latency.P99.Seconds()), result.Failed())
+	log.Printf("%-12s %-19s %10s  (%s, p50 %s, p99 %s, %d refused)", row, name, figure, report.Rate(result.Rate),
+		report.Seconds(result.Latency.P50.Seconds()), report.Seconds(result.Latency.P99.Seconds()), result.Failed())
 }

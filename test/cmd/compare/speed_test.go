@@ -17,7 +17,7 @@ func TestRemarksSayWhatAFigureHides(t *testing.T) {
 	}
 	said := w.remarks([]bench.Result{
 		{Messages: 10, Rate: 100, Early: 3, Earliest: time.Second},
-		{Messages: 10, Rate: 50, Early: 1, Earliest: time.Millisecond, Uncommitted: 5},
+		{Messages: 10, Rate: 50, Early: 1, Earliest: time.Millisecond, Missing: 5},
 	})
 	want := []string{
 		"took only 50/s in its slowest run",

@@ -2,6 +2,8 @@
 
 package main
 
+import "github.com/apogeemq/apogee/test/report"
+
 // bound is a target for a figure.
 type bound struct {
 	value   float64
@@ -40,9 +42,9 @@ type timeTarget struct{ bound }
 
 func (t timeTarget) cell(figures map[string]float64) string {
 	if figure, measured := figures[apogeeID]; measured {
-		return t.bound.cell(figure, formatSeconds)
+		return t.bound.cell(figure, report.Seconds)
 	}
-	return t.text(formatSeconds)
+	return t.text(report.Seconds)
 }
 
 // ratioTarget bounds Apogee's figure divided by a peer's.
@@ -53,7 +55,7 @@ type ratioTarget struct {
 
 // cell takes figures by system, and gives no verdict unless both were measured.
 func (t ratioTarget) cell(figures map[string]float64) string {
-	text := t.text(formatRatio) + " " + t.peer
+	text := t.text(report.Ratio) + " " + t.peer
 	if r, ok := ratio(figures, t.peer); ok {
 		return text + ": " + t.verdict(r)
 	}
@@ -62,9 +64,9 @@ func (t ratioTarget) cell(figures map[string]float64) string {
 
 func ratioCell(figures map[string]float64, peer string) string {
 	if r, ok := ratio(figures, peer); ok {
-		return formatRatio(r)
+		return report.Ratio(r)
 	}
-	return absent
+	return report.Absent
 }
 
 func ratio(figures map[string]float64, peer string) (float64, bool) {
