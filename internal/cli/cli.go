@@ -42,6 +42,7 @@ type commands struct {
 	Bench      benchCommand      `cmd:"" group:"Tools" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
 	Import     importCommand     `cmd:"" group:"Tools" help:"Convert RocketMQ's broker.conf and plain_acl.yml into settings and accounts."`
 	Check      checkCommand      `cmd:"" group:"Tools" help:"Verify the data of a stopped broker."`
+	Health     healthCommand     `cmd:"" group:"Tools" help:"Exit with 0 if a broker is ready for clients, for a probe."`
 	Completion completionCommand `cmd:"" group:"Tools" help:"Print the lines that make a shell complete commands, topics and groups."`
 	Version    versionCommand    `cmd:"" group:"Tools" help:"Print the version."`
 }

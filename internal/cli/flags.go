@@ -36,10 +36,14 @@ func (a *serverAddress) UnmarshalText(text []byte) error {
 	return nil
 }
 
+type addressFlag struct {
+	Server serverAddress `short:"s" default:"127.0.0.1:8080" env:"APOGEE_SERVER" placeholder:"HOST:PORT" help:"The HTTP port of a broker (${default})."`
+}
+
 // serverFlags are for a command that calls one server's API.
 type serverFlags struct {
-	Server serverAddress `short:"s" default:"127.0.0.1:8080" env:"APOGEE_SERVER" placeholder:"HOST:PORT" help:"The HTTP port of a broker (${default})."`
-	JSON   bool          `help:"Print JSON, for scripts."`
+	addressFlag
+	JSON bool `help:"Print JSON, for scripts."`
 	credentialFlags
 	dialFlags
 }

@@ -74,7 +74,7 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 	if err := s.openDoors(); err != nil {
 		return err
 	}
-	if s.book, err = advertise.NewBook(ctx, c.Advertise, s.ports.at.Broker.Port(), net.DefaultResolver.LookupNetIP); err != nil {
+	if s.book, err = advertise.NewBook(ctx, c.Advertise, s.ports.at.Broker.Port(), advertise.Patient(net.DefaultResolver.LookupNetIP, c.Log)); err != nil {
 		return err
 	}
 
