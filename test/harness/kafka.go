@@ -42,12 +42,15 @@ type KafkaConfig struct {
 	JVMFlags []string          // Such as QuickJVM or StockKafkaJVM.
 	Settings map[string]string // Further lines of server.properties.
 	Prefix   []string          // A command to run the JVM under, such as taskset.
+	// User and Password, if set, add a port that demands them by SASL PLAIN, over TLS with a self-signed certificate.
+	User, Password string
 }
 
 // Kafka is one running node of Apache Kafka, both broker and KRaft controller.
 type Kafka struct {
 	*Process
-	Addr string // host:port for clients.
+	Addr        string // host:port for clients.
+	SecuredAddr string // Served only with a User.
 }
 
 // KafkaClasspath resolves Kafka's jars. Call it ahead of StartKafka to keep a
@@ -62,19 +65,17 @@ func StartKafka(ctx context.Context, config KafkaConfig) (*Kafka, error) {
 	if err != nil {
 		return nil, err
 	}
-	port, err := FreePorts(ctx, 2)
+	port, err := FreePorts(ctx, 3)
 	if err != nil {
 		return nil, err
 	}
-	addr, controller := loopbackAddr(port), loopbackAddr(port+1)
+	addr, controller, secured := loopbackAddr(port), loopbackAddr(port+1), loopbackAddr(port+2)
 	settingsPath := filepath.Join(config.Dir, "server.properties")
-	if err := writeProperties(settingsPath, config.settings(addr, controller)); err != nil {
+	if err := writeProperties(settingsPath, config.settings(addr, controller, secured)); err != nil {
 		return nil, fmt.Errorf("configure Kafka: %w", err)
 	}
 	if _, err := os.Stat(config.dataDir()); err != nil {
-		const clusterID = "ApogeeTestsClusterId0w"
-		format := []string{"-cp", classpath, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", settingsPath}
-		if _, err := run(ctx, "", "java", slices.Concat(QuickJVM, format)...); err != nil {
+		if err := config.prepare(ctx, classpath, settingsPath); err != nil {
 			return nil, err
 		}
 	}
@@ -91,13 +92,28 @@ func StartKafka(ctx context.Context, config KafkaConfig) (*Kafka, error) {
 		process.Kill()
 		return nil, err
 	}
-	return &Kafka{process, addr}, nil
+	return &Kafka{process, addr, secured}, nil
 }
 
-func (c KafkaConfig) dataDir() string { return filepath.Join(c.Dir, "data") }
+const keyStorePassword = "only-for-loopback"
+
+// prepare makes what a first start needs.
+func (c KafkaConfig) prepare(ctx context.Context, classpath, settingsPath string) error {
+	const clusterID = "ApogeeTestsClusterId0w"
+	format := []string{"-cp", classpath, "kafka.tools.StorageTool", "format", "--cluster-id", clusterID, "--config", settingsPath}
+	_, err := run(ctx, "", "java", slices.Concat(QuickJVM, format)...)
+	if err == nil && c.User != "" {
+		_, err = run(ctx, "", "keytool", "-genkeypair", "-keyalg", "EC", "-dname", "CN=kafka", "-ext", "san=ip:"+loopback,
+			"-keystore", c.keyStore(), "-storepass", keyStorePassword)
+	}
+	return err
+}
+
+func (c KafkaConfig) keyStore() string { return filepath.Join(c.Dir, "server.p12") }
+func (c KafkaConfig) dataDir() string  { return filepath.Join(c.Dir, "data") }
 
 // settings are those of the server.properties that Kafka ships, on loopback.
-func (c KafkaConfig) settings(addr, controller string) map[string]string {
+func (c KafkaConfig) settings(addr, controller, secured string) map[string]string {
 	settings := map[string]string{
 		"process.roles":                            "broker,controller",
 		"node.id":                                  "1",
@@ -109,6 +125,14 @@ func (c KafkaConfig) settings(addr, controller string) map[string]string {
 		"offsets.topic.replication.factor":         "1",
 		"transaction.state.log.replication.factor": "1",
 		"transaction.state.log.min.isr":            "1",
+	}
+	if c.User != "" {
+		settings["listeners"] += ",SASL_SSL://" + secured
+		settings["advertised.listeners"] += ",SASL_SSL://" + secured
+		settings["ssl.keystore.location"], settings["ssl.keystore.password"] = c.keyStore(), keyStorePassword
+		settings["sasl.enabled.mechanisms"] = "PLAIN"
+		settings["listener.name.sasl_ssl.plain.sasl.jaas.config"] = fmt.Sprintf(
+			"org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", c.User, c.Password)
 	}
 	maps.Copy(settings, c.Settings)
 	return settings

@@ -4,11 +4,13 @@ import (
 	"bufio"
 	"context"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"net"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -18,7 +20,7 @@ const (
 	fetchVersion   = 12
 
 	sizeBytes        = 4
-	replyHeaderBytes = 5 // The correlation id, and no tags.
+	correlationBytes = 4
 )
 
 var formatter = kmsg.NewRequestFormatter(kmsg.FormatterClientID("load"))
@@ -32,13 +34,33 @@ type conn struct {
 	sent, answered int32
 }
 
-func dial(ctx context.Context, addr string) (*conn, error) {
-	socket, err := new(net.Dialer).DialContext(ctx, "tcp", addr)
+func (t *Topic) dial(ctx context.Context) (*conn, error) {
+	socket, err := t.access.Dial(ctx, "tcp", t.leader)
 	if err != nil {
 		return nil, err
 	}
 	context.AfterFunc(ctx, func() { socket.Close() })
-	return &conn{socket: socket, replies: bufio.NewReader(socket)}, nil
+	c := &conn{socket: socket, replies: bufio.NewReader(socket)}
+	if t.access.AccessKey != "" {
+		err = c.logIn(t.access.AccessKey, t.access.SecretKey)
+	}
+	return c, err
+}
+
+func (c *conn) logIn(user, password string) error {
+	greeted, admitted := &kmsg.SASLHandshakeResponse{Version: 1}, &kmsg.SASLAuthenticateResponse{Version: 1}
+	err := c.call(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "PLAIN"}, greeted)
+	if err == nil {
+		err = c.call(&kmsg.SASLAuthenticateRequest{Version: 1, SASLAuthBytes: []byte("\x00" + user + "\x00" + password)}, admitted)
+	}
+	return errors.Join(err, kerr.ErrorForCode(greeted.ErrorCode), kerr.ErrorForCode(admitted.ErrorCode))
+}
+
+func (c *conn) call(request kmsg.Request, reply kmsg.Response) error {
+	if err := errors.Join(c.queue(request), c.flush()); err != nil {
+		return err
+	}
+	return c.receive(reply)
 }
 
 // queue lets small requests share a write.
@@ -77,11 +99,15 @@ func (c *conn) receive(reply kmsg.Response) error {
 	if _, err := io.ReadFull(c.replies, c.frame); err != nil {
 		return err
 	}
-	if length < replyHeaderBytes || int32(binary.BigEndian.Uint32(c.frame)) != c.answered {
+	header := correlationBytes
+	if reply.IsFlexible() {
+		header++ // It has no tags.
+	}
+	if length < header || int32(binary.BigEndian.Uint32(c.frame)) != c.answered {
 		return fmt.Errorf("the reply to request %d is missing", c.answered)
 	}
 	c.answered++
-	return reply.ReadFrom(c.frame[replyHeaderBytes:])
+	return reply.ReadFrom(c.frame[header:])
 }
 
 func (c *conn) inFlight() int { return int(c.sent - c.answered) }

@@ -39,7 +39,7 @@ func (t *Topic) Fetch(ctx context.Context, consumers int, atLeast time.Duration)
 		}
 		workers = append(workers, func(r *run) error { return c.drain(r, ends) })
 	}
-	return measure(ctx, bench.Limit{Duration: max(atLeast, 1)}, workers, disconnect)
+	return measure(bench.Limit{Duration: max(atLeast, 1)}, workers, disconnect)
 }
 
 // Latency sends one record at a time, and measures until a waiting consumer has it.
@@ -65,7 +65,7 @@ func (t *Topic) Latency(ctx context.Context, config bench.LatencyConfig) (bench.
 	for i := range c.partitions() {
 		c.partitions()[i].FetchOffset = ends[i]
 	}
-	return measure(ctx, config.Limit, []func(*run) error{func(r *run) (err error) {
+	return measure(config.Limit, []func(*run) error{func(r *run) (err error) {
 		for err == nil && r.take(1, time.Now()) {
 			err = passOne(r, p, c, rand.N(config.Pause+1))
 		}
@@ -103,7 +103,7 @@ type consumer struct {
 
 // newConsumer takes every stride-th partition, from first on.
 func (t *Topic) newConsumer(ctx context.Context, first, stride int) (*consumer, error) {
-	c, err := dial(ctx, t.leader)
+	c, err := t.dial(ctx)
 	if err != nil {
 		return nil, err
 	}

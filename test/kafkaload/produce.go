@@ -21,6 +21,8 @@ type ProduceConfig struct {
 	// producer that has a backlog sends one to every partition.
 	Spread int
 	Codec  kgo.CompressionCodec // None if zero.
+	// OneWay asks for acks=0, which rules out idempotence. The result counts what reaches the topic.
+	OneWay bool
 }
 
 // Produce sends to the partitions in turn, and checks that the topic has grown by what was acknowledged.
@@ -42,11 +44,21 @@ func (t *Topic) Produce(ctx context.Context, config ProduceConfig) (bench.Result
 			return bench.Result{}, err
 		}
 		p.next = i * t.partitions / config.Connections
-		workers = append(workers, p.produce)
+		work := p.produce
+		if config.OneWay {
+			work = p.produceOneWay
+		}
+		workers = append(workers, work)
 	}
-	result, err := measure(ctx, config.Limit, workers, disconnect)
+	result, err := measure(config.Limit, workers, disconnect)
 	if err != nil {
 		return result, fmt.Errorf("produce: %w", err)
+	}
+	if config.OneWay {
+		return bench.AwaitArrivals(ctx, result, 0, func(ctx context.Context) (int64, error) {
+			now, err := t.stored(ctx)
+			return now - before, err
+		})
 	}
 	result.BodyRate = result.Rate * float64(config.BodySize)
 	after, err := t.stored(ctx)
@@ -75,7 +87,7 @@ func (t *Topic) newProducer(ctx context.Context, config ProduceConfig, template 
 	if err != nil {
 		return nil, fmt.Errorf("get a producer id: %w", err)
 	}
-	c, err := dial(ctx, t.leader)
+	c, err := t.dial(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -113,6 +125,18 @@ func (p *producer) produce(r *run) error {
 			r.note(records, time.Since(sentAt))
 		}
 	}
+}
+
+func (p *producer) produceOneWay(r *run) error {
+	p.id, p.request.Acks = -1, 0
+	records := p.batchSize * len(p.request.Topics[0].Partitions)
+	for now := time.Now(); r.take(records, now); now = time.Now() {
+		if err := p.send(now); err != nil {
+			return err
+		}
+		r.note(records, time.Since(now))
+	}
+	return p.flush()
 }
 
 func (p *producer) send(now time.Time) error {

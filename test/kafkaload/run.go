@@ -1,14 +1,13 @@
 package kafkaload
 
 import (
-	"context"
+	"cmp"
 	"errors"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/HdrHistogram/hdrhistogram-go"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/apogeemq/apogee/internal/bench"
 )
@@ -24,18 +23,22 @@ type run struct {
 	latencies *hdrhistogram.Histogram
 }
 
-// measure runs workers side by side, each until it returns.
-func measure(ctx context.Context, limit bench.Limit, workers []func(*run) error, stop context.CancelFunc) (bench.Result, error) {
+// measure runs workers side by side, each until it returns. The first error calls stop, to end the others.
+func measure(limit bench.Limit, workers []func(*run) error, stop func()) (bench.Result, error) {
 	if limit.Duration <= 0 && limit.Messages <= 0 {
 		return bench.Result{}, errors.New("a run needs a duration or a count of records")
 	}
 	r := &run{limit: limit, latencies: hdrhistogram.New(1, int64(time.Hour), 3), began: time.Now()}
-	group, failed := errgroup.WithContext(ctx)
-	context.AfterFunc(failed, stop)
+	outcomes := make(chan error)
 	for _, work := range workers {
-		group.Go(func() error { return work(r) })
+		go func() { outcomes <- work(r) }()
 	}
-	err := group.Wait()
+	var err error
+	for range workers {
+		if err = cmp.Or(err, <-outcomes); err != nil {
+			stop()
+		}
+	}
 	elapsed := time.Since(r.began)
 	at := func(percentile float64) time.Duration { return time.Duration(r.latencies.ValueAtQuantile(percentile)) }
 	return bench.Result{

@@ -16,13 +16,17 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
+
+	"github.com/apogeemq/apogee/internal/bench"
 )
 
 // Target says where to make a topic.
 type Target struct {
-	Addr       string // host:port of any node.
-	Partitions int
-	Settings   map[string]string // Of the topic, such as flush.messages.
+	bench.Access        // Its keys log in by SASL PLAIN.
+	Address      string // host:port of any node.
+	Partitions   int
+	Settings     map[string]string // Of the topic, such as flush.messages.
 }
 
 // Topic is a fresh topic that lasts until Close.
@@ -30,20 +34,28 @@ type Topic struct {
 	name       string
 	partitions int
 	leader     string
+	access     bench.Access
 	client     *kgo.Client
 	admin      *kadm.Client
 }
 
 // Open creates a topic and waits until all its partitions are served.
 func Open(ctx context.Context, target Target) (*Topic, error) {
-	client, err := kgo.NewClient(kgo.SeedBrokers(target.Addr), kgo.MetadataMinAge(50*time.Millisecond), kgo.DisableClientMetrics())
+	if target.Dial == nil {
+		target.Dial = new(net.Dialer).DialContext
+	}
+	options := []kgo.Opt{kgo.SeedBrokers(target.Address), kgo.Dialer(target.Dial), kgo.MetadataMinAge(50 * time.Millisecond), kgo.DisableClientMetrics()}
+	if target.AccessKey != "" {
+		options = append(options, kgo.SASL(plain.Auth{User: target.AccessKey, Pass: target.SecretKey}.AsMechanism()))
+	}
+	client, err := kgo.NewClient(options...)
 	if err != nil {
 		return nil, err
 	}
-	t := &Topic{name: "load-" + rand.Text()[:8], partitions: target.Partitions, client: client, admin: kadm.NewClient(client)}
+	t := &Topic{name: "load-" + rand.Text()[:8], partitions: target.Partitions, access: target.Access, client: client, admin: kadm.NewClient(client)}
 	if err := t.create(ctx, target.Settings); err != nil {
 		client.Close()
-		return nil, fmt.Errorf("create a topic at %s: %w", target.Addr, err)
+		return nil, fmt.Errorf("create a topic at %s: %w", target.Address, err)
 	}
 	return t, nil
 }
