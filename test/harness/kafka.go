@@ -130,6 +130,7 @@ func (c KafkaConfig) settings(addr, controller, secured string) map[string]strin
 		settings["listeners"] += ",SASL_SSL://" + secured
 		settings["advertised.listeners"] += ",SASL_SSL://" + secured
 		settings["ssl.keystore.location"], settings["ssl.keystore.password"] = c.keyStore(), keyStorePassword
+		settings["listener.security.protocol.map"] = "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL"
 		settings["sasl.enabled.mechanisms"] = "PLAIN"
 		settings["listener.name.sasl_ssl.plain.sasl.jaas.config"] = fmt.Sprintf(
 			"org.apache.kafka.common.security.plain.PlainLoginModule required user_%s=%q;", c.User, c.Password)

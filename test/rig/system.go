@@ -43,7 +43,7 @@ type System struct {
 
 // Running is what a launch leaves. An address is set where it is served, and in a group it is the leader's.
 type Running struct {
-	NameServer, Broker, GRPC, Kafka, HTTP, NATS string
+	NameServer, Broker, GRPC, Kafka, SecuredKafka, HTTP, NATS string
 
 	Processes []*harness.Process // The broker's comes first.
 	// Awake, if set, waits until a system that has been frozen serves again.
@@ -62,7 +62,7 @@ func (r *Rig) Apogee(flags ...string) System {
 }
 
 func runningOf(a *harness.Apogee) Running {
-	return Running{NameServer: a.NameServer, Broker: a.Broker, GRPC: a.GRPC, Kafka: a.Kafka, HTTP: a.HTTP, Processes: []*harness.Process{a.Process}}
+	return Running{NameServer: a.NameServer, Broker: a.Broker, GRPC: a.GRPC, Kafka: a.Kafka, SecuredKafka: a.Kafka, HTTP: a.HTTP, Processes: []*harness.Process{a.Process}}
 }
 
 // ThreeVoters is a group of Apogee, which shares the broker's core.
@@ -119,23 +119,6 @@ func runningOfRocketMQ(mq *harness.RocketMQ, proxy string) Running {
 		running.Processes, running.Awake = append(running.Processes, mq.SlaveProcess), mq.AwaitSlave
 	}
 	return running
-}
-
-// Kafka is one node with the heap and flags of its start script. Whether it syncs is a setting of each topic.
-func (r *Rig) Kafka() System {
-	settings := map[string]string{
-		// Otherwise the data of past runs stays for a minute.
-		"log.segment.delete.delay.ms": "0", "log.initial.task.delay.ms": "0",
-		"broker.session.timeout.ms": "3600000", // Or it fences itself for having been frozen.
-		"message.max.bytes":         "8388608",
-	}
-	return System{Name: "Kafka", IsJVM: true, Launch: func(ctx context.Context, dir string) (Running, error) {
-		k, err := harness.StartKafka(ctx, harness.KafkaConfig{Dir: dir, JVMFlags: harness.StockKafkaJVM, Settings: settings, Prefix: r.pinned()})
-		if err != nil {
-			return Running{}, err
-		}
-		return Running{Kafka: k.Addr, Processes: []*harness.Process{k.Process}}, nil
-	}}
 }
 
 // NATS is JetStream, on as many servers as config says.

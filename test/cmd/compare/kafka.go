@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/test/harness"
-	"github.com/apogeemq/apogee/test/kafkaload"
+	"github.com/apogeemq/apogee/test/load/kafkaload"
 	"github.com/apogeemq/apogee/test/report"
 	"github.com/apogeemq/apogee/test/rig"
 )
@@ -165,7 +165,7 @@ func judgeKafka(figures map[string]float64, targets []target) []string {
 
 // tryKafka makes one run on a fresh topic.
 func tryKafka(ctx context.Context, in *rig.Instance, row kafkaRow, column kafkaColumn, d time.Duration) (kafkaFigures, error) {
-	topic, err := kafkaload.Open(ctx, kafkaload.Target{Addr: in.Kafka, Partitions: rig.DefaultQueues, Settings: column.settings})
+	topic, err := kafkaload.Open(ctx, kafkaload.Target{Address: in.Kafka, Partitions: rig.DefaultQueues, Settings: column.settings})
 	if err != nil {
 		return kafkaFigures{}, err
 	}

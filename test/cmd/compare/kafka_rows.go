@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/test/kafkaload"
+	"github.com/apogeemq/apogee/test/load/kafkaload"
 	"github.com/apogeemq/apogee/test/rig"
 )
 
