@@ -16,7 +16,7 @@ import (
 )
 
 // maxGroupName leaves room for the name of the group's retry topic.
-const maxGroupName = message.MaxTopicSize - len(retryPrefix)
+const maxGroupName = message.MaxClassicTopicSize - len(retryPrefix)
 
 // subscribe checks the group and the subscriptions.
 func (f *feed) subscribe() error {

@@ -15,10 +15,10 @@ func checkName(what, name string) error {
 	legal := name != "" && len(name) <= message.MaxTopicSize
 	for i := 0; legal && i < len(name); i++ {
 		c := name[i]
-		legal = c|0x20-'a' < 26 || c-'0' < 10 || c == '_' || c == '-' || c == '%' || c == '|'
+		legal = c|0x20-'a' < 26 || c-'0' < 10 || c == '_' || c == '-' || c == '.' || c == '%' || c == '|'
 	}
 	if !legal {
-		return invalid("%s %.140q: use 1 to %d letters, digits and _-%%|", what, name, message.MaxTopicSize)
+		return invalid("%s %.140q: use 1 to %d letters, digits and ._-%%|", what, name, message.MaxTopicSize)
 	}
 	return nil
 }

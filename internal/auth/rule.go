@@ -25,7 +25,7 @@ const maxRanges = 256
 
 var (
 	kindNames    = map[Kind]string{Topics: "topic", Groups: "group", Topics | Groups: "topic,group"}
-	legalPattern = regexp.MustCompile(`^(\*|[\w|-][\w%|-]{0,254}\*?)$`)
+	legalPattern = regexp.MustCompile(`^(\*|[\w|.-][\w%|.-]{0,254}\*?)$`)
 )
 
 func (r Rule) String() string {
@@ -100,7 +100,7 @@ func (r Rule) Validate() error {
 	case kindNames[r.Kinds] == "":
 		return errors.New("the kind must be topic, group or topic,group")
 	case !legalPattern.MatchString(r.Pattern):
-		return errors.New("the name has letters, digits and %|_-, may end in a star, and cannot start with % (retry and dead-letter topics follow their group)")
+		return errors.New("the name has letters, digits and %|._-, may end in a star, and cannot start with % (retry and dead-letter topics follow their group)")
 	}
 	return checkRanges(r.From)
 }

@@ -11,7 +11,7 @@ const (
 	retryPrefix      = "%RETRY%"
 	deadLetterPrefix = "%DLQ%"
 
-	maxGroupNameSize = message.MaxTopicSize - len(retryPrefix)
+	maxGroupNameSize = message.MaxClassicTopicSize - len(retryPrefix)
 	maxClientIDSize  = 255
 )
 
@@ -29,9 +29,12 @@ func checkName(kind, name string, maxSize int) error {
 	if name == "" || len(name) > maxSize {
 		return fmt.Errorf("%w: a %s name has 1 to %d characters, and %.40q has %d", ErrInvalid, kind, maxSize, name, len(name))
 	}
+	if name == "." || name == ".." {
+		return fmt.Errorf("%w: %q cannot be a %s name, since addresses give it another meaning; add a letter", ErrInvalid, name, kind)
+	}
 	for _, c := range name {
-		if legal := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("%|_-", c); !legal {
-			return fmt.Errorf("%w: %s name %q has the illegal character %q; use letters, digits and %%|_-", ErrInvalid, kind, name, c)
+		if legal := 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '0' <= c && c <= '9' || strings.ContainsRune("%|._-", c); !legal {
+			return fmt.Errorf("%w: %s name %q has the illegal character %q; use letters, digits and %%|._-", ErrInvalid, kind, name, c)
 		}
 	}
 	return nil

@@ -35,7 +35,7 @@ func (c TraceConfig) Check() error {
 	if c.MaxHistory < minMaxHistory && !c.NoHistory {
 		return fmt.Errorf("%w: the history needs at least 1 MiB, or 0 for none, not %d bytes", ErrInvalid, c.MaxHistory)
 	}
-	return checkName("region", c.region(), message.MaxTopicSize-len(regionalTraceTopic))
+	return checkName("region", c.region(), message.MaxClassicTopicSize-len(regionalTraceTopic))
 }
 
 func (c TraceConfig) region() string { return cmp.Or(c.Region, defaultRegion) }

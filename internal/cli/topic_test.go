@@ -17,9 +17,9 @@ func TestATopicsLife(t *testing.T) {
 	r.has(r.run("topic create ns%orders --queues 2"), "created on broker-a")
 	r.has(r.run("topic create ns%orders --queues 2"), "unchanged")
 	r.fails("topic create ns%orders --queues 3", "exists already")
-	r.fails("topic create a.b", "illegal character")
+	r.fails("topic create a/b", "illegal character")
 	r.fails("topic create none --queues 0", "1 to 65536 queues")
-	r.fails("topic show ..", "illegal character")
+	r.fails("topic show ..", "another meaning")
 	r.fails("topic update unknown --ordered", "no such topic")
 
 	r.pipe(numbers(0, 4), "send ns%orders")

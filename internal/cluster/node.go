@@ -52,6 +52,8 @@ type Node struct {
 	// changing is held to change the roster or hand over the lead.
 	changing       env.SlowMutex
 	copied, toCopy atomic.Int64
+	// outOfReach has the ids of the members that did not answer the last round of greetings.
+	outOfReach atomic.Pointer[[]uint64]
 
 	mu       sync.Mutex
 	changed  chan struct{}

@@ -53,7 +53,8 @@ func (t *Tenure) keepInTouch() {
 
 // noteProblems logs when a member goes out of reach, and when it is back.
 func (t *Tenure) noteProblems(v *View, greetings map[string]greeting, problems map[string]string) {
-	n := t.node
+	n, silent := t.node, []uint64{}
+	defer n.outOfReach.Store(&silent)
 	for _, m := range v.Members {
 		g, asked := greetings[m.Address]
 		if !asked || m.ID == v.Self.ID || t.ctx.Err() != nil {
@@ -64,6 +65,7 @@ func (t *Tenure) noteProblems(v *View, greetings map[string]greeting, problems m
 		}
 		if g.err != nil {
 			n.forgetUsurper(m.ID)
+			silent = append(silent, m.ID)
 		}
 		switch problem := g.problem(m); {
 		case problem != "" && problems[m.Address] == "":
@@ -74,6 +76,12 @@ func (t *Tenure) noteProblems(v *View, greetings map[string]greeting, problems m
 			delete(problems, m.Address)
 		}
 	}
+}
+
+// IsOutOfReach reports whether a member has failed to answer in the last few seconds.
+func (n *Node) IsOutOfReach(id uint64) bool {
+	silent := n.outOfReach.Load()
+	return silent != nil && slices.Contains(*silent, id)
 }
 
 func (g greeting) problem(m Member) string {

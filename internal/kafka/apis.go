@@ -36,6 +36,12 @@ func init() {
 		kmsg.Metadata:        serve(0, 12, (*session).metadata),
 		kmsg.DescribeCluster: serve(0, 1, (*session).describeCluster),
 		kmsg.FindCoordinator: serve(0, 4, (*session).findCoordinator),
+
+		kmsg.CreateTopics:            serve(0, 7, (*session).createTopics),
+		kmsg.DeleteTopics:            serve(0, 6, (*session).deleteTopics),
+		kmsg.CreatePartitions:        serve(0, 3, (*session).createPartitions),
+		kmsg.DescribeConfigs:         serve(0, 4, (*session).describeConfigs),
+		kmsg.IncrementalAlterConfigs: serve(0, 1, (*session).alterConfigs),
 	}
 	maps.Copy(apis, groupAPIs())
 }

@@ -48,8 +48,8 @@ type topology struct {
 	id    string
 	nodes []kmsg.MetadataResponseBroker
 	// leader has the id noNode during an election.
-	leader           kmsg.MetadataResponseBroker
-	replicas, voters []int32
+	leader                    kmsg.MetadataResponseBroker
+	replicas, voters, offline []int32
 }
 
 func (s *session) topology() topology {
@@ -59,12 +59,13 @@ func (s *session) topology() topology {
 	leader := leaderOf(view)
 	for _, m := range view.Members {
 		node, reachable := s.nodeOf(view, m)
-		if !reachable {
+		leads := leader != nil && leader.ID == m.ID
+		// Tools ask every broker that is listed, and wait long for one that is down.
+		if t.replicas = append(t.replicas, int32(m.BrokerID)); !reachable || !leads && s.group.IsOutOfReach(m.ID) {
+			t.offline = append(t.offline, int32(m.BrokerID))
 			continue
 		}
-		t.nodes, t.replicas = append(t.nodes, node), append(t.replicas, node.NodeID)
-		leads := leader != nil && leader.ID == m.ID
-		if leads {
+		if t.nodes = append(t.nodes, node); leads {
 			t.leader = node
 		}
 		if leads || m.Voter {
@@ -78,9 +79,6 @@ func (s *session) topology() topology {
 func (s *session) nodeOf(view *cluster.View, m cluster.Member) (node kmsg.MetadataResponseBroker, reachable bool) {
 	client := s.conn.Remote.Addr()
 	route := s.book.For(s.conn.Local.Addr(), client).Route
-	if m.ID == view.Self.ID {
-		m.Card = view.Self.Card
-	}
 	// In a group, the address that the client has reached may be a balancer's.
 	if len(view.Members) > 1 {
 		host, _, err := net.SplitHostPort(m.Address)

@@ -94,6 +94,12 @@ func (s *session) code(err error, families ...kinds) int16 {
 	if err == nil {
 		return 0
 	}
+	code := s.findCode(err, families)
+	s.broker.Metrics().KafkaError(s.request.key.Name(), code)
+	return code
+}
+
+func (s *session) findCode(err error, families []kinds) int16 {
 	if c, ok := errors.AsType[coded](err); ok {
 		return c.code
 	}

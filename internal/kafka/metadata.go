@@ -125,7 +125,9 @@ func (s *session) findTopic(name string, orFuture bool) (*broker.Topic, error) {
 
 func (l *listing) add(topic *broker.Topic) {
 	for len(l.partitions) < int(topic.ReadQueues) {
-		p := kmsg.MetadataResponseTopicPartition{Partition: int32(len(l.partitions)), Leader: l.leader.NodeID, LeaderEpoch: noEpoch, Replicas: l.replicas, ISR: l.voters}
+		p := kmsg.MetadataResponseTopicPartition{
+			Partition: int32(len(l.partitions)), Leader: l.leader.NodeID, LeaderEpoch: noEpoch, Replicas: l.replicas, ISR: l.voters, OfflineReplicas: l.offline,
+		}
 		if p.Leader == noNode {
 			p.ErrorCode = leaderNotAvailable
 		}

@@ -23,10 +23,16 @@ import (
 	"github.com/apogeemq/apogee/internal/transport"
 )
 
+// Group is what a member knows of its broker group.
+type Group interface {
+	View() *cluster.View
+	IsOutOfReach(member uint64) bool
+}
+
 // Config is what the front end works with.
 type Config struct {
 	Broker *broker.Broker
-	Group  cluster.Group
+	Group  Group
 	Book   *advertise.Book
 	Log    *slog.Logger
 }
@@ -34,7 +40,7 @@ type Config struct {
 // Service is what all sessions share.
 type Service struct {
 	broker   *broker.Broker
-	group    cluster.Group
+	group    Group
 	book     *advertise.Book
 	log      *slog.Logger
 	failures rate.Sometimes

@@ -69,6 +69,7 @@ func (s *session) Handle(request []byte) error {
 	case !known || s.request.version < api.oldest || s.request.version > api.newest:
 		return malformed("version %d of Kafka's request %d (%s) is not served; see docs/compatibility.md", s.request.version, s.request.key, s.request.key.Name())
 	}
+	s.broker.Metrics().KafkaRequest(s.request.key.Name())
 	if id := r.text(); string(id) != s.clientID { // This one field is never flexible.
 		s.clientID = string(id)
 	}

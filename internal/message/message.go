@@ -12,8 +12,11 @@ import (
 
 // The layout's own limits.
 const (
-	MaxTopicSize      = 127
-	MaxPropertiesSize = 1<<15 - 1
+	// MaxTopicSize is Kafka's. RocketMQ's classic clients, but for Go's, read the
+	// length as a signed byte, and so only up to MaxClassicTopicSize.
+	MaxTopicSize        = 249
+	MaxClassicTopicSize = 127
+	MaxPropertiesSize   = 1<<15 - 1
 )
 
 // Bits of a message's SysFlag.

@@ -5,6 +5,7 @@
 package metrics
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -15,10 +16,11 @@ type Set struct {
 	sent, duplicates                 counters // By topic.
 	delivered, retried, deadLettered counters // By group, and the first also by topic.
 
-	commits, syncs prometheus.Histogram
-	refusals       *prometheus.CounterVec
-	history        history
-	calendar       calendar
+	commits, syncs             prometheus.Histogram
+	refusals                   *prometheus.CounterVec
+	kafkaRequests, kafkaErrors *prometheus.CounterVec
+	history                    history
+	calendar                   calendar
 }
 
 // New returns a set with nothing counted.
@@ -32,6 +34,12 @@ func New() *Set {
 		refusals: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "apogee_refused_total", Help: "Connections and requests that a limit has refused.",
 		}, []string{"limit"}),
+		kafkaRequests: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "apogee_kafka_requests_total", Help: "Requests on the Kafka port.",
+		}, []string{"request"}),
+		kafkaErrors: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "apogee_kafka_errors_total", Help: "Error codes in the answers to them.",
+		}, []string{"request", "code"}),
 	}
 }
 
@@ -74,6 +82,20 @@ func (s *Set) DeadLettered(group string) {
 func (s *Set) Refused(limit string) {
 	if s != nil {
 		s.refusals.WithLabelValues(limit).Inc()
+	}
+}
+
+// KafkaRequest counts a request, whose name must be one that is served.
+func (s *Set) KafkaRequest(name string) {
+	if s != nil {
+		s.kafkaRequests.WithLabelValues(name).Inc()
+	}
+}
+
+// KafkaError counts an error code in the answer to such a request.
+func (s *Set) KafkaError(request string, code int16) {
+	if s != nil {
+		s.kafkaErrors.WithLabelValues(request, strconv.Itoa(int(code))).Inc()
 	}
 }
 

@@ -18,7 +18,7 @@ const (
 
 // Handler serves the figures in Prometheus's formats.
 func (s *Set) Handler(source Source, log *slog.Logger) http.Handler {
-	return serve(log, s.commits, s.syncs, s.refusals, collector{s, source})
+	return serve(log, s.commits, s.syncs, s.refusals, s.kafkaRequests, s.kafkaErrors, collector{s, source})
 }
 
 // RefusalsHandler is Handler for a process without a broker, whose other figures would set off alerts.

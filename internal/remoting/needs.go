@@ -5,6 +5,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -66,7 +67,19 @@ func allOf(needs ...need) need {
 	}
 }
 
+// canDecodeTopic keeps messages from a client that would drop them as malformed, and go on behind them.
+func canDecodeTopic(_ *session, request *wire.Frame) error {
+	if size := len(request.Field("topic")); size > message.MaxClassicTopicSize && request.Language.String() != "GO" {
+		return fmt.Errorf("%w: this client cannot read a topic whose name has over %d characters, and this one has %d; use a shorter name, or a gRPC or Kafka client",
+			broker.ErrInvalid, message.MaxClassicTopicSize, size)
+	}
+	return nil
+}
+
 func (s *session) admitPull(request *wire.Frame) error {
+	if err := canDecodeTopic(s, request); err != nil {
+		return err
+	}
 	args := request.Args()
 	group, topic := string(request.Field("consumerGroup")), auth.OnTopic(auth.Subscribe, string(request.Field("topic")))
 	if group == toolsGroup && args.OptionalInt32("sysFlag")&wire.PullCommitsOffset == 0 {

@@ -16,7 +16,7 @@ import (
 var popOperations = map[wire.Code]operation{
 	wire.QueryAssignment: {"QUERY_ASSIGNMENT", (*session).admitAssignment, (*session).assign},
 	wire.SetRequestMode:  {"SET_MESSAGE_REQUEST_MODE", (*session).admitMode, (*session).setMode},
-	wire.Pop:             {"POP_MESSAGE", asGroupOnTopic(auth.Subscribe), (*session).pop},
+	wire.Pop:             {"POP_MESSAGE", allOf(canDecodeTopic, asGroupOnTopic(auth.Subscribe)), (*session).pop},
 	wire.Ack:             {"ACK_MESSAGE", asGroupOnTopic(auth.Subscribe), (*session).ack},
 	wire.AckBatch:        {"BATCH_ACK_MESSAGE", (*session).admitAckBatch, (*session).ackBatch},
 	wire.ChangeInvisible: {"CHANGE_MESSAGE_INVISIBLETIME", asGroupOnTopic(auth.Subscribe), (*session).changeInvisible},

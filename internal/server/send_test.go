@@ -65,8 +65,8 @@ func TestBatchTakesConsecutiveOffsets(t *testing.T) {
 func TestRefusedSendsNameTheCauseAndChangeNothing(t *testing.T) {
 	run(t, func(r *rig) {
 		c, good := r.connect(), message.Message{Body: []byte("a")}
-		c.refuses(wire.InvalidParameter, "illegal character", send("a").with("b", "a.b"))
-		c.refuses(wire.InvalidParameter, "127", send("a").with("b", strings.Repeat("t", 128)))
+		c.refuses(wire.InvalidParameter, "illegal character", send("a").with("b", "a/b"))
+		c.refuses(wire.InvalidParameter, "249", send("a").with("b", strings.Repeat("t", 250)))
 		c.refuses(wire.InvalidParameter, "whole number", send("a").with("e", "first"))
 		c.refuses(wire.NoPermission, "reserved", send("a").with("b", "SCHEDULE_TOPIC_XXXX"))
 		c.refuses(wire.SystemError, "no queue 4", send("a").with("e", 4))
