@@ -37,6 +37,13 @@ func init() {
 		kmsg.DescribeCluster: serve(0, 1, (*session).describeCluster),
 		kmsg.FindCoordinator: serve(0, 4, (*session).findCoordinator),
 
+		kmsg.Produce:              produceAPI,
+		kmsg.InitProducerID:       serve(0, 4, (*session).initProducer),
+		kmsg.Fetch:                serve(4, 12, (*session).fetch),
+		kmsg.ListOffsets:          serve(1, 7, (*session).listOffsets),
+		kmsg.OffsetForLeaderEpoch: serve(2, 4, (*session).endOfEpoch),
+		kmsg.DeleteRecords:        serve(0, 2, (*session).deleteRecords),
+
 		kmsg.CreateTopics:            serve(0, 7, (*session).createTopics),
 		kmsg.DeleteTopics:            serve(0, 6, (*session).deleteTopics),
 		kmsg.CreatePartitions:        serve(0, 3, (*session).createPartitions),

@@ -85,3 +85,47 @@ func (r *reader) skipTags() {
 		}
 	}
 }
+
+// writer appends the fields of a Fetch response.
+type writer struct {
+	out      []byte
+	flexible bool
+}
+
+func (w *writer) int16(n int16) { w.out = binary.BigEndian.AppendUint16(w.out, uint16(n)) }
+func (w *writer) int32(n int32) { w.out = binary.BigEndian.AppendUint32(w.out, uint32(n)) }
+func (w *writer) int64(n int64) { w.out = binary.BigEndian.AppendUint64(w.out, uint64(n)) }
+
+func (w *writer) length(n int) {
+	if w.flexible {
+		w.out = binary.AppendUvarint(w.out, uint64(n+1))
+	} else {
+		w.int32(int32(n))
+	}
+}
+
+// fixedLength is length in four bytes, for any number below 2^28.
+func (w *writer) fixedLength(n int) {
+	const more = 0x80
+	if w.flexible {
+		n++
+		w.out = append(w.out, byte(n)|more, byte(n>>7)|more, byte(n>>14)|more, byte(n>>21))
+	} else {
+		w.int32(int32(n))
+	}
+}
+
+func (w *writer) text(s string) {
+	if w.flexible {
+		w.length(len(s))
+	} else {
+		w.int16(int16(len(s)))
+	}
+	w.out = append(w.out, s...)
+}
+
+func (w *writer) noTags() {
+	if w.flexible {
+		w.out = append(w.out, 0)
+	}
+}

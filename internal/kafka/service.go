@@ -11,6 +11,7 @@ import (
 	"context"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -20,6 +21,7 @@ import (
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/share"
 	"github.com/apogeemq/apogee/internal/transport"
 )
 
@@ -44,6 +46,9 @@ type Service struct {
 	book     *advertise.Book
 	log      *slog.Logger
 	failures rate.Sometimes
+	// copying bounds the fetches that copy records at once, which no limit on replies counts yet.
+	copying chan struct{}
+	watched share.Pool
 
 	mu       sync.Mutex
 	sessions map[*session]struct{}
@@ -54,6 +59,7 @@ func New(c Config) *Service {
 	return &Service{
 		broker: c.Broker, group: c.Group, book: c.Book, log: c.Log,
 		failures: rate.Sometimes{First: 20, Interval: time.Second}, sessions: map[*session]struct{}{},
+		copying: make(chan struct{}, max(4, 2*runtime.GOMAXPROCS(0))), watched: share.Pool{Limit: maxWatched},
 	}
 }
 

@@ -24,7 +24,10 @@ type session struct {
 	// clientID is what that request calls its client.
 	clientID string
 
-	identity identity
+	identity  identity
+	producing producing
+	// unpark is set while a fetch is parked, and lets go of what that holds.
+	unpark   func()
 	stopping bool
 	// refusal is set by a handler to have the connection closed after its reply.
 	refusal error
@@ -96,6 +99,9 @@ func (s *session) Stop() { s.stopping = true }
 func (s *session) Close() {
 	s.cancel()
 	s.forget(s)
+	if s.unpark != nil {
+		s.unpark()
+	}
 }
 
 // begin appends the start of a reply, whose size end fills in.
