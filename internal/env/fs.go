@@ -66,6 +66,10 @@ type Reader interface {
 type File interface {
 	Reader
 	io.WriterAt
+	// WriteUncached is WriteAt for many bytes that nobody will read soon. Where the
+	// system can, it waits for the disk and spares the page cache. It needs a Sync all
+	// the same, which is the only call that may run beside it.
+	WriteUncached(p []byte, offset int64) (int, error)
 	Truncate(size int64) error
 	// Allocate extends the file from its end at offset with size zero bytes that
 	// take up real space on the disk.

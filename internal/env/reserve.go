@@ -160,10 +160,17 @@ type guardedFile struct {
 	reserve *Reserve
 }
 
-func (f guardedFile) WriteAt(p []byte, offset int64) (n int, err error) {
-	r := f.reserve
+func (f guardedFile) WriteAt(p []byte, offset int64) (int, error) {
+	return f.reserve.write(f.File.WriteAt, p, offset)
+}
+
+func (f guardedFile) WriteUncached(p []byte, offset int64) (int, error) {
+	return f.reserve.write(f.File.WriteUncached, p, offset)
+}
+
+func (r *Reserve) write(write func([]byte, int64) (int, error), p []byte, offset int64) (n int, err error) {
 	err = r.withRoom(func() error {
-		n, err = f.File.WriteAt(p, offset)
+		n, err = write(p, offset)
 		return err
 	})
 	// Senders can write the whole margin between two timed looks.

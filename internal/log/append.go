@@ -22,6 +22,13 @@ const (
 // than a write of its own. Smaller ones are gathered up to that size.
 const largeEntry = 64 << 10
 
+// The page cache is half the cost of a large write. It is passed by while syncs are
+// large, once so much has been written without a read that nobody seems to follow.
+const (
+	largeSync  = 512 << 10
+	longUnread = 256 << 20
+)
+
 // tail is the segment that takes appends.
 type tail struct {
 	*segment
@@ -107,7 +114,10 @@ func (l *Log) writeOut(rest []byte) error {
 	if size == 0 {
 		return nil
 	}
-	if err := l.tail.write(rest, len(rest) < smallSync && l.usualSync.Load() < smallSync); err != nil {
+	usual := l.usualSync.Load()
+	zeroFill := len(rest) < smallSync && usual < smallSync
+	uncached := l.unread.Add(size) > longUnread && usual >= largeSync && len(rest) >= largeEntry
+	if err := l.tail.write(rest, zeroFill, uncached); err != nil {
 		return err
 	}
 	l.written.Store(l.LastIndex())
@@ -115,7 +125,7 @@ func (l *Log) writeOut(rest []byte) error {
 	return nil
 }
 
-func (t *tail) write(rest []byte, zeroFill bool) error {
+func (t *tail) write(rest []byte, zeroFill, uncached bool) error {
 	gathered, restAt := t.gathered, t.end-int64(len(rest))
 	t.gathered = gathered[:0]
 	ahead := max(t.end, minAhead) // A small log stays small.
@@ -130,7 +140,11 @@ func (t *tail) write(rest []byte, zeroFill bool) error {
 		return err
 	}
 	if len(rest) > 0 {
-		if _, err := t.file.WriteAt(rest, restAt); err != nil {
+		write := t.file.WriteAt
+		if uncached {
+			write = t.file.WriteUncached
+		}
+		if _, err := write(rest, restAt); err != nil {
 			return err
 		}
 	}

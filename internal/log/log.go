@@ -77,6 +77,7 @@ type Log struct {
 
 	first  atomic.Pointer[segmentHeader]
 	mapped *filecache.Cache[env.Reader]
+	unread atomic.Int64 // Bytes that were written since anything was read.
 
 	suspects chan uint64
 
@@ -101,7 +102,10 @@ func (l *Log) FirstSegment() uint64 { return l.first.Load().Number }
 type Segment = filecache.Handle[env.Reader]
 
 // Segment opens a segment. It stays readable until it is released, even if dropped.
-func (l *Log) Segment(number uint64) (*Segment, error) { return l.mapped.Get(number) }
+func (l *Log) Segment(number uint64) (*Segment, error) {
+	l.unread.Store(0)
+	return l.mapped.Get(number)
+}
 
 // DropBefore deletes the segments before number. Calls must not overlap.
 func (l *Log) DropBefore(number uint64) error {

@@ -163,7 +163,7 @@ func (s *Store) Proposal(minSize int, all bool) []byte {
 	b := d.open
 	if b == nil {
 		if all {
-			d.spares = spares{} // An idle broker keeps no buffers.
+			d.spares.rest()
 		}
 		return nil
 	}

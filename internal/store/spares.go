@@ -7,6 +7,7 @@ const maxSpareBytes = 16 << 20
 type spares struct {
 	buffers [][]byte
 	bytes   int
+	used    bool // Since the last rest.
 }
 
 func (s *spares) give(buffer []byte) {
@@ -17,9 +18,18 @@ func (s *spares) give(buffer []byte) {
 
 // take returns the newest, which the processor may still have in its cache, or nil.
 func (s *spares) take() (buffer []byte) {
+	s.used = true
 	if last := len(s.buffers) - 1; last >= 0 {
 		buffer, s.buffers[last], s.buffers = s.buffers[last], nil, s.buffers[:last]
 		s.bytes -= cap(buffer)
 	}
 	return buffer
+}
+
+// rest lets an idle broker keep no buffers. A busy one is often between two entries, too.
+func (s *spares) rest() {
+	if !s.used {
+		*s = spares{}
+	}
+	s.used = false
 }

@@ -86,6 +86,9 @@ func (f *file) WriteAt(p []byte, offset int64) (int, error) {
 	return int(n), err
 }
 
+// WriteUncached promises no more than WriteAt: the bytes may wait in the drive's own cache.
+func (f *file) WriteUncached(p []byte, offset int64) (int, error) { return f.WriteAt(p, offset) }
+
 func (f *file) Truncate(size int64) error {
 	return f.mutate(Truncate, func() error {
 		if size < 0 {

@@ -1,0 +1,51 @@
+package env_test
+
+import (
+	"bytes"
+	"errors"
+	"math/rand/v2"
+	"path/filepath"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/apogeemq/apogee/internal/env"
+)
+
+// The page cache must never show what a direct write has replaced, such as the zeros that it has read ahead.
+func TestUncachedWritesMixWithOthersAndWithReads(t *testing.T) {
+	path, noise := filepath.Join(t.TempDir(), "file"), make([]byte, 5<<20)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(noise)
+	check := func(t rapid.TB, sizes []int, isUncached func() bool) {
+		file, err := env.OS{}.Create(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer file.Close()
+		mapped, err := env.OS{}.Map(path, int64(len(noise)))
+		if err := errors.Join(err, file.Allocate(0, 64<<10)); err != nil {
+			t.Fatal(err)
+		}
+		defer mapped.Close()
+		end := 0
+		for _, size := range sizes {
+			write := file.WriteAt
+			if isUncached() {
+				write = file.WriteUncached
+			}
+			if n, err := write(noise[end:end+size], int64(end)); n != size || err != nil {
+				t.Fatalf("wrote %d of %d bytes at %d: %v", n, size, end, err)
+			}
+			end += size
+			got := make([]byte, end)
+			if _, err := mapped.ReadAt(got, 0); err != nil || !bytes.Equal(got, noise[:end]) {
+				t.Fatalf("the first %d bytes are not what was written: %v", end, err)
+			}
+		}
+	}
+	check(t, []int{100, len(noise) - 200, 100}, func() bool { return true })
+	rapid.Check(t, func(t *rapid.T) {
+		sizes := rapid.SliceOfN(rapid.SampledFrom([]int{1, 37, 4095, 4096, 8192, 30_000}), 1, 5).Draw(t, "sizes")
+		check(t, sizes, func() bool { return rapid.Bool().Draw(t, "uncached") })
+	})
+}
