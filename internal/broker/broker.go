@@ -16,6 +16,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/apogeemq/apogee/internal/access"
+	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/metrics"
@@ -66,6 +67,8 @@ type Broker struct {
 	config     Config
 	store      *store.Store
 	members    *group.Registry
+	// kafka has the groups whose members are Kafka's clients.
+	kafka *coordinator.Coordinator
 	// membersEpoch is the epoch that members knows of, and resets are those that
 	// have a row. The draft's lock guards both.
 	membersEpoch uint64
@@ -89,6 +92,7 @@ func New(s *store.Store, config Config) *Broker {
 	})
 	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
+	b.kafka = coordinator.New(s, kafkaHost{b}, config.Metrics)
 	return b
 }
 
@@ -110,6 +114,7 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
 	chores.Go(func() { b.keepHistory(ctx) })
+	chores.Go(func() { b.kafka.Run(ctx, func(err error) { b.complain(ctx, err) }) })
 	chores.Wait()
 }
 

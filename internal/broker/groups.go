@@ -94,6 +94,9 @@ func (b *Broker) DeleteGroup(name string, withOffsets bool) (*Commit, error) {
 		return nil, err
 	}
 	commit, err := b.store.Change(func(d *store.Draft) error {
+		if err := b.deleteKafkaGroup(d, name); err != nil {
+			return err
+		}
 		b.config.Log.Info("deleting a group", "group", name, "offsets", withOffsets)
 		d.Delete(store.Groups.Key().Text(name))
 		if !withOffsets {

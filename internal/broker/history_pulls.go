@@ -64,12 +64,12 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 }
 
 // storeCommit stores the offset that a client has committed, and records the move.
-func (b *Broker) storeCommit(d *store.Draft, c OffsetCommit, t *store.DraftTopic, offset int64) error {
-	former, found, err := d.SwapOffset(offsetKey(c.Group, t, c.Queue.Queue), offset)
+func (b *Broker) storeCommit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
+	former, found, err := d.SwapOffset(offsetKey(group, t, queue), offset)
 	if err != nil || found && former == offset || b.config.Trace.NoHistory {
 		return err
 	}
-	act := trace.Act{Topic: t.ID, Queue: c.Queue.Queue, Group: c.Group, Kind: trace.StepPassed, Who: b.nameOf(c.Client, c.Group)}
+	act := trace.Act{Topic: t.ID, Queue: queue, Group: group, Kind: trace.StepPassed, Who: who()}
 	// An offset past the end says nothing of the messages that are yet to come.
 	former, offset = min(former, t.End(act.Queue)), min(offset, t.End(act.Queue))
 	switch {

@@ -104,7 +104,7 @@ func (l *lookup) standingOf(name string, s *stub, steps []recorded) (trace.Stand
 	if err != nil {
 		return standing, err
 	}
-	at, committed, err := store.Offsets.Get(l.store, topicOffsets(name, s.Topic).Number(uint64(m.Queue())))
+	at, committed, err := store.Offsets.Get(l.store, store.OffsetsOf(name, s.Topic).Number(uint64(m.Queue())))
 	if err != nil {
 		return standing, err
 	}
@@ -116,6 +116,7 @@ func (l *lookup) standingOf(name string, s *stub, steps []recorded) (trace.Stand
 	} else if first, _ := l.MinOffset(topic, m.Queue()); at < first && first <= m.QueueOffset() {
 		at = first
 	}
+	standing.Untold = l.kafka.IsUntold(name, topic, m.Queue())
 	standing.Ahead, standing.Committed = m.QueueOffset()-at, committed
 	standing.BeforeStart = Start(subscription.Start) == StartLast && m.StoreTime() < subscription.Since && (!committed || l.pastSince <= subscription.Since)
 

@@ -148,7 +148,7 @@ func (b *Broker) Readers(name string) (readers []string, err error) {
 	for _, g := range b.store.Groups() {
 		_, reads, err := store.Subscriptions.Get(b.store, subscriptionKey(g.Name, name))
 		if err == nil && !reads && topic != nil {
-			err = store.Offsets.Each(b.store, topicOffsets(g.Name, topic.ID), func(state.Key, int64) { reads = true })
+			err = store.Offsets.Each(b.store, store.OffsetsOf(g.Name, topic.ID), func(state.Key, int64) { reads = true })
 		}
 		if err != nil {
 			return nil, err

@@ -55,6 +55,9 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 		return nil, err
 	}
 	_, err = b.changeMembers(func(d *store.Draft) error {
+		if err := b.checkNoKafkaMembers(d, c.Group, cureForTwoKinds); err != nil {
+			return err
+		}
 		if err := b.ensureGroup(d, c.Group); err != nil {
 			return err
 		}

@@ -35,12 +35,8 @@ func subscriptionKey(group, topic string) state.Key {
 	return store.Subscriptions.Key().Text(group).Text(topic)
 }
 
-func topicOffsets(group string, topic uint32) state.Key {
-	return store.Offsets.Key().Text(group).Number(uint64(topic))
-}
-
 func offsetKey(group string, t *store.DraftTopic, queue int32) state.Key {
-	return topicOffsets(group, t.ID).Number(uint64(queue))
+	return store.OffsetsOf(group, t.ID).Number(uint64(queue))
 }
 
 func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) error {
@@ -150,10 +146,10 @@ func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
 		if err := checkQueue(topic, queue, t.Queues); err != nil {
 			return err
 		}
-		if t.Reborn && offset > t.End(queue) {
-			return fmt.Errorf("%w: offset %d is past the end of the queue, and must be from before topic %s was deleted", ErrInvalid, offset, topic)
+		if err := b.checkNoKafkaMembers(d, name, cureForTwoKinds); err != nil {
+			return err
 		}
-		if err := b.ensureGroup(d, name); err != nil {
+		if err := b.admitCommit(d, name, t, queue, offset); err != nil {
 			return err
 		}
 		offset, use := b.members.Commit(time.Now(), c)
@@ -165,14 +161,26 @@ func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
 				return err
 			}
 		}
-		if isDeadLetterTopic(topic) {
-			if err := dealtWith(d, name, t, queue, offset); err != nil {
-				return err
-			}
-		}
-		if err := b.popsCommitted(d, name, t, queue, offset); err != nil {
+		return b.moveGroup(d, name, t, queue, offset, func() string { return b.nameOf(c.Client, name) })
+	})
+}
+
+func (b *Broker) admitCommit(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64) error {
+	if t.Reborn && offset > t.End(queue) {
+		return fmt.Errorf("%w: offset %d is past the end of the queue, and must be from before topic %s was deleted", ErrInvalid, offset, t.Name)
+	}
+	return b.ensureGroup(d, name)
+}
+
+// moveGroup does all that follows from a commit. It asks who has sent it only if that is recorded.
+func (b *Broker) moveGroup(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
+	if isDeadLetterTopic(t.Name) {
+		if err := dealtWith(d, name, t, queue, offset); err != nil {
 			return err
 		}
-		return b.storeCommit(d, c, t, offset)
-	})
+	}
+	if err := b.popsCommitted(d, name, t, queue, offset); err != nil {
+		return err
+	}
+	return b.storeCommit(d, name, t, queue, offset, who)
 }

@@ -44,6 +44,9 @@ func (b *Broker) JoinPop(c PopConsumer) (*Commit, error) {
 		}
 		member.Subscriptions[t.Topic] = w.Expression
 	}
+	if _, err := b.store.Change(func(d *store.Draft) error { return b.checkNoKafkaMembers(d, c.Group, cureForTwoKinds) }); err != nil {
+		return nil, err
+	}
 	subscriptions := b.pops.members.Join(time.Now(), c.Group, b.sharerOf, member)
 	if subscriptions == nil {
 		return nil, b.refusePopMember()

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -13,6 +14,8 @@ import (
 type GroupReport struct {
 	group.Report
 	Locks []LockReport
+	// Kafka tells of the members that are Kafka's clients, who are not among the others.
+	Kafka coordinator.Report
 }
 
 // LockReport is a queue that one member may read in order.
@@ -24,7 +27,7 @@ type LockReport struct {
 
 // OnlineGroups returns the groups that have members or lately had, sorted.
 func (b *Broker) OnlineGroups() []string {
-	names := append(b.members.Names(time.Now()), b.pops.members.Groups()...)
+	names := slices.Concat(b.members.Names(time.Now()), b.pops.members.Groups(), b.kafka.Names())
 	slices.Sort(names)
 	return slices.Compact(names)
 }
@@ -32,7 +35,7 @@ func (b *Broker) OnlineGroups() []string {
 // MemberCount returns how many members a group has.
 func (b *Broker) MemberCount(name string) int {
 	if b.pops.members.Count(name) == 0 {
-		return b.members.Count(name)
+		return b.members.Count(name) + b.kafka.Count(name)
 	}
 	return len(b.memberReport(name).Members)
 }
@@ -65,7 +68,8 @@ func (b *Broker) countInFlight(name string, members []group.MemberReport) error 
 
 // GroupReport describes a group's members, and how they read its queues.
 func (b *Broker) GroupReport(name string) (GroupReport, error) {
-	report := GroupReport{Report: b.memberReport(name)}
+	kafka, kafkaErr := b.kafka.Report(name)
+	report := GroupReport{Report: b.memberReport(name), Kafka: kafka}
 	_, err := b.changeLocks(func(_ *store.Draft, held map[groupQueue]*lock) error {
 		for of, l := range held {
 			if of.group == name {
@@ -75,5 +79,5 @@ func (b *Broker) GroupReport(name string) (GroupReport, error) {
 		return nil
 	})
 	slices.SortFunc(report.Locks, func(a, b LockReport) int { return a.Compare(b.QueueName) })
-	return report, cmp.Or(err, b.countInFlight(name, report.Members))
+	return report, cmp.Or(err, kafkaErr, b.countInFlight(name, report.Members))
 }

@@ -35,6 +35,9 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, a
 				return fmt.Errorf("%w: queue %d of topic %s has offsets from 0 to %d, so not %d", ErrInvalid, queue, topic, t.End(queue), offset)
 			}
 		}
+		if err := b.checkNoKafkaMembers(d, name, "they cannot be told of a new offset, so stop them first"); err != nil {
+			return err
+		}
 		if err := b.ensureGroup(d, name); err != nil {
 			return err
 		}

@@ -100,7 +100,7 @@ func (b *Broker) takeStep(d *store.Draft, step Step) error {
 			return err
 		}
 		for queue := had; queue < t.ReadQueues; queue++ {
-			key := topicOffsets(group, t.ID).Number(uint64(queue))
+			key := store.OffsetsOf(group, t.ID).Number(uint64(queue))
 			_, committed, err := store.Offsets.Get(d, key)
 			if err == nil && !committed {
 				err = store.Offsets.Put(d, key, t.End(queue))

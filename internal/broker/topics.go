@@ -212,7 +212,7 @@ func (b *Broker) DeleteTopic(name string) (*Commit, error) {
 		}
 		// Only tidiness: offsets name the topic's id, which never returns.
 		for _, g := range groups {
-			if err := d.DeletePrefix(topicOffsets(g.Name, topic.ID)); err != nil {
+			if err := d.DeletePrefix(store.OffsetsOf(g.Name, topic.ID)); err != nil {
 				return err
 			}
 		}

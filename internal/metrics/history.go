@@ -83,7 +83,7 @@ func (s *Set) Watch(ctx context.Context, source Source) {
 			levels, _ = source(ctx) // A scrape reports the error.
 			restUntil = now.time.Add(min(restFactor*time.Since(now.time), maxRest))
 		}
-		for _, c := range []*counters{&s.sent, &s.duplicates, &s.delivered, &s.retried, &s.deadLettered} {
+		for _, c := range []*counters{&s.sent, &s.duplicates, &s.delivered, &s.retried, &s.deadLettered, &s.rebalances} {
 			c.sample(now.time.Sub(before.time))
 		}
 		s.history.add(between(before, now, levels))

@@ -15,6 +15,7 @@ import (
 type Set struct {
 	sent, duplicates                 counters // By topic.
 	delivered, retried, deadLettered counters // By group, and the first also by topic.
+	rebalances                       counters // By group.
 
 	commits, syncs             prometheus.Histogram
 	refusals                   *prometheus.CounterVec
@@ -75,6 +76,13 @@ func (s *Set) Retried(group string) {
 func (s *Set) DeadLettered(group string) {
 	if s != nil {
 		s.deadLettered.add(subject{group: group}, 1, 0)
+	}
+}
+
+// Rebalanced counts a new assignment in a Kafka group.
+func (s *Set) Rebalanced(group string) {
+	if s != nil {
+		s.rebalances.add(subject{group: group}, 1, 0)
 	}
 }
 

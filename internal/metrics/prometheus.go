@@ -100,6 +100,10 @@ func (s *Set) traffic(out scrape) {
 	for _, c := range s.deadLettered.counts() {
 		dead(float64(c.messages), c.group)
 	}
+	rebalances := out.counter("apogee_rebalances_total", "Times that a Kafka group has divided its partitions anew.", "group")
+	for _, c := range s.rebalances.counts() {
+		rebalances(float64(c.messages), c.group)
+	}
 }
 
 func (out scrape) storage(l Levels, untilFull float64) {

@@ -18,6 +18,8 @@ type Standing struct {
 	Expired bool
 	// Broadcast groups keep their offsets to themselves.
 	Broadcast, Paused, Offline bool
+	// Untold says that its deliveries cannot be told from another reader's, and so are not recorded.
+	Untold bool
 }
 
 // Judge says where the message stands with the group.
@@ -44,7 +46,7 @@ func (s *Standing) Judge() Group {
 		g.Outcome = CommittedPast // A member that was late with its commit has moved it back and forth.
 	case s.BeforeStart && (passed || !s.Committed):
 		g.Outcome = BeforeStart
-	case passed || s.Broadcast:
+	case passed || s.Broadcast || s.Untold:
 		g.Outcome = Unrecorded
 	default:
 		g.Outcome, g.Backlog, g.Paused, g.Offline = Waiting, s.Ahead, s.Paused, s.Offline

@@ -1,0 +1,185 @@
+package coordinator
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/rebalance"
+	"github.com/apogeemq/apogee/internal/state"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+const (
+	// NoOffset says that a group has committed nothing in a queue.
+	NoOffset = -1
+
+	// MaxNotesRead bounds the metadata in one answer.
+	MaxNotesRead = 16 << 20
+
+	maxNoteSize = 4096
+	// offsetsPerChange is how many one change takes, while sends wait for the draft.
+	offsetsPerChange = 512
+)
+
+// Offset is the next that a group reads in a queue, with what its client stored beside it.
+type Offset struct {
+	Topic    string
+	Queue    int32
+	Offset   int64
+	Metadata string
+	// Err is the outcome. One that is set beforehand has the offset passed over.
+	Err error
+}
+
+// Committer is who commits. Its generation is negative if it is no member.
+type Committer struct {
+	rebalance.Identity
+	rebalance.Client
+	Generation int32
+}
+
+func offsetKey(group string, t *store.DraftTopic, queue int32) state.Key {
+	return store.OffsetsOf(group, t.ID).Number(uint64(queue))
+}
+
+func noteKey(group string, t *store.DraftTopic, queue int32) state.Key {
+	return store.CommitNotesOf(group).Number(uint64(t.ID)).Number(uint64(queue))
+}
+
+// eachOffset sets the outcome of each offset. The group is asked anew for each change, since it may have moved on.
+func (c *Coordinator) eachOffset(name string, offsets []Offset,
+	admit func(*store.Draft, *group, time.Time) error, do func(*store.Draft, *store.DraftTopic, *Offset) error,
+) (*store.Commit, error) {
+	var epoch uint64
+	for {
+		part := offsets[:min(len(offsets), offsetsPerChange)]
+		commit, err := c.step(name, func(d *store.Draft, g *group, now time.Time) error {
+			// The last commit vouches for the earlier ones only under the same lead.
+			if epoch = cmp.Or(epoch, d.Epoch()); epoch != d.Epoch() {
+				return store.ErrReadOnly
+			}
+			if err := admit(d, g, now); err != nil {
+				return err
+			}
+			for i := range part {
+				switch o, t := &part[i], d.Topic(part[i].Topic); {
+				case o.Err != nil:
+				case t == nil || o.Queue < 0 || o.Queue >= t.Queues:
+					o.Err = ErrNoQueue
+				default:
+					o.Err = do(d, t, o)
+				}
+			}
+			return nil
+		})
+		if offsets = offsets[len(part):]; len(offsets) == 0 || err != nil {
+			return commit, err
+		}
+	}
+}
+
+// Commit stores offsets, which may go back. An error is for all of them.
+func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*store.Commit, error) {
+	who := NameOf(by.Client)
+	return c.eachOffset(name, offsets, func(_ *store.Draft, g *group, now time.Time) error {
+		if err := g.MayCommit(now, by.Identity, by.Generation); err != nil {
+			return err
+		}
+		if g.Len() == 0 && c.host.HasOthers(name) {
+			return errors.Join(rebalance.ErrUnknownMember, otherKind(name))
+		}
+		return nil
+	}, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
+		switch {
+		case len(o.Metadata) > maxNoteSize:
+			return ErrNoteSize
+		case o.Offset < 0:
+			return c.forget(d, name, t, o.Queue)
+		}
+		if err := c.host.Commit(d, name, t, o.Queue, o.Offset, who); err != nil {
+			return err
+		}
+		if o.Metadata == "" {
+			return dropNote(d, noteKey(name, t, o.Queue))
+		}
+		return notes.Put(d, noteKey(name, t, o.Queue), note{o.Offset, []byte(o.Metadata)})
+	})
+}
+
+// dropNote writes nothing for the usual commit, which never had one.
+func dropNote(d *store.Draft, key state.Key) error {
+	_, found, err := notes.Get(d, key)
+	if found {
+		d.Delete(key)
+	}
+	return err
+}
+
+func (c *Coordinator) forget(d *store.Draft, name string, t *store.DraftTopic, queue int32) error {
+	return errors.Join(dropNote(d, noteKey(name, t, queue)), c.host.Forget(d, name, t, queue))
+}
+
+// Committed fills in the offsets of the given queues. One that does not exist has NoOffset.
+func (c *Coordinator) Committed(name string, offsets []Offset) (*store.Commit, error) {
+	for i := range offsets {
+		offsets[i].Offset = NoOffset
+	}
+	read := 0
+	commit, err := c.eachOffset(name, offsets, func(*store.Draft, *group, time.Time) error { return nil }, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
+		offset, found, err := store.Offsets.Get(d, offsetKey(name, t, o.Queue))
+		if !found || err != nil {
+			return err
+		}
+		n, _, err := notes.Get(d, noteKey(name, t, o.Queue))
+		if n.Offset != offset {
+			n.Text = nil
+		}
+		if read += len(n.Text); read > MaxNotesRead {
+			return ErrTooMuch
+		}
+		o.Offset, o.Metadata = offset, string(n.Text)
+		return err
+	})
+	for i := range offsets {
+		if errors.Is(offsets[i].Err, ErrNoQueue) {
+			offsets[i].Err = nil
+		}
+	}
+	return commit, err
+}
+
+// Queues returns those in which a group has committed, by topic and number.
+func (c *Coordinator) Queues(name string) (offsets []Offset, err error) {
+	prefix := store.Offsets.Key().Text(name)
+	err = store.Offsets.Each(c.store, prefix, func(key state.Key, _ int64) {
+		if topic := c.store.TopicByID(uint32(key.NumberAt(len(prefix)))); topic != nil {
+			offsets = append(offsets, Offset{Topic: topic.Name, Queue: int32(key.NumberAt(len(prefix) + 8))})
+		}
+	})
+	slices.SortStableFunc(offsets, func(a, b Offset) int { return cmp.Compare(a.Topic, b.Topic) })
+	return offsets, err
+}
+
+// DeleteOffsets forgets a group's place in queues of topics that no member subscribes to.
+func (c *Coordinator) DeleteOffsets(name string, offsets []Offset) (*store.Commit, error) {
+	var subscribed map[string]bool
+	return c.eachOffset(name, offsets, func(_ *store.Draft, g *group, _ time.Time) error {
+		if c.host.HasOthers(name) || g.Len() > 0 && g.Header().ProtocolType != rebalance.Consumers {
+			return ErrNotEmpty
+		}
+		subscribed = map[string]bool{}
+		for _, m := range g.Members() {
+			for _, topic := range rebalance.Subscription(m.Protocols[0].Metadata) {
+				subscribed[topic] = true
+			}
+		}
+		return nil
+	}, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
+		if subscribed[o.Topic] {
+			return ErrSubscribed
+		}
+		return c.forget(d, name, t, o.Queue)
+	})
+}

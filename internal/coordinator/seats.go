@@ -1,0 +1,142 @@
+package coordinator
+
+import (
+	"net/netip"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/apogeemq/apogee/internal/rebalance"
+	"github.com/apogeemq/apogee/internal/store"
+)
+
+// rivalry is how long after a look-alike's fetch nobody can tell which one is the member.
+const rivalry = time.Minute
+
+// Fetcher is a connection that fetches.
+type Fetcher struct {
+	Host   netip.Addr
+	closed atomic.Bool
+}
+
+// Close says that the connection has ended, and so is nobody's rival.
+func (f *Fetcher) Close() { f.closed.Store(true) }
+
+// seats tell for which group a fetch is. It names none, and comes on another connection
+// than the member's, so all there is to go by is who has been assigned the partition.
+type seats struct {
+	byReader map[reader][]*seat
+	byMember map[memberName][]*seat
+}
+
+// reader is all that a member's fetches have in common with its join.
+type reader struct {
+	clientID, account, topic string
+	host                     netip.Addr
+}
+
+type memberName struct{ group, id string }
+
+// seat is a member's partitions of one topic.
+type seat struct {
+	reader
+	group, who string
+	partitions []int32
+	fetches    map[int32]lastFetch
+}
+
+type lastFetch struct {
+	by *Fetcher
+	at time.Time
+	// contested is when two open connections last fetched in turn.
+	contested time.Time
+}
+
+func newSeats() seats { return seats{map[reader][]*seat{}, map[memberName][]*seat{}} }
+
+// NameOf is how operators see a client. Its id alone is often its library's default.
+func NameOf(client rebalance.Client) string {
+	return shorten(client.ClientID) + "@" + client.Host().String()
+}
+
+// set replaces a member's seats. A nil member has gone.
+func (s *seats) set(d *store.Draft, g *group, id string, m *rebalance.Member) {
+	name := memberName{g.name, id}
+	for _, old := range s.byMember[name] {
+		if s.byReader[old.reader] = slices.DeleteFunc(s.byReader[old.reader], func(other *seat) bool { return other == old }); len(s.byReader[old.reader]) == 0 {
+			delete(s.byReader, old.reader)
+		}
+	}
+	if delete(s.byMember, name); m == nil || g.Header().ProtocolType != rebalance.Consumers {
+		return
+	}
+	seated, host := map[string]bool{}, m.Host()
+	for topic, partitions := range rebalance.Partitions(m.Assignment) {
+		if t := d.Topic(topic); t != nil && !seated[topic] {
+			added := &seat{reader: reader{m.ClientID, m.Account, t.Name, host}, group: g.name, who: NameOf(m.Client), partitions: partitions}
+			s.byReader[added.reader], s.byMember[name] = append(s.byReader[added.reader], added), append(s.byMember[name], added)
+			seated[topic] = true
+		}
+	}
+}
+
+func (s *seat) has(partition int32) bool {
+	_, found := slices.BinarySearch(s.partitions, partition)
+	return found
+}
+
+// find returns the seat that has a partition, unless there is none or more than one.
+func (s *seats) find(r reader, partition int32) (only *seat) {
+	for _, candidate := range s.byReader[r] {
+		if candidate.has(partition) {
+			if only != nil {
+				return nil
+			}
+			only = candidate
+		}
+	}
+	return only
+}
+
+// Attribute returns the group for which a connection has fetched from a queue, and the
+// name of its member. It returns nothing unless one member alone fits, and one connection alone.
+func (c *Coordinator) Attribute(f *Fetcher, clientID, account, topic string, queue int32) (group, who string) {
+	if len(clientID) > maxTextSize {
+		clientID = shorten(clientID)
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.seats.find(reader{clientID, account, topic, f.Host}, queue)
+	if s == nil {
+		return "", ""
+	}
+	if s.fetches == nil {
+		s.fetches = map[int32]lastFetch{}
+	}
+	last, now := s.fetches[queue], time.Now()
+	if last.by != nil && last.by != f && !last.by.closed.Load() && now.Sub(last.at) < rivalry {
+		last.contested = now
+	}
+	if s.fetches[queue] = (lastFetch{f, now, last.contested}); now.Sub(last.contested) < rivalry {
+		return "", ""
+	}
+	return s.group, s.who
+}
+
+// IsUntold reports whether the member that has a queue cannot be told from another reader at present.
+func (c *Coordinator) IsUntold(name, topic string, queue int32) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	g := c.groups[name]
+	if g == nil {
+		return false
+	}
+	for _, m := range g.Members() {
+		for _, s := range c.seats.byMember[memberName{name, m.ID}] {
+			if s.topic == topic && s.has(queue) {
+				return c.seats.find(s.reader, queue) == nil || time.Since(s.fetches[queue].contested) < rivalry
+			}
+		}
+	}
+	return false
+}
