@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/rebalance"
 )
 
 // Group is a consumer group on one broker group.
@@ -30,7 +31,19 @@ type Group struct {
 	InFlight    int64      `json:"inFlight,omitempty"`
 	Retrying    int64      `json:"retrying,omitempty"`
 	DeadLetters int64      `json:"deadLetters"`
+	// Kafka is there while the members are Kafka's clients.
+	Kafka *KafkaGroup `json:"kafka,omitempty"`
 }
+
+// KafkaGroup is how far a group of Kafka's clients is with dividing its partitions.
+type KafkaGroup struct {
+	State      rebalance.State `json:"state"`
+	Generation int32           `json:"generation"`
+	Assignor   string          `json:"assignor,omitempty"`
+}
+
+// IsRebalancing reports whether the members are waiting for their partitions.
+func (k *KafkaGroup) IsRebalancing() bool { return k != nil && k.State != rebalance.Stable }
 
 // GroupPage is part of the list of groups.
 type GroupPage struct {
@@ -93,7 +106,11 @@ func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 		}
 	}
 	group.Topics = slices.Compact(group.Topics)
-	return group, errors.Join(lagErr, err)
+	header, kafkaErr := a.broker.Coordinator().Header(name)
+	if header.State != rebalance.Empty {
+		group.Kafka = &KafkaGroup{header.State, header.Generation, header.Protocol}
+	}
+	return group, errors.Join(lagErr, err, kafkaErr)
 }
 
 func (a *api) putGroup(r *http.Request) (any, error) {

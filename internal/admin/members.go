@@ -5,6 +5,10 @@ import (
 	"net/http"
 	"slices"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/coordinator"
+	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/rebalance"
 )
 
 // MemberList has those who are online in a group.
@@ -23,8 +27,18 @@ type Member struct {
 	Ordered       bool           `json:"ordered"`
 	Subscriptions []Subscription `json:"subscriptions"`
 	// PerMessage says that it receives from all queues, message by message. It has InFlight unacknowledged.
-	PerMessage bool  `json:"perMessage,omitempty"`
-	InFlight   int64 `json:"inFlight,omitempty"`
+	PerMessage bool         `json:"perMessage,omitempty"`
+	InFlight   int64        `json:"inFlight,omitempty"`
+	Kafka      *KafkaMember `json:"kafka,omitempty"`
+}
+
+// KafkaMember is what only a Kafka client has. Its queues are those that it was last assigned.
+type KafkaMember struct {
+	MemberID string `json:"memberId"`
+	// InstanceID is a static member's.
+	InstanceID      string   `json:"instanceId,omitempty"`
+	SessionTimeout  Duration `json:"sessionTimeout"`
+	MaxPollInterval Duration `json:"maxPollInterval"`
 }
 
 // Subscription is what a member wants of a topic, and the queues that it pulls from.
@@ -55,10 +69,25 @@ func (a *api) listMembers(r *http.Request) (any, error) {
 			if !a.seesTopic(r, topic) {
 				continue
 			}
-			filter := m.Subscriptions[topic]
-			member.Subscriptions = append(member.Subscriptions, Subscription{topic, string(filter.Language), filter.Text, append([]int32{}, queues[topic]...)})
+			wish := m.Subscriptions[topic]
+			member.Subscriptions = append(member.Subscriptions, Subscription{topic, string(wish.Language), wish.Text, append([]int32{}, queues[topic]...)})
 		}
 		list.Members = append(list.Members, member)
 	}
+	for _, m := range report.Kafka.Members {
+		list.Members = append(list.Members, a.describeKafkaMember(r, &report.Kafka, &m))
+	}
 	return list, err
+}
+
+func (a *api) describeKafkaMember(r *http.Request, group *coordinator.Report, m *rebalance.Member) Member {
+	member := Member{
+		ClientID: coordinator.NameOf(m.Client), Address: m.Address, Broker: a.broker.Name(), Joined: m.Joined.UTC(), Subscriptions: []Subscription{},
+		Kafka: &KafkaMember{m.ID, m.InstanceID, Duration(m.SessionTimeout), Duration(m.RebalanceTimeout)},
+	}
+	queues := group.Partitions(m)
+	for _, topic := range seen(r, group.Subscription(m), a.seesTopic) {
+		member.Subscriptions = append(member.Subscriptions, Subscription{topic, string(filter.Tags), "*", append([]int32{}, queues[topic]...)})
+	}
+	return member
 }

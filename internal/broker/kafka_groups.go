@@ -1,17 +1,29 @@
 package broker
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 const cureForTwoKinds = "RocketMQ's clients cannot share partitions with them, so stop them or use another group"
 
 // Coordinator returns the keeper of the groups whose members are Kafka's clients.
 func (b *Broker) Coordinator() *coordinator.Coordinator { return b.kafka }
+
+// Fetched takes note that the offsets from first up to end are on their way to a Kafka
+// client. The group is empty if it is not known.
+func (b *Broker) Fetched(group, who string, q QueueName, first, end int64, bytes int) {
+	b.config.Metrics.Delivered(cmp.Or(group, metrics.NoGroup), q.Topic, int(end-first), bytes)
+	if t := b.store.Topic(q.Topic); t != nil && group != "" {
+		b.Record(&trace.Act{Topic: t.ID, Queue: q.Queue, Group: group, Kind: trace.StepDelivered, Who: who}, first, end)
+	}
+}
 
 func (b *Broker) checkNoKafkaMembers(d *store.Draft, name, cure string) error {
 	online, err := b.kafka.HasMembers(d, name)
@@ -48,7 +60,33 @@ func (h kafkaHost) HasOthers(name string) bool {
 
 // Subscribe cannot know the start, since auto.offset.reset never leaves the client.
 func (kafkaHost) Subscribe(d *store.Draft, name, topic string) error {
-	return subscribe(d, name, TopicSubscription{Topic: topic, Expression: filter.Expression{Language: filter.Tags}}, StartUnstated)
+	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil {
+		return err
+	}
+	return subscribe(d, name, wholeTopic(topic), StartUnstated)
+}
+
+func wholeTopic(name string) TopicSubscription {
+	return TopicSubscription{Topic: name, Expression: filter.Expression{Language: filter.Tags}}
+}
+
+// CommitStart is remembered, or a consumer that begins at the latest and is restarted would miss the first records.
+func (h kafkaHost) CommitStart(d *store.Draft, name, topic string) error {
+	if _, err := h.b.shape(topic, nil); err != nil {
+		return fmt.Errorf("%w: %w", coordinator.ErrNoQueue, err)
+	}
+	if err := h.b.ensureGroup(d, name); err != nil {
+		return err
+	}
+	return subscribe(d, name, wholeTopic(topic), StartFirst)
+}
+
+func (kafkaHost) Committed(d *store.Draft, name string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error) {
+	if offset, found, err = store.Offsets.Get(d, offsetKey(name, t, queue)); found || err != nil {
+		return offset, found, err
+	}
+	s, _, err := store.Subscriptions.Get(d, subscriptionKey(name, t.Name))
+	return 0, Start(s.Start) == StartFirst, err
 }
 
 func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64, by string) error {

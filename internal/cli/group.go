@@ -49,7 +49,7 @@ func (c *groupListCommand) Run(ctx context.Context, out *streams) error {
 			if len(g.RetryDelays) > 0 {
 				retries += " " + glimpse(fmt.Sprint(g.RetryDelays))
 			}
-			return []any{g.Name, g.Broker, stateOf(g) + orderOf(g), g.Members, g.Lag, g.DeadLetters, retries, glimpse(cell(g.Topics))}
+			return []any{g.Name, g.Broker, stateOf(g) + kindOf(g), g.Members, g.Lag, g.DeadLetters, retries, glimpse(cell(g.Topics))}
 		},
 	}
 	return groups.show(ctx, &c.clusterFlags, out)
@@ -63,12 +63,17 @@ func stateOf(g admin.Group) string {
 		return "paused"
 	case g.Members == 0:
 		return "offline"
+	case g.Kafka.IsRebalancing():
+		return "rebalancing"
 	}
 	return "online"
 }
 
-func orderOf(g admin.Group) string {
-	if g.Ordered {
+func kindOf(g admin.Group) string {
+	switch {
+	case g.Kafka != nil:
+		return ", Kafka"
+	case g.Ordered:
 		return ", ordered"
 	}
 	return ""
@@ -113,6 +118,9 @@ func queuesOf(m admin.Member, s admin.Subscription) (words []string) {
 	}
 	if m.Broadcast {
 		words = append(words, "(broadcast)")
+	}
+	if m.Kafka != nil && m.Kafka.InstanceID != "" {
+		words = append(words, "(static: "+m.Kafka.InstanceID+")")
 	}
 	if m.PerMessage {
 		words = append(words, fmt.Sprintf("all (%d in flight)", m.InFlight))

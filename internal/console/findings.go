@@ -25,6 +25,7 @@ var ailments = map[doctor.Kind]ailment{
 	doctor.StuckQueue:              {say("An ordered queue is stuck"), say("Mend the consumer, or skip the message that blocks the queue."), true},
 	doctor.MixedConsumers:          {say("Two kinds of consumer in one group"), say("Run one kind of consumer in a group, or most messages go to both."), true},
 	doctor.StuckMessageGroup:       {say("A message group is stuck"), say("Mend the consumer, or skip the message that blocks the queue."), true},
+	doctor.SlowPoll:                {say("Kafka consumers poll too slowly"), say("Lower max.poll.records, handle records in parallel, or raise max.poll.interval.ms."), true},
 	doctor.HeldQueue:               {say("A queue is held by a filter"), say("Give all members of the group the same topics and filters."), true},
 }
 

@@ -26,6 +26,7 @@ func groupName(g admin.Group) string { return g.Name }
 // addGroup sums up a group's parts. Every broker group sees the same members.
 func addGroup(sum *admin.Group, part admin.Group) {
 	sum.Lag, sum.DeadLetters, sum.Members = sum.Lag+part.Lag, sum.DeadLetters+part.DeadLetters, max(sum.Members, part.Members)
+	sum.Kafka = cmp.Or(sum.Kafka, part.Kafka)
 	sum.InFlight, sum.Retrying = sum.InFlight+part.InFlight, sum.Retrying+part.Retrying
 	sum.Paused, sum.MayConsume, sum.Topics = sum.Paused || part.Paused, sum.MayConsume && part.MayConsume, union(sum.Topics, part.Topics)
 }

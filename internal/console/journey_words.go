@@ -44,7 +44,7 @@ var outcomes = map[trace.Outcome]verdict{
 	trace.Skipped:       {bad, say("Skipped"), say("A reset of the group's offsets has passed over it.")},
 	trace.BeforeStart:   {plain, say("Before the start"), say("The group began to read after it.")},
 	trace.ExpiredUnread: {bad, say("Expired unread"), say("Retention deleted it before the group came to it.")},
-	trace.Unrecorded:    {plain, say("Not on record"), say("The group is past it, and no delivery is on record.")},
+	trace.Unrecorded:    {plain, say("Not on record"), say("No delivery is on record. The group is past it, or the broker cannot tell what it has read.")},
 	trace.Reported:      {plain, say("Reported by clients"), say("Only its clients' own traces tell of this group.")},
 }
 

@@ -37,7 +37,7 @@ var (
 	ErrNotEmpty   = errors.New("the group has members")
 	ErrSubscribed = errors.New("the group's members subscribe to the topic")
 	ErrNoQueue    = errors.New("no such topic or partition")
-	ErrTooMuch    = fmt.Errorf("an answer holds %d MiB of commits' metadata at most; ask for fewer partitions", MaxNotesRead>>20)
+	ErrTooMuch    = errors.New("the commits' metadata is too large for one answer; ask for fewer partitions")
 	ErrNoteSize   = fmt.Errorf("a commit's metadata has %d bytes at most", maxNoteSize)
 )
 
@@ -57,6 +57,9 @@ type Host interface {
 	Forget(d *store.Draft, group string, t *store.DraftTopic, queue int32) error
 	// Commit stores an offset in a client's name.
 	Commit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, by string) error
+	// CommitStart stands for a commit of 0 in a topic that its first send has yet to create.
+	CommitStart(d *store.Draft, group, topic string) error
+	Committed(d *store.Draft, group string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error)
 }
 
 // Coordinator is safe for concurrent use. A client may be told an outcome, even a

@@ -15,9 +15,6 @@ const (
 	// NoOffset says that a group has committed nothing in a queue.
 	NoOffset = -1
 
-	// MaxNotesRead bounds the metadata in one answer.
-	MaxNotesRead = 16 << 20
-
 	maxNoteSize = 4096
 	// offsetsPerChange is how many one change takes, while sends wait for the draft.
 	offsetsPerChange = 512
@@ -40,12 +37,12 @@ type Committer struct {
 	Generation int32
 }
 
-func offsetKey(group string, t *store.DraftTopic, queue int32) state.Key {
-	return store.OffsetsOf(group, t.ID).Number(uint64(queue))
-}
-
 func noteKey(group string, t *store.DraftTopic, queue int32) state.Key {
 	return store.CommitNotesOf(group).Number(uint64(t.ID)).Number(uint64(queue))
+}
+
+func hasQueue(t *store.DraftTopic, queue int32) bool {
+	return t != nil && 0 <= queue && queue < t.Queues
 }
 
 // eachOffset sets the outcome of each offset. The group is asked anew for each change, since it may have moved on.
@@ -64,12 +61,8 @@ func (c *Coordinator) eachOffset(name string, offsets []Offset,
 				return err
 			}
 			for i := range part {
-				switch o, t := &part[i], d.Topic(part[i].Topic); {
-				case o.Err != nil:
-				case t == nil || o.Queue < 0 || o.Queue >= t.Queues:
-					o.Err = ErrNoQueue
-				default:
-					o.Err = do(d, t, o)
+				if o := &part[i]; o.Err == nil {
+					o.Err = do(d, d.Topic(o.Topic), o)
 				}
 			}
 			return nil
@@ -95,6 +88,10 @@ func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*stor
 		switch {
 		case len(o.Metadata) > maxNoteSize:
 			return ErrNoteSize
+		case t == nil && o.Offset == 0:
+			return c.host.CommitStart(d, name, o.Topic)
+		case !hasQueue(t, o.Queue):
+			return ErrNoQueue
 		case o.Offset < 0:
 			return c.forget(d, name, t, o.Queue)
 		}
@@ -122,13 +119,13 @@ func (c *Coordinator) forget(d *store.Draft, name string, t *store.DraftTopic, q
 }
 
 // Committed fills in the offsets of the given queues. One that does not exist has NoOffset.
-func (c *Coordinator) Committed(name string, offsets []Offset) (*store.Commit, error) {
-	for i := range offsets {
-		offsets[i].Offset = NoOffset
-	}
-	read := 0
-	commit, err := c.eachOffset(name, offsets, func(*store.Draft, *group, time.Time) error { return nil }, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
-		offset, found, err := store.Offsets.Get(d, offsetKey(name, t, o.Queue))
+// Their metadata takes its bytes from room.
+func (c *Coordinator) Committed(name string, offsets []Offset, room *int) (*store.Commit, error) {
+	return c.eachOffset(name, offsets, func(*store.Draft, *group, time.Time) error { return nil }, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
+		if o.Offset = NoOffset; !hasQueue(t, o.Queue) {
+			return nil
+		}
+		offset, found, err := c.host.Committed(d, name, t, o.Queue)
 		if !found || err != nil {
 			return err
 		}
@@ -136,18 +133,12 @@ func (c *Coordinator) Committed(name string, offsets []Offset) (*store.Commit, e
 		if n.Offset != offset {
 			n.Text = nil
 		}
-		if read += len(n.Text); read > MaxNotesRead {
+		if *room -= len(n.Text); *room < 0 {
 			return ErrTooMuch
 		}
 		o.Offset, o.Metadata = offset, string(n.Text)
 		return err
 	})
-	for i := range offsets {
-		if errors.Is(offsets[i].Err, ErrNoQueue) {
-			offsets[i].Err = nil
-		}
-	}
-	return commit, err
 }
 
 // Queues returns those in which a group has committed, by topic and number.
@@ -177,7 +168,10 @@ func (c *Coordinator) DeleteOffsets(name string, offsets []Offset) (*store.Commi
 		}
 		return nil
 	}, func(d *store.Draft, t *store.DraftTopic, o *Offset) error {
-		if subscribed[o.Topic] {
+		switch {
+		case !hasQueue(t, o.Queue):
+			return ErrNoQueue
+		case subscribed[o.Topic]:
 			return ErrSubscribed
 		}
 		return c.forget(d, name, t, o.Queue)

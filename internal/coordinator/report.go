@@ -66,3 +66,11 @@ func (r *Report) Subscription(m *rebalance.Member) []string {
 	}
 	return rebalance.Subscription(m.Protocols[0].Metadata)
 }
+
+// Partitions returns, by topic, those that a member was last assigned, if it is an ordinary consumer.
+func (r *Report) Partitions(m *rebalance.Member) map[string][]int32 {
+	if r.ProtocolType != rebalance.Consumers {
+		return nil
+	}
+	return maps.Collect(rebalance.Partitions(m.Assignment))
+}

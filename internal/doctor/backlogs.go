@@ -34,7 +34,7 @@ func (v *Visit) add(sum *backlog, lag broker.QueueLag) error {
 
 func (g *examination) findExpiring() error {
 	var topics []string
-	backlogs, divides := map[string]*backlog{}, len(g.dividing()) > 0
+	backlogs, divides := map[string]*backlog{}, len(g.dividing())+len(g.Kafka.Members) > 0
 	for _, lag := range g.lags {
 		// Broadcasting members keep their offsets to themselves, and dead letters outlast retention.
 		if !lag.Committed && !divides || broker.IsDeadLetterTopic(lag.Topic) {
@@ -78,6 +78,11 @@ func (v *Visit) subscribedTopics() (map[string]bool, error) {
 		report, err := v.broker.GroupReport(name)
 		if err != nil {
 			return nil, err
+		}
+		for _, m := range report.Kafka.Members {
+			for _, topic := range report.Kafka.Subscription(&m) {
+				topics[topic] = true
+			}
 		}
 		for _, m := range report.Members {
 			for topic := range m.Subscriptions {

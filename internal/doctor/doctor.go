@@ -27,10 +27,11 @@ const (
 	HeldQueue               Kind = "held-queue"
 	MixedConsumers          Kind = "mixed-consumers"
 	StuckMessageGroup       Kind = "stuck-message-group"
+	SlowPoll                Kind = "slow-poll"
 )
 
 // Kinds lists them all.
-var Kinds = []Kind{MismatchedSubscriptions, TwinIDs, TooManyMembers, LeavingMember, UnreadTopic, ExpiringBacklog, StuckQueue, HeldQueue, MixedConsumers, StuckMessageGroup}
+var Kinds = []Kind{MismatchedSubscriptions, TwinIDs, TooManyMembers, LeavingMember, UnreadTopic, ExpiringBacklog, StuckQueue, HeldQueue, MixedConsumers, StuckMessageGroup, SlowPoll}
 
 // DefaultStuckAfter is several rounds of a stock client's commit timer.
 const DefaultStuckAfter = 30 * time.Second
@@ -78,7 +79,9 @@ func (v *Visit) Group(name string) ([]Finding, error) {
 	g.compareSubscriptions()
 	g.findTwins()
 	g.countQueues()
+	g.countPartitions()
 	g.findLeavers()
+	g.findSlowPolls()
 	g.findHeldQueues()
 	g.findMixedConsumers()
 	if err := cmp.Or(g.findStuckQueues(), g.findStuckMessageGroups()); err != nil {

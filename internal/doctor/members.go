@@ -130,7 +130,7 @@ func (g *examination) findLeavers() {
 		returned map[string]bool
 	}
 	hosts := map[string]*host{}
-	for _, e := range g.Events {
+	for _, e := range slices.Concat(g.Events, g.kafkaEvents()) {
 		address, _ := netip.ParseAddrPort(e.Address)
 		switch h := hosts[address.Addr().String()]; {
 		case time.Since(e.Time) > leavingWindow:

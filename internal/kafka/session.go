@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -28,6 +29,7 @@ type session struct {
 	producing producing
 	// unpark is set while a fetch is parked, and lets go of what that holds.
 	unpark   func()
+	fetcher  *coordinator.Fetcher
 	stopping bool
 	// refusal is set by a handler to have the connection closed after its reply.
 	refusal error
@@ -45,7 +47,7 @@ type header struct {
 }
 
 func newSession(v *Service, conn *transport.Sequence) *session {
-	s := &session{Service: v, conn: conn}
+	s := &session{Service: v, conn: conn, fetcher: &coordinator.Fetcher{Host: conn.Remote.Addr()}}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.identity.begin(conn.Remote.Addr())
 	return s
@@ -97,6 +99,7 @@ func (s *session) Stop() { s.stopping = true }
 
 // Close implements transport.OrderedSession.
 func (s *session) Close() {
+	s.fetcher.Close()
 	s.cancel()
 	s.forget(s)
 	if s.unpark != nil {

@@ -13,6 +13,8 @@ const (
 	MaxSeries = 2000
 	// Other labels the sum of all the rest. No topic or group can have this name.
 	Other = "(other)"
+	// NoGroup labels what Kafka clients fetch outside a group, or for one that cannot be told.
+	NoGroup = "(unknown)"
 	// idleLife is how long a series lasts without traffic, so that deleted names make room.
 	idleLife = time.Hour
 	// rateWindow is the time constant of the moving average.

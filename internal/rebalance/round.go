@@ -69,7 +69,8 @@ func (g *Group) beginGeneration(now time.Time) {
 	g.header.Generation++
 	g.setDeadline(now)
 	for _, m := range g.members {
-		if m.synced = false; !m.admitted {
+		// A static member that is away owes no sync.
+		if m.synced = isAbsent(m); !m.admitted {
 			g.change(m, func() { m.admitted = true })
 		}
 		if answer := m.onJoined; answer != nil {

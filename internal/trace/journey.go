@@ -130,7 +130,7 @@ const (
 	Skipped       Outcome = "skipped"
 	BeforeStart   Outcome = "before-start"
 	ExpiredUnread Outcome = "expired-unread"
-	// Unrecorded has no delivery on record, and the group is past it or keeps its offsets to itself.
+	// Unrecorded has no delivery on record, and the group is past it or does not tell what it has read.
 	Unrecorded Outcome = "unrecorded"
 	// Reported is for a group that is known only from its clients' own traces.
 	Reported Outcome = "reported"

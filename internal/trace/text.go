@@ -107,7 +107,7 @@ func (g *Group) Summary() string {
 	case ExpiredUnread:
 		return "expired unread"
 	case Unrecorded:
-		return "no delivery is on record, and the group is past it or does not tell its offsets"
+		return "no delivery is on record, and the group is past it or does not tell what it has read"
 	case Reported:
 		return "known only from its clients' own traces"
 	}
