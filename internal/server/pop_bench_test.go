@@ -34,7 +34,7 @@ func BenchmarkReceiveAndAcknowledge(b *testing.B) {
 	}
 }
 
-func filledBroker(b *testing.B) *broker.Broker {
+func emptyBroker(b *testing.B) *broker.Broker {
 	config := server.DefaultConfig()
 	config.DataDir, config.Log = b.TempDir(), slog.New(slog.DiscardHandler)
 	config.NameServerPort, config.BrokerPort, config.HTTPPort = 0, 0, 0
@@ -43,8 +43,13 @@ func filledBroker(b *testing.B) *broker.Broker {
 		b.Fatal(err)
 	}
 	b.Cleanup(func() { s.Close() })
-	served, body := server.RunningBroker(s), make([]byte, 1<<10)
+	return server.RunningBroker(s)
+}
+
+func filledBroker(b *testing.B) *broker.Broker {
+	served, body := emptyBroker(b), make([]byte, 1<<10)
 	var commit *broker.Commit
+	var err error
 	for i := 0; i < b.N && err == nil; i++ {
 		m := message.Message{Body: body, Properties: properties(message.PropertyOrderingKey, fmt.Sprint(i%1000))}
 		commit, err = served.Send(&broker.Send{Topic: topic, Queue: int32(i % 4), Messages: []message.Message{m}, OneWay: true}, new(broker.Receipt))

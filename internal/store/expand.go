@@ -38,7 +38,7 @@ func (r *reader) checkPlace(b *recordbatch.Stored, q Queue, offset int64) error 
 }
 
 // readBatch is Read within the batch that seek found.
-func (r *reader) readBatch(out *Messages, q Queue, next int64, f filter.Filter, budget *int) (int64, error) {
+func (r *reader) readBatch(out *Messages, q Queue, next, end int64, f filter.Filter, budget *int) (int64, error) {
 	mayMatch := func(b *recordbatch.Stored) bool { return f == nil || b.Tagged() || f.MayMatch(noTag) }
 	b, err := r.openBatch(mayMatch)
 	if err == nil {
@@ -47,10 +47,11 @@ func (r *reader) readBatch(out *Messages, q Queue, next int64, f filter.Filter, 
 	if err != nil {
 		return next, err
 	}
-	if *budget -= len(b.payload); !mayMatch(&b.Stored) {
-		next = b.End()
+	if end, *budget = min(end, b.End()), *budget-len(b.payload); !mayMatch(&b.Stored) {
+		r.leaveBatch(b, true)
+		return end, nil
 	}
-	for ; next < b.End() && !out.Full(); next++ {
+	for ; next < end && !out.Full(); next++ {
 		delta := int(next - b.BaseOffset())
 		record := b.Record(delta)
 		if *budget -= len(record.Value) + len(record.Headers.Encoded); f != nil && !f.MayMatch(message.Hash(record.Tag())) {

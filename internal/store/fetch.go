@@ -99,6 +99,9 @@ var regroupers = sync.Pool{New: func() any { return new(regrouper) }}
 
 // add adds the message that seek found and returns the next offset, unless out has no room.
 func (g *regrouper) add(r *reader, out *Batches, q Queue, offset int64) (int64, error) {
+	if !out.fits(r.size()) {
+		return offset, nil
+	}
 	m, err := r.loadQueued(&g.loaded, q, offset)
 	if err != nil {
 		return offset, err

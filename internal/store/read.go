@@ -52,7 +52,7 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 			} else if isBatch, err := r.seek(row.Offset); err != nil {
 				return next, err
 			} else if isBatch {
-				if next, err = r.readBatch(out, q, next, f, &budget); err != nil {
+				if next, err = r.readBatch(out, q, next, end, f, &budget); err != nil {
 					return next, err
 				}
 			} else {
