@@ -107,18 +107,6 @@ func firstAttempt(known *store.Sequence, from recordbatch.Producer, count int) (
 	return nil, nil
 }
 
-// NewProducerID returns an id for an idempotent producer, which no other has had.
-func (b *Broker) NewProducerID() (id int64, commit *Commit, err error) {
-	commit, err = b.store.Change(func(d *store.Draft) (err error) {
-		if !d.Leads() {
-			return ErrUnavailable
-		}
-		id, err = d.NewProducerID()
-		return err
-	})
-	return id, commit, err
-}
-
 func (b *Broker) noteResentBatch(d *store.Draft, p *Produce, first *store.Sequenced) {
 	b.config.Metrics.Duplicate(p.Topic, int(first.Count))
 	step := trace.Step{Kind: trace.StepResent, Who: p.Host.String()}

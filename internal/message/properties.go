@@ -16,6 +16,9 @@ const (
 	PropertyProducerGroup = "PGROUP" // Of a transaction.
 	// PropertyTraceWriter is the account that sent a message to a trace topic which all share.
 	PropertyTraceWriter = "TRACE_ACCOUNT"
+	// PropertyRecord has what other properties cannot say of a Kafka record, so that a copy
+	// of its message is the same record again.
+	PropertyRecord = "APOGEE_RECORD"
 )
 
 const (

@@ -10,7 +10,7 @@ func IsSystemProperty(name string) bool {
 		"RETRY_TOPIC", "ORIGIN_MESSAGE_ID", "RECONSUME_TIME", "MAX_RECONSUME_TIMES",
 		"CORRELATION_ID", "REPLY_TO_CLIENT", "TTL", "MSG_TYPE", "PUSH_REPLY_TIME", "ARRIVE_TIME",
 		"MIN_OFFSET", "MAX_OFFSET", "CONSUME_START_TIME", "POP_CK",
-		"__BORNHOST", "TRACE_CONTEXT", "CHECK_IMMUNITY_TIME_IN_SECONDS", "CheckImmunityTimeInSeconds", PropertyTraceWriter:
+		"__BORNHOST", "TRACE_CONTEXT", "CHECK_IMMUNITY_TIME_IN_SECONDS", "CheckImmunityTimeInSeconds", PropertyTraceWriter, PropertyRecord:
 		return true
 	}
 	return false

@@ -15,9 +15,6 @@ const (
 	HeaderTag = "apogee-tag"
 	// escapePrefix is put before a header's name if a property of that name would steer a broker or client.
 	escapePrefix = "header."
-	// propertyExact has what the other properties cannot say, so that a copy of the message
-	// is the same record again. In base64: whether the value is null (1), the key and the headers.
-	propertyExact = "APOGEE_RECORD"
 
 	maxKeyText = 4 << 10
 	maxTag     = 255
@@ -141,6 +138,7 @@ func (e *Expander) addHeaders(r *Record) (exact bool) {
 	return exact
 }
 
+// addExact writes, in base64, whether the value is null (1), the key and the headers.
 func (e *Expander) addExact(r *Record) {
 	const numbers = 16
 	if len(e.properties)+base64.RawStdEncoding.EncodedLen(numbers+len(r.Key)+len(r.Headers.Encoded)) > maxProperties {
@@ -151,5 +149,5 @@ func (e *Expander) addExact(r *Record) {
 	}
 	e.scratch = r.Headers.appendTo(appendField(e.scratch, r.Key))
 	e.name = base64.RawStdEncoding.AppendEncode(e.name[:0], e.scratch)
-	e.properties = e.properties.Append([]byte(propertyExact), e.name)
+	e.properties = e.properties.Append([]byte(message.PropertyRecord), e.name)
 }

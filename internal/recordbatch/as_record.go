@@ -19,7 +19,7 @@ type Converter struct {
 func (c *Converter) Record(stored message.Stored) Record {
 	r := Record{Timestamp: stored.Timestamp(), Value: stored.Body(), Headers: Headers{Encoded: c.headers[:0]}}
 	properties := stored.Properties()
-	restored := c.restore(&r, properties.Get(propertyExact))
+	restored := c.restore(&r, properties.Get(message.PropertyRecord))
 	for name, value := range properties.All {
 		switch string(name) {
 		case message.PropertyKeys:

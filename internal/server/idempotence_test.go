@@ -32,13 +32,6 @@ func (r *rig) refusesBatch(kind error, batch []byte) {
 	}
 }
 
-func (r *rig) newProducerID() int64 {
-	r.Helper()
-	id, commit, err := r.popBroker().NewProducerID()
-	r.logged(commit, err)
-	return id
-}
-
 func TestProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 	for name, between := range map[string]func(*rig){
 		"running": func(*rig) {}, "killed": (*rig).kill, "sealed": (*rig).closeSegment,
@@ -101,9 +94,8 @@ func TestProducerThatRetriesThroughPowerCutsLosesAndRepeatsNothing(t *testing.T)
 	run(t, func(r *rig) {
 		rng, padding := rand.New(rand.NewPCG(1, 0)), strings.Repeat("x", 200)
 		words := func(batch int32) string { return fmt.Sprintf("%d %d%s", batch, batch, padding) }
-		acknowledged, ids := int32(0), map[int64]bool{}
-		for round := range 12 {
-			ids[r.newProducerID()] = true
+		acknowledged := int32(0)
+		for range 12 {
 			var commits []*broker.Commit
 			for batch := acknowledged; batch < acknowledged+inFlight; batch++ {
 				offset, commit, err := r.popBroker().Produce(&broker.Produce{Topic: topic, Batch: numbered(0, 2*batch, words(batch))})
@@ -120,7 +112,6 @@ func TestProducerThatRetriesThroughPowerCutsLosesAndRepeatsNothing(t *testing.T)
 			r.stop()
 			r.disk = left
 			r.start()
-			equal(r, "distinct ids", len(ids), round+1)
 		}
 		var want []string
 		for batch := range acknowledged + inFlight {
@@ -151,11 +142,9 @@ func TestProducerIsRememberedPastRetentionUntilItHasBeenIdleForADay(t *testing.T
 func TestEachNewLeaderKnowsTheProducersEvenFromACopy(t *testing.T) {
 	const retention = 20 * time.Second
 	runCluster(t, func(m *masters) {
-		ids := map[int64]bool{}
 		lead := func(name string) {
 			m.giveLead(name)
 			m.server = m.running[name]
-			ids[m.newProducerID()] = true
 		}
 		lead("a")
 		m.stopMaster("c")
@@ -175,7 +164,6 @@ func TestEachNewLeaderKnowsTheProducersEvenFromACopy(t *testing.T) {
 		m.storesAt(3, numbered(0, 3, "d"))
 		m.storesAt(4, numbered(0, 4, "e"))
 		equal(m, "stored", m.fetchValues(3), "d e")
-		equal(m, "distinct ids", len(ids), 3)
 		m.server = m.running["a"]
 		m.refusesBatch(broker.ErrUnavailable, numbered(0, 3, "d"))
 	}, smallSegments, func(c *server.Config) { c.Retention = retention })

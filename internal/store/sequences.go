@@ -18,9 +18,6 @@ import (
 // segment's part is in memory and comes back with a replay. A seal adds it to the state.
 var sequencesKey = state.NewKey('P') // By queue and producer id: Sequence.
 
-// producerIDs has one row: the last id that was given out.
-const producerIDs Table[int64] = 'z'
-
 const (
 	// rememberedBatches is as many as a producer may have in flight.
 	rememberedBatches = 5
@@ -159,17 +156,4 @@ func (d *Draft) forgetSequences() {
 	maps.DeleteFunc(d.sequences, func(_ producerKey, q *Sequence) bool {
 		return !slices.ContainsFunc(q.Batches(), func(b Sequenced) bool { return b.Position >= applied })
 	})
-}
-
-// NewProducerID returns an id that has never been given out. Ids keep up with the clock,
-// so that holds even after a backup is restored.
-func (d *Draft) NewProducerID() (int64, error) {
-	const idsPerMillisecond = 1 << 10
-	key := append(producerIDs.Key(), 'p')
-	last, _, err := producerIDs.Get(d, key)
-	if err != nil {
-		return 0, err
-	}
-	id := max(last+1, d.now*idsPerMillisecond)
-	return id, producerIDs.Put(d, key, id)
 }
