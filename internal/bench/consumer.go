@@ -80,7 +80,7 @@ func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter
 func (t *Topic) encodeHeartbeat(version int64, filter Filter) ([]byte, error) {
 	expression, tags, hashes := tag, []string{tag}, []int32{wire.JavaHash(tag)}
 	if filter == BySQL {
-		expression, tags, hashes = sqlCondition, tags[:0], hashes[:0]
+		expression, tags, hashes = MatchingSQL, tags[:0], hashes[:0]
 	}
 	type object = map[string]any
 	return json.Marshal(object{

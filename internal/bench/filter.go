@@ -20,12 +20,14 @@ const (
 	everything Filter = ""
 )
 
-// MatchingTag is that of the messages that the filters match.
-const MatchingTag = tag
+// The filters, as a subscription states them.
+const (
+	MatchingTag = tag
+	MatchingSQL = propertyGrade + " > 8"
+)
 
 const (
 	propertyGrade = "grade"
-	sqlCondition  = propertyGrade + " > 8"
 	topGrade      = '9'
 	maxOneIn      = 1_000_000
 )

@@ -73,6 +73,21 @@ func (in *Instance) pin(ctx context.Context, cores ...string) error {
 	return nil
 }
 
+// HasDied says that one of its processes has ended.
+func (in *Instance) HasDied() (died bool) {
+	in.each(func(process *harness.Process) {
+		select {
+		case <-process.Exited():
+			died = true
+		default:
+		}
+	})
+	return died
+}
+
+// Dir holds its data, and is deleted when it stops.
+func (in *Instance) Dir() string { return in.dir }
+
 // CPUTime is what the broker has used.
 func (in *Instance) CPUTime() (time.Duration, error) { return in.Processes[0].CPUTime() }
 

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -51,37 +50,6 @@ func (s *Stream) read(ctx context.Context, each int64, readers int, subjects []s
 		defer consuming.Stop()
 		<-ctx.Done()
 		return nil
-	})
-}
-
-// Retry fails each message once, and counts it when it has come again.
-func (s *Stream) Retry(ctx context.Context, stored int64, delay time.Duration) (bench.Result, error) {
-	run := load.Run{Limit: bench.Limit{Messages: stored}, Connections: 1, SideBySide: 1, Polls: true}
-	return load.Repeat(ctx, run, s.dial, func(ctx context.Context, c conn, t *load.Tally) error {
-		consumer, err := c.CreateConsumer(ctx, s.name, jetstream.ConsumerConfig{Durable: "retries", MaxAckPending: -1})
-		if err != nil {
-			return err
-		}
-		ctx, fail := context.WithCancelCause(ctx)
-		defer fail(nil)
-		consuming, err := consumer.Consume(func(m jetstream.Msg) {
-			about, err := m.Metadata()
-			if err == nil && about.NumDelivered == 1 {
-				err = m.NakWithDelay(delay)
-			} else if err == nil {
-				err = m.Ack()
-				t.Count(1)
-			}
-			if err != nil {
-				fail(err)
-			}
-		})
-		if err != nil {
-			return err
-		}
-		defer consuming.Stop()
-		<-ctx.Done()
-		return context.Cause(ctx)
 	})
 }
 
