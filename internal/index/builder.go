@@ -32,6 +32,14 @@ func NewBuilder() *Builder {
 	return &Builder{queues: map[Queue]*queueRows{}, topics: map[uint32]bool{}}
 }
 
+// Change keeps lookups out while add runs. A builder that others can see takes
+// Add and AddBatch only there, which spares each message a lock of its own.
+func (b *Builder) Change(add func() error) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return add()
+}
+
 // Add indexes the next message of the segment. Its record lies at offset in the
 // file, and distance past the segment's first position.
 func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
@@ -39,8 +47,6 @@ func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 	if m.QueueOffset() == message.NotQueued {
 		q = QueueOf(topic, message.NotQueued) // No topic has that queue, so no pull finds it.
 	}
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.queue(q, m.QueueOffset()).add(Row{m.StoreTime(), offset, message.Hash(labels.Tag)}, 1, m.Timestamp())
 	b.positions.add(pairOf(distance, offset))
 	for key := range labels.SearchKeys {
@@ -50,8 +56,6 @@ func (b *Builder) Add(topic uint32, m message.Stored, offset, distance uint32) {
 
 // AddBatch is Add for a batch. It takes one row, and for its records only their keys.
 func (b *Builder) AddBatch(topic uint32, batch *recordbatch.Stored, offset, distance uint32) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
 	b.queue(QueueOf(topic, batch.Queue()), batch.BaseOffset()).add(Row{batch.StoreTime(), offset, AnyTag}, batch.Count(), batch.MaxTimestamp())
 	b.positions.add(pairOf(distance, offset))
 	for hash := range batch.KeyHashes {

@@ -69,15 +69,18 @@ func AddProperties(buf []byte, start int, more Properties) []byte {
 	return buf
 }
 
+func (p Properties) cutPair() (pair []byte, rest Properties) {
+	if end := bytes.IndexByte(p, valueEnd); end >= 0 {
+		return p[:end], p[end+1:]
+	}
+	return p, nil
+}
+
 // All yields each property. Like the clients, it skips pairs that lack a name or a value.
 func (p Properties) All(yield func(name, value []byte) bool) {
 	for len(p) > 0 {
-		pair := []byte(p)
-		if end := bytes.IndexByte(p, valueEnd); end >= 0 {
-			pair, p = p[:end], p[end+1:]
-		} else {
-			p = nil
-		}
+		var pair []byte
+		pair, p = p.cutPair()
 		if at := bytes.IndexByte(pair, nameEnd); at > 0 && at < len(pair)-1 && !yield(pair[:at], pair[at+1:]) {
 			return
 		}
@@ -105,19 +108,26 @@ func (p Properties) Get(name string) (found []byte) {
 // Labels are the properties by which a message is filtered and found.
 type Labels struct{ Tag, Keys, UniqueID []byte }
 
-// Labels reads all three in one pass.
+// Labels reads all three in one pass. It runs for every message that is stored, so
+// unlike All it searches only for the end of each pair.
 func (p Properties) Labels() (l Labels) {
-	for name, value := range p.All {
-		switch string(name) {
-		case PropertyTag:
-			l.Tag = value
-		case PropertyKeys:
-			l.Keys = value
-		case PropertyUniqueID:
-			l.UniqueID = value
+	for len(p) > 0 {
+		var pair []byte
+		pair, p = p.cutPair()
+		switch {
+		case isPairOf(pair, PropertyTag):
+			l.Tag = pair[len(PropertyTag)+1:]
+		case isPairOf(pair, PropertyKeys):
+			l.Keys = pair[len(PropertyKeys)+1:]
+		case isPairOf(pair, PropertyUniqueID):
+			l.UniqueID = pair[len(PropertyUniqueID)+1:]
 		}
 	}
 	return l
+}
+
+func isPairOf(pair []byte, name string) bool {
+	return len(pair) > len(name)+1 && pair[len(name)] == nameEnd && string(pair[:len(name)]) == name
 }
 
 // SearchKeys yields every key that finds the message: its unique id and each of its keys.

@@ -39,8 +39,13 @@ func (r *Record) Tag() (tag []byte) {
 
 // isText reports whether b can be a property's name or value in every client.
 func isText(b []byte) bool {
-	ascii := true
-	for _, c := range b {
+	const ones = 0x0101010101010101
+	rest, ascii := b, true
+	// Eight printable ASCII bytes at once, since every key comes through here.
+	for len(rest) >= 8 && (be.Uint64(rest)|(be.Uint64(rest)-' '*ones))&(0x80*ones) == 0 {
+		rest = rest[8:]
+	}
+	for _, c := range rest {
 		if c < ' ' {
 			return false
 		}

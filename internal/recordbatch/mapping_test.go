@@ -32,9 +32,10 @@ func messageOf(t testing.TB, r recordbatch.Record) message.Stored {
 func TestHeadersBecomePropertiesThatSteerNothing(t *testing.T) {
 	value := []byte("v")
 	for want, r := range map[string]recordbatch.Record{
-		"KEYS=order 1 color=red __TypeId__=Order": {Key: []byte("order 1"), Value: value, Headers: batchtest.Headers("color", "red", "__TypeId__", "Order")},
-		"KEYS=0x00ff exact":                       {Key: []byte{0, 0xFF}, Value: value},
-		"TAGS=paid apogee-tag=paid":               {Value: value, Headers: batchtest.Headers(recordbatch.HeaderTag, "paid")},
+		"KEYS=order 1 color=red __TypeId__=Order":       {Key: []byte("order 1"), Value: value, Headers: batchtest.Headers("color", "red", "__TypeId__", "Order")},
+		"KEYS=0x61616161616161616161611f61616161 exact": {Key: []byte("aaaaaaaaaaa\x1Faaaa"), Value: value},
+		"KEYS=0x00ff exact":                             {Key: []byte{0, 0xFF}, Value: value},
+		"TAGS=paid apogee-tag=paid":                     {Value: value, Headers: batchtest.Headers(recordbatch.HeaderTag, "paid")},
 		"header.TAGS=a header.DELAY=3 header.UNIQ_KEY=b header.DIVERTED=c header.RETRY_TOPIC=d header.APOGEE_RECORD=e exact": {
 			Value: value, Headers: batchtest.Headers("TAGS", "a", "DELAY", "3", "UNIQ_KEY", "b", group.PropertyDiverted, "c", group.PropertyRetryTopic, "d", "APOGEE_RECORD", "e"),
 		},

@@ -81,7 +81,7 @@ func (s *Store) change(e log.Entry, entry *entry) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.mu.Lock()
-	err := s.applyLocked(e, entry)
+	err := s.applying.builder.Change(func() error { return s.applyLocked(e, entry) })
 	s.mu.Unlock()
 	if err != nil || s.applying.batch == nil {
 		return err
