@@ -60,7 +60,7 @@ func (h kafkaHost) HasOthers(name string) bool {
 
 // Subscribe cannot know the start, since auto.offset.reset never leaves the client.
 func (kafkaHost) Subscribe(d *store.Draft, name, topic string) error {
-	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil {
+	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil || checkTopicName(topic) != nil {
 		return err
 	}
 	return subscribe(d, name, wholeTopic(topic), StartUnstated)

@@ -12,8 +12,12 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// maxTextSize is how much is kept of a client's id, and of its reason for leaving.
-const maxTextSize = 255
+const (
+	// maxTextSize is how much is kept of a client's id, and of its reason for leaving.
+	maxTextSize = 255
+	// maxUnborn bounds the topics that do not exist yet, of which one assignment makes a group a reader.
+	maxUnborn = 64
+)
 
 func shorten(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxTextSize)], ""))
@@ -71,12 +75,18 @@ func otherKind(name string) error {
 // Sync answers as Join does, with a member's assignment. The group becomes a reader of
 // the topics that its leader assigns, as far as that may read them.
 func (c *Coordinator) Sync(name string, s rebalance.Sync, mayRead func(topic string) bool, answer func(rebalance.Synced, error)) {
-	topics := map[string]bool{}
+	topics, unborn := map[string]bool{}, 0
 	for _, assignment := range s.Assignments {
 		for topic := range rebalance.Partitions(assignment) {
-			if !topics[topic] && c.store.Topic(topic) != nil && mayRead(topic) {
-				topics[topic] = true
+			if topics[topic] || !mayRead(topic) {
+				continue
 			}
+			if c.store.Topic(topic) == nil {
+				if unborn++; unborn > maxUnborn {
+					continue
+				}
+			}
+			topics[topic] = true
 		}
 	}
 	later(c, name, answer, func(d *store.Draft, g *group, now time.Time, answer func(rebalance.Synced, error)) error {

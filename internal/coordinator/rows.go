@@ -48,7 +48,7 @@ func (c *Coordinator) load(d *store.Draft) error {
 			return err
 		}
 		for i := range members {
-			c.seats.set(d, g, members[i].ID, &members[i])
+			c.seats.set(g, members[i].ID, &members[i])
 		}
 		c.account(g)
 	}
@@ -84,7 +84,7 @@ func (c *Coordinator) save(d *store.Draft, g *group) error {
 	return g.Save(func(header rebalance.Header) error {
 		return headers.Put(d, store.KafkaGroupKey(g.name), header)
 	}, func(id string, m *rebalance.Member) error {
-		c.seats.set(d, g, id, m)
+		c.seats.set(g, id, m)
 		key := store.KafkaMembers().Text(g.name).Text(id)
 		if m == nil {
 			d.Delete(key)

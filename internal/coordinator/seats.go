@@ -1,17 +1,22 @@
 package coordinator
 
 import (
+	"maps"
 	"net/netip"
 	"slices"
 	"sync/atomic"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/rebalance"
-	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/share"
 )
 
-// rivalry is how long after a look-alike's fetch nobody can tell which one is the member.
-const rivalry = time.Minute
+const (
+	// rivalry is how long after a look-alike's fetch nobody can tell which one is the member.
+	rivalry = time.Minute
+	// maxSeats is shared by accounts. A seat takes thirty times the bytes that assign it.
+	maxSeats = 250_000
+)
 
 // Fetcher is a connection that fetches.
 type Fetcher struct {
@@ -27,6 +32,9 @@ func (f *Fetcher) Close() { f.closed.Store(true) }
 type seats struct {
 	byReader map[reader][]*seat
 	byMember map[memberName][]*seat
+	pool     *share.Pool
+	// standing are the members for some of whose topics there was no seat left.
+	standing map[memberName]bool
 }
 
 // reader is all that a member's fetches have in common with its join.
@@ -52,7 +60,9 @@ type lastFetch struct {
 	contested time.Time
 }
 
-func newSeats() seats { return seats{map[reader][]*seat{}, map[memberName][]*seat{}} }
+func newSeats() seats {
+	return seats{map[reader][]*seat{}, map[memberName][]*seat{}, &share.Pool{Limit: maxSeats}, map[memberName]bool{}}
+}
 
 // NameOf is how operators see a client. Its id alone is often its library's default.
 func NameOf(client rebalance.Client) string {
@@ -60,8 +70,10 @@ func NameOf(client rebalance.Client) string {
 }
 
 // set replaces a member's seats. A nil member has gone.
-func (s *seats) set(d *store.Draft, g *group, id string, m *rebalance.Member) {
-	name := memberName{g.name, id}
+func (s *seats) set(g *group, id string, m *rebalance.Member) {
+	name, holder := memberName{g.name, id}, s.pool.Of(g.sharer)
+	holder.Return(int64(len(s.byMember[name])))
+	delete(s.standing, name)
 	for _, old := range s.byMember[name] {
 		if s.byReader[old.reader] = slices.DeleteFunc(s.byReader[old.reader], func(other *seat) bool { return other == old }); len(s.byReader[old.reader]) == 0 {
 			delete(s.byReader, old.reader)
@@ -70,13 +82,14 @@ func (s *seats) set(d *store.Draft, g *group, id string, m *rebalance.Member) {
 	if delete(s.byMember, name); m == nil || g.Header().ProtocolType != rebalance.Consumers {
 		return
 	}
-	seated, host := map[string]bool{}, m.Host()
-	for topic, partitions := range rebalance.Partitions(m.Assignment) {
-		if t := d.Topic(topic); t != nil && !seated[topic] {
-			added := &seat{reader: reader{m.ClientID, m.Account, t.Name, host}, group: g.name, who: NameOf(m.Client), partitions: partitions}
-			s.byReader[added.reader], s.byMember[name] = append(s.byReader[added.reader], added), append(s.byMember[name], added)
-			seated[topic] = true
+	who, host := NameOf(m.Client), m.Host()
+	for topic, partitions := range maps.Collect(rebalance.Partitions(m.Assignment)) {
+		if !holder.Take(1) {
+			s.standing[name] = true
+			return
 		}
+		added := &seat{reader: reader{m.ClientID, m.Account, topic, host}, group: g.name, who: who, partitions: partitions}
+		s.byReader[added.reader], s.byMember[name] = append(s.byReader[added.reader], added), append(s.byMember[name], added)
 	}
 }
 
@@ -131,12 +144,14 @@ func (c *Coordinator) IsUntold(name, topic string, queue int32) bool {
 	if g == nil {
 		return false
 	}
+	untold := false
 	for _, m := range g.Members() {
+		untold = untold || c.seats.standing[memberName{name, m.ID}]
 		for _, s := range c.seats.byMember[memberName{name, m.ID}] {
 			if s.topic == topic && s.has(queue) {
 				return c.seats.find(s.reader, queue) == nil || time.Since(s.fetches[queue].contested) < rivalry
 			}
 		}
 	}
-	return false
+	return untold
 }

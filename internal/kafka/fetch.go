@@ -105,6 +105,11 @@ func (f *fetch) look(last bool) (answered bool) {
 	if *buffer = reply; !last && !f.stopping && !f.urgent && f.found < int(f.MinBytes) {
 		return false
 	}
+	for i := range f.queues {
+		if q := &f.queues[i]; q.Bytes > 0 {
+			f.fetched(q.Topic, q.Queue, q.Offset, q.Next, q.Bytes)
+		}
+	}
 	// A slow reader of a small reply must not keep a large buffer.
 	if len(reply) < cap(reply)/8 {
 		f.conn.Reply(func(dst []byte) []byte { return append(dst, reply...) })
