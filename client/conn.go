@@ -90,7 +90,7 @@ func (c *conn) start(x exchange, p patience) (opaque int32, err error) {
 		return 0, c.describe(errCongested)
 	}
 	c.opaque++
-	h := wire.Header{Encoding: wire.Binary, Version: wire.Version, Opaque: c.opaque}
+	h := wire.Header{Encoding: wire.Binary, Language: wire.GoLanguage, Version: wire.Version, Opaque: c.opaque}
 	if p.oneWay {
 		h.Flags, c.out.oneWay = wire.FlagOneWay, append(c.out.oneWay, c.opaque)
 	}

@@ -92,7 +92,8 @@ func (a api) advertised(key kmsg.Key) kmsg.ApiVersionsResponseApiKey {
 	return kmsg.ApiVersionsResponseApiKey{ApiKey: key.Int16(), MinVersion: a.oldest, MaxVersion: a.newest}
 }
 
-func (s *session) versions(*kmsg.ApiVersionsRequest) {
+func (s *session) versions(request *kmsg.ApiVersionsRequest) {
+	s.isJava = request.ClientSoftwareName == "apache-kafka-java"
 	response := kmsg.NewPtrApiVersionsResponse()
 	for _, key := range slices.Sorted(maps.Keys(apis)) {
 		response.ApiKeys = append(response.ApiKeys, apis[key].advertised(key))

@@ -111,8 +111,10 @@ func (s *session) findCoordinator(request *kmsg.FindCoordinatorRequest) {
 	var err error
 	node := s.topology().leader
 	switch {
+	case request.CoordinatorType == ofTransaction && s.isJava:
+		err = coded{invalidRequest, errNoTransactions} // It would hide our text behind its own for the code below.
 	case request.CoordinatorType == ofTransaction:
-		// Clients try again after most other codes, until they time out.
+		// librdkafka tries again after any other code, until it times out.
 		err = coded{transactionalIDAuthorizationFailed, errNoTransactions}
 	case request.CoordinatorType != ofGroup:
 		err = coded{invalidRequest, errors.New("share groups are not supported by Apogee; use a consumer group with group.protocol=classic")}

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"io"
 	"net"
-	"net/netip"
 	"testing"
 	"testing/synctest"
 
@@ -69,16 +68,16 @@ func (r *rig) kill() {
 	r.start()
 }
 
-func (r *rig) connect() *conn { return r.dial(r.server.Addresses().Kafka) }
+func (r *rig) connect() *conn { return newConn(r.T, r.socket()) }
 
-func (r *rig) dial(address netip.AddrPort) *conn {
+func (r *rig) socket() net.Conn {
 	r.Helper()
-	socket, err := r.network.Dial(address)
+	socket, err := r.network.Dial(r.server.Addresses().Kafka)
 	if err != nil {
 		r.Fatal(err)
 	}
 	r.Cleanup(func() { socket.Close() })
-	return newConn(r.T, socket)
+	return socket
 }
 
 // conn is a client that sends what a test tells it to.

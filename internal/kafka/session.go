@@ -24,6 +24,7 @@ type session struct {
 	request header
 	// clientID is what that request calls its client.
 	clientID string
+	isJava   bool
 
 	identity  identity
 	producing producing

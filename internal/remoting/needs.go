@@ -69,7 +69,7 @@ func allOf(needs ...need) need {
 
 // canDecodeTopic keeps messages from a client that would drop them as malformed, and go on behind them.
 func canDecodeTopic(_ *session, request *wire.Frame) error {
-	if size := len(request.Field("topic")); size > message.MaxClassicTopicSize && request.Language.String() != "GO" {
+	if size := len(request.Field("topic")); size > message.MaxClassicTopicSize && request.Language != wire.GoLanguage {
 		return fmt.Errorf("%w: this client cannot read a topic whose name has over %d characters, and this one has %d; use a shorter name, or a gRPC or Kafka client",
 			broker.ErrInvalid, message.MaxClassicTopicSize, size)
 	}

@@ -6,7 +6,11 @@ type Language uint8
 // languages are in the order of their codes in a binary header.
 var languages = [...]string{"JAVA", "CPP", "DOTNET", "PYTHON", "DELPHI", "ERLANG", "RUBY", "OTHER", "HTTP", "GO", "PHP", "OMS", "RUST", "NODE_JS"}
 
-const otherLanguage Language = 7
+// The languages that have a meaning here.
+const (
+	otherLanguage Language = 7
+	GoLanguage    Language = 9
+)
 
 // String returns the name in a JSON header.
 func (l Language) String() string {

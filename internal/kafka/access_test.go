@@ -1,0 +1,235 @@
+package kafka_test
+
+import (
+	"crypto/tls"
+	"encoding/binary"
+	"fmt"
+	"net/netip"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/xdg-go/scram"
+
+	"github.com/apogeemq/apogee/internal/auth"
+)
+
+func plainToken(user, password string) *kmsg.SASLAuthenticateRequest {
+	return &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte("\x00" + user + "\x00" + password)}
+}
+
+func (c *conn) choose(mechanism string) int16 {
+	c.Helper()
+	return ask[*kmsg.SASLHandshakeResponse](c, &kmsg.SASLHandshakeRequest{Version: 1, Mechanism: mechanism}).ErrorCode
+}
+
+func (c *conn) say(token string) *kmsg.SASLAuthenticateResponse {
+	c.Helper()
+	return ask[*kmsg.SASLAuthenticateResponse](c, &kmsg.SASLAuthenticateRequest{Version: 2, SASLAuthBytes: []byte(token)})
+}
+
+func (c *conn) signIn(account string) *conn {
+	c.Helper()
+	c.choose("PLAIN")
+	equal(c, "signing in", ask[*kmsg.SASLAuthenticateResponse](c, plainToken("key-"+account, "hush-"+account)).ErrorCode, 0)
+	return c
+}
+
+func (r *rig) signIn(account string) *conn {
+	r.Helper()
+	return r.connect().signIn(account)
+}
+
+// hangsUp waits out the moment that a client is given to read its last reply.
+func (c *conn) hangsUp() bool {
+	time.Sleep(time.Second)
+	return c.isClosed()
+}
+
+func TestEveryRequestNeedsAnAccount(t *testing.T) {
+	run(t, func(r *rig) {
+		r.giveAccounts()
+		offered := ask[*kmsg.ApiVersionsResponse](r.connect(), &kmsg.ApiVersionsRequest{}).ApiKeys
+		equal(t, "some are offered", len(offered) > 15, true)
+		for _, api := range offered {
+			if slices.Contains([]kmsg.Key{kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate}, kmsg.Key(api.ApiKey)) {
+				continue
+			}
+			stranger, halfway, request := r.connect(), r.connect(), kmsg.RequestForKey(api.ApiKey)
+			request.SetVersion(api.MaxVersion)
+			halfway.choose("PLAIN")
+			stranger.start(request)
+			halfway.start(request)
+			equal(t, kmsg.NameForKey(api.ApiKey)+" closes", stranger.hangsUp() && halfway.isClosed(), true)
+		}
+	})
+}
+
+func TestEachRequestNeedsItsRight(t *testing.T) {
+	// Each returns the code that it gets for the topic t, or for new.
+	requests := map[string]func(*conn) int16{
+		"see Metadata":    func(c *conn) int16 { return c.metadata(true, "t").Topics[0].ErrorCode },
+		"see ListOffsets": func(c *conn) int16 { return c.offsetAt("t", -1).ErrorCode },
+		"see DescribeConfigs": func(c *conn) int16 {
+			return ask[*kmsg.DescribeConfigsResponse](c, settingsOf("t")).Resources[0].ErrorCode
+		},
+		"see OffsetForLeaderEpoch": func(c *conn) int16 {
+			return ask[*kmsg.OffsetForLeaderEpochResponse](c, endOfEpoch("t")).Topics[0].Partitions[0].ErrorCode
+		},
+		"publish Produce":      func(c *conn) int16 { return c.tryProduce(produceValues("t", 0, "a")).ErrorCode },
+		"nobody first Produce": func(c *conn) int16 { return c.tryProduce(produceValues("unmade", 0, "a")).ErrorCode },
+		"subscribe Fetch": func(c *conn) int16 {
+			return ask[*kmsg.FetchResponse](c, fetchFrom("t", 0, 0)).Topics[0].Partitions[0].ErrorCode
+		},
+		"create CreateTopics":         func(c *conn) int16 { return c.createTopic(newTopic("new", 1)).ErrorCode },
+		"administer CreatePartitions": func(c *conn) int16 { return ask[*kmsg.CreatePartitionsResponse](c, growTo("t", 9)).Topics[0].ErrorCode },
+		"administer IncrementalAlterConfigs": func(c *conn) int16 {
+			return ask[*kmsg.IncrementalAlterConfigsResponse](c, setting("t", "retention.ms", "1")).Resources[0].ErrorCode
+		},
+		"administer DeleteRecords": func(c *conn) int16 {
+			return ask[*kmsg.DeleteRecordsResponse](c, deleteBefore("t", 0)).Topics[0].Partitions[0].ErrorCode
+		},
+		"administer DeleteTopics": func(c *conn) int16 {
+			return ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{TopicNames: []string{"old"}}).Topics[0].ErrorCode
+		},
+	}
+	run(t, func(r *rig) {
+		rights, accounts := []string{"publish", "subscribe", "create", "administer", "monitor"}, []auth.Account{account("none")}
+		for _, right := range rights {
+			accounts = append(accounts, account(right, "allow "+right+" topic *"))
+		}
+		r.giveAccounts(accounts...)
+		root := r.signIn("root")
+		root.store("t", "a")
+		root.store("old", "a")
+		for _, holder := range append(rights, "none") {
+			c := r.signIn(holder)
+			for name, request := range requests {
+				want := int16(29)
+				if need, _, _ := strings.Cut(name, " "); need == holder || need == "see" && holder != "none" {
+					want = 0
+				}
+				equal(t, name+" as "+holder, request(c), want)
+			}
+		}
+		equal(t, "listed for none", len(r.signIn("none").metadata(false).Topics), 0)
+		changes := r.audited(auth.Change)
+		for _, want := range []string{"create: created topic new", "administer: raised topic t to 9", "administer: deleted topic old"} {
+			equal(t, want, strings.Contains(changes, want), true)
+		}
+		equal(t, "refusals are audited", strings.Contains(r.audited(auth.Refusal), "publish: permission denied"), true)
+	})
+}
+
+func TestANamespaceIsWrittenInFull(t *testing.T) {
+	run(t, func(r *rig) {
+		r.giveAccounts(account("shop"), account("bank", "allow subscribe topic shop%eu.*"))
+		shop, bank := r.signIn("shop"), r.signIn("bank")
+		shop.store("shop%eu.orders", "a")
+		shop.store("shop%europe", "b")
+		equal(t, "by a rule with a dot", bank.read(fetchFrom("shop%eu.orders", 0, 0)), "a")
+		equal(t, "beyond it", bank.read(fetchFrom("shop%europe", 0, 0)), "error 29")
+		equal(t, "listed", len(bank.metadata(false).Topics), 1)
+	})
+}
+
+func TestPlain(t *testing.T) {
+	run(t, func(r *rig) {
+		r.signIn("anyone").store("orders", "while there are no accounts")
+		r.giveAccounts(account("shop"))
+		for token, cause := range map[string]string{
+			"\x00key-shop\x00wrong": "its secret is wrong", "\x00nobody\x00hush-shop": "its secret is wrong",
+			"key-root\x00key-shop\x00hush-shop": "authorization id", "key-shop": "zero byte",
+		} {
+			c := r.connect()
+			c.choose("PLAIN")
+			result := c.say(token)
+			refuses(t, result.ErrorCode, result.ErrorMessage, 58, cause)
+			equal(t, "closed", c.hangsUp(), true)
+		}
+		equal(t, "an unknown mechanism", r.connect().choose("GSSAPI"), 33)
+		equal(t, "no handshake", r.connect().say("\x00key-shop\x00hush-shop").ErrorCode, 34)
+		equal(t, "a second account", r.signIn("shop").choose("PLAIN"), 34)
+
+		old, token := r.connect(), "\x00key-shop\x00hush-shop"
+		ask[*kmsg.SASLHandshakeResponse](old, &kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"})
+		_, _ = old.socket.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...))
+		equal(t, "the answer to a bare token", len(<-old.replies), 0)
+		old.store("shop%orders", "a")
+
+		newConn(t, tls.Client(r.socket(), &tls.Config{InsecureSkipVerify: true})).signIn("shop").store("shop%orders", "by TLS")
+	})
+}
+
+func TestScram(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.connect()
+		c.choose("SCRAM-SHA-256")
+		result := c.say("n,,n=key-shop,r=abc")
+		refuses(t, result.ErrorCode, result.ErrorMessage, 58, "has no accounts")
+		r.giveAccounts(account("shop"))
+		for mechanism, hash := range map[string]scram.HashGeneratorFcn{"SCRAM-SHA-256": scram.SHA256, "SCRAM-SHA-512": scram.SHA512} {
+			begin := func(user, password string) (c *conn, talk *scram.ClientConversation, proof string) {
+				client, _ := hash.NewClient(user, password, "")
+				c, talk = r.connect(), client.NewConversation()
+				c.choose(mechanism)
+				first, _ := talk.Step("")
+				proof, err := talk.Step(string(c.say(first).SASLAuthBytes))
+				equal(t, "the challenge", err, nil)
+				return c, talk, proof
+			}
+			c, talk, proof := begin("key-shop", "hush-shop")
+			_, err := talk.Step(string(c.say(proof).SASLAuthBytes))
+			equal(t, "the broker's proof", err == nil && talk.Valid(), true)
+			c.store("shop%orders", "a")
+
+			c, _, _ = begin("key-shop", "hush-shop")
+			equal(t, "a replay", c.say(proof).ErrorCode, 58)
+			for _, user := range []string{"key-root", "nobody"} {
+				c, _, proof = begin(user, "hush-shop")
+				result := c.say(proof)
+				refuses(t, result.ErrorCode, result.ErrorMessage, 58, "its secret is wrong")
+				equal(t, "what it is told", len(result.SASLAuthBytes), 0)
+			}
+		}
+	})
+}
+
+func TestAChangeOfAccountsReachesOpenConnections(t *testing.T) {
+	run(t, func(r *rig) {
+		early, reader, legacy := r.connect(), account("reader", "allow subscribe topic t"), account("legacy", "allow all topic t")
+		early.store("t", "a")
+		r.giveAccounts(reader)
+		equal(t, "from before there were accounts", early.hangsUp(), true)
+
+		c := r.signIn("reader")
+		waiting := c.start(fetchFrom("t", time.Hour, 1))[0]
+		equal(t, "silent", c.isSilent(), true)
+		reader.Rules = nil
+		r.giveAccounts(reader)
+		equal(t, "at once", c.isSilent(), false)
+		equal(t, "a parked fetch", c.fetchedValues(waiting), "error 29")
+		reader.Keys[0].Disabled = true
+		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
+		r.giveAccounts(reader, legacy)
+		equal(t, "a disabled key", c.hangsUp(), true)
+		r.connect().store("t", strings.Repeat("unsigned, from a range that has an account", 1000))
+	})
+}
+
+func TestAProducerOverItsRateIsSlowed(t *testing.T) {
+	run(t, func(r *rig) {
+		shop := account("shop")
+		shop.Rate.Messages = 2
+		r.giveAccounts(shop)
+		c, began := r.signIn("shop"), time.Now()
+		for i := range 6 {
+			equal(t, "offset", c.store("shop%orders", "a", "b"), int64(2*i))
+		}
+		equal(t, fmt.Sprint("12 records in ", time.Since(began)), time.Since(began) >= 4*time.Second, true)
+		c.store("shop%orders", make([]string, 100)...)
+		equal(t, "far over", c.tryProduce(produceValues("shop%orders", 0, "a")).ErrorCode, 7)
+	})
+}

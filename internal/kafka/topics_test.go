@@ -1,0 +1,95 @@
+package kafka_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+// newTopic takes settings as NAME=VALUE.
+func newTopic(name string, partitions int32, settings ...string) *kmsg.CreateTopicsRequest {
+	wish := kmsg.CreateTopicsRequestTopic{Topic: name, NumPartitions: partitions, ReplicationFactor: -1}
+	for _, setting := range settings {
+		name, value, _ := strings.Cut(setting, "=")
+		wish.Configs = append(wish.Configs, kmsg.CreateTopicsRequestTopicConfig{Name: name, Value: &value})
+	}
+	return &kmsg.CreateTopicsRequest{Version: 7, Topics: []kmsg.CreateTopicsRequestTopic{wish}}
+}
+
+func (c *conn) createTopic(request *kmsg.CreateTopicsRequest) kmsg.CreateTopicsResponseTopic {
+	c.Helper()
+	return ask[*kmsg.CreateTopicsResponse](c, request).Topics[0]
+}
+
+func growTo(topic string, count int32) *kmsg.CreatePartitionsRequest {
+	return &kmsg.CreatePartitionsRequest{Version: 3, Topics: []kmsg.CreatePartitionsRequestTopic{{Topic: topic, Count: count}}}
+}
+
+func settingsOf(topic string, names ...string) *kmsg.DescribeConfigsRequest {
+	return &kmsg.DescribeConfigsRequest{Version: 4, Resources: []kmsg.DescribeConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, ConfigNames: names},
+	}}
+}
+
+func setting(topic, name, value string) *kmsg.IncrementalAlterConfigsRequest {
+	return &kmsg.IncrementalAlterConfigsRequest{Version: 1, Resources: []kmsg.IncrementalAlterConfigsRequestResource{
+		{ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: topic, Configs: []kmsg.IncrementalAlterConfigsRequestResourceConfig{{Name: name, Value: &value}}},
+	}}
+}
+
+func TestATopicsLife(t *testing.T) {
+	run(t, func(r *rig) {
+		c, trial := r.connect(), newTopic("shop.orders", -1)
+		future := c.metadata(true, "shop.orders").Topics[0].TopicID
+		trial.ValidateOnly = true
+		equal(t, "default partitions", c.createTopic(trial).NumPartitions, 4)
+		equal(t, "after a trial", len(c.metadata(false).Topics), 0)
+		id := c.createTopic(newTopic("shop.orders", 2)).TopicID
+		equal(t, "the id that it was to have", id, future)
+		equal(t, "again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 36)
+		equal(t, "no more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 2)).Topics[0].ErrorCode, 37)
+		equal(t, "more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 5)).Topics[0].ErrorCode, 0)
+
+		r.kill()
+		c = r.connect()
+		byID := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: id}}}
+		equal(t, "partitions", len(ask[*kmsg.MetadataResponse](c, byID).Topics[0].Partitions), 5)
+		deleted := ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: id}}})
+		equal(t, "deleted", *deleted.Topics[0].Topic, "shop.orders")
+		equal(t, "gone", ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{TopicNames: []string{"shop.orders"}}).Topics[0].ErrorCode, 3)
+		equal(t, "made again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 0)
+		equal(t, "its old id", ask[*kmsg.MetadataResponse](c, byID).Topics[0].ErrorCode, 100)
+	})
+}
+
+func TestATopicIsNotMadeWithWishesThatItWouldNotMeet(t *testing.T) {
+	run(t, func(r *rig) {
+		c, replicated := r.connect(), newTopic("t", 1)
+		replicated.Topics[0].ReplicationFactor = 3
+		for _, wrong := range []struct {
+			request *kmsg.CreateTopicsRequest
+			code    int16
+			cause   string
+		}{
+			{newTopic("..", 1), 17, "add a letter"},
+			{newTopic(strings.Repeat("t", 250), 1), 17, "249"},
+			{newTopic("t", 0), 37, "1 to 65536"},
+			{replicated, 38, "leave the replication factor out"},
+			{newTopic("t", 1, "cleanup.policy=compact"), 40, "compaction is not supported"},
+			{newTopic("t", 1, "cleanup.policy=compact,delete"), 40, "compaction is not supported"},
+			{newTopic("t", 1, "retention.ms=-1"), 40, "--retention"},
+			{newTopic("t", 1, "retention.ms=99999999999"), 40, "--retention"},
+			{newTopic("t", 1, "min.insync.replicas=2"), 40, "add members"},
+			{newTopic("t", 1, "colour=red"), 40, "not supported"},
+		} {
+			result := c.createTopic(wrong.request)
+			refuses(t, result.ErrorCode, result.ErrorMessage, wrong.code, wrong.cause)
+		}
+		equal(t, "met", c.createTopic(newTopic("t", 1, "retention.ms=1000", "cleanup.policy=delete", "flush.messages=1")).ErrorCode, 0)
+		altered := ask[*kmsg.IncrementalAlterConfigsResponse](c, setting("t", "cleanup.policy", "compact")).Resources[0]
+		refuses(t, altered.ErrorCode, altered.ErrorMessage, 40, "compaction is not supported")
+		shown := ask[*kmsg.DescribeConfigsResponse](c, settingsOf("t", "retention.ms")).Resources[0].Configs
+		equal(t, "the true retention", *shown[0].Value, "259200000")
+	})
+}
