@@ -52,7 +52,7 @@ func TestEveryRequestNeedsAnAccount(t *testing.T) {
 	run(t, func(r *rig) {
 		r.giveAccounts()
 		offered := ask[*kmsg.ApiVersionsResponse](r.connect(), &kmsg.ApiVersionsRequest{}).ApiKeys
-		equal(t, "some are offered", len(offered) > 15, true)
+		equal(r, "some are offered", len(offered) > 15, true)
 		for _, api := range offered {
 			if slices.Contains([]kmsg.Key{kmsg.ApiVersions, kmsg.SASLHandshake, kmsg.SASLAuthenticate}, kmsg.Key(api.ApiKey)) {
 				continue
@@ -62,7 +62,7 @@ func TestEveryRequestNeedsAnAccount(t *testing.T) {
 			halfway.choose("PLAIN")
 			stranger.start(request)
 			halfway.start(request)
-			equal(t, kmsg.NameForKey(api.ApiKey)+" closes", stranger.hangsUp() && halfway.isClosed(), true)
+			equal(r, kmsg.NameForKey(api.ApiKey)+" closes", stranger.hangsUp() && halfway.isClosed(), true)
 		}
 	})
 }
@@ -111,15 +111,15 @@ func TestEachRequestNeedsItsRight(t *testing.T) {
 				if need, _, _ := strings.Cut(name, " "); need == holder || need == "see" && holder != "none" {
 					want = 0
 				}
-				equal(t, name+" as "+holder, request(c), want)
+				equal(r, name+" as "+holder, request(c), want)
 			}
 		}
-		equal(t, "listed for none", len(r.signIn("none").metadata(false).Topics), 0)
+		equal(r, "listed for none", len(r.signIn("none").metadata(false).Topics), 0)
 		changes := r.audited(auth.Change)
 		for _, want := range []string{"create: created topic new", "administer: raised topic t to 9", "administer: deleted topic old"} {
-			equal(t, want, strings.Contains(changes, want), true)
+			equal(r, want, strings.Contains(changes, want), true)
 		}
-		equal(t, "refusals are audited", strings.Contains(r.audited(auth.Refusal), "publish: permission denied"), true)
+		equal(r, "refusals are audited", strings.Contains(r.audited(auth.Refusal), "publish: permission denied"), true)
 	})
 }
 
@@ -129,9 +129,9 @@ func TestANamespaceIsWrittenInFull(t *testing.T) {
 		shop, bank := r.signIn("shop"), r.signIn("bank")
 		shop.store("shop%eu.orders", "a")
 		shop.store("shop%europe", "b")
-		equal(t, "by a rule with a dot", bank.read(fetchFrom("shop%eu.orders", 0, 0)), "a")
-		equal(t, "beyond it", bank.read(fetchFrom("shop%europe", 0, 0)), "error 29")
-		equal(t, "listed", len(bank.metadata(false).Topics), 1)
+		equal(r, "by a rule with a dot", bank.read(fetchFrom("shop%eu.orders", 0, 0)), "a")
+		equal(r, "beyond it", bank.read(fetchFrom("shop%europe", 0, 0)), "error 29")
+		equal(r, "listed", len(bank.metadata(false).Topics), 1)
 	})
 }
 
@@ -146,20 +146,20 @@ func TestPlain(t *testing.T) {
 			c := r.connect()
 			c.choose("PLAIN")
 			result := c.say(token)
-			refuses(t, result.ErrorCode, result.ErrorMessage, 58, cause)
-			equal(t, "closed", c.hangsUp(), true)
+			refuses(r, result.ErrorCode, result.ErrorMessage, 58, cause)
+			equal(r, "closed", c.hangsUp(), true)
 		}
-		equal(t, "an unknown mechanism", r.connect().choose("GSSAPI"), 33)
-		equal(t, "no handshake", r.connect().say("\x00key-shop\x00hush-shop").ErrorCode, 34)
-		equal(t, "a second account", r.signIn("shop").choose("PLAIN"), 34)
+		equal(r, "an unknown mechanism", r.connect().choose("GSSAPI"), 33)
+		equal(r, "no handshake", r.connect().say("\x00key-shop\x00hush-shop").ErrorCode, 34)
+		equal(r, "a second account", r.signIn("shop").choose("PLAIN"), 34)
 
 		old, token := r.connect(), "\x00key-shop\x00hush-shop"
 		ask[*kmsg.SASLHandshakeResponse](old, &kmsg.SASLHandshakeRequest{Mechanism: "PLAIN"})
 		_, _ = old.socket.Write(append(binary.BigEndian.AppendUint32(nil, uint32(len(token))), token...))
-		equal(t, "the answer to a bare token", len(<-old.replies), 0)
+		equal(r, "the answer to a bare token", len(<-old.replies), 0)
 		old.store("shop%orders", "a")
 
-		newConn(t, tls.Client(r.socket(), &tls.Config{InsecureSkipVerify: true})).signIn("shop").store("shop%orders", "by TLS")
+		newConn(r.T, tls.Client(r.socket(), &tls.Config{InsecureSkipVerify: true})).signIn("shop").store("shop%orders", "by TLS")
 	})
 }
 
@@ -168,7 +168,7 @@ func TestScram(t *testing.T) {
 		c := r.connect()
 		c.choose("SCRAM-SHA-256")
 		result := c.say("n,,n=key-shop,r=abc")
-		refuses(t, result.ErrorCode, result.ErrorMessage, 58, "has no accounts")
+		refuses(r, result.ErrorCode, result.ErrorMessage, 58, "has no accounts")
 		r.giveAccounts(account("shop"))
 		for mechanism, hash := range map[string]scram.HashGeneratorFcn{"SCRAM-SHA-256": scram.SHA256, "SCRAM-SHA-512": scram.SHA512} {
 			begin := func(user, password string) (c *conn, talk *scram.ClientConversation, proof string) {
@@ -177,21 +177,21 @@ func TestScram(t *testing.T) {
 				c.choose(mechanism)
 				first, _ := talk.Step("")
 				proof, err := talk.Step(string(c.say(first).SASLAuthBytes))
-				equal(t, "the challenge", err, nil)
+				equal(r, "the challenge", err, nil)
 				return c, talk, proof
 			}
 			c, talk, proof := begin("key-shop", "hush-shop")
 			_, err := talk.Step(string(c.say(proof).SASLAuthBytes))
-			equal(t, "the broker's proof", err == nil && talk.Valid(), true)
+			equal(r, "the broker's proof", err == nil && talk.Valid(), true)
 			c.store("shop%orders", "a")
 
 			c, _, _ = begin("key-shop", "hush-shop")
-			equal(t, "a replay", c.say(proof).ErrorCode, 58)
+			equal(r, "a replay", c.say(proof).ErrorCode, 58)
 			for _, user := range []string{"key-root", "nobody"} {
 				c, _, proof = begin(user, "hush-shop")
 				result := c.say(proof)
-				refuses(t, result.ErrorCode, result.ErrorMessage, 58, "its secret is wrong")
-				equal(t, "what it is told", len(result.SASLAuthBytes), 0)
+				refuses(r, result.ErrorCode, result.ErrorMessage, 58, "its secret is wrong")
+				equal(r, "what it is told", len(result.SASLAuthBytes), 0)
 			}
 		}
 	})
@@ -202,19 +202,19 @@ func TestAChangeOfAccountsReachesOpenConnections(t *testing.T) {
 		early, reader, legacy := r.connect(), account("reader", "allow subscribe topic t"), account("legacy", "allow all topic t")
 		early.store("t", "a")
 		r.giveAccounts(reader)
-		equal(t, "from before there were accounts", early.hangsUp(), true)
+		equal(r, "from before there were accounts", early.hangsUp(), true)
 
 		c := r.signIn("reader")
 		waiting := c.start(fetchFrom("t", time.Hour, 1))[0]
-		equal(t, "silent", c.isSilent(), true)
+		equal(r, "silent", c.isSilent(), true)
 		reader.Rules = nil
 		r.giveAccounts(reader)
-		equal(t, "at once", c.isSilent(), false)
-		equal(t, "a parked fetch", c.fetchedValues(waiting), "error 29")
+		equal(r, "at once", c.isSilent(), false)
+		equal(r, "a parked fetch", c.fetchedValues(waiting), "error 29")
 		reader.Keys[0].Disabled = true
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 		r.giveAccounts(reader, legacy)
-		equal(t, "a disabled key", c.hangsUp(), true)
+		equal(r, "a disabled key", c.hangsUp(), true)
 		r.connect().store("t", strings.Repeat("unsigned, from a range that has an account", 1000))
 	})
 }
@@ -226,10 +226,10 @@ func TestAProducerOverItsRateIsSlowed(t *testing.T) {
 		r.giveAccounts(shop)
 		c, began := r.signIn("shop"), time.Now()
 		for i := range 6 {
-			equal(t, "offset", c.store("shop%orders", "a", "b"), int64(2*i))
+			equal(r, "offset", c.store("shop%orders", "a", "b"), int64(2*i))
 		}
-		equal(t, fmt.Sprint("12 records in ", time.Since(began)), time.Since(began) >= 4*time.Second, true)
+		equal(r, fmt.Sprint("12 records in ", time.Since(began)), time.Since(began) >= 4*time.Second, true)
 		c.store("shop%orders", make([]string, 100)...)
-		equal(t, "far over", c.tryProduce(produceValues("shop%orders", 0, "a")).ErrorCode, 7)
+		equal(r, "far over", c.tryProduce(produceValues("shop%orders", 0, "a")).ErrorCode, 7)
 	})
 }

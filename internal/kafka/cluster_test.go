@@ -61,6 +61,7 @@ func leaderFirst(t *testing.T, members []*rig) {
 
 func TestClientsAreSentToTheLeader(t *testing.T) {
 	runGroup(t, func(members []*rig) {
+		t := members[0].T
 		leaderFirst(t, members)
 		leader, follower := members[0].connect(), members[1].connect()
 		id := ask[*kmsg.InitProducerIDResponse](follower, &kmsg.InitProducerIDRequest{})
@@ -98,6 +99,6 @@ func TestTheAdvertisedHostIsNamed(t *testing.T) {
 	rules, _ := advertise.Parse([]string{"127.0.0.9:1234"})
 	run(t, func(r *rig) {
 		node := r.connect().metadata(false).Brokers[0]
-		equal(t, "address", fmt.Sprint(node.Host, ":", node.Port), "127.0.0.9:9092")
+		equal(r, "address", fmt.Sprint(node.Host, ":", node.Port), "127.0.0.9:9092")
 	}, func(c *server.Config) { c.Advertise = rules })
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/cluster"
 )
 
 // config is one of Kafka's settings, with the value that says what this broker does.
@@ -84,8 +85,16 @@ var errOtherResource = coded{invalidRequest, errors.New("only topics and brokers
 
 func (s *session) describeConfigs(request *kmsg.DescribeConfigsRequest) {
 	s.conn.AwaitRoom()
-	response := kmsg.NewPtrDescribeConfigsResponse()
+	type resource struct {
+		kind kmsg.ConfigResourceType
+		name string
+	}
+	response, asked := kmsg.NewPtrDescribeConfigsResponse(), map[resource]bool{}
 	for _, wish := range request.Resources {
+		if asked[resource{wish.ResourceType, wish.ResourceName}] {
+			continue
+		}
+		asked[resource{wish.ResourceType, wish.ResourceName}] = true
 		result := kmsg.DescribeConfigsResponseResource{ResourceType: wish.ResourceType, ResourceName: wish.ResourceName}
 		configs, err := s.configsOf(wish.ResourceType, wish.ResourceName)
 		for _, c := range configs {
@@ -109,6 +118,10 @@ func (s *session) configsOf(kind kmsg.ConfigResourceType, name string) ([]config
 		}
 		return s.topicConfigs(), nil
 	case kmsg.ConfigResourceTypeBroker:
+		isNamed := func(m cluster.Member) bool { return strconv.Itoa(m.BrokerID) == name }
+		if name != "" && !slices.ContainsFunc(s.group.View().Members, isNamed) {
+			return nil, coded{invalidRequest, fmt.Errorf("no broker has the id %.20q", name)}
+		}
 		return s.brokerConfigs(), nil // They tell no more than any topic's do.
 	}
 	return nil, errOtherResource

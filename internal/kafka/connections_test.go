@@ -36,8 +36,8 @@ func TestEveryVersionThatIsOfferedIsAnswered(t *testing.T) {
 				}
 			}
 		}
-		equal(t, "counted", r.hasMetric(`apogee_kafka_requests_total{request="Metadata"} 13`), true)
-		equal(t, "counted", r.hasMetric(`apogee_kafka_errors_total{code="34",request="SASLAuthenticate"} 3`), true)
+		equal(r, "counted", r.hasMetric(`apogee_kafka_requests_total{request="Metadata"} 13`), true)
+		equal(r, "counted", r.hasMetric(`apogee_kafka_errors_total{code="34",request="SASLAuthenticate"} 3`), true)
 	})
 }
 
@@ -47,8 +47,8 @@ func TestANewerClientIsToldHowToAsk(t *testing.T) {
 		asked := c.start(&kmsg.ApiVersionsRequest{Version: 99})[0]
 		asked.SetVersion(0)
 		answer := receive[*kmsg.ApiVersionsResponse](c, asked)
-		equal(t, "code", answer.ErrorCode, 35)
-		equal(t, "again", ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: answer.ApiKeys[0].MaxVersion}).ErrorCode, 0)
+		equal(r, "code", answer.ErrorCode, 35)
+		equal(r, "again", ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: answer.ApiKeys[0].MaxVersion}).ErrorCode, 0)
 	})
 }
 
@@ -76,15 +76,15 @@ func TestWhatCannotBeServedClosesTheConnection(t *testing.T) {
 		for name, bytes := range unservable {
 			c := r.connect()
 			_, _ = c.socket.Write(bytes)
-			equal(t, name, c.hangsUp(), true)
+			equal(r, name, c.hangsUp(), true)
 		}
 		c := r.connect()
 		c.start(&kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: make([]string, 1<<20)})
-		equal(t, "too much to decode", c.hangsUp(), true)
+		equal(r, "too much to decode", c.hangsUp(), true)
 		r.giveAccounts()
 		c = r.connect()
 		_, _ = c.socket.Write([]byte{0, 0, 0x10, 1})
-		equal(t, "a stranger's large request", c.hangsUp(), true)
+		equal(r, "a stranger's large request", c.hangsUp(), true)
 	})
 }
 
@@ -95,11 +95,11 @@ func TestQuietAndSlowClientsAreClosed(t *testing.T) {
 		stranger.choose("PLAIN")
 		_, _ = dripping.socket.Write([]byte{0, 0, 1, 0, 0})
 		time.Sleep(31 * time.Second)
-		equal(t, "a stranger, and half a request", stranger.isClosed() && dripping.isClosed(), true)
+		equal(r, "a stranger, and half a request", stranger.isClosed() && dripping.isClosed(), true)
 		time.Sleep(9 * time.Minute)
-		equal(t, "idle for as long as Java is", idle.isClosed(), false)
+		equal(r, "idle for as long as Java is", idle.isClosed(), false)
 		time.Sleep(time.Minute)
-		equal(t, "idle for longer", idle.isClosed(), true)
+		equal(r, "idle for longer", idle.isClosed(), true)
 	})
 }
 
@@ -109,9 +109,9 @@ func TestAClientThatTakesNoRepliesIsClosed(t *testing.T) {
 		c.store("orders", strings.Repeat("x", 3<<20))
 		_, _ = r.socket().Write(encode(fetchFrom("orders", 0, 0), fetchFrom("orders", 0, 0)))
 		synctest.Wait()
-		equal(t, "another meanwhile", len(c.read(fetchFrom("orders", 0, 0))), 3<<20)
+		equal(r, "another meanwhile", len(c.read(fetchFrom("orders", 0, 0))), 3<<20)
 		time.Sleep(31 * time.Second)
-		equal(t, "closed", r.hasMetric(`apogee_refused_total{limit="stalled"} 1`), true)
+		equal(r, "closed", r.hasMetric(`apogee_refused_total{limit="stalled"} 1`), true)
 	})
 }
 
@@ -127,7 +127,7 @@ func FuzzConnection(f *testing.F) {
 			root := r.signIn("root")
 			go r.connect().socket.Write(bytes) //nolint:errcheck // It may be closed.
 			time.Sleep(time.Second)
-			equal(t, "topics", len(root.metadata(false).Topics), 0)
+			equal(r, "topics", len(root.metadata(false).Topics), 0)
 			go root.socket.Write(bytes) //nolint:errcheck // Likewise.
 			time.Sleep(2 * time.Second)
 			r.signIn("root").metadata(false)

@@ -1,6 +1,8 @@
 package kafka
 
 import (
+	"cmp"
+	"errors"
 	"sync"
 	"time"
 
@@ -158,6 +160,10 @@ func (f *fetch) readPartition(w *writer, q *broker.Fetch, err error) {
 	records := len(w.out)
 	if err == nil {
 		w.out, err = f.broker.Fetch(q, w.out)
+	}
+	// It makes the client start over, and a deposed leader may only be behind.
+	if errors.Is(err, broker.ErrOutOfRange) {
+		err = cmp.Or(f.confirmLead(), err)
 	}
 	if err == nil && q.Zstd && f.Version < fetchZstd {
 		err = errNoZstd

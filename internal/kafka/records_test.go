@@ -6,6 +6,7 @@ import (
 	"math"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -116,9 +117,9 @@ func TestEveryVersionOfProduceAndFetch(t *testing.T) {
 		for version := range int16(12) {
 			request := produceValues(topic, 0, fmt.Sprint(version))
 			if request.Version = version; version < 3 {
-				equal(t, "an old format", c.tryProduce(request).ErrorCode, 35)
+				equal(r, "an old format", c.tryProduce(request).ErrorCode, 35)
 			} else {
-				equal(t, "offset", c.tryProduce(request).BaseOffset, int64(version-3))
+				equal(r, "offset", c.tryProduce(request).BaseOffset, int64(version-3))
 			}
 		}
 		r.kill()
@@ -126,9 +127,9 @@ func TestEveryVersionOfProduceAndFetch(t *testing.T) {
 		for version := int16(4); version <= 12; version++ {
 			request := fetchFrom(topic, 0, 6, 0, 1, 0, 0)
 			request.Version = version
-			equal(t, "values", c.read(request), "9 10 11||error 1||error 3")
+			equal(r, "values", c.read(request), "9 10 11||error 1||error 3")
 			p := ask[*kmsg.FetchResponse](c, request).Topics[0].Partitions[0]
-			equal(t, "ends and replica", [3]int64{p.HighWatermark, p.LastStableOffset, int64(p.PreferredReadReplica)}, [3]int64{9, 9, -1})
+			equal(r, "ends and replica", [3]int64{p.HighWatermark, p.LastStableOffset, int64(p.PreferredReadReplica)}, [3]int64{9, 9, -1})
 		}
 	})
 }
@@ -152,11 +153,11 @@ func TestPartitionsOfAProduceFailOneByOne(t *testing.T) {
 				codes = append(codes, p.ErrorCode)
 			}
 		}
-		equal(t, "codes", fmt.Sprint(codes), "[17 2 0 10 87 3]")
+		equal(r, "codes", fmt.Sprint(codes), "[17 2 0 10 87 3]")
 		request = produceValues("orders", 0, "a")
 		request.Acks = 2
-		equal(t, "acks=2", c.tryProduce(request).ErrorCode, 21)
-		equal(t, "stored", c.read(fetchFrom("orders", 0, 0, 0, 0, 0)), "|good||")
+		equal(r, "acks=2", c.tryProduce(request).ErrorCode, 21)
+		equal(r, "stored", c.read(fetchFrom("orders", 0, 0, 0, 0, 0)), "|good||")
 	})
 }
 
@@ -166,16 +167,17 @@ func TestPipelinedProducesShareASyncAndRepliesKeepTheirOrder(t *testing.T) {
 		c.store("orders", "first")
 		release := r.disk.BlockSyncs(logFiles)
 		requests := c.start(produceValues("orders", 0, "a"), produceValues("orders", 9, "refused"), produceValues("orders", 0, "b"))
-		equal(t, "before the sync", c.isSilent(), true)
+		equal(r, "before the sync", c.isSilent(), true)
 		requests = append(requests, c.start(&kmsg.ApiVersionsRequest{}, fetchFrom("orders", 0, 0))...)
-		equal(t, "what needs no sync", c.isSilent(), true)
+		equal(r, "what needs no sync", c.isSilent(), true)
 		release()
-		equal(t, "a", c.produced(requests[0]).BaseOffset, 1)
-		equal(t, "refused", c.produced(requests[1]).ErrorCode, 3)
-		equal(t, "b", c.produced(requests[2]).BaseOffset, 2)
+		equal(r, "a", c.produced(requests[0]).BaseOffset, 1)
+		equal(r, "refused", c.produced(requests[1]).ErrorCode, 3)
+		equal(r, "b", c.produced(requests[2]).BaseOffset, 2)
 		receive[*kmsg.ApiVersionsResponse](c, requests[3])
-		equal(t, "what was committed then", c.fetchedValues(requests[4]), "first")
+		equal(r, "what was committed then", c.fetchedValues(requests[4]), "first")
 
+		synctest.Wait()
 		syncs := make(chan struct{}, 100)
 		defer r.disk.Intercept(func(op disk.Op) error {
 			if op.Is(disk.Sync, "log/*.log") {
@@ -184,9 +186,9 @@ func TestPipelinedProducesShareASyncAndRepliesKeepTheirOrder(t *testing.T) {
 			return nil
 		})()
 		for _, request := range c.start(produceValues("orders", 0, "c"), produceValues("orders", 1, "d"), produceValues("orders", 0, "e")) {
-			equal(t, "code", c.produced(request).ErrorCode, 0)
+			equal(r, "code", c.produced(request).ErrorCode, 0)
 		}
-		equal(t, "syncs", len(syncs), 1)
+		equal(r, "syncs", len(syncs), 1)
 	})
 }
 
@@ -197,7 +199,7 @@ func TestNothingIsAnsweredBehindACommitInDoubt(t *testing.T) {
 		r.disk.FailNextSync("log/*.log")
 		c.start(produceValues("orders", 0, "a"), &kmsg.ApiVersionsRequest{}, fetchFrom("orders", 0, 0))
 		_, answered := <-c.replies
-		equal(t, "answered", answered, false)
+		equal(r, "answered", answered, false)
 		_ = r.server.Close() // It reports the failed sync.
 		r.start()
 	})
@@ -207,11 +209,11 @@ func TestAProducerWithoutAcksLearnsOfAnErrorByTheClose(t *testing.T) {
 	run(t, func(r *rig) {
 		c, good, bad := r.connect(), produceValues("orders", 0, "a"), produceValues("orders", 9, "b")
 		good.Acks, bad.Acks = 0, 0
-		equal(t, "stored", c.fetchedValues(c.start(good, fetchFrom("orders", time.Minute, 0))[1]), "a")
+		equal(r, "stored", c.fetchedValues(c.start(good, fetchFrom("orders", time.Minute, 0))[1]), "a")
 		c.start(bad, good)
 		time.Sleep(time.Second)
-		equal(t, "closed", c.isClosed(), true)
-		equal(t, "what followed the error", r.connect().read(fetchFrom("orders", 0, 0)), "a")
+		equal(r, "closed", c.isClosed(), true)
+		equal(r, "what followed the error", r.connect().read(fetchFrom("orders", 0, 0)), "a")
 	})
 }
 
@@ -219,32 +221,32 @@ func TestAnIdempotentProducersRetryIsStoredOnce(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		id := ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{Version: 4}).ProducerID
-		equal(t, "the next id is the same", ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{}).ProducerID == id, false)
+		equal(r, "the next id is the same", ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{}).ProducerID == id, false)
 		try := func(epoch int16, sequence int32) string {
 			result := c.tryProduce(produceBatch("orders", 0, batchFrom(recordbatch.Producer{ID: id, Epoch: epoch, Sequence: sequence}, "a", "b")))
 			return fmt.Sprint(result.BaseOffset, result.ErrorCode)
 		}
-		equal(t, "first", try(1, 0), "0 0")
+		equal(r, "first", try(1, 0), "0 0")
 		r.kill()
 		c = r.connect()
-		equal(t, "again", try(1, 0), "0 0")
-		equal(t, "a gap", try(1, 3), "-1 45")
-		equal(t, "an old epoch", try(0, 2), "-1 47")
-		equal(t, "next", try(1, 2), "2 0")
+		equal(r, "again", try(1, 0), "0 0")
+		equal(r, "a gap", try(1, 3), "-1 45")
+		equal(r, "an old epoch", try(0, 2), "-1 47")
+		equal(r, "next", try(1, 2), "2 0")
 	})
 }
 
 func TestAFetchWaitsForRecordsAndHoldsBackLaterReplies(t *testing.T) {
 	run(t, func(r *rig) {
 		c, began := r.connect(), time.Now()
-		equal(t, "nothing", c.read(fetchFrom("orders", 11*time.Minute, 0, 0)), "|")
-		equal(t, "waited", time.Since(began), 11*time.Minute)
+		equal(r, "nothing", c.read(fetchFrom("orders", 11*time.Minute, 0, 0)), "|")
+		equal(r, "waited", time.Since(began), 11*time.Minute)
 
 		other := r.connect()
 		requests := c.start(fetchFrom("orders", time.Minute, 0, 0), &kmsg.ApiVersionsRequest{})
-		equal(t, "silent", c.isSilent(), true)
+		equal(r, "silent", c.isSilent(), true)
 		other.tryProduce(produceValues("orders", 1, "a"))
-		equal(t, "woken", c.fetchedValues(requests[0]), "|a")
+		equal(r, "woken", c.fetchedValues(requests[0]), "|a")
 		receive[*kmsg.ApiVersionsResponse](c, requests[1])
 
 		request := fetchFrom("orders", time.Minute, 0)
@@ -252,15 +254,15 @@ func TestAFetchWaitsForRecordsAndHoldsBackLaterReplies(t *testing.T) {
 		waiting := c.start(request)[0]
 		other.store("orders", "b")
 		time.Sleep(time.Second)
-		equal(t, "too little", c.isSilent(), true)
+		equal(r, "too little", c.isSilent(), true)
 		other.store("orders", strings.Repeat("c", 100))
-		equal(t, "enough", len(c.fetchedValues(waiting)), 102)
-		equal(t, "in time", time.Since(began) < 12*time.Minute, true)
+		equal(r, "enough", len(c.fetchedValues(waiting)), 102)
+		equal(r, "in time", time.Since(began) < 12*time.Minute, true)
 
 		waiting = c.start(fetchFrom("orders", time.Minute, 2))[0]
-		equal(t, "silent", c.isSilent(), true)
+		equal(r, "silent", c.isSilent(), true)
 		r.stop()
-		equal(t, "at a stop", strings.ReplaceAll(c.fetchedValues(waiting), "error 6", ""), "")
+		equal(r, "at a stop", strings.ReplaceAll(c.fetchedValues(waiting), "error 6", ""), "")
 		r.start()
 	})
 }
@@ -274,32 +276,32 @@ func TestAFetchKeepsToItsLimitsButAlwaysGetsOn(t *testing.T) {
 		request := fetchFrom("orders", time.Minute, 0, 0, 0)
 		request.MinBytes, request.MaxBytes = math.MaxInt32, 1
 		began := time.Now()
-		equal(t, "the first batch", c.read(request) == "|"+large+"|", true)
+		equal(r, "the first batch", c.read(request) == "|"+large+"|", true)
 		request.MaxBytes = math.MaxInt32
 		for i := range 3 {
 			request.Topics[0].Partitions[i].PartitionMaxBytes = math.MaxInt32
 		}
-		equal(t, "the broker's limit", c.read(request) == "|"+large+"|", true)
-		equal(t, "waited", time.Since(began), 0)
+		equal(r, "the broker's limit", c.read(request) == "|"+large+"|", true)
+		equal(r, "waited", time.Since(began), 0)
 	})
 }
 
 func TestOffsets(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
-		equal(t, "no topic", c.offsetAt("orders", -1).ErrorCode, 3)
-		equal(t, "no topic", c.read(fetchFrom("orders", time.Minute, 0)), "error 3")
-		equal(t, "not made by a record", c.tryProduce(produceValues("orders", 0, "a")).ErrorCode, 3)
+		equal(r, "no topic", c.offsetAt("orders", -1).ErrorCode, 3)
+		equal(r, "no topic", c.read(fetchFrom("orders", time.Minute, 0)), "error 3")
+		equal(r, "not made by a record", c.tryProduce(produceValues("orders", 0, "a")).ErrorCode, 3)
 		c.createTopic(newTopic("orders", 1))
 		c.store("orders", "a", "b", "c")
 		for time, want := range map[int64]string{-1: "3 -1", -2: "0 -1", -3: "2 1002", 0: "0 1000", 1001: "1 1001", 1003: "-1 -1"} {
 			found := c.offsetAt("orders", time)
-			equal(t, fmt.Sprint("at ", time), fmt.Sprint(found.Offset, found.Timestamp), want)
+			equal(r, fmt.Sprint("at ", time), fmt.Sprint(found.Offset, found.Timestamp), want)
 		}
 		end := ask[*kmsg.OffsetForLeaderEpochResponse](c, endOfEpoch("orders")).Topics[0].Partitions[0]
-		equal(t, "the end of an epoch", fmt.Sprint(end.LeaderEpoch, end.EndOffset), "7 3")
+		equal(r, "the end of an epoch", fmt.Sprint(end.LeaderEpoch, end.EndOffset), "7 3")
 		for before, want := range map[int64]int16{0: 0, 2: 44, -1: 44, 4: 1} {
-			equal(t, "deleting", ask[*kmsg.DeleteRecordsResponse](c, deleteBefore("orders", before)).Topics[0].Partitions[0].ErrorCode, want)
+			equal(r, "deleting", ask[*kmsg.DeleteRecordsResponse](c, deleteBefore("orders", before)).Topics[0].Partitions[0].ErrorCode, want)
 		}
 	}, func(c *server.Config) { c.AutoCreate = false })
 }
@@ -320,15 +322,15 @@ func TestTransactionsAreRefusedAtOnce(t *testing.T) {
 	run(t, func(r *rig) {
 		c, find := r.connect(), &kmsg.FindCoordinatorRequest{Version: 4, CoordinatorType: 1, CoordinatorKeys: []string{"t"}}
 		found := ask[*kmsg.FindCoordinatorResponse](c, find).Coordinators[0]
-		refuses(t, found.ErrorCode, found.ErrorMessage, 53, "transactions are not supported")
+		refuses(r, found.ErrorCode, found.ErrorMessage, 53, "transactions are not supported")
 		ask[*kmsg.ApiVersionsResponse](c, &kmsg.ApiVersionsRequest{Version: 4, ClientSoftwareName: "apache-kafka-java"})
 		found = ask[*kmsg.FindCoordinatorResponse](c, find).Coordinators[0]
-		refuses(t, found.ErrorCode, found.ErrorMessage, 42, "transactions are not supported")
-		equal(t, "an id", ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{TransactionalID: new("t")}).ErrorCode, 53)
+		refuses(r, found.ErrorCode, found.ErrorMessage, 42, "transactions are not supported")
+		equal(r, "an id", ask[*kmsg.InitProducerIDResponse](c, &kmsg.InitProducerIDRequest{TransactionalID: new("t")}).ErrorCode, 53)
 		request := produceValues("orders", 0, "a")
 		request.TransactionID = new("t")
 		result := c.tryProduce(request)
-		refuses(t, result.ErrorCode, result.ErrorMessage, 48, "transactions are not supported")
+		refuses(r, result.ErrorCode, result.ErrorMessage, 48, "transactions are not supported")
 	})
 }
 

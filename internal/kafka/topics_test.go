@@ -43,23 +43,23 @@ func TestATopicsLife(t *testing.T) {
 		c, trial := r.connect(), newTopic("shop.orders", -1)
 		future := c.metadata(true, "shop.orders").Topics[0].TopicID
 		trial.ValidateOnly = true
-		equal(t, "default partitions", c.createTopic(trial).NumPartitions, 4)
-		equal(t, "after a trial", len(c.metadata(false).Topics), 0)
+		equal(r, "default partitions", c.createTopic(trial).NumPartitions, 4)
+		equal(r, "after a trial", len(c.metadata(false).Topics), 0)
 		id := c.createTopic(newTopic("shop.orders", 2)).TopicID
-		equal(t, "the id that it was to have", id, future)
-		equal(t, "again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 36)
-		equal(t, "no more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 2)).Topics[0].ErrorCode, 37)
-		equal(t, "more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 5)).Topics[0].ErrorCode, 0)
+		equal(r, "the id that it was to have", id, future)
+		equal(r, "again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 36)
+		equal(r, "no more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 2)).Topics[0].ErrorCode, 37)
+		equal(r, "more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 5)).Topics[0].ErrorCode, 0)
 
 		r.kill()
 		c = r.connect()
 		byID := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: id}}}
-		equal(t, "partitions", len(ask[*kmsg.MetadataResponse](c, byID).Topics[0].Partitions), 5)
+		equal(r, "partitions", len(ask[*kmsg.MetadataResponse](c, byID).Topics[0].Partitions), 5)
 		deleted := ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{Version: 6, Topics: []kmsg.DeleteTopicsRequestTopic{{TopicID: id}}})
-		equal(t, "deleted", *deleted.Topics[0].Topic, "shop.orders")
-		equal(t, "gone", ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{TopicNames: []string{"shop.orders"}}).Topics[0].ErrorCode, 3)
-		equal(t, "made again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 0)
-		equal(t, "its old id", ask[*kmsg.MetadataResponse](c, byID).Topics[0].ErrorCode, 100)
+		equal(r, "deleted", *deleted.Topics[0].Topic, "shop.orders")
+		equal(r, "gone", ask[*kmsg.DeleteTopicsResponse](c, &kmsg.DeleteTopicsRequest{TopicNames: []string{"shop.orders"}}).Topics[0].ErrorCode, 3)
+		equal(r, "made again", c.createTopic(newTopic("shop.orders", 2)).ErrorCode, 0)
+		equal(r, "its old id", ask[*kmsg.MetadataResponse](c, byID).Topics[0].ErrorCode, 100)
 	})
 }
 
@@ -84,12 +84,12 @@ func TestATopicIsNotMadeWithWishesThatItWouldNotMeet(t *testing.T) {
 			{newTopic("t", 1, "colour=red"), 40, "not supported"},
 		} {
 			result := c.createTopic(wrong.request)
-			refuses(t, result.ErrorCode, result.ErrorMessage, wrong.code, wrong.cause)
+			refuses(r, result.ErrorCode, result.ErrorMessage, wrong.code, wrong.cause)
 		}
-		equal(t, "met", c.createTopic(newTopic("t", 1, "retention.ms=1000", "cleanup.policy=delete", "flush.messages=1")).ErrorCode, 0)
+		equal(r, "met", c.createTopic(newTopic("t", 1, "retention.ms=1000", "cleanup.policy=delete", "flush.messages=1")).ErrorCode, 0)
 		altered := ask[*kmsg.IncrementalAlterConfigsResponse](c, setting("t", "cleanup.policy", "compact")).Resources[0]
-		refuses(t, altered.ErrorCode, altered.ErrorMessage, 40, "compaction is not supported")
+		refuses(r, altered.ErrorCode, altered.ErrorMessage, 40, "compaction is not supported")
 		shown := ask[*kmsg.DescribeConfigsResponse](c, settingsOf("t", "retention.ms")).Resources[0].Configs
-		equal(t, "the true retention", *shown[0].Value, "259200000")
+		equal(r, "the true retention", *shown[0].Value, "259200000")
 	})
 }
