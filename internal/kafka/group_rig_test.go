@@ -1,7 +1,13 @@
 package kafka_test
 
 import (
+	"net/http"
+	"net/url"
+	"time"
+
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/internal/admin"
 )
 
 const (
@@ -116,4 +122,32 @@ func (c *consumer) committed() kmsg.OffsetFetchResponseGroupTopicPartition {
 func (c *consumer) describe() kmsg.DescribeGroupsResponseGroup {
 	c.Helper()
 	return ask[*kmsg.DescribeGroupsResponse](c.conn, &kmsg.DescribeGroupsRequest{Version: 5, Groups: []string{c.group}}).Groups[0]
+}
+
+// sendKeyed sends a message with each key to the first queue of a topic.
+func (r *rig) sendKeyed(topic string, keys ...string) {
+	r.Helper()
+	for _, key := range keys {
+		r.must(r.call(http.MethodPost, "topics/"+url.PathEscape(topic)+"/messages", admin.Send{Body: key, Keys: []string{key}, Queue: new(uint16(0))}))
+	}
+}
+
+func (r *rig) makeLedger(keys ...string) {
+	r.Helper()
+	equal(r, "creating the topic", r.connect().createTopic(newTopic(ledger, 1)).ErrorCode, 0)
+	r.sendKeyed(ledger, keys...)
+}
+
+func (c *conn) fetchLedger(offset int64) {
+	c.Helper()
+	equal(c, "records came", len(ask[*kmsg.FetchResponse](c, fetchFrom(ledger, 0, offset)).Topics[0].Partitions[0].RecordBatches) > 0, true)
+}
+
+// beat lets time pass while it keeps its session.
+func (c *consumer) beat(d time.Duration) {
+	c.Helper()
+	for range d / (10 * time.Second) {
+		time.Sleep(10 * time.Second)
+		equal(c, "heartbeat", c.heartbeat(), 0)
+	}
 }

@@ -2,10 +2,12 @@ package kafka_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -123,5 +125,49 @@ func TestCrashInARoundDoesNotBringBackTheLastGeneration(t *testing.T) {
 		equal(r, "stale commit", stale.commit(0), 22)
 		equal(r, "heartbeat", c.heartbeat(), 27)
 		equal(r, "generation", c.joinAlone().generation, stale.generation+2)
+	})
+}
+
+func TestGroupFollowsTheLeadAndTheDeposedLeaderAcknowledgesNothing(t *testing.T) {
+	runGroup(t, func(members []*rig) {
+		leaderFirst(members[0].T, members)
+		old := members[0]
+		old.makeLedger("a", "b")
+		c := old.consumer().joinAlone()
+		equal(c, "commit", c.commit(1), 0)
+		follower := members[1].consumer()
+		equal(c, "join at a follower", ask[*kmsg.JoinGroupResponse](follower.conn, follower.joinRequest()).ErrorCode, 16)
+		equal(c, "groups at a follower", len(ask[*kmsg.ListGroupsResponse](follower.conn, &kmsg.ListGroupsRequest{}).Groups), 0)
+
+		for _, other := range members[1:] {
+			defer old.network.Cut(old.config.IP, other.config.IP)()
+			defer old.network.Cut(other.config.IP, old.config.IP)()
+		}
+		cutOff := c.conn
+		cutOff.start(&kmsg.OffsetCommitRequest{
+			Version: 8, Group: billing, Generation: c.generation, MemberID: c.id,
+			Topics: []kmsg.OffsetCommitRequestTopic{{Topic: ledger, Partitions: []kmsg.OffsetCommitRequestTopicPartition{{Offset: 2}}}},
+		})
+		time.Sleep(20 * time.Second)
+		equal(c, "closed without an answer", cutOff.isClosed(), true)
+
+		c.conn = members[1+slices.IndexFunc(members[1:], func(r *rig) bool { return r.server.Member().View().Role == cluster.Leading })].connect()
+		equal(c, "heartbeat at the new leader", c.heartbeat(), 0)
+		equal(c, "offset", c.committed().Offset, 1)
+		equal(c, "commit", c.commit(2), 0)
+	})
+}
+
+func TestParkedJoinIsSentOnWhenTheLeadMoves(t *testing.T) {
+	runGroup(t, func(members []*rig) {
+		leaderFirst(members[0].T, members)
+		first, second := members[0].consumer().joinAlone(), members[0].consumer()
+		joining := second.beginJoin()
+		equal(first, "parked", second.isSilent(), true)
+		members[0].must(members[0].server.Member().Transfer(first.Context(), members[1].config.IP.String()+":10912"))
+		equal(first, "the parked join", receive[*kmsg.JoinGroupResponse](second.conn, joining).ErrorCode, 16)
+		time.Sleep(time.Second)
+		first.conn = members[1].connect()
+		equal(first, "the round goes on", first.heartbeat(), 27)
 	})
 }
