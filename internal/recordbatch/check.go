@@ -26,7 +26,7 @@ const keptBuffer = 2 << 20
 type Decoder struct {
 	decoders inflate.Decoders
 	buffers  sync.Pool
-	// turns bounds the memory that the compressed batches of many senders take.
+	// turns bounds the memory that the compressed batches of many clients take.
 	turns chan struct{}
 }
 

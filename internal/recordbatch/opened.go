@@ -15,6 +15,8 @@ type Opened struct {
 func (d *Decoder) Open(b Batch, into *Opened) (err error) {
 	into.baseTimestamp, into.records, into.starts = b.baseTimestamp(), b[HeaderSize:], into.starts[:0]
 	if b.Codec() != Uncompressed {
+		d.turns <- struct{}{}
+		defer func() { <-d.turns }()
 		if into.inflated, err = d.inflate(into.inflated, b); err != nil {
 			return err
 		}
