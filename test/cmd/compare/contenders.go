@@ -5,6 +5,7 @@ package main
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/rig"
@@ -21,7 +22,10 @@ const (
 
 var peerHeadings = map[string]string{fsyncID: "fsync", noFsyncID: "no fsync", natsFsyncID: "NATS, fsync", natsNoFsyncID: "NATS, no fsync"}
 
-func (o *options) wantsRocketMQ() bool { return o.wantsSystem(fsyncID) || o.wantsSystem(noFsyncID) }
+func (o *options) wantsRocketMQ() bool {
+	isOthers := func(row string) bool { return !strings.HasPrefix(row, "kafka-") }
+	return (o.wantsSystem(fsyncID) || o.wantsSystem(noFsyncID)) && slices.ContainsFunc(o.Rows, isOthers)
+}
 
 func (o *options) wantsNATS() bool {
 	return (o.wantsSystem(natsFsyncID) || o.wantsSystem(natsNoFsyncID)) && o.wantsSuite(plainSuite)
