@@ -43,6 +43,11 @@ func StartGroup(ctx context.Context, config GroupConfig) (*Group, error) {
 	g := new(Group)
 	if err := g.start(ctx, config); err != nil {
 		g.Kill()
+		for _, m := range g.Members {
+			if m.Process != nil {
+				err = fmt.Errorf("%w\nlogs of %s (%v):\n%s", err, m.IP, m.cmd.ProcessState, m.Logs())
+			}
+		}
 		return nil, err
 	}
 	return g, nil
