@@ -8,6 +8,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/server"
@@ -153,5 +154,39 @@ func TestCloseKeepsOnlyANamedTopic(t *testing.T) {
 	}
 	if again := open(t, Target{NameServer: address, Topic: "named", Queues: 9}); again.brokers[0].queues != 2 {
 		t.Errorf("an existing topic has %d queues, want its own 2", again.brokers[0].queues)
+	}
+}
+
+func TestOneWaySendsAreCountedAtTheBroker(t *testing.T) {
+	result, err := freshTopic(t, 4).SendOneWay(t.Context(), smallLoad(Limit{Messages: 101}))
+	wantMessages(t, result, err, 101)
+}
+
+func TestArrivalsLeaveOutWhatNeverCame(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sent := Result{Messages: 10, Elapsed: time.Second}
+		result, err := AwaitArrivals(t.Context(), sent, 0, func(context.Context) (int64, error) { return 7, nil })
+		if err != nil || result.Messages != 7 || result.Missing != 3 || result.Rate != 7 {
+			t.Errorf("got %+v and error %v, want 7 messages a second and 3 missing", result, err)
+		}
+	})
+}
+
+func TestABacklogIsBroadcastAndSearched(t *testing.T) {
+	topic := freshTopic(t, 4)
+	backlog, result, err := topic.Fill(t.Context(), smallLoad(Limit{Messages: 50}))
+	wantMessages(t, result, err, 50)
+	result, err = topic.Broadcast(t.Context(), backlog, 3)
+	wantMessages(t, result, err, 150)
+
+	messages, err := topic.List(t.Context(), backlog)
+	if err != nil {
+		t.Fatal(err)
+	}
+	result, err = topic.Lookup(t.Context(), smallLoad(Limit{Messages: 50}), messages)
+	wantMessages(t, result, err, 50)
+	mislabelled := []Stored{{Key: messages[0].Key, position: messages[1].position}}
+	if _, err := topic.Lookup(t.Context(), smallLoad(Limit{Messages: 1}), mislabelled); err == nil {
+		t.Error("a search that found another message has passed")
 	}
 }

@@ -35,6 +35,8 @@ type consumer struct {
 
 	inspect func(message.Stored) error // If set, it sees each message.
 
+	id          string
+	broadcast   bool
 	version     int64 // Of the subscription.
 	heartbeat   []byte
 	heartbeatAt time.Time
@@ -55,14 +57,15 @@ type delivery struct {
 	arrivedAt time.Duration
 }
 
-// subscribe joins the topic's group on b, to read each queue from its offset.
-func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter Filter) (*consumer, error) {
-	c := &consumer{topic: t, broker: b, filter: filter, version: time.Now().UnixMilli(), heartbeatAt: time.Now()}
+// subscribe joins the topic's group on b, to read each queue from its offset. Members
+// of a broadcast are numbered from 1, and 0 is a consumer that has its group to itself.
+func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter Filter, member int) (*consumer, error) {
+	c := &consumer{id: fmt.Sprintf("127.0.0.1@%s#%d", t.group, member), broadcast: member > 0, topic: t, broker: b, filter: filter, version: time.Now().UnixMilli(), heartbeatAt: time.Now()}
 	for _, offset := range offsets {
 		c.queues = append(c.queues, cursor{next: offset})
 	}
 	var err error
-	if c.heartbeat, err = t.encodeHeartbeat(c.version, filter); err != nil {
+	if c.heartbeat, err = c.encodeHeartbeat(); err != nil {
 		return nil, err
 	}
 	if c.conn, err = t.access.dial(ctx, b.address); err != nil {
@@ -77,21 +80,31 @@ func (t *Topic) subscribe(ctx context.Context, b broker, offsets []int64, filter
 	return c, nil
 }
 
-func (t *Topic) encodeHeartbeat(version int64, filter Filter) ([]byte, error) {
+// leave tells the broker, which would otherwise make the next consumer wait for this one.
+func (c *consumer) leave() error {
+	_, err := c.conn.call(wire.UnregisterClient, fields{"clientID": c.id, "consumerGroup": c.topic.group}, nil)
+	return err
+}
+
+func (c *consumer) encodeHeartbeat() ([]byte, error) {
+	t, filter, model := c.topic, c.filter, "CLUSTERING"
+	if c.broadcast {
+		model = "BROADCASTING"
+	}
 	expression, tags, hashes := tag, []string{tag}, []int32{wire.JavaHash(tag)}
 	if filter == BySQL {
 		expression, tags, hashes = MatchingSQL, tags[:0], hashes[:0]
 	}
 	type object = map[string]any
 	return json.Marshal(object{
-		"clientID":        "127.0.0.1@" + t.group,
+		"clientID":        c.id,
 		"producerDataSet": []object{},
 		"consumerDataSet": []object{{
-			"groupName": t.group, "consumeType": "CONSUME_PASSIVELY", "messageModel": "CLUSTERING",
+			"groupName": t.group, "consumeType": "CONSUME_PASSIVELY", "messageModel": model,
 			"consumeFromWhere": "CONSUME_FROM_FIRST_OFFSET", "unitMode": false,
 			"subscriptionDataSet": []object{{
 				"topic": t.name, "subString": expression, "expressionType": filter.expressionType(), "tagsSet": tags,
-				"codeSet": hashes, "subVersion": version, "classFilterMode": false,
+				"codeSet": hashes, "subVersion": c.version, "classFilterMode": false,
 			}},
 		}},
 	})
@@ -105,7 +118,7 @@ func (c *consumer) pull(queue int, now time.Duration) {
 	if c.filter == everything { // Or a backlog that ends without a match could hold its last pull.
 		flags = wire.PullMayWait
 	}
-	if cursor.next > 0 {
+	if cursor.next > 0 && !c.broadcast {
 		flags |= wire.PullCommitsOffset
 	}
 	request := beginRequest(c.conn.signer, c.out, wire.PullMessage, int32(queue))
@@ -219,7 +232,7 @@ func (t *Topic) waitAtEnds(ctx context.Context, b broker) (*consumer, error) {
 	if err != nil {
 		return nil, err
 	}
-	c, err := t.subscribe(ctx, b, ends, everything)
+	c, err := t.subscribe(ctx, b, ends, everything, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -56,20 +56,27 @@ func (t *Topic) Broadcast(ctx context.Context, backlog Backlog, members int) (Re
 
 func (t *Topic) drain(ctx context.Context, backlog Backlog, filter Filter, members int, inspect func(message.Stored) error) (Result, error) {
 	var tasks []task
+	var consumers []*consumer
 	for n := range members * len(backlog.to) {
-		i := n / members
-		c, err := t.subscribe(ctx, t.brokers[i], backlog.from[i], filter)
+		i, member := n/members, n%members+min(members-1, 1)
+		c, err := t.subscribe(ctx, t.brokers[i], backlog.from[i], filter, member)
 		if err != nil {
 			return Result{}, err
 		}
 		defer c.conn.close()
-		c.inspect = inspect
+		c.inspect, consumers = inspect, append(consumers, c)
 		tasks = append(tasks, func(ctx context.Context, m *meter) error {
 			defer context.AfterFunc(ctx, c.conn.close)()
 			return c.drain(m, backlog.to[i])
 		})
 	}
-	return t.measure(ctx, tasks...)
+	result, err := t.measure(ctx, tasks...)
+	for _, c := range consumers {
+		if err == nil {
+			err = c.leave()
+		}
+	}
+	return result, err
 }
 
 func (c *consumer) drain(m *meter, ends []int64) error {

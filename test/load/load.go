@@ -3,6 +3,7 @@
 package load
 
 import (
+	"cmp"
 	"context"
 	cryptorand "crypto/rand"
 	"errors"
@@ -39,18 +40,14 @@ func Sending(config bench.SendConfig) Run {
 
 // Repeat connects, which it does not time, and repeats step on each connection up to the limit.
 func Repeat[C io.Closer](ctx context.Context, r Run, dial func(context.Context) (C, error), step Step[C]) (bench.Result, error) {
-	conns := make([]C, 0, r.Connections)
+	conns, err := connect(ctx, r.Connections, dial)
 	defer func() {
 		for _, conn := range conns {
 			conn.Close()
 		}
 	}()
-	for range r.Connections {
-		conn, err := dial(ctx)
-		if err != nil {
-			return bench.Result{}, fmt.Errorf("connection %d: %w", len(conns)+1, err)
-		}
-		conns = append(conns, conn)
+	if err != nil {
+		return bench.Result{}, fmt.Errorf("connect, with %d of %d done: %w", len(conns), r.Connections, err)
 	}
 
 	workers, calls := errgroup.WithContext(ctx)
@@ -74,8 +71,29 @@ func Repeat[C io.Closer](ctx context.Context, r Run, dial func(context.Context) 
 			return ctx.Err()
 		})
 	}
-	err := workers.Wait()
+	err = workers.Wait()
 	return t.total(time.Since(began)), err
+}
+
+// connect returns the connections that it has made, even beside an error.
+func connect[C any](ctx context.Context, count int, dial func(context.Context) (C, error)) (conns []C, err error) {
+	const atOnce = 64
+	var mu sync.Mutex
+	dialing, failed := errgroup.WithContext(ctx)
+	dialing.SetLimit(atOnce)
+	for i := 0; i < count && failed.Err() == nil; i++ {
+		dialing.Go(func() error {
+			conn, err := dial(ctx)
+			if err == nil {
+				mu.Lock()
+				defer mu.Unlock()
+				conns = append(conns, conn)
+			}
+			return err
+		})
+	}
+	err = cmp.Or(dialing.Wait(), ctx.Err())
+	return conns, err
 }
 
 // Refusal is a broker's answer of no. It is counted, and does not end a run.

@@ -15,7 +15,7 @@ import (
 )
 
 // Stand-ins for the arguments of a command.
-const topicMark, keyMark, countMark, bodyMark = "TOPIC", "KEY", "COUNT", "BODY"
+const topicMark, keyMark, bodyMark = "TOPIC", "KEY", "BODY"
 
 var commandWay = &way{
 	id: "cli", name: "Command line", peer: rocketMQ, peerName: "mqadmin", byHand: true,
@@ -30,7 +30,7 @@ var commandWay = &way{
 	},
 	theirs: trials{
 		sendSync:    commandSends("sendMessage -t TOPIC -p BODY"),
-		readOrdered: commandReads("consumeMessage -t TOPIC -c COUNT", "MSGID: "),
+		readOrdered: commandReads("printMsg -t TOPIC", "MSGID: "),
 		readByTag:   commandReads("printMsg -t TOPIC -s "+bench.MatchingTag, "MSGID: "),
 		lookup:      commandFinds("queryMsgByKey -t TOPIC -k KEY", "\n7F000001"),
 		trace:       commandFinds("queryMsgTraceById -i KEY", "\nPub "),
@@ -58,7 +58,7 @@ func commandSends(line string) trial {
 func commandReads(line, sign string) trial {
 	return onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
 		return t.byHand(ctx, 1, func(ctx context.Context) error {
-			return t.commandPrints(ctx, strings.NewReplacer(topicMark, b.topic.Name(), countMark, fmt.Sprint(b.stored)).Replace(line), sign, b.wanted)
+			return t.commandPrints(ctx, strings.ReplaceAll(line, topicMark, b.topic.Name()), sign, b.wanted)
 		})
 	})
 }
