@@ -19,6 +19,7 @@ type Builder struct {
 	topics    map[uint32]bool
 	positions list[pair]
 	keys      list[keyEntry] // In log order: appending is ten times cheaper than hashing.
+	sieves    sieves
 }
 
 type queueRows struct {
@@ -161,7 +162,11 @@ func (b *Builder) WithKey(hash uint32, yield func(topic, offset uint32) bool) er
 	b.mu.Lock()
 	chunks := slices.Clone(b.keys.chunks) // Only ever appended to, so the search needs no lock.
 	b.mu.Unlock()
-	for _, chunk := range slices.Backward(chunks) {
+	sieves := b.sieves.of(chunks)
+	for i, chunk := range slices.Backward(chunks) {
+		if i < len(sieves) && !sieves[i].mayHave(hash) {
+			continue
+		}
 		for _, key := range slices.Backward(chunk) {
 			if key.hash == hash && !yield(key.topic, key.offset) {
 				return nil

@@ -22,6 +22,9 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
+// firstPatience is how long polls may wait for their first message.
+const firstPatience = 20 * time.Second
+
 // Step is one call, or a few that belong together, which it notes in the tally.
 type Step[C any] func(ctx context.Context, conn C, t *Tally) error
 
@@ -30,6 +33,7 @@ type Run struct {
 	bench.Limit
 	Connections, SideBySide int
 	// Polls says that steps wait for messages, so the end of the run cancels them. Others are awaited.
+	// Its duration then runs from the first message, though the wait for that is timed too.
 	Polls bool
 }
 
@@ -54,13 +58,18 @@ func Repeat[C io.Closer](ctx context.Context, r Run, dial func(context.Context) 
 	// A deadline would reach the broker, and shorten its polls.
 	running, end := context.WithCancel(calls)
 	defer end()
-	if r.Duration > 0 {
-		defer time.AfterFunc(r.Duration, end).Stop()
-	}
+	t, began := &Tally{enough: r.Messages, end: end, flowing: func() {}}, time.Now()
 	if r.Polls {
 		calls = running
 	}
-	t, began := &Tally{enough: r.Messages, end: end}, time.Now()
+	if r.Duration > 0 {
+		timer := time.AfterFunc(r.Duration, end)
+		defer timer.Stop()
+		if r.Polls {
+			timer.Reset(firstPatience)
+			t.flowing = func() { timer.Reset(r.Duration) }
+		}
+	}
 	for i := range r.Connections * r.SideBySide {
 		workers.Go(func() error {
 			for running.Err() == nil {
@@ -108,6 +117,7 @@ func (r Refusal) Error() string { return fmt.Sprintf("status %d: %s", r.Code, r.
 type Tally struct {
 	enough   int64
 	end      context.CancelFunc
+	flowing  func() // Called for the first messages.
 	messages atomic.Int64
 
 	mu        sync.Mutex
@@ -117,7 +127,11 @@ type Tally struct {
 
 // Count adds messages that have no latency of their own.
 func (t *Tally) Count(messages int) {
-	if total := t.messages.Add(int64(messages)); t.enough > 0 && total >= t.enough {
+	total := t.messages.Add(int64(messages))
+	if total == int64(messages) {
+		t.flowing()
+	}
+	if t.enough > 0 && total >= t.enough {
 		t.end()
 	}
 }

@@ -5,7 +5,6 @@ package main
 import (
 	"context"
 	"errors"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/test/load/grpcload"
@@ -49,7 +48,7 @@ func grpcConsume(ctx context.Context, t turn, b backlog) (bench.Result, error) {
 	if err != nil {
 		return bench.Result{}, err
 	}
-	result, err := target.Consume(ctx, t.receiving(b.wanted), 0)
+	result, err := target.Consume(ctx, bench.Limit{Duration: t.duration, Messages: b.wanted}, 0)
 	return b.passedOver(result), err
 }
 
@@ -73,10 +72,5 @@ func grpcOrdered(ctx context.Context, t turn, topic *bench.Topic) (bench.Result,
 	if err = errors.Join(err, t.rest(ctx)); err != nil || sent.Messages == 0 {
 		return sent, err
 	}
-	return target.Consume(ctx, t.receiving(sent.Messages), 0)
-}
-
-// receiving ends with the backlog or the run, but leaves time for a first receive of large messages.
-func (t turn) receiving(messages int64) bench.Limit {
-	return bench.Limit{Duration: max(t.duration, time.Second), Messages: messages}
+	return target.Consume(ctx, bench.Limit{Duration: t.duration, Messages: sent.Messages}, 0)
 }
