@@ -87,6 +87,37 @@ func (c *conn) call(code wire.Code, header fields, body []byte) (*wire.Frame, er
 	return reply, nil
 }
 
+// inRounds writes up to inFlight requests, and reads their replies, in turn. A request's opaque is its number.
+func (c *conn) inRounds(
+	b *budget, inFlight int, now func() time.Duration, code wire.Code, fill func(*wire.Encoder, int32), handle func(*wire.Frame, time.Duration) error,
+) error {
+	for requests := []byte(nil); ; requests = requests[:0] {
+		began := now()
+		first, count := b.take(inFlight, began)
+		if count == 0 {
+			return nil
+		}
+		from, to := int32(first), int32(first)+int32(count)
+		for number := from; number < to; number++ {
+			request := beginRequest(c.signer, requests, code, number)
+			fill(&request, number)
+			requests = request.End(nil)
+		}
+		err := c.write(requests)
+		for err == nil && count > 0 {
+			err = c.readReplies(func(reply *wire.Frame) error {
+				if count--; reply.Opaque < from || reply.Opaque >= to {
+					return fmt.Errorf("a reply names request %d, which is not in flight", reply.Opaque)
+				}
+				return handle(reply, now()-began)
+			})
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
 // callOnce makes one request on a connection of its own, and returns the reply's body.
 func (a Access) callOnce(ctx context.Context, address string, code wire.Code, header fields) ([]byte, error) {
 	c, err := a.dial(ctx, address)

@@ -3,7 +3,6 @@ package bench
 import (
 	"context"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -84,16 +83,22 @@ func (t *Topic) endsOn(ctx context.Context, b broker) ([]int64, error) {
 		return nil, err
 	}
 	defer c.close()
+	_ = c.socket.SetDeadline(time.Now().Add(patience)) // If it fails, so does the write.
 	ends := make([]int64, b.queues)
-	for queue := range ends {
-		reply, err := c.call(wire.GetMaxOffset, fields{"topic": t.name, "queueId": strconv.Itoa(queue)}, nil)
-		if err != nil {
-			return nil, err
-		}
-		args := reply.Args()
-		if ends[queue] = args.Int64("offset"); args.Err() != nil {
-			return nil, args.Err()
-		}
+	err = c.inRounds(Limit{Messages: int64(b.queues)}.budget(1), maxPulls, func() time.Duration { return 0 }, wire.GetMaxOffset,
+		func(request *wire.Encoder, queue int32) {
+			request.Text("topic", t.name)
+			request.Int("queueId", int64(queue))
+		}, func(reply *wire.Frame, _ time.Duration) error {
+			if err := refusal(reply); err != nil {
+				return err
+			}
+			args := reply.Args()
+			ends[reply.Opaque] = args.Int64("offset")
+			return args.Err()
+		})
+	if err != nil {
+		return nil, fmt.Errorf("ask %s where the queues end: %w", b.address, err)
 	}
 	return ends, nil
 }

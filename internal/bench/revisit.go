@@ -39,7 +39,7 @@ func (t *Topic) List(ctx context.Context, backlog Backlog) (messages []Stored, e
 func (t *Topic) Lookup(ctx context.Context, config SendConfig, messages []Stored) (Result, error) {
 	const scatter = 7919 // A prime, so that neighbours are not asked for in turn.
 	wanted := func(number int32) Stored { return messages[int64(number)*scatter%int64(len(messages))] }
-	return t.inRounds(ctx, config, wire.QueryMessage, func(request *wire.Encoder, number int32) {
+	return t.ask(ctx, config, wire.QueryMessage, func(request *wire.Encoder, number int32) {
 		request.Text("topic", t.name)
 		request.Text("key", wanted(number).Key)
 		request.Int("maxNum", pullSize)
@@ -63,7 +63,7 @@ func (t *Topic) Lookup(ctx context.Context, config SendConfig, messages []Stored
 // counts those that reach the group's retry queue. Its time leaves out RetryDelay.
 func (t *Topic) Retry(ctx context.Context, config SendConfig, messages []Stored) (Result, error) {
 	config.Limit = Limit{Messages: int64(len(messages))}
-	sent, err := t.inRounds(ctx, config, wire.SendBack, func(request *wire.Encoder, number int32) {
+	sent, err := t.ask(ctx, config, wire.SendBack, func(request *wire.Encoder, number int32) {
 		request.Text("group", t.group)
 		request.Int("offset", messages[number].position)
 		request.Int("delayLevel", 1)
@@ -77,9 +77,8 @@ func (t *Topic) Retry(ctx context.Context, config SendConfig, messages []Stored)
 	return AwaitArrivals(ctx, sent, RetryDelay, retries.counter(Ends{{0}}))
 }
 
-// inRounds has each connection write InFlight requests, and read their replies, in turn.
-// A request's opaque is its number.
-func (t *Topic) inRounds(
+// ask measures requests that are no sends, and has check look at each reply of success.
+func (t *Topic) ask(
 	ctx context.Context, config SendConfig, code wire.Code, fill func(*wire.Encoder, int32), check func(reply *wire.Frame) error,
 ) (Result, error) {
 	if err := config.ValidateSingly(); err != nil {
@@ -87,31 +86,13 @@ func (t *Topic) inRounds(
 	}
 	budget := config.budget(1)
 	return t.onConnections(ctx, config.Connections, func(_ broker, c *conn, m *meter) error {
-		for requests := []byte(nil); ; requests = requests[:0] {
-			began := m.now()
-			first, unanswered := budget.take(config.InFlight, began)
-			if unanswered == 0 {
+		return c.inRounds(budget, config.InFlight, m.now, code, fill, func(reply *wire.Frame, took time.Duration) error {
+			if reply.Code != wire.Success {
+				m.fail(1, reply)
 				return nil
 			}
-			for i := range int32(unanswered) {
-				request := beginRequest(c.signer, requests, code, int32(first)+i)
-				fill(&request, int32(first)+i)
-				requests = request.End(nil)
-			}
-			err := c.write(requests)
-			for err == nil && unanswered > 0 {
-				err = c.readReplies(func(reply *wire.Frame) error {
-					if unanswered--; reply.Code != wire.Success {
-						m.fail(1, reply)
-						return nil
-					}
-					m.succeed(1, 0, m.now()-began)
-					return check(reply)
-				})
-			}
-			if err != nil {
-				return err
-			}
-		}
+			m.succeed(1, 0, took)
+			return check(reply)
+		})
 	})
 }

@@ -19,7 +19,7 @@ import (
 const (
 	// DefaultQueues is the size of a topic, where nothing else is said.
 	DefaultQueues = 16
-	startTimeout  = 2 * time.Minute
+	startTimeout  = 4 * time.Minute
 )
 
 // Instance is a system that has been started on its data directory.

@@ -6,9 +6,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
+	"runtime"
 	"time"
 
 	"github.com/dustin/go-humanize"
+	"golang.org/x/sys/unix"
 
 	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/test/report"
@@ -29,7 +32,7 @@ func (l *lab) coldDrain(ctx context.Context, t *report.Table) error {
 		return err
 	}
 	defer in.Stop()
-	old, err := in.OpenKept(ctx)
+	old, err := bench.Open(ctx, bench.Target{NameServer: in.NameServer, Queues: rig.DefaultQueues, Access: bench.Access{Dial: dialPolitely}})
 	if err != nil {
 		return err
 	}
@@ -37,6 +40,8 @@ func (l *lab) coldDrain(ctx context.Context, t *report.Table) error {
 	if err != nil {
 		return err
 	}
+	// With one thread, the senders would wait here for the consumer's goroutine, and not for the broker.
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(3))
 	var alone, beside, rates []float64
 	err = in.WithTopic(ctx, rig.DefaultQueues, func(topic *bench.Topic) error {
 		for range l.Runs {
@@ -66,6 +71,21 @@ func (l *lab) coldDrain(ctx context.Context, t *report.Table) error {
 		fmt.Sprintf("%s against %s, %s", report.Seconds(with), report.Seconds(without), report.Ratio(with/without)),
 		atMost(2).cell(with/without, report.Ratio))
 	return nil
+}
+
+// politeConn lets the senders, who share its core, go first. Their wait for it is not the broker's.
+type politeConn struct{ net.Conn }
+
+func (c politeConn) Read(p []byte) (int, error) {
+	const most = 64 * kibibyte
+	runtime.Gosched()
+	_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // It cannot fail.
+	return c.Conn.Read(p[:min(len(p), most)])
+}
+
+func dialPolitely(ctx context.Context, network, address string) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
+	return politeConn{conn}, err
 }
 
 // sendThroughDrain sends for just as long as the drain takes.

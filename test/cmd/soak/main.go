@@ -81,7 +81,7 @@ func run(ctx context.Context, o *options, out io.Writer) (err error) {
 	}
 	accounts, lost := judgeFlows(flows)
 	levels, grown := judgeSamples(samples)
-	fmt.Fprint(out, accounts, levels)
+	fmt.Fprint(out, accounts.String()+levels.String())
 	return errors.Join(err, lost, grown)
 }
 
