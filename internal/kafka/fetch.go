@@ -15,6 +15,9 @@ import (
 const (
 	// maxFetched bounds a reply's records, and tightFetched does while others leave many replies untaken.
 	maxFetched, tightFetched = 4 << 20, 256 << 10
+	// A client that is back within quickReturn loses little by more round trips. Its
+	// replies are kept small enough for the processor's cache, which halves their cost.
+	quickReturn, quickFetched = 10 * time.Millisecond, 1 << 20
 	// maxWatched bounds the partitions that all parked fetches wait for.
 	maxWatched = 1 << 20
 	// fillPause spares a fetch that has records, but too few, a look for each new one.
@@ -39,6 +42,7 @@ type fetch struct {
 	// queues has one for each partition of the request, as it was last seen.
 	queues   []broker.Fetch
 	deadline time.Time
+	quick    bool
 	// found is the bytes of records at the last look.
 	found int
 	// urgent says that waiting would not add to them, or that there is an error to tell.
@@ -56,6 +60,7 @@ func (s *session) fetch(request *kmsg.FetchRequest) {
 		count += len(topic.Partitions)
 	}
 	f := &fetch{session: s, FetchRequest: request, queues: make([]broker.Fetch, count), deadline: time.Now().Add(wait)}
+	f.quick = time.Since(s.lastFetched) < quickReturn
 	if !f.look(wait <= 0) {
 		f.hold()
 	}
@@ -116,8 +121,9 @@ func (f *fetch) look(last bool) (answered bool) {
 	if len(reply) < cap(reply)/8 {
 		f.conn.Reply(func(dst []byte) []byte { return append(dst, reply...) })
 	} else {
-		f.conn.Deliver(reply)
+		f.conn.Deliver(reply, f.quick)
 	}
+	f.lastFetched = time.Now()
 	return true
 }
 
@@ -131,6 +137,8 @@ func (f *fetch) read(dst []byte) []byte {
 	room := min(int(f.MaxBytes), maxFetched)
 	if !f.conn.HasRoom(maxFetched) {
 		room = min(room, tightFetched)
+	} else if f.quick {
+		room = min(room, quickFetched)
 	}
 	f.found, f.urgent = 0, len(f.queues) == 0
 	queues, elsewhere := f.queues, f.checkLeads()

@@ -283,6 +283,15 @@ func TestAFetchKeepsToItsLimitsButAlwaysGetsOn(t *testing.T) {
 		}
 		equal(r, "the broker's limit", c.read(request) == "|"+large+"|", true)
 		equal(r, "waited", time.Since(began), 0)
+
+		for range 3 {
+			c.store("small", strings.Repeat("x", 400<<10))
+		}
+		request = fetchFrom("small", 0, 0)
+		request.Topics[0].Partitions[0].PartitionMaxBytes = math.MaxInt32
+		time.Sleep(time.Second)
+		equal(r, "batches for a distant client", len(strings.Fields(c.read(request))), 3)
+		equal(r, "for a quick one", len(strings.Fields(c.read(request))), 2)
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -26,8 +27,9 @@ type session struct {
 	clientID string
 	isJava   bool
 
-	identity  identity
-	producing producing
+	identity    identity
+	producing   producing
+	lastFetched time.Time
 	// unpark is set while a fetch is parked, and lets go of what that holds.
 	unpark   func()
 	fetcher  *coordinator.Fetcher

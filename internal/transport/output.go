@@ -236,7 +236,10 @@ func (c *Conn) writeReady() {
 	}
 }
 
-func (c *Conn) write(b []byte) error {
+func (c *Conn) write(b []byte) error { return c.writeIn(4*progressStep, b) }
+
+// writeIn writes pieces of a size, each of which the client must take before it counts as stalled.
+func (c *Conn) writeIn(piece int, b []byte) error {
 	if c.isStranger() {
 		if c.toStranger += len(b); c.toStranger > strangerOutput {
 			c.Refused("unauthenticated-bytes")
@@ -248,7 +251,7 @@ func (c *Conn) write(b []byte) error {
 		beat := c.server.beat.Load()
 		c.writingSince.Store(beat)
 		c.lastWrite.Store(beat)
-		n, err := c.socket.Write(b[:min(len(b), 4*progressStep)])
+		n, err := c.socket.Write(b[:min(len(b), piece)])
 		if err != nil {
 			return err
 		}

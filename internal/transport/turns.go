@@ -86,8 +86,13 @@ func (q *Sequence) ReplyAfter(commit Commit, encode Encode) {
 }
 
 // Deliver is Reply for a large reply that is already encoded. It is not copied: the
-// call returns when the client has taken it, or the connection is closed.
-func (q *Sequence) Deliver(reply []byte) {
+// call returns when the client has taken it, or the connection is closed. A client that
+// is known to be quick gets it in one write, which costs the kernel less.
+func (q *Sequence) Deliver(reply []byte, quick bool) {
+	piece := 4 * progressStep
+	if quick {
+		piece = len(reply)
+	}
 	q.settle()
 	q.mu.Lock()
 	q.owe(len(reply))
@@ -96,7 +101,7 @@ func (q *Sequence) Deliver(reply []byte) {
 	}
 	q.mu.Unlock()
 	// Only this goroutine makes replies, so nothing else is written meanwhile.
-	if !q.turns.isClear() || q.write(reply) != nil {
+	if !q.turns.isClear() || q.writeIn(piece, reply) != nil {
 		q.Close()
 	}
 	q.mu.Lock()
