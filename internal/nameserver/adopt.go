@@ -4,6 +4,8 @@ import (
 	"context"
 	"slices"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/caller"
 )
 
 const (
@@ -47,10 +49,10 @@ func (r *Registrar) agreedLayouts(ctx context.Context, topics []string) map[stri
 	if len(topics) == 0 {
 		return nil
 	}
-	answers, _ := askAll(ctx, r, func(c *caller) (map[string]string, error) {
+	answers, _ := askAll(ctx, r, func(c *caller.Conn) (map[string]string, error) {
 		layouts := map[string]string{}
 		for _, topic := range topics {
-			route, err := c.route(topic)
+			route, err := routeAt(c, topic)
 			if err != nil {
 				return nil, err
 			}

@@ -10,7 +10,9 @@ import (
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -34,8 +36,8 @@ type claim struct {
 	behindLeader bool
 }
 
-func (r *Registrar) claimOn(c *caller, view *cluster.View) (claim, error) {
-	local, nameServer := c.ends()
+func (r *Registrar) claimOn(c *caller.Conn, view *cluster.View) (claim, error) {
+	local, nameServer := hostOf(c.Socket.LocalAddr()), hostOf(c.Socket.RemoteAddr())
 	host, _, err := net.SplitHostPort(view.Self.Address)
 	if !r.IP.IsUnspecified() {
 		host = r.IP.String()
@@ -63,21 +65,23 @@ func (r *Registrar) claimOn(c *caller, view *cluster.View) (claim, error) {
 	return said, err
 }
 
+func hostOf(end net.Addr) netip.Addr { return door.AddressOf(end).Addr().WithZone("") }
+
 func (c claim) version(counter int64) dataVersion {
 	return dataVersion{Group: int64(c.group), Counter: counter, Term: int64(c.epoch<<termBits | c.term)}
 }
 
-func (r *Registrar) identity(id int, address string) fields {
-	return fields{"brokerName": r.Broker.Name(), "clusterName": r.Broker.Cluster(), "brokerId": id, "brokerAddr": address}
+func (r *Registrar) identity(id int, address string) caller.Fields {
+	return caller.Fields{"brokerName": r.Broker.Name(), "clusterName": r.Broker.Cluster(), "brokerId": id, "brokerAddr": address}
 }
 
 // queryVersion keeps a registration alive, and returns the version that the name server has of it.
-func (r *Registrar) queryVersion(c *caller, id int, address string, ours dataVersion) (theirs *dataVersion, changed bool, err error) {
+func (r *Registrar) queryVersion(c *caller.Conn, id int, address string, ours dataVersion) (theirs *dataVersion, changed bool, err error) {
 	body, err := json.Marshal(ours)
 	if err != nil {
 		return nil, false, err
 	}
-	reply, err := c.call(wire.QueryDataVersion, r.identity(id, address), body)
+	reply, err := c.Call(wire.QueryDataVersion, r.identity(id, address), body)
 	if err == nil && len(reply.Body) > 0 {
 		err = json.Unmarshal(reply.Body, &theirs)
 	}
@@ -87,8 +91,8 @@ func (r *Registrar) queryVersion(c *caller, id int, address string, ours dataVer
 // look does for Apache's name server, which takes any claim, what ours does itself.
 // It does not ask about the addresses in friends, since asking keeps them alive
 // there, and leaves in it those that belong to the group now.
-func (r *Registrar) look(c *caller, own claim, friends map[string]bool) error {
-	known, err := get[Cluster](c, wire.GetClusterInfo, nil)
+func (r *Registrar) look(c *caller.Conn, own claim, friends map[string]bool) error {
+	known, err := caller.Get[Cluster](c, wire.GetClusterInfo, nil)
 	if err != nil {
 		return err
 	}
@@ -124,7 +128,7 @@ type namedShare struct {
 }
 
 // register tells of all topics or, given those that the name server has, of the changes.
-func (r *Registrar) register(c *caller, own claim, counter int64, topics, told map[string]share) (ours bool, err error) {
+func (r *Registrar) register(c *caller.Conn, own claim, counter int64, topics, told map[string]share) (ours bool, err error) {
 	card := r.Group.View().Self.Card
 	var body registrationBody[map[string]namedShare]
 	body.Config.Topics, body.Config.Version = map[string]namedShare{}, own.version(counter)
@@ -157,6 +161,6 @@ func (r *Registrar) register(c *caller, own claim, counter int64, topics, told m
 	if header["heartbeatTimeoutMillis"] = ownLife.Milliseconds(); r.Room != "" {
 		header[roomField] = r.Room
 	}
-	reply, err := c.call(wire.RegisterBroker, header, encoded)
+	reply, err := c.Call(wire.RegisterBroker, header, encoded)
 	return err == nil && reply.Field(ownField) != nil, err
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/cluster"
 )
 
@@ -38,7 +39,7 @@ type link struct {
 
 // standing is what holds for one connection.
 type standing struct {
-	conn     *caller
+	conn     *caller.Conn
 	vouching *vouching
 	// ours says that the name server is Apogee's.
 	ours    bool
@@ -101,7 +102,7 @@ func (l *link) tell(ctx context.Context) error {
 func (l *link) hangUp() {
 	l.stopVouching()
 	if l.conn != nil {
-		l.conn.close()
+		l.conn.Close()
 	}
 	l.standing = standing{}
 }
@@ -109,7 +110,7 @@ func (l *link) hangUp() {
 // report logs when the kind of trouble changes.
 func (l *link) report(err error) {
 	trouble := ""
-	if _, refused := errors.AsType[refusal](err); refused || errors.Is(err, ErrNameTaken) || errors.Is(err, errDeposed) || errors.Is(err, errLoopback) {
+	if _, refused := errors.AsType[caller.Refusal](err); refused || errors.Is(err, ErrNameTaken) || errors.Is(err, errDeposed) || errors.Is(err, errLoopback) {
 		trouble = err.Error()
 	} else if err != nil && !errors.Is(err, errNoData) {
 		trouble = "unreachable"
@@ -132,7 +133,7 @@ func (l *link) update(ctx context.Context, view *cluster.View) error {
 		}
 		l.hangUp() // The name server may have restarted.
 	}
-	conn, err := l.Dial.connect(ctx, l.address)
+	conn, err := l.Dial.Connect(ctx, l.address)
 	if err != nil {
 		return err
 	}

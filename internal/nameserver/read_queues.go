@@ -3,6 +3,7 @@ package nameserver
 import (
 	"context"
 
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -15,7 +16,7 @@ func (r *Registrar) ReadQueues(ctx context.Context, name string) (best map[strin
 		}
 		return map[string]int32{r.Broker.Name(): topic.ReadQueues}, nil
 	}
-	routes, errs := askAll(ctx, r, func(c *caller) (Route, error) { return c.route(name) })
+	routes, errs := askAll(ctx, r, func(c *caller.Conn) (Route, error) { return routeAt(c, name) })
 	if len(routes) == 0 {
 		return nil, noneAnswered(errs)
 	}

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -28,7 +29,7 @@ type Registrar struct {
 	NameServers []string
 	// Apache are those of the name servers that are Apache's, and check nobody.
 	Apache []string
-	Dial   Dial
+	Dial   caller.Dial
 	Log    *slog.Logger
 
 	links      []*link
@@ -44,7 +45,7 @@ func (r *Registrar) Start() (stop func(), err error) {
 	}
 	// All are asked first, since one that has just started would take any claim.
 	if view := r.Group.View(); view.Group != 0 {
-		_, errs := askAll(context.Background(), r, func(c *caller) (struct{}, error) {
+		_, errs := askAll(context.Background(), r, func(c *caller.Conn) (struct{}, error) {
 			own, err := r.claimOn(c, view)
 			if err == nil {
 				err = r.look(c, own, map[string]bool{})
@@ -143,16 +144,16 @@ func noneAnswered(errs []error) error {
 
 // askAll asks all name servers at once, on new connections. It returns the answers
 // that came, and each name server's outcome.
-func askAll[T any](ctx context.Context, r *Registrar, ask func(*caller) (T, error)) (answers []T, errs []error) {
+func askAll[T any](ctx context.Context, r *Registrar, ask func(*caller.Conn) (T, error)) (answers []T, errs []error) {
 	ctx, cancel := context.WithTimeout(ctx, askPatience)
 	defer cancel()
 	values, errs := make([]T, len(r.NameServers)), make([]error, len(r.NameServers))
 	var asking sync.WaitGroup
 	for i, address := range r.NameServers {
 		asking.Go(func() {
-			c, err := r.Dial.connect(ctx, address)
+			c, err := r.Dial.Connect(ctx, address)
 			if err == nil {
-				defer c.close()
+				defer c.Close()
 				values[i], err = ask(c)
 			}
 			if err != nil {

@@ -11,10 +11,11 @@ import (
 	"testing"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-func frameOf(tb testing.TB, header fields, body []byte) *wire.Frame {
+func frameOf(tb testing.TB, header caller.Fields, body []byte) *wire.Frame {
 	e := wire.Begin(nil, wire.Header{Encoding: wire.Binary, Code: wire.RegisterBroker})
 	for name, value := range header {
 		e.Text(name, fmt.Sprint(value))
@@ -31,14 +32,14 @@ func TestBadRegistrationIsRefusedWithItsCause(t *testing.T) {
 		return `{"topicConfigSerializeWrapper":{"topicConfigTable":{` + topics + `}}}`
 	}
 	for _, bad := range []struct {
-		header      fields
+		header      caller.Fields
 		body, cause string
 	}{
-		{fields{"compressed": true}, "{}", "compressedRegister=false"},
-		{fields{"bodyCrc32": 1}, "{}", "checksum"},
-		{fields{"brokerName": "a;b"}, "{}", "without : or ;"},
-		{fields{"brokerAddr": `x:1,0:y:1`}, "{}", "HOST:PORT"},
-		{fields{"brokerId": -1}, "{}", "id of 0 or more"},
+		{caller.Fields{"compressed": true}, "{}", "compressedRegister=false"},
+		{caller.Fields{"bodyCrc32": 1}, "{}", "checksum"},
+		{caller.Fields{"brokerName": "a;b"}, "{}", "without : or ;"},
+		{caller.Fields{"brokerAddr": `x:1,0:y:1`}, "{}", "HOST:PORT"},
+		{caller.Fields{"brokerId": -1}, "{}", "id of 0 or more"},
 		{nil, "[", "cannot read"},
 		{nil, table(`"t":{"writeQueueNums":2000000000}`), "0 to 65536 queues"},
 		{nil, table(`"t":{"layout":"a"}`), "not a layout"},
@@ -60,7 +61,7 @@ func FuzzRegistration(f *testing.F) {
 	f.Add("a", "[::1]:1", says{host: "::1", group: 1, topics: map[string]share{"t": {ReadQueues: 1, Ordered: true, Layout: "a:1;b:2"}}}.body())
 	f.Add("a", "x:1", []byte(`{"topicConfigSerializeWrapper":{"topicConfigTable":{"t":{"order":true,"writeQueueNums":3}}},"apogee":{"group":"1","host":"h","advertise":["10.0.0.0/8=g:5"],"deleted":["t"]}}`))
 	f.Fuzz(func(t *testing.T, name, address string, body []byte) {
-		r, err := parseRegistration(frameOf(t, fields{"brokerName": name, "clusterName": "c", "brokerId": 0, "brokerAddr": address}, body))
+		r, err := parseRegistration(frameOf(t, caller.Fields{"brokerName": name, "clusterName": "c", "brokerId": 0, "brokerAddr": address}, body))
 		if err != nil {
 			return
 		}

@@ -14,6 +14,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/sim/network"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -46,10 +47,10 @@ func (s *scene) must(err error) {
 	}
 }
 
-func (s *scene) connect() *caller {
-	c, err := Dial(func(_ context.Context, _, address string) (net.Conn, error) {
+func (s *scene) connect() *caller.Conn {
+	c, err := caller.Dial(func(_ context.Context, _, address string) (net.Conn, error) {
 		return s.network.Dial(netip.MustParseAddrPort(address))
-	}).connect(s.Context(), registryAddress)
+	}).Connect(s.Context(), registryAddress)
 	s.must(err)
 	return c
 }
@@ -65,8 +66,8 @@ type says struct {
 
 var orders = map[string]share{"orders": {ReadQueues: 4, WriteQueues: 4, Permissions: 6}, "other": {}}
 
-func (r says) header() fields {
-	return fields{"brokerName": cmp.Or(r.name, "a"), "clusterName": "c", "brokerId": r.id, "brokerAddr": r.host + ":1", "haServerAddr": r.host + ":2"}
+func (r says) header() caller.Fields {
+	return caller.Fields{"brokerName": cmp.Or(r.name, "a"), "clusterName": "c", "brokerId": r.id, "brokerAddr": r.host + ":1", "haServerAddr": r.host + ":2"}
 }
 
 func (r says) body() []byte {
@@ -81,17 +82,17 @@ func (r says) body() []byte {
 	return encoded
 }
 
-func (s *scene) register(r says) *caller {
+func (s *scene) register(r says) *caller.Conn {
 	s.Helper()
 	c := s.connect()
-	_, err := c.call(wire.RegisterBroker, r.header(), r.body())
+	_, err := c.Call(wire.RegisterBroker, r.header(), r.body())
 	s.must(err)
 	return c
 }
 
 func (s *scene) refuses(r says, cause string) {
 	s.Helper()
-	if _, err := s.connect().call(wire.RegisterBroker, r.header(), r.body()); err == nil || !strings.Contains(err.Error(), cause) {
+	if _, err := s.connect().Call(wire.RegisterBroker, r.header(), r.body()); err == nil || !strings.Contains(err.Error(), cause) {
 		s.Fatalf("got %v, want a refusal with %q", err, cause)
 	}
 }
@@ -100,8 +101,8 @@ func (s *scene) routes(topic, want string) {
 	s.Helper()
 	synctest.Wait()
 	c := s.connect()
-	defer c.close()
-	route, err := c.route(topic)
+	defer c.Close()
+	route, err := routeAt(c, topic)
 	s.must(err)
 	var got []string
 	for _, g := range route.Groups {
@@ -125,7 +126,7 @@ func TestOnlyTheLatestLeaderIsInTheRoute(t *testing.T) {
 		s.register(says{host: "x", id: 1, group: 7, term: 3})
 		s.routes("orders", "a[0:y:1 1:x:1 3:z:1]")
 
-		leader.close()
+		leader.Close()
 		s.routes("orders", "a[1:x:1 3:z:1]")
 		s.refuses(says{host: "x", group: 7, term: 3}, "later leader")
 	})
@@ -136,7 +137,7 @@ func TestPromotedSlaveFencesTheOldMasterForGood(t *testing.T) {
 		s.register(says{host: "old", group: 7, term: 9})
 		promoted := s.register(says{host: "new", group: 7, epoch: 1, term: 1})
 		s.routes("orders", "a[0:new:1]")
-		promoted.close()
+		promoted.Close()
 		time.Sleep(time.Hour)
 		s.refuses(says{host: "old", group: 7, term: 10}, "later leader")
 		s.refuses(says{host: "old", id: 1, group: 7, term: 10}, "later leader")
@@ -148,7 +149,7 @@ func TestNameOfALiveGroupIsRefused(t *testing.T) {
 		holder := s.register(says{host: "x", id: 1, group: 7})
 		s.refuses(says{host: "y", group: 8, term: 99}, "--broker-name")
 		s.refuses(says{host: "y"}, "live at x:1")
-		holder.close()
+		holder.Close()
 		synctest.Wait()
 		s.register(says{host: "y", group: 8, term: 1})
 		s.refuses(says{host: "copy", group: 8, term: 1}, "live at y:1")
@@ -167,9 +168,9 @@ func TestSilentBrokerLeavesUnlessItsOwnConnectionSpeaks(t *testing.T) {
 		idle, busy := s.register(quiet), s.register(beating)
 		for range 5 {
 			time.Sleep(usualLife / 4)
-			_, routeErr := idle.call(wire.GetClusterInfo, nil, nil)
-			_, beatErr := busy.call(wire.BrokerHeartbeat, beating.header(), nil)
-			_, lookErr := busy.call(wire.QueryDataVersion, quiet.header(), []byte("{}"))
+			_, routeErr := idle.Call(wire.GetClusterInfo, nil, nil)
+			_, beatErr := busy.Call(wire.BrokerHeartbeat, beating.header(), nil)
+			_, lookErr := busy.Call(wire.QueryDataVersion, quiet.header(), []byte("{}"))
 			s.must(errors.Join(routeErr, beatErr, lookErr))
 		}
 		s.routes("orders", "b[0:y:1]")
@@ -181,19 +182,19 @@ func TestApacheBrokersAddTopicsOneByOneAndToolsDeleteThem(t *testing.T) {
 		one := says{host: "x", topics: map[string]share{"new": orders["orders"]}}
 		s.refuses(one, "register in full")
 		master := s.register(says{host: "x"})
-		_, err := master.call(wire.RegisterBroker, one.header(), one.body())
+		_, err := master.Call(wire.RegisterBroker, one.header(), one.body())
 		s.must(err)
 		s.routes("new", "a[0:x:1]")
 
 		slave := says{host: "y", id: 1}
-		reply, err := s.connect().call(wire.RegisterBroker, slave.header(), slave.body())
+		reply, err := s.connect().Call(wire.RegisterBroker, slave.header(), slave.body())
 		if s.must(err); string(reply.Field("haServerAddr")) != "x:2" || string(reply.Field("masterAddr")) != "x:1" {
 			s.Fatalf("the slave was told %s", reply.Fields)
 		}
-		_, err = master.call(wire.DeleteTopicInNameServer, fields{"topic": "new"}, nil)
+		_, err = master.Call(wire.DeleteTopicInNameServer, caller.Fields{"topic": "new"}, nil)
 		s.must(err)
 		s.routes("new", "")
-		_, err = master.call(wire.UnregisterBroker, one.header(), nil)
+		_, err = master.Call(wire.UnregisterBroker, one.header(), nil)
 		s.must(err)
 		s.routes("orders", "a[1:y:1]")
 	})
@@ -207,11 +208,11 @@ func TestOrderedTopicHasTheLatestLayoutWhoeverIsUp(t *testing.T) {
 		a := s.register(says{name: "a", host: "x", group: 1, topics: ordered("", 0)})
 		b := s.register(says{name: "b", host: "y", group: 2, topics: ordered("", 0)})
 		s.register(says{name: "stray", host: "z", group: 3})
-		b.close()
+		b.Close()
 		s.routes("orders", "a[0:x:1] stray[0:z:1] a:4;b:4")
 
-		s.register(says{name: "b", host: "y", group: 2, topics: ordered("b:4;c:4", 2)}).close()
-		a.close()
+		s.register(says{name: "b", host: "y", group: 2, topics: ordered("b:4;c:4", 2)}).Close()
+		a.Close()
 		s.register(says{name: "a", host: "x", group: 1, topics: ordered("a:4", 1)})
 		s.routes("orders", "a[0:x:1] stray[0:z:1] b:4;c:4")
 	})
@@ -222,7 +223,7 @@ func TestSpareNameOutlastsTheLeader(t *testing.T) {
 		leader := s.register(says{host: "x", group: 7})
 		s.register(says{host: "y", id: 2, group: 7, spare: true})
 		s.routes("orders", "a[0:x:1 2:y:1] a-spare[0:y:1]")
-		leader.close()
+		leader.Close()
 		s.routes("orders", "a[2:y:1] a-spare[0:y:1]")
 	})
 }

@@ -11,6 +11,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -75,7 +76,7 @@ func (s *Sites) Of(ctx context.Context, topic string, reached, client netip.Addr
 	if known && time.Since(last.time) < siteLife {
 		return last.sites, nil
 	}
-	answers, errs := askAll(ctx, s.registrar, func(c *caller) ([]Site, error) { return c.sites(question) })
+	answers, errs := askAll(ctx, s.registrar, func(c *caller.Conn) ([]Site, error) { return sitesAt(c, question) })
 	if len(answers) == 0 && !known {
 		return nil, fmt.Errorf("%w: %w", broker.ErrUnavailable, noneAnswered(errs))
 	}
@@ -91,13 +92,13 @@ func (s *Sites) Of(ctx context.Context, topic string, reached, client netip.Addr
 	return last.sites, nil
 }
 
-// sites leaves out Apache's brokers and spare names, which have no gRPC port.
-func (c *caller) sites(q siteQuestion) (sites []Site, err error) {
-	route, err := c.route(q.topic)
+// sitesAt leaves out Apache's brokers and spare names, which have no gRPC port.
+func sitesAt(c *caller.Conn, q siteQuestion) (sites []Site, err error) {
+	route, err := routeAt(c, q.topic)
 	if err != nil {
 		return nil, err
 	}
-	all, err := get[Cluster](c, wire.GetClusterInfo, fields{"client": q.client})
+	all, err := caller.Get[Cluster](c, wire.GetClusterInfo, caller.Fields{"client": q.client})
 	for _, queues := range route.Queues {
 		if addresses := byID(all.Groups[queues.Broker].GRPC); len(addresses) > 0 {
 			sites = append(sites, newSite(queues.Broker, addresses, queues.Permissions, queues.ReadQueues, queues.WriteQueues))

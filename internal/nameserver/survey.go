@@ -2,17 +2,17 @@ package nameserver
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // Groups implements admin.Names. It returns what any name server knows of the broker's cluster.
 func (r *Registrar) Groups(ctx context.Context) ([]admin.BrokerGroup, error) {
-	answers, errs := askAll(ctx, r, func(c *caller) (Cluster, error) { return get[Cluster](c, wire.GetClusterInfo, nil) })
+	answers, errs := askAll(ctx, r, func(c *caller.Conn) (Cluster, error) { return caller.Get[Cluster](c, wire.GetClusterInfo, nil) })
 	if len(answers) == 0 && len(errs) > 0 {
 		return nil, noneAnswered(errs)
 	}
@@ -44,10 +44,10 @@ func byID(addresses map[int]string) (sorted []string) {
 	return sorted
 }
 
-// route returns an empty route for a topic that has none.
-func (c *caller) route(topic string) (Route, error) {
-	route, err := get[Route](c, wire.GetRoute, fields{"topic": topic})
-	if refused, _ := errors.AsType[refusal](err); refused.code == wire.TopicNotExist {
+// routeAt returns an empty route for a topic that has none.
+func routeAt(c *caller.Conn, topic string) (Route, error) {
+	route, err := caller.Get[Route](c, wire.GetRoute, caller.Fields{"topic": topic})
+	if caller.Refused(err, wire.TopicNotExist) {
 		err = nil
 	}
 	return route, err
@@ -67,10 +67,10 @@ func (r *Registrar) WriteQueues(ctx context.Context, topics []string) (map[strin
 		}
 		return best, nil
 	}
-	answers, errs := askAll(ctx, r, func(c *caller) (routes, error) {
+	answers, errs := askAll(ctx, r, func(c *caller.Conn) (routes, error) {
 		found := routes{}
 		for _, name := range topics {
-			route, err := c.route(name)
+			route, err := routeAt(c, name)
 			if err != nil {
 				return nil, err
 			}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/signed"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -15,7 +16,7 @@ import (
 
 // vouching is the connection on which a member checks a name server's clients.
 type vouching struct {
-	*caller
+	*caller.Conn
 	ended chan struct{}
 }
 
@@ -24,7 +25,7 @@ func (l *link) keepVouching(ctx context.Context) error {
 	if l.vouching != nil {
 		// So that the name server does not take the connection for idle.
 		e := wire.Begin(nil, wire.Header{Code: wire.OfferVouching, Flags: wire.FlagOneWay})
-		if l.vouching.write(e.End(nil)) == nil {
+		if l.vouching.Write(e.End(nil)) == nil {
 			return nil
 		}
 		l.stopVouching()
@@ -32,22 +33,22 @@ func (l *link) keepVouching(ctx context.Context) error {
 	if l.Broker.Accounts().Open() || slices.Contains(l.Apache, l.address) {
 		return nil
 	}
-	c, err := l.Dial.connect(ctx, l.address)
+	c, err := l.Dial.Connect(ctx, l.address)
 	if err != nil {
 		return err
 	}
-	c.serve = func(request *wire.Frame) error { return c.write(l.answer(request).To(request.Header, nil)) }
-	_, err = c.call(wire.OfferVouching, fields{"brokerName": l.Broker.Name()}, nil)
-	if err = errors.Join(err, c.socket.SetReadDeadline(time.Time{})); err != nil {
-		c.close()
+	c.Serve = func(request *wire.Frame) error { return c.Write(l.answer(request).To(request.Header, nil)) }
+	_, err = c.Call(wire.OfferVouching, caller.Fields{"brokerName": l.Broker.Name()}, nil)
+	if err = errors.Join(err, c.Socket.SetReadDeadline(time.Time{})); err != nil {
+		c.Close()
 		return err
 	}
 	ended := make(chan struct{})
 	l.vouching = &vouching{c, ended}
 	go func() {
 		defer close(ended)
-		_, _ = c.awaitReply() // None comes, so this serves until the connection ends.
-		c.socket.Close()
+		_, _ = c.AwaitReply() // None comes, so this serves until the connection ends.
+		c.Socket.Close()
 		env.Signal(l.lost)
 	}()
 	return nil
@@ -55,7 +56,7 @@ func (l *link) keepVouching(ctx context.Context) error {
 
 func (l *link) stopVouching() {
 	if l.vouching != nil {
-		l.vouching.close()
+		l.vouching.Close()
 		<-l.vouching.ended
 		l.vouching = nil
 	}
