@@ -48,6 +48,7 @@ func (a *api) routes() Routes {
 		"POST /api/v1/groups/{group}/resume": OnGroup(auth.Administer).May(a.resume),
 		"GET /api/v1/groups/{group}/reset":   OnGroup(auth.See).AndQueryTopic(auth.See).May(a.previewReset),
 		"POST /api/v1/groups/{group}/reset":  OnGroup(auth.Administer).May(a.reset),
+		"POST /api/v1/groups/{group}/start":  OnGroup(auth.Administer).May(a.startAtFirst),
 		"GET /api/v1/groups/{group}/skip":    OnGroup(auth.See).AndQueryTopic(auth.Subscribe).MayExport(a.showBlocker),
 		"POST /api/v1/groups/{group}/skip":   OnGroup(auth.Administer).May(a.skip),
 

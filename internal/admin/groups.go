@@ -16,11 +16,12 @@ import (
 
 // Group is a consumer group on one broker group.
 type Group struct {
-	Name       string `json:"name"`
-	Broker     string `json:"broker"`
-	Paused     bool   `json:"paused"`
-	MayConsume bool   `json:"mayConsume"`
-	MaxRetries int32  `json:"maxRetries"`
+	Name         string `json:"name"`
+	Broker       string `json:"broker"`
+	Paused       bool   `json:"paused"`
+	MayConsume   bool   `json:"mayConsume"`
+	MayBroadcast bool   `json:"mayBroadcast"`
+	MaxRetries   int32  `json:"maxRetries"`
 	// Ordered keeps the order of each message group for consumers that receive message by message.
 	Ordered bool `json:"ordered"`
 	// RetryDelays are the waits before each retry, the last for all further ones.
@@ -60,8 +61,10 @@ func (c *Client) Groups(ctx context.Context, query url.Values) iter.Seq2[Group, 
 
 // GroupChange leaves alone what it leaves out.
 type GroupChange struct {
-	MaxRetries *int32 `json:"maxRetries,omitempty"`
-	Ordered    *bool  `json:"ordered,omitempty"`
+	MayConsume   *bool  `json:"mayConsume,omitempty"`
+	MayBroadcast *bool  `json:"mayBroadcast,omitempty"`
+	MaxRetries   *int32 `json:"maxRetries,omitempty"`
+	Ordered      *bool  `json:"ordered,omitempty"`
 	// RetryDelays returns to the broker's delay levels if it is empty.
 	RetryDelays *[]Duration `json:"retryDelays,omitempty"`
 }
@@ -93,7 +96,7 @@ func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 	lags, lagErr := a.seenLags(r, name)
 	dead, err := a.broker.DeadLetters(name, math.MaxInt64)
 	group := &Group{
-		Name: name, Broker: a.broker.Name(), Paused: config.Paused, MayConsume: config.MayConsume, MaxRetries: config.MaxRetries,
+		Name: name, Broker: a.broker.Name(), Paused: config.Paused, MayConsume: config.MayConsume, MayBroadcast: config.MayBroadcast, MaxRetries: config.MaxRetries,
 		Members: a.broker.MemberCount(name), Topics: []string{}, DeadLetters: dead.Waiting, Ordered: config.Ordered,
 	}
 	for _, delay := range config.RetryDelays {
@@ -128,6 +131,8 @@ func (a *api) putGroup(r *http.Request) (any, error) {
 	if err := a.allow(r, auth.OnGroup(need, config.Name)); err != nil {
 		return nil, err
 	}
+	set(&config.MayConsume, wish.MayConsume)
+	set(&config.MayBroadcast, wish.MayBroadcast)
 	set(&config.Ordered, wish.Ordered)
 	if set(&config.MaxRetries, wish.MaxRetries); wish.RetryDelays != nil {
 		config.RetryDelays = nil

@@ -126,6 +126,26 @@ func (a *api) reset(r *http.Request) (any, error) {
 	return a.done(r, "reset in topic "+wish.Topic), nil
 }
 
+// Start names a topic that a group is to read from its first message.
+type Start struct {
+	Topic string `json:"topic"`
+}
+
+func (a *api) startAtFirst(r *http.Request) (any, error) {
+	wish, err := decode[Start](r)
+	if err == nil {
+		err = a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer)
+	}
+	if err != nil {
+		return nil, err
+	}
+	changed, commit, err := a.broker.StartAtFirst(r.PathValue("group"), wish.Topic)
+	if err := durable(commit, err); err != nil || !changed {
+		return Done{"unchanged"}, err
+	}
+	return a.done(r, "starts at the beginning of topic "+wish.Topic), nil
+}
+
 // allowMove checks a move of the path's group in a topic, which creates the group if there is none.
 func (a *api) allowMove(r *http.Request, topic string, onTopic auth.Action) error {
 	needs := []auth.Need{auth.OnTopic(onTopic, topic)}

@@ -82,6 +82,8 @@ var adminTable = []struct {
 	{"POST groups/$G/resume", "", owners, forbidden},
 	{"POST groups/$G/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, owners, forbidden},
 	{"POST groups/$G/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, owners, forbidden},
+	{"POST groups/$G/start", `{"topic": "$T"}`, owners, forbidden},
+	{"POST groups/bank%25g/start", `{"topic": "$T"}`, operators, forbidden},
 	{"POST groups/bank%25g/skip", `{"topic": "$T", "queue": 0, "offset": 0}`, operators, forbidden},
 	{"POST groups/bank%25g/reset", `{"topic": "$T", "moves": [{"to": 0}]}`, operators, forbidden},
 	{"POST dead-letters/$G/replay", `{"limit": 1}`, owners, forbidden},
