@@ -78,13 +78,12 @@ func setDraining(ctx context.Context, g *admin.Client, draining bool) error {
 // checkOtherHomes sees to it that producers have somewhere to go, and returns the
 // group's ordered topics.
 func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered []string, err error) {
-	if len(c.Groups) == 1 {
-		return nil, fmt.Errorf("%s is the only broker group; add another, and start both with --nameservers", g.Broker)
-	}
 	state, err := admin.Get[admin.Drain](ctx, g, "drain", nil)
 	if err != nil {
 		return nil, err
 	}
+	// A route may also have brokers of another cluster, such as RocketMQ's during a move.
+	alone := len(c.Groups) == 1
 	var homeless []string
 	for topics := range slices.Chunk(slices.DeleteFunc(state.Topics, broker.IsGroupTopic), admin.MaxReshaped) {
 		shares, err := post[map[string]broker.Share](ctx, g, "shares", admin.TopicNames{Topics: topics})
@@ -100,13 +99,21 @@ func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered
 			if delete(routes[topic], g.Broker); len(routes[topic]) == 0 && share.Writable && share.WriteQueues > 0 {
 				homeless = append(homeless, topic)
 			}
-			if share.Ordered || share.Order.Paused {
+			alone = alone && len(routes[topic]) == 0
+			// Keys cannot be moved to another cluster, so there a topic that is shut is only read to its end.
+			if (share.Ordered || share.Order.Paused) && (len(c.Groups) > 1 || share.Writable) {
 				ordered = append(ordered, topic)
 			}
 		}
 	}
+	if alone {
+		return nil, fmt.Errorf("%s is the only broker group; add another, and start both with --nameservers", g.Broker)
+	}
 	if len(homeless) > 0 {
 		return nil, fmt.Errorf("only %s takes sends for %.500s; give each queues on another group with apogee topic resize --on, or delete it", g.Broker, strings.Join(homeless, ", "))
+	}
+	if len(c.Groups) == 1 && len(ordered) > 0 {
+		return nil, fmt.Errorf("the cluster has no other broker group for the ordered %.500s; shut each with apogee topic update --no-writable", strings.Join(ordered, ", "))
 	}
 	return ordered, nil
 }
