@@ -36,11 +36,12 @@ linters:
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }
+            - { pkg: github.com/apogeemq/apogee/internal/caller, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/remoting, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/nameserver, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
         front-ends:
-          files: ["**/internal/{wire,transport,relay,remoting,nameserver,admin,grpcapi,kafka,console,bench}/*.go", "!$test"]
+          files: ["**/internal/{wire,transport,caller,move,demo,relay,remoting,nameserver,admin,grpcapi,kafka,console,bench}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }

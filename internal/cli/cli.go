@@ -20,6 +20,7 @@ const (
 
 type commands struct {
 	Serve      serveCommand      `cmd:"" group:"Run" help:"Run the broker and its name server."`
+	Demo       demoCommand       `cmd:"" group:"Run" help:"Run a throw-away broker with a small shop's traffic, to look around."`
 	Nameserver nameserverCommand `cmd:"" group:"Run" help:"Run a name server for several broker groups."`
 
 	Send        sendCommand        `cmd:"" group:"Messages" help:"Send a message, or those on standard input."`
@@ -40,7 +41,7 @@ type commands struct {
 	Backup  backupCommand  `cmd:"" group:"Administer" help:"Copy a running broker's data into a new directory."`
 
 	Bench      benchCommand      `cmd:"" group:"Tools" help:"Load any RocketMQ-compatible broker, and print rates and latencies."`
-	Import     importCommand     `cmd:"" group:"Tools" help:"Convert RocketMQ's broker.conf and plain_acl.yml into settings and accounts."`
+	Import     importCommand     `cmd:"" group:"Tools" help:"Move from RocketMQ: convert its files, copy its topics and groups, and see what is left there."`
 	Check      checkCommand      `cmd:"" group:"Tools" help:"Verify the data of a stopped broker."`
 	Health     healthCommand     `cmd:"" group:"Tools" help:"Exit with 0 if a broker is ready for clients, for a probe."`
 	Completion completionCommand `cmd:"" group:"Tools" help:"Print the lines that make a shell complete commands, topics and groups."`

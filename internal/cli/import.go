@@ -1,146 +1,176 @@
 package cli
 
 import (
-	"encoding/json"
+	"context"
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
-	"maps"
-	"os"
-	"path/filepath"
 	"slices"
+	"strings"
+	"time"
 
-	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/importer"
-)
-
-const (
-	importedSettings = "apogee.yaml"
-	importedAccounts = "accounts.json"
-	// maxImportSize has room for thousands of accounts.
-	maxImportSize = 8 << 20
+	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/move"
 )
 
 type importCommand struct {
-	Conf string   `arg:"" name:"broker.conf" help:"The settings of a RocketMQ broker."`
-	ACLs []string `arg:"" name:"plain_acl.yml" optional:"" help:"Its ACL files, those under conf/acl too."`
-	Out  string   `default:"." placeholder:"DIR" help:"Where to write apogee.yaml and accounts.json, which must not exist (${default})."`
+	Files   importFilesCommand   `cmd:"" default:"withargs" help:"Convert broker.conf and plain_acl.yml into settings and accounts."`
+	Topics  importTopicsCommand  `cmd:"" help:"Copy the topics and groups of a live RocketMQ cluster."`
+	Backlog importBacklogCommand `cmd:"" help:"Count what a RocketMQ cluster still holds. It succeeds if that is nothing."`
 }
 
-func (c *importCommand) Run(out *streams) error {
-	var files []importer.File
-	for _, name := range append([]string{c.Conf}, c.ACLs...) {
-		text, err := readImported(name)
-		if err != nil {
-			return err
-		}
-		files = append(files, importer.File{Name: name, Text: text})
-	}
-	result, err := importer.Convert(files[0], files[1:]...)
-	if err != nil {
-		return err
-	}
-	if err := c.write(result); err != nil {
-		return err
-	}
-	return errors.Join(printTables(out.stdout, describeImport(result)...), c.printNextSteps(out.stdout, result))
+// sourceFlags name a RocketMQ cluster. Apogee's own key and certificates are never used for it.
+type sourceFlags struct {
+	From            string `required:"" placeholder:"HOST:PORT" help:"RocketMQ's name servers, with commas or semicolons."`
+	FromCluster     string `default:"DefaultCluster" placeholder:"NAME" help:"Its brokerClusterName (${default})."`
+	FromCredentials string `placeholder:"FILE" help:"The key of one of its administrators, as the lines APOGEE_ACCESS_KEY=… and APOGEE_SECRET_KEY=…."`
+	FromTLS         bool   `name:"from-tls" help:"Use TLS there, as --from-tls-ca and --from-tls-cert imply."`
+	FromTLSCA       string `name:"from-tls-ca" placeholder:"FILE" help:"The authorities that sign its certificates (the system's)."`
+	FromTLSCert     string `name:"from-tls-cert" placeholder:"FILE" help:"A client certificate for it as PEM."`
+	FromTLSKey      string `name:"from-tls-key" placeholder:"FILE" help:"That certificate's private key as PEM."`
 }
 
-// readImported makes do with a comment in another encoding, as RocketMQ does.
-func readImported(name string) ([]byte, error) {
-	file, err := os.Open(name)
+func (f *sourceFlags) source() (*move.Source, error) {
+	secure := tlsFlags{f.FromTLS, f.FromTLSCA, f.FromTLSCert, f.FromTLSKey}
+	s := &move.Source{Cluster: f.FromCluster, Dial: caller.Dial(secure.dial(false))}
+	if s.NameServers = strings.FieldsFunc(f.From, func(r rune) bool { return strings.ContainsRune(",; ", r) }); len(s.NameServers) == 0 {
+		return nil, errors.New("--from is empty; name RocketMQ's name servers")
+	}
+	if f.FromCredentials == "" {
+		return s, nil
+	}
+	key, err := (&credentialFlags{f.FromCredentials}).key()
 	if err != nil {
 		return nil, err
 	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(unicode.UTF8.NewDecoder())), maxImportSize+1))
-	if len(text) > maxImportSize {
-		return nil, fmt.Errorf("%s has more than %d MiB, which is the limit; split it", name, maxImportSize>>20)
-	}
-	if err == nil && len(text) == 0 {
-		return nil, fmt.Errorf("%s is empty; name the file that RocketMQ uses", name)
-	}
-	return text, err
+	s.AccessKey, s.SecretKey = key.ID, string(key.Secret)
+	return s, nil
 }
 
-// write leaves both files or neither, since the settings alone would make an open broker.
-func (c *importCommand) write(result *importer.Result) error {
-	settings, err := yaml.Marshal(result.Settings)
+type importTopicsCommand struct {
+	sourceFlags
+	Ordered []string `placeholder:"TOPIC" help:"Topics whose producers choose queues by key, and that RocketMQ does not mark as ordered or FIFO."`
+	Preview bool     `help:"Only show what would be done."`
+	serverFlags
+}
+
+func (c *importTopicsCommand) Run(ctx context.Context, out *streams) error {
+	source, err := c.source()
 	if err != nil {
 		return err
 	}
-	if err := os.MkdirAll(c.Out, 0o700); err != nil {
-		return err
-	}
-	if err := createPrivate(c.path(importedSettings), settings); err != nil || len(result.Accounts) == 0 {
-		return err
-	}
-	accounts, err := json.MarshalIndent(auth.File{Version: auth.FileVersion, Accounts: result.Accounts}, "", "  ")
-	if err == nil {
-		err = createPrivate(c.path(importedAccounts), append(accounts, '\n'))
-	}
-	if err != nil {
-		return errors.Join(err, os.Remove(c.path(importedSettings)))
-	}
-	return nil
-}
-
-func (c *importCommand) path(name string) string { return filepath.Join(c.Out, name) }
-
-func createPrivate(path string, content []byte) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists already; move it away, or give another directory with --out", path)
-	}
+	catalog, err := source.Catalog(ctx)
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(content)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, os.Remove(path))
+	if err := catalog.MarkOrdered(c.Ordered); err != nil {
+		return err
 	}
-	return nil
+	cluster, err := c.client().Brokers(ctx)
+	if err != nil {
+		return err
+	}
+	plan, err := catalog.Plan(ctx, cluster)
+	if err != nil {
+		return err
+	}
+	if !c.Preview {
+		plan.Apply(ctx)
+	}
+	if c.JSON {
+		return errors.Join(printJSON(out.stdout, plan), plan.Err())
+	}
+	return errors.Join(c.print(out.stdout, plan), plan.Err())
 }
 
-func describeImport(result *importer.Result) []*table {
-	settings, accounts, omissions := newTable("SETTING", "VALUE"), newTable("ACCOUNT", "ROLE", "RULES", "ACCESS KEY OR UNSIGNED FROM"), newTable("NOT CARRIED OVER", "FILE", "WHY")
-	for _, name := range slices.Sorted(maps.Keys(result.Settings)) {
-		settings.add(name, result.Settings[name])
-	}
-	for _, a := range result.Accounts {
-		var ways []string
-		for _, key := range a.Keys {
-			ways = append(ways, key.ID)
+// wordsOf returns the words whose condition holds.
+func wordsOf(conditions map[string]bool) (words []string) {
+	for word, holds := range conditions {
+		if holds {
+			words = append(words, word)
 		}
-		for _, from := range a.Unsigned {
-			ways = append(ways, from.String())
-		}
-		accounts.add(a.Name, a.Role, len(a.Rules), ways)
 	}
-	for _, o := range result.Omissions {
-		omissions.add(o.What, filepath.Base(o.File), o.Reason)
-	}
-	return slices.DeleteFunc([]*table{settings, accounts, omissions}, func(t *table) bool { return len(t.rows) == 1 })
+	slices.Sort(words)
+	return words
 }
 
-func (c *importCommand) printNextSteps(w io.Writer, result *importer.Result) error {
-	hasOperator := slices.ContainsFunc(result.Accounts, func(a auth.Account) bool { return a.Role == auth.RoleOperator })
-	steps := []string{"", "Next:"}
-	if !hasOperator && (result.BeyondLoopback || len(result.Accounts) > 0) {
-		steps = append(steps, "  apogee account init --data-dir apogee-data")
+func (c *importTopicsCommand) print(w io.Writer, plan *move.Plan) error {
+	result := "RESULT"
+	if c.Preview {
+		result = "WOULD BE"
 	}
-	if len(result.Accounts) > 0 {
-		steps = append(steps, fmt.Sprintf("  apogee account apply %s --data-dir apogee-data", c.path(importedAccounts)))
+	topics, groups, notes := newTable("TOPIC", "QUEUES", "SETTINGS", result, "NOTE"), newTable("GROUP", "RETRIES", "SETTINGS", "READS", result, "NOTE"), newTable()
+	notes.add(fmt.Sprintf("%s and %s from %s.", plural(len(plan.Topics), "topic"), plural(len(plan.Groups), "group"), strings.Join(plan.From, ", ")))
+	for _, t := range plan.Topics {
+		topics.add(t.Name, t.Queues, wordsOf(map[string]bool{"no-readable": !t.Readable, "no-writable": !t.Writable, "ordered": t.Ordered}), t.Result, t.Note)
 	}
-	for _, step := range append(steps, "  apogee serve --config "+c.path(importedSettings)) {
-		if err := printLine(w, "%s", step); err != nil {
-			return err
+	for _, g := range plan.Groups {
+		settings := map[string]bool{"no-consuming": !*g.MayConsume, "no-broadcast": !*g.MayBroadcast, "ordered": *g.Ordered, "own-delays": len(*g.RetryDelays) > 0}
+		groups.add(g.Name, *g.MaxRetries, wordsOf(settings), g.Topics, g.Result, g.Note)
+	}
+	if slices.ContainsFunc(plan.Topics, func(t *move.TopicCopy) bool { return t.Ordered && t.Result == move.Created }) {
+		notes.add("An ordered topic takes no sends at first. Once RocketMQ is drained of it, run: apogee topic update TOPIC --writable")
+	}
+	return printTables(w, topics, groups, notes)
+}
+
+type importBacklogCommand struct {
+	sourceFlags
+	Topic       []string      `placeholder:"TOPIC" help:"Count only what is unread in this topic."`
+	IgnoreTopic []string      `placeholder:"TOPIC" help:"Leave this topic out."`
+	IgnoreGroup []string      `placeholder:"GROUP" help:"Leave this group out, with its retries and dead letters."`
+	Wait        time.Duration `placeholder:"TIME" help:"Wait this long for the rest to be consumed."`
+	RouteLife   time.Duration `default:"40s" placeholder:"TIME" help:"The longest that any producer keeps a route (${default}). Success takes at least this long."`
+	JSON        bool          `help:"Print JSON, for scripts."`
+}
+
+func (c *importBacklogCommand) Run(ctx context.Context, out *streams) error {
+	source, err := c.source()
+	if err != nil {
+		return err
+	}
+	p := out.progress()
+	backlog, err := source.Await(ctx, move.Watch{
+		Scope:    move.Scope{Topics: c.Topic, IgnoreTopics: c.IgnoreTopic, IgnoreGroups: c.IgnoreGroup},
+		Patience: c.Wait, RouteLife: c.RouteLife, Report: p.report,
+	})
+	if p.clear(); ctx.Err() != nil {
+		return errInterrupted
+	}
+	if err != nil {
+		return err
+	}
+	if err := c.print(out.stdout, backlog); err != nil || len(backlog.Left) == 0 {
+		return err
+	}
+	return errors.New("not drained yet; keep RocketMQ running")
+}
+
+func (c *importBacklogCommand) print(w io.Writer, backlog *move.Backlog) error {
+	if c.JSON {
+		return printJSON(w, struct {
+			Drained bool `json:"drained"`
+			*move.Backlog
+			Unseen []string `json:"unseen"`
+		}{len(backlog.Left) == 0, backlog, move.Unseen})
+	}
+	left, unseen := newTable("BROKER", "LEFT", "COUNT", "TOPIC", "GROUP"), newTable("Not counted, since RocketMQ does not tell:")
+	for _, item := range backlog.Left {
+		left.add(item.Broker, item.Kind, item.Count, item.Topic, item.Group)
+	}
+	if len(backlog.Left) == 0 {
+		subject := "Nothing"
+		if len(c.Topic) > 0 {
+			subject += " of " + strings.Join(c.Topic, ", ")
 		}
+		left = newTable()
+		left.add(fmt.Sprintf("%s is left on %s.", subject, strings.Join(backlog.Brokers, ", ")))
 	}
-	return nil
+	for _, what := range move.Unseen {
+		unseen.add("  " + what)
+	}
+	if len(c.Topic) > 0 {
+		unseen.add("  which topic a retry, or a delayed, timed or half message, belongs to")
+	}
+	return printTables(w, left, unseen)
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// groupConfig is broker.GroupConfig as RocketMQ spells it.
-type groupConfig struct {
+// GroupConfig is broker.GroupConfig as RocketMQ spells it.
+type GroupConfig struct {
 	Name         string      `json:"groupName"`
 	MayConsume   bool        `json:"consumeEnable"`
 	MayBroadcast bool        `json:"consumeBroadcastEnable"`
@@ -20,24 +20,31 @@ type groupConfig struct {
 	Ordered      bool        `json:"consumeMessageOrderly"`
 }
 
-func spellGroup(g broker.GroupConfig) groupConfig {
-	return groupConfig{g.Name, g.MayConsume, g.MayBroadcast, g.MaxRetries, spellRetries(g.RetryDelays), g.Ordered}
+func spellGroup(g broker.GroupConfig) GroupConfig {
+	return GroupConfig{g.Name, g.MayConsume, g.MayBroadcast, g.MaxRetries, spellRetries(g.RetryDelays), g.Ordered}
 }
 
 // UnmarshalJSON gives defaults to what is left out.
-func (g *groupConfig) UnmarshalJSON(text []byte) error {
-	type fields groupConfig
+func (g *GroupConfig) UnmarshalJSON(text []byte) error {
+	type fields GroupConfig
 	*g = spellGroup(broker.DefaultGroup(""))
 	return json.Unmarshal(text, (*fields)(g))
 }
 
-func decodeGroups(request *wire.Frame) ([]groupConfig, error) {
+// Config returns the group in the broker's terms.
+func (g *GroupConfig) Config() broker.GroupConfig {
+	return broker.GroupConfig{
+		Name: g.Name, MayConsume: g.MayConsume, MayBroadcast: g.MayBroadcast, MaxRetries: g.MaxRetries, RetryDelays: g.Retries.delays(), Ordered: g.Ordered,
+	}
+}
+
+func decodeGroups(request *wire.Frame) ([]GroupConfig, error) {
 	if request.Code == wire.UpdateGroup {
-		one := make([]groupConfig, 1)
+		one := make([]GroupConfig, 1)
 		return one, decodeBody(request, &one[0])
 	}
 	var body struct {
-		Groups []groupConfig `json:"groupConfigList"`
+		Groups []GroupConfig `json:"groupConfigList"`
 	}
 	err := decodeBody(request, &body)
 	return body.Groups, err
@@ -68,10 +75,8 @@ func (s *session) putGroups(request *wire.Frame) error {
 	return s.acknowledge(request, commit, err)
 }
 
-func (s *session) storeGroup(g *groupConfig) (*broker.Commit, error) {
-	commit, err := s.broker.PutGroup(broker.GroupConfig{
-		Name: g.Name, MayConsume: g.MayConsume, MayBroadcast: g.MayBroadcast, MaxRetries: g.MaxRetries, RetryDelays: g.Retries.delays(), Ordered: g.Ordered,
-	})
+func (s *session) storeGroup(g *GroupConfig) (*broker.Commit, error) {
+	commit, err := s.broker.PutGroup(g.Config())
 	if err == nil {
 		s.audit(auth.Change, "set group %s to %d retries, consuming %v, broadcast %v, ordered %v", g.Name, g.MaxRetries, g.MayConsume, g.MayBroadcast, g.Ordered)
 	}
@@ -98,7 +103,7 @@ func (s *session) showGroup(request *wire.Frame) error {
 
 func (s *session) listGroups(request *wire.Frame) error {
 	return s.report(request, func() (transport.Answer, error) {
-		groups := map[string]groupConfig{}
+		groups := map[string]GroupConfig{}
 		for _, g := range s.broker.Groups() {
 			if s.seesGroup(g.Name) {
 				groups[g.Name] = spellGroup(g)

@@ -13,8 +13,8 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// topicConfig is broker.TopicConfig as RocketMQ spells it.
-type topicConfig struct {
+// TopicConfig is broker.TopicConfig as RocketMQ spells it.
+type TopicConfig struct {
 	Name        string `json:"topicName"`
 	ReadQueues  int32  `json:"readQueueNums"`
 	WriteQueues int32  `json:"writeQueueNums"`
@@ -24,12 +24,12 @@ type topicConfig struct {
 	Attributes map[string]string `json:"attributes,omitempty"`
 }
 
-func spellTopic(t broker.TopicConfig) topicConfig {
-	return topicConfig{t.Name, t.ReadQueues, t.WriteQueues, wire.Permissions(t.Readable, t.Writable), t.Ordered, nil}
+func spellTopic(t broker.TopicConfig) TopicConfig {
+	return TopicConfig{t.Name, t.ReadQueues, t.WriteQueues, wire.Permissions(t.Readable, t.Writable), t.Ordered, nil}
 }
 
-// config refuses an attribute that would promise something other than what a topic does.
-func (t *topicConfig) config() (broker.TopicConfig, error) {
+// Config refuses an attribute that would promise something other than what a topic does.
+func (t *TopicConfig) Config() (broker.TopicConfig, error) {
 	config := broker.TopicConfig{
 		Name: t.Name, ReadQueues: t.ReadQueues, WriteQueues: t.WriteQueues,
 		Readable: t.Permissions&wire.PermitRead != 0, Writable: t.Permissions&wire.PermitWrite != 0, Ordered: t.Ordered,
@@ -48,7 +48,7 @@ func (t *topicConfig) config() (broker.TopicConfig, error) {
 
 func (s *session) putTopic(request *wire.Frame) error {
 	args := request.Args()
-	t := topicConfig{args.Text("topic"), args.Int32("readQueueNums"), args.Int32("writeQueueNums"), args.Int32("perm"), args.Bool("order"), map[string]string{}}
+	t := TopicConfig{args.Text("topic"), args.Int32("readQueueNums"), args.Int32("writeQueueNums"), args.Int32("perm"), args.Bool("order"), map[string]string{}}
 	if err := args.Err(); err != nil {
 		return err
 	}
@@ -63,7 +63,7 @@ func (s *session) putTopic(request *wire.Frame) error {
 }
 
 type topicList struct {
-	Topics []topicConfig `json:"topicConfigList"`
+	Topics []TopicConfig `json:"topicConfigList"`
 }
 
 func (s *session) admitTopics(request *wire.Frame) error {
@@ -102,8 +102,8 @@ func storeEach[T any](list []T, store func(*T) (*broker.Commit, error)) (last *b
 	return last, nil
 }
 
-func (s *session) storeTopic(t *topicConfig) (commit *broker.Commit, err error) {
-	config, err := t.config()
+func (s *session) storeTopic(t *TopicConfig) (commit *broker.Commit, err error) {
+	config, err := t.Config()
 	if err != nil {
 		return nil, err
 	}
@@ -157,7 +157,7 @@ func (s *session) showTopic(request *wire.Frame) error {
 
 func (s *session) listTopics(request *wire.Frame) error {
 	return s.report(request, func() (transport.Answer, error) {
-		topics := map[string]topicConfig{}
+		topics := map[string]TopicConfig{}
 		for _, name := range s.broker.Topics() {
 			if t, _ := s.broker.Topic(name); t != nil && s.seesTopic(name) {
 				topics[name] = spellTopic(t.TopicConfig)

@@ -7,6 +7,8 @@ const (
 	UpdateBrokerConfig     Code = 25
 	GetBrokerConfig        Code = 26
 	GetBrokerStatus        Code = 28
+	GetAllConsumerOffsets  Code = 43
+	GetAllDelayOffsets     Code = 45
 	GetTopicStats          Code = 202
 	GetConsumerConnections Code = 203
 	GetProducerConnections Code = 204
