@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"time"
 
 	"github.com/dustin/go-humanize"
 
@@ -43,5 +44,12 @@ func (c *backupCommand) Run(ctx context.Context, out *streams) error {
 	if c.JSON {
 		return printJSON(out.stdout, map[string]any{"dir": c.Dir, "logBytes": size, "lastChange": status.LastChange})
 	}
-	return printLine(out.stdout, "Backed up %s of log to %s, and verified it. It has every change up to %s.", humanize.IBytes(uint64(size)), c.Dir, cell(status.LastChange))
+	return printLine(out.stdout, "Backed up %s of log to %s, and verified it. %s", humanize.IBytes(uint64(size)), c.Dir, upTo(status.LastChange))
+}
+
+func upTo(lastChange time.Time) string {
+	if lastChange.IsZero() {
+		return "It has no change yet."
+	}
+	return "It has every change up to " + cell(lastChange) + "."
 }

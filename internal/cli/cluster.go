@@ -222,7 +222,7 @@ func (c *clusterPromote) Run(ctx context.Context, out *streams) error {
 	case hasLeader(status):
 		return errors.New("the group has a leader, so nothing need be lost; promote without --force, and then run `apogee cluster transfer`")
 	}
-	_ = printLine(out.stderr, "%s has the log up to entry %d, written at %s.", asked.Address, asked.Applied, cell(status.LastChange))
+	_ = printLine(out.stderr, "%s has the log up to entry %d. %s", asked.Address, asked.Applied, upTo(status.LastChange))
 	_ = printLine(out.stderr, "Messages, offsets and transaction outcomes that the group acknowledged after that may be lost.")
 	for _, m := range status.Members {
 		if m.Applied > asked.Applied {

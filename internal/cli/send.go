@@ -59,7 +59,7 @@ type sendCommand struct {
 	Properties  map[string]string `name:"property" short:"p" mapsep:"none" placeholder:"NAME=VALUE" help:"A property. It may be given several times."`
 	Delay       admin.Duration    `xor:"when" placeholder:"TIME" help:"Deliver it after this long, such as 90s or 3d."`
 	DelayLevel  uint8             `xor:"when" placeholder:"N" help:"Deliver it after the broker's Nth delay, as RocketMQ 4 needs."`
-	At          moment            `xor:"when" placeholder:"TIME" help:"Deliver it at this time, such as '2030-01-31 08:00'."`
+	At          moment            `xor:"when" placeholder:"TIME" help:"Deliver it at this time, written like '2030-01-31 08:00' and up to 40 days ahead."`
 
 	Input string `enum:"auto,lines,jsonl,whole" default:"auto" placeholder:"FORM" help:"What standard input has: lines, jsonl (as consume --json writes), whole (one body), or auto to tell by the first line (${default})."`
 	JSON  bool   `help:"Print a receipt in JSON for each message."`

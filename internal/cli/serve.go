@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"net/netip"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -109,6 +110,10 @@ func (c *serveCommand) Run(ctx context.Context, line *kong.Context, out *streams
 	where := at.NameServer.String()
 	if c.Listen.IsUnspecified() {
 		where = fmt.Sprintf("port %d of this machine", at.NameServer.Port())
+	}
+	// The built-in name server knows of no other broker group.
+	if separate := config.Names.NameServers; len(separate) > 0 {
+		where = strings.Join(separate, ";")
 	}
 	switch {
 	case s.Member().HasData():
