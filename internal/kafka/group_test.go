@@ -171,3 +171,29 @@ func TestParkedJoinIsSentOnWhenTheLeadMoves(t *testing.T) {
 		equal(first, "the round goes on", first.heartbeat(), 27)
 	})
 }
+
+func TestOneAccountsMembersLeaveMemoryForAnothers(t *testing.T) {
+	run(t, func(r *rig) {
+		r.giveAccounts(account("shop"), account("bank"))
+		metadata := make([]byte, 1_000_000)
+		// No time passes, so those that are let in stay parked.
+		isLetIn := func(account string, n int) bool {
+			c := &consumer{conn: r.signIn(account), group: fmt.Sprint(account, "%g", n), instance: new("pod")}
+			request := c.joinRequest()
+			request.Protocols[0].Metadata = metadata
+			joining := c.start(request)[0]
+			if c.isSilent() {
+				return true
+			}
+			equal(r, "refusal", receive[*kmsg.JoinGroupResponse](c.conn, joining).ErrorCode, 81)
+			return false
+		}
+		taken := 0
+		for taken < 128 && isLetIn("shop", taken) {
+			taken++
+		}
+		equal(r, "four fifths of 128 MiB", taken, 107)
+		equal(r, "the other account", isLetIn("bank", 0), true)
+		equal(r, "counted", r.hasMetric(`apogee_refused_total{limit="kafka-members"} 1`), true)
+	})
+}
