@@ -6,7 +6,7 @@ builds:
   - main: ./cmd/apogee
     env: [CGO_ENABLED=0]
     targets: [linux_amd64, linux_arm64, darwin_amd64, darwin_arm64, windows_amd64]
-    flags: [-trimpath]
+    flags: [-trimpath, -buildvcs=true]
     # The version is the tag or commit that Go stamps, as with `go install`.
     ldflags: [-s]
     mod_timestamp: "{{ .CommitTimestamp }}"
