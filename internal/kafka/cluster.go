@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"net"
+	"slices"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -86,10 +87,21 @@ func (s *session) nodeOf(view *cluster.View, m cluster.Member) (node kmsg.Metada
 		if err != nil || err2 != nil {
 			return node, false
 		}
+		if isBehindBalancer(view, m) {
+			rules = nil
+		}
 		route = advertise.Route(rules, host, m.Card.BrokerPort, client)
 	}
 	host, _, err := net.SplitHostPort(route)
 	return kmsg.MetadataResponseBroker{NodeID: int32(m.BrokerID), Host: host, Port: int32(m.Card.KafkaPort)}, err == nil && m.Card.KafkaPort != 0
+}
+
+// isBehindBalancer reports whether another member advertises the same address. That suits the
+// ports that relay, but Kafka's clients must reach the leader itself, so they get its host in the roster.
+func isBehindBalancer(view *cluster.View, m cluster.Member) bool {
+	return slices.ContainsFunc(view.Members, func(other cluster.Member) bool {
+		return other.ID != m.ID && other.Card.KafkaPort == m.Card.KafkaPort && slices.Equal(other.Card.Advertise, m.Card.Advertise)
+	})
 }
 
 func (s *session) describeCluster(request *kmsg.DescribeClusterRequest) {

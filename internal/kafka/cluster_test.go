@@ -20,7 +20,7 @@ import (
 // settleTime is the simulation's bound on an election.
 const settleTime = 10 * time.Second
 
-func runGroup(t *testing.T, test func(members []*rig)) {
+func runGroup(t *testing.T, test func(members []*rig), options ...func(*server.Config)) {
 	synctest.Test(t, func(t *testing.T) {
 		var members []*rig
 		shared := new(network.Network)
@@ -29,6 +29,9 @@ func runGroup(t *testing.T, test func(members []*rig)) {
 				c.IP, c.Peers = netip.AddrFrom4([4]byte{127, 0, 0, i + 1}), []string{"127.0.0.1:10912", "127.0.0.2:10912", "127.0.0.3:10912"}
 				host := shared.Host(c.IP)
 				c.Listen, c.Dial = host.Listen, host.Dial
+				for _, option := range options {
+					option(c)
+				}
 			})
 			r.start()
 			defer r.stop()
@@ -100,5 +103,17 @@ func TestTheAdvertisedHostIsNamed(t *testing.T) {
 	run(t, func(r *rig) {
 		node := r.connect().metadata(false).Brokers[0]
 		equal(r, "address", fmt.Sprint(node.Host, ":", node.Port), "127.0.0.9:9092")
+	}, func(c *server.Config) { c.Advertise = rules })
+}
+
+func TestMembersBehindOneBalancerAreNamedByTheirOwnHosts(t *testing.T) {
+	rules, _ := advertise.Parse([]string{"127.0.0.9"})
+	runGroup(t, func(members []*rig) {
+		var hosts []string
+		for _, node := range members[0].connect().metadata(false).Brokers {
+			hosts = append(hosts, node.Host)
+		}
+		slices.Sort(hosts)
+		equal(t, "hosts", fmt.Sprint(hosts), "[127.0.0.1 127.0.0.2 127.0.0.3]")
 	}, func(c *server.Config) { c.Advertise = rules })
 }
