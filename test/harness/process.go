@@ -19,6 +19,9 @@ type Process struct {
 	exitErr error // Set before exited is closed.
 }
 
+// StartCommand runs any program until it is stopped.
+func StartCommand(argv ...string) (*Process, error) { return startProcess(argv[0], argv) }
+
 // startProcess runs argv until it is stopped, whatever becomes of the context
 // that bounds the wait for its readiness.
 func startProcess(name string, argv []string) (*Process, error) {
