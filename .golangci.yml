@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [java, servers, browser, scripts]
+  build-tags: [java, servers, browser, scripts, containers, release]
 
 linters:
   default: standard

@@ -18,7 +18,7 @@ func Patient(lookup Lookup, log *slog.Logger) Lookup {
 	return func(ctx context.Context, network, host string) ([]netip.Addr, error) {
 		ips, err := lookup(ctx, network, host)
 		if err != nil {
-			log.Warn("waiting for the name in --advertise to resolve", "name", host, "patience", namePatience, "error", err)
+			log.Warn("waiting for the name in --advertise to resolve", "name", host, "error", err)
 		}
 		for began := time.Now(); err != nil && time.Since(began) < namePatience; {
 			select {
