@@ -62,6 +62,12 @@ type Reader interface {
 	io.Closer
 }
 
+// Prefetcher is a Reader that is quicker at scattered reads if it learns of them together.
+type Prefetcher interface {
+	// Prefetch says that size bytes will be read at each offset.
+	Prefetch(offsets []int64, size int)
+}
+
 // File is a file open for reading and writing.
 type File interface {
 	Reader

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 )
@@ -42,6 +43,22 @@ func (m *mapping) ReadAt(p []byte, offset int64) (n int, err error) {
 		}
 	}()
 	return copy(p, m.data[offset:]), nil
+}
+
+// Prefetch loads a byte of each cache line. No load depends on another, so the
+// processor waits for many at once, where a copy of each place would wait for each.
+func (m *mapping) Prefetch(offsets []int64, size int) {
+	const cacheLine = 64
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	defer func() { _ = recover() }() // The read reports a place that is not there.
+	var sum byte
+	for _, offset := range offsets {
+		place := m.data[offset:][:size]
+		for at := 0; at < len(place); at += cacheLine {
+			sum += place[at]
+		}
+	}
+	runtime.KeepAlive(sum)
 }
 
 func (m *mapping) Close() error { return syscall.Munmap(m.data) }

@@ -46,8 +46,13 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 		if err != nil {
 			return next, err
 		}
+		likely := 0
+		for likely < min(len(rows), out.MaxCount-out.Count) && mayMatch(f, rows[likely]) {
+			likely++
+		}
+		r.prefetch(rows[:likely], out.MaxBytes-len(out.Data))
 		for _, row := range rows {
-			if f != nil && row.TagHash != index.AnyTag && !f.MayMatch(row.TagHash) {
+			if !mayMatch(f, row) {
 				next++
 			} else if isBatch, err := r.seek(row.Offset); err != nil {
 				return next, err
@@ -70,6 +75,10 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 		}
 	}
 	return next, nil
+}
+
+func mayMatch(f filter.Filter, row index.Row) bool {
+	return f == nil || row.TagHash == index.AnyTag || f.MayMatch(row.TagHash)
 }
 
 // readRows returns from 1 to limit rows of a queue, and enters their segment.

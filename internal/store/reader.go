@@ -60,13 +60,17 @@ func (m *Messages) All(yield func(message.Stored) bool) {
 	}
 }
 
+// maxRows is how many rows of an index are read at a time.
+const maxRows = 256
+
 // reader copies verified messages out of segments.
 type reader struct {
 	store   *Store
 	segment uint64
 	file    *log.Segment
 	header  [recordHeaderSize]byte
-	rows    [256]index.Row
+	rows    [maxRows]index.Row
+	offsets [maxRows]int64
 	// offset is where header was read.
 	offset uint32
 
@@ -105,6 +109,24 @@ func (r *reader) enter(segment uint64) (err error) {
 		}
 	}
 	return nil
+}
+
+// prefetch prepares to read the rows that fit in room, if they are as large as the first.
+// A queue's messages lie scattered, and waiting for memory is a third of a pull.
+func (r *reader) prefetch(rows []index.Row, room int) {
+	const streamed = 2 << 10 // Further into a record, the processor reads ahead by itself.
+	file, canPrefetch := r.file.File.(env.Prefetcher)
+	if !canPrefetch || len(rows) < 2 {
+		return
+	}
+	if _, err := r.seek(rows[0].Offset); err != nil {
+		return // The read finds the same.
+	}
+	offsets := r.offsets[:max(min(len(rows), room/r.size()), 0)]
+	for i := range offsets {
+		offsets[i] = int64(rows[i].Offset)
+	}
+	file.Prefetch(offsets, min(recordHeaderSize+r.size(), streamed))
 }
 
 // seek reads the header of the record at a file offset, and reports whether that is a batch.
