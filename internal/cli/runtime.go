@@ -5,6 +5,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"time"
 	"sync"
 )
 
@@ -15,11 +16,13 @@ const (
 	// heapGrowth is in percent. Most of a large heap is the table of recent sends, which
 	// has no pointers: collecting often costs little, and doubling it would cost much.
 	heapGrowth = 30
-	// minGrowth spaces collections out. Raft copies each entry, and with so little
+	// minGrowth spaces collections out. In a group Raft copies each entry, and with so little
 	// live data the collector would run every few megabytes of messages.
 	minGrowth = 32 << 20
 	// runtimeFloor is the least heap that Go aims for, at 100 percent.
 	runtimeFloor = 4 << 20
+	// startSettled is when the garbage of the start is given back. An idle broker would keep it for minutes.
+	startSettled = 500 * time.Millisecond
 )
 
 // pacing is for the process, in which tests serve many times.
@@ -32,6 +35,7 @@ func tuneRuntime() error {
 	if os.Getenv("GOGC") == "" {
 		pacing.Do(paceCollector)
 	}
+	time.AfterFunc(startSettled, debug.FreeOSMemory)
 	return heedMemoryCap()
 }
 

@@ -22,7 +22,7 @@ const (
 // than a write of its own. Smaller ones are gathered up to that size.
 const largeEntry = 64 << 10
 
-// The page cache is half the cost of a large write. It is passed by while syncs are
+// The page cache is most of the cost of a large write. It is bypassed while syncs are
 // large, once so much has been written without a read that nobody seems to follow.
 const (
 	largeSync  = 512 << 10

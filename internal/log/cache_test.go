@@ -36,7 +36,7 @@ func (f sinkFile) WriteUncached(p []byte, _ int64) (int, error) {
 	return len(p), nil
 }
 
-func TestOnlyALongUnreadFloodPassesThePageCache(t *testing.T) {
+func TestOnlyALongUnreadFloodBypassesThePageCache(t *testing.T) {
 	s := &sink{FS: disk.New()}
 	l, err := log.Open(s, dir, slog.New(slog.DiscardHandler))
 	if err != nil {
