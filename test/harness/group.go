@@ -54,8 +54,8 @@ func StartGroup(ctx context.Context, config GroupConfig) (*Group, error) {
 }
 
 func (g *Group) start(ctx context.Context, config GroupConfig) error {
-	// In order: name server, HTTP, VIP channel, gRPC, broker, peers.
-	const portsEach = 4 + VIPPortOffset
+	// In order: name server, HTTP, Kafka, VIP channel, gRPC, broker, peers.
+	const portsEach = 5 + VIPPortOffset
 	count := config.Voters + config.Slaves
 	first, err := FreePorts(ctx, count*portsEach)
 	if err != nil {
@@ -65,7 +65,7 @@ func (g *Group) start(ctx context.Context, config GroupConfig) error {
 	for i := range count {
 		m := &Member{IP: fmt.Sprint("127.0.0.", i+1)}
 		at := func(offset int) string { return net.JoinHostPort(m.IP, strconv.Itoa(first+i*portsEach+offset)) }
-		m.Apogee = &Apogee{NameServer: at(0), HTTP: at(1), GRPC: at(portsEach - 3), Broker: at(portsEach - 2), Peer: at(portsEach - 1)}
+		m.Apogee = &Apogee{NameServer: at(0), HTTP: at(1), Kafka: at(2), GRPC: at(portsEach - 3), Broker: at(portsEach - 2), Peer: at(portsEach - 1)}
 		m.Address = m.Peer
 		if g.Members = append(g.Members, m); config.Proxied {
 			if m.proxy, err = StartProxy(ctx, ProxyConfig{Target: m.Address, Identify: dialler}); err != nil {

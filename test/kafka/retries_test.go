@@ -22,24 +22,37 @@ func TestRetriesAreStoredOnceAfterLostReplies(t *testing.T) {
 
 func TestRetriesAreStoredOnceAcrossACrash(t *testing.T) {
 	s := newApogeeStage(t)
-	s.serveOwn()
-	retriesAreStoredOnce(s, func() { require.NoError(t, s.broker.Restart(s.ctx)) })
+	alone := s.serveGroup(1).Members[0]
+	retriesAreStoredOnce(s, func() { require.NoError(t, alone.Restart(s.ctx)) })
 }
 
 func TestRetriesAreStoredOnceAcrossAFailover(t *testing.T) {
 	s := newApogeeStage(t)
-	group, err := harness.StartGroup(s.ctx, harness.GroupConfig{Dir: t.TempDir(), Voters: 3})
-	require.NoError(t, err)
-	t.Cleanup(group.Kill)
-	s.addrs = nil
-	for _, m := range group.Members {
-		s.addrs = append(s.addrs, m.Kafka)
-	}
+	group := s.serveGroup(3)
 	retriesAreStoredOnce(s, func() {
 		leader, err := harness.Leader(s.ctx, group.Members...)
 		require.NoError(t, err)
 		leader.Kill()
 	})
+}
+
+// serveGroup moves the stage to brokers whose ports no outgoing connection can take while they are down.
+func (s *stage) serveGroup(voters int) *harness.Group {
+	group, err := harness.StartGroup(s.ctx, harness.GroupConfig{Dir: s.TempDir(), Voters: voters})
+	require.NoError(s, err)
+	s.Cleanup(func() {
+		group.Kill()
+		for _, m := range group.Members {
+			if s.Failed() {
+				s.Logf("logs of %s:\n%s", m.IP, m.Logs())
+			}
+		}
+	})
+	s.addrs = nil
+	for _, m := range group.Members {
+		s.addrs = append(s.addrs, m.Kafka)
+	}
+	return group
 }
 
 // retriesAreStoredOnce lets a disaster strike while a default producer's batches
