@@ -106,7 +106,8 @@ func (s setup) nodes() int {
 func (f *field) next() {
 	e := f.pending[0].entrant()
 	f.pending = f.pending[1:]
-	if c := f.contenders[e]; c != nil && !(c.IsJVM && slices.ContainsFunc(f.pending, func(c cell) bool { return c.entrant() == e })) {
+	needed := slices.ContainsFunc(f.pending, func(c cell) bool { return c.entrant() == e })
+	if c := f.contenders[e]; c != nil && (!c.IsJVM || !needed) {
 		c.Stop()
 	}
 }

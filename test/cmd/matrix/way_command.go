@@ -56,11 +56,15 @@ func commandSends(line string) trial {
 
 // commandReads counts the messages that are printed by a sign that each has.
 func commandReads(line, sign string) trial {
-	return onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
+	read := onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
 		return t.byHand(ctx, 1, func(ctx context.Context) error {
 			return t.commandPrints(ctx, strings.ReplaceAll(line, topicMark, b.topic.Name()), sign, b.wanted)
 		})
 	})
+	return func(ctx context.Context, t turn) (bench.Result, error) {
+		t.duration /= 4 // For a smaller backlog, since mqadmin is slow to print.
+		return read(ctx, t)
+	}
 }
 
 func commandFinds(line, sign string) trial {
