@@ -37,6 +37,8 @@ type System struct {
 	Name   string
 	IsJVM  bool
 	Access bench.Access
+	// UnsyncedNATS says that it is NATS with its default of no fsync.
+	UnsyncedNATS bool
 	// Launch starts it on a directory and waits until it is ready.
 	Launch func(ctx context.Context, dir string) (Running, error)
 }
@@ -123,7 +125,7 @@ func runningOfRocketMQ(mq *harness.RocketMQ, proxy string) Running {
 
 // NATS is JetStream, on as many servers as config says.
 func (r *Rig) NATS(variant string, config harness.NATSConfig) System {
-	return System{Name: "NATS, " + variant, Launch: func(ctx context.Context, dir string) (Running, error) {
+	return System{Name: "NATS, " + variant, UnsyncedNATS: !config.Sync, Launch: func(ctx context.Context, dir string) (Running, error) {
 		config.Dir, config.Prefix = dir, r.pinned()
 		address, processes, err := harness.StartNATS(ctx, config)
 		return Running{NATS: address, Processes: processes}, err

@@ -20,7 +20,7 @@ func (l *lab) describe(ctx context.Context) string {
 			harness.RocketMQVersion, rig.JavaVersion(ctx), l.SharedHeap(), l.WarmUp))
 	}
 	if l.wantsNATS() {
-		lines = append(lines, "NATS JetStream "+harness.NATSVersion+": one stream with a subject for each queue, loaded through its Go client; a batch is an atomic one.")
+		lines = append(lines, "NATS JetStream "+harness.NATSVersion+": one stream with a subject for each queue, loaded through its Go client; a batch is atomic with fsync, and without it only the last of 256 messages is awaited.")
 	}
 	if l.wantsSystem(fsyncID) && l.wantsSuite(featureSuite) {
 		lines = append(lines, "For filters, timers and transactions RocketMQ starts afresh, with SQL filters on, and its periodic work on transactions put off.")

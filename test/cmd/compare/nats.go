@@ -27,8 +27,13 @@ func tryNATS(ctx context.Context, in *rig.Instance, t natsTrial, d time.Duration
 }
 
 func natsSendRate(config bench.SendConfig) natsTrial {
-	return natsTrial{run: func(ctx context.Context, _ *rig.Instance, stream *natsload.Stream, d time.Duration) (float64, bench.Result, error) {
-		result, err := stream.Send(ctx, limited(config, bench.Limit{Duration: d}))
+	return natsTrial{run: func(ctx context.Context, in *rig.Instance, stream *natsload.Stream, d time.Duration) (float64, bench.Result, error) {
+		send, config := stream.Send, limited(config, bench.Limit{Duration: d})
+		if config.BatchSize > 1 && in.UnsyncedNATS {
+			// An atomic batch pays only where it saves syncs. Otherwise it is far quicker to await just the last message.
+			send, config.InFlight = stream.SendOneWay, config.InFlight*config.BatchSize
+		}
+		result, err := send(ctx, config)
 		return result.Rate, result, err
 	}}
 }
