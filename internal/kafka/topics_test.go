@@ -1,10 +1,14 @@
 package kafka_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/client"
 )
 
 // newTopic takes settings as NAME=VALUE.
@@ -91,5 +95,25 @@ func TestATopicIsNotMadeWithWishesThatItWouldNotMeet(t *testing.T) {
 		refuses(r, altered.ErrorCode, altered.ErrorMessage, 40, "compaction is not supported")
 		shown := ask[*kmsg.DescribeConfigsResponse](c, settingsOf("t", "retention.ms")).Resources[0].Configs
 		equal(r, "the true retention", *shown[0].Value, "259200000")
+	})
+}
+
+func TestKafkasNamesWorkThroughTheOtherPorts(t *testing.T) {
+	run(t, func(r *rig) {
+		c, classic, topic := r.connect(), r.classicClient(), strings.Repeat("eu.", 83)
+		defer classic.Close()
+		c.createTopic(newTopic(topic, 1))
+		c.store(topic, "record")
+		_, err := classic.Send(r.Context(), client.Message{Topic: topic, Body: []byte("timed"), Delay: time.Second})
+		r.must(err)
+		equal(r, "a message", c.read(fetchFrom(topic, time.Minute, 1)), "timed")
+		poller, err := classic.NewPoller(r.Context(), client.PollerConfig{Group: "eu.billing", Subscriptions: []client.Subscription{{Topic: topic}}})
+		r.must(err)
+		defer func() { r.must(poller.Close(r.Context())) }()
+		batch, err := poller.Poll(r.Context())
+		r.must(err)
+		equal(r, "a record", batch[0].Topic+" "+string(batch[0].Body), topic+" record")
+		equal(r, "the admin API", get[struct{ Name string }](r, "topics", topic).Name, topic)
+		equal(r, "the console", strings.Contains(string(r.web(http.MethodGet, "/topics/"+topic, nil)), topic), true)
 	})
 }

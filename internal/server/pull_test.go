@@ -134,3 +134,14 @@ func TestStopAnswersHeldPullsAndAcceptedSends(t *testing.T) {
 		c.await(wire.Success, sent)
 	})
 }
+
+func TestJavaIsRefusedATopicThatItCannotDecode(t *testing.T) {
+	run(t, func(r *rig) {
+		c, longest := r.connect(), strings.Repeat("t", 127)
+		c.do(send("a").with("b", longest))
+		c.do(send("b").with("b", longest+"t"))
+		equal(r, "the longest", c.do(pull(0).with("topic", longest)).bodies(), "a")
+		c.refuses(wire.InvalidParameter, "over 127", pull(0).with("topic", longest+"t"))
+		c.refuses(wire.InvalidParameter, "over 127", popRequest().with("topic", longest+"t"))
+	})
+}
