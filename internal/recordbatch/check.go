@@ -127,6 +127,12 @@ func (c *Checked) checkRecords(b Batch, records []byte) error {
 	var keys keySet
 	at, base, newest := 0, b.baseTimestamp(), int64(math.MinInt64)
 	for i := range int64(b.Count()) {
+		if end, delta, key := skim(records, at, i); end != malformed {
+			if at, newest = end, max(newest, base+delta); len(key) > 0 {
+				c.keyHashes = keys.appendNew(c.keyHashes, key)
+			}
+			continue
+		}
 		var encoded []byte
 		encoded, at = field(records, at)
 		if delta, ok := r.read(encoded, base); !ok || delta != i || !r.Headers.addUp() {

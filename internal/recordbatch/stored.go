@@ -39,6 +39,10 @@ type Stamp struct {
 // AppendStored encodes the batch for the log.
 func (c *Checked) AppendStored(dst []byte, stamp *Stamp) []byte {
 	start := len(dst)
+	if cap(dst)-start < len(c.Batch) {
+		// By append's steps of a quarter, an entry of megabytes would be copied five times over.
+		dst = slices.Grow(dst, start+len(c.Batch))
+	}
 	dst = append(dst, c.Batch...)
 	be.PutUint64(dst[start+atBaseOffset:], uint64(stamp.QueueOffset))
 	be.PutUint32(dst[start+atLeaderEpoch:], noLeaderEpoch)
