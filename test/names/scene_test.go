@@ -27,6 +27,8 @@ type scene struct {
 	driver      *harness.Driver
 	nameServers string
 	opened      int
+	// interval replaces that of a Java client's routes, heartbeats and commits, unless it is 0.
+	interval time.Duration
 }
 
 func newScene(t *testing.T, client stockClient, nameServers ...string) *scene {
@@ -89,6 +91,7 @@ func (s *scene) open(kind string, config driver.Config) (name string) {
 	s.Helper()
 	s.opened++
 	config.Name, config.NameServer = fmt.Sprint(kind, s.opened), s.nameServers
+	config.IntervalMillis = int(s.interval.Milliseconds())
 	require.NoError(s, s.driver.Call("Driver.Open"+kind, config, &driver.None{}))
 	return config.Name
 }

@@ -45,6 +45,9 @@ type Config struct {
 	TraceTopic    string `json:"traceTopic,omitempty"`
 	TraceCloud    bool   `json:"traceCloud"` // Trace to the topic of the broker's region.
 
+	// IntervalMillis is how often Apache's Java client fetches routes, sends heartbeats and commits.
+	IntervalMillis int `json:"intervalMillis"`
+
 	CheckOutcome Outcome `json:"checkOutcome,omitempty"` // A producer's answer to every check-back.
 
 	Subscriptions map[string]string `json:"subscriptions,omitempty"` // Tag expressions by topic.

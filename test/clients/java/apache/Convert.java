@@ -11,6 +11,7 @@ import org.apache.rocketmq.acl.common.SessionCredentials;
 import org.apache.rocketmq.client.AccessChannel;
 import org.apache.rocketmq.client.ClientConfig;
 import org.apache.rocketmq.client.consumer.MessageSelector;
+import org.apache.rocketmq.client.producer.DefaultMQProducer;
 import org.apache.rocketmq.client.producer.SendResult;
 import org.apache.rocketmq.client.producer.SendStatus;
 import org.apache.rocketmq.common.consumer.ConsumeFromWhere;
@@ -22,6 +23,9 @@ import org.apache.rocketmq.remoting.RPCHook;
 
 /** Translates between the calls' types and the client's. */
 final class Convert {
+    /** A request that times out closes its connection, and with short intervals others are often on it. */
+    private static final int PATIENT_MILLIS = 60_000;
+
     private Convert() {}
 
     static <C extends ClientConfig> C configured(C client, Config config) {
@@ -29,6 +33,15 @@ final class Convert {
         client.setInstanceName(config.name());
         client.setVipChannelEnabled(config.vip());
         client.setUseTLS(config.tls());
+        if (config.intervalMillis() > 0) {
+            client.setPollNameServerInterval(config.intervalMillis());
+            client.setHeartbeatBrokerInterval(config.intervalMillis());
+            client.setPersistConsumerOffsetInterval(config.intervalMillis());
+            client.setMqClientApiTimeout(PATIENT_MILLIS);
+            if (client instanceof DefaultMQProducer producer) {
+                producer.setSendMsgTimeout(PATIENT_MILLIS);
+            }
+        }
         if (config.traceCloud()) {
             client.setAccessChannel(AccessChannel.CLOUD);
         }

@@ -15,7 +15,7 @@ final class Calls {
     record Config(
             String name, String nameServer, String group, boolean vip, String namespace,
             String accessKey, String secretKey, String securityToken, boolean tls, boolean trace,
-            String traceTopic, boolean traceCloud, Outcome checkOutcome,
+            String traceTopic, boolean traceCloud, int intervalMillis, Outcome checkOutcome,
             Map<String, String> subscriptions, boolean sql, Queue assign, boolean broadcast, boolean orderly,
             List<String> suspendOn, List<String> failOn, int maxRetries, boolean fromFirst, String fromTime,
             Map<String, String> settings) {
