@@ -92,7 +92,9 @@ func (g *Group) start(ctx context.Context, config GroupConfig) error {
 			}
 		}
 	}
-	_, err = Leader(ctx, g.Members...)
+	if count > 1 { // A lone broker leads once it is ready, and has no address to be named by.
+		_, err = Leader(ctx, g.Members...)
+	}
 	return err
 }
 
