@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -42,7 +43,7 @@ func (o *outgoing) deliver(ctx context.Context) {
 				return
 			}
 			o.client.refreshSoon(o.topic)
-			if ended := sleep(ctx, o.pause(refusals)); ended != nil {
+			if ended := nap.For(ctx, o.pause(refusals)); ended != nil {
 				o.err = fmt.Errorf("%w after %d attempts: %w", ended, o.attempts, last)
 				return
 			}

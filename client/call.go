@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -115,7 +116,7 @@ func (c *Client) persist(ctx context.Context, again func(error) bool, try func(c
 		if err == nil || !again(err) {
 			return err
 		}
-		if ended := sleep(ctx, backoff(failures)); ended != nil {
+		if ended := nap.For(ctx, backoff(failures)); ended != nil {
 			return fmt.Errorf("%w: %w", ended, err)
 		}
 	}
@@ -131,14 +132,4 @@ func (c *Client) bounded(ctx context.Context, start time.Time) (context.Context,
 // work resumes soon after a new master is known.
 func backoff(failures int) time.Duration {
 	return min(5*time.Millisecond<<min(failures, 6), 200*time.Millisecond)
-}
-
-func sleep(ctx context.Context, d time.Duration) error {
-	timer := time.NewTimer(d)
-	defer timer.Stop()
-	select {
-	case <-ctx.Done():
-	case <-timer.C:
-	}
-	return context.Cause(ctx)
 }

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -102,7 +103,7 @@ func (c *conn) start(x exchange, p patience) (opaque int32, err error) {
 // queue needs c.mu.
 func (c *conn) queue(encode func(dst []byte) []byte) {
 	if c.out.size == 0 {
-		signal(c.wake)
+		nap.Wake(c.wake)
 	}
 	c.out.add(&c.peer.client.chunks, encode)
 }
@@ -182,7 +183,7 @@ func (c *conn) writeLoop(socket net.Conn) {
 		c.mu.Unlock()
 		if err := out.writeTo(socket, &c.peer.client.chunks); err != nil {
 			// The reader first gets a moment for the replies that a stopping server left.
-			_ = sleep(c.ctx, beatLength)
+			_ = nap.For(c.ctx, beatLength)
 			c.cancel(err)
 			return
 		}
@@ -237,13 +238,5 @@ func (c *conn) answer(request wire.Header, code wire.Code, remark string) {
 			e := wire.Begin(dst, request.Reply(code, remark))
 			return e.End(nil)
 		})
-	}
-}
-
-// signal wakes whoever waits on a channel with room for one.
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }

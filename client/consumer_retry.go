@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -55,5 +56,5 @@ func (w *worker) resend(giveUp bool) error {
 	m.Reconsumes++
 	ctx, cancel := context.WithTimeout(f.ctx, settleTime)
 	defer cancel()
-	return f.client.sendRaw(ctx, retryPrefix+f.wireGroup, &m, limit)
+	return f.client.sendRaw(ctx, naming.RetryTopic(f.wireGroup), &m, limit)
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // noOffset stands for an offset that is not known.
@@ -136,7 +137,7 @@ func (c *cursor) redirect() {
 	c.wake()
 }
 
-func (c *cursor) wake() { signal(c.changed) }
+func (c *cursor) wake() { nap.Wake(c.changed) }
 
 // readyList is a first-in, first-out list of cursors, so that queues take turns.
 type readyList struct{ head, tail *cursor }

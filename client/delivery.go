@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // Delivery is a message as it is received. Its memory is the receiver's to keep, and
@@ -99,7 +100,7 @@ func (c *Client) decodeContent(d *Delivery, m *message.Message) {
 		case propertyOrderingKey:
 			d.OrderingKey = string(value)
 		case propertyRetryTopic:
-			if strings.HasPrefix(d.Queue.Topic, retryPrefix) {
+			if strings.HasPrefix(d.Queue.Topic, naming.RetryPrefix) {
 				d.Topic = c.unqualify(string(value))
 			}
 		}

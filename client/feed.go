@@ -10,6 +10,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -195,7 +197,7 @@ func (f *feed) stopAll() {
 		c.stop()
 	}
 	f.offered.Broadcast()
-	signal(f.redivide)
+	nap.Wake(f.redivide)
 }
 
 // close gives up every queue, and only then leaves the group, since stock clients

@@ -9,6 +9,8 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // divideInterval covers lost notices, and renews the locks.
@@ -199,7 +201,7 @@ func (f *feed) open(ctx context.Context, free map[Queue]time.Time, wanted map[Qu
 		f.cursors[c.queue] = c
 		f.fetchers.Go(func() { f.follow(c) })
 		if c.needsCommit() {
-			signal(f.commitNow)
+			nap.Wake(f.commitNow)
 		}
 	}
 	return err

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -55,7 +56,7 @@ func (f *feed) follow(c *cursor) {
 		}
 		// A broker that is about to stop answers at once with nothing.
 		if err != nil || result.next == p.offset && time.Since(began) < firstPause {
-			_ = sleep(ctx, pauses.next())
+			_ = nap.For(ctx, pauses.next())
 		} else {
 			*pauses = ladder{}
 		}
@@ -181,7 +182,7 @@ func (f *feed) retire(c *cursor) {
 		c.marked = c.done()
 	}
 	c.retiredAt = time.Now()
-	signal(f.redivide)
+	nap.Wake(f.redivide)
 }
 
 func (f *feed) awaitTasks(ctx context.Context, c *cursor) (finished bool) {

@@ -12,11 +12,13 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
 // maxGroupName leaves room for the name of the group's retry topic.
-const maxGroupName = message.MaxClassicTopicSize - len(retryPrefix)
+const maxGroupName = message.MaxClassicTopicSize - len(naming.RetryPrefix)
 
 // subscribe checks the group and the subscriptions.
 func (f *feed) subscribe() error {
@@ -34,7 +36,7 @@ func (f *feed) subscribe() error {
 	}
 	wanted := f.subscriptions
 	if f.role == sharing && !f.polled {
-		wanted = append(slices.Clip(wanted), Subscription{Topic: retryPrefix + f.group})
+		wanted = append(slices.Clip(wanted), Subscription{Topic: naming.RetryTopic(f.group)})
 	}
 	seen := map[string]bool{}
 	for i, s := range wanted {
@@ -128,7 +130,7 @@ func (f *feed) describe() *member {
 	if f.role == broadcasting {
 		data.Model = "BROADCASTING"
 	}
-	m := &member{group: f.wireGroup, changed: func() { signal(f.redivide) }, reset: f.resetAsTold, close: func() error {
+	m := &member{group: f.wireGroup, changed: func() { nap.Wake(f.redivide) }, reset: f.resetAsTold, close: func() error {
 		ctx, cancel := context.WithTimeout(context.Background(), f.patience)
 		defer cancel()
 		return f.close(ctx)

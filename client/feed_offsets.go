@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -188,7 +189,7 @@ func (f *feed) markDone() {
 			c.marked = c.done()
 		}
 	}
-	signal(f.commitNow)
+	nap.Wake(f.commitNow)
 }
 
 func (f *feed) keepCommitting() {

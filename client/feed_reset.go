@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"strconv"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -14,7 +15,7 @@ func (f *feed) reset(c *cursor, offset int64, commit bool) {
 	c.seek(offset)
 	if c.marked, c.committed = noOffset, noOffset; commit {
 		c.marked = offset
-		signal(f.commitNow)
+		nap.Wake(f.commitNow)
 	}
 	f.offered.Broadcast() // A reader may now be at its end.
 }

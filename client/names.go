@@ -4,11 +4,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/message"
-)
-
-const (
-	retryPrefix = "%RETRY%"
-	deadPrefix  = "%DLQ%"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func checkName(what, name string) error {
@@ -42,7 +38,7 @@ func (c *Client) unqualify(name string) string {
 }
 
 func cutGroupPrefix(name string) (prefix, rest string) {
-	for _, prefix := range [...]string{retryPrefix, deadPrefix} {
+	for _, prefix := range [...]string{naming.RetryPrefix, naming.DeadLetterPrefix} {
 		if rest, found := strings.CutPrefix(name, prefix); found {
 			return prefix, rest
 		}

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // shunFor is how long sends prefer other brokers after one has failed.
@@ -87,7 +89,7 @@ func (p *peer) lost(c *conn) {
 	p.client.log.Debug("lost a connection", "server", p.name, "address", c.address, "error", context.Cause(c.ctx))
 	p.suspect()
 	if p.broker != nil && c.open.Load() {
-		signal(p.client.brokerLost)
+		nap.Wake(p.client.brokerLost)
 	}
 }
 

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -116,7 +118,7 @@ func (c *Client) runLookups(topic string, t *topicState) {
 		}
 		l.err = c.lookUp(topic, t)
 		close(l.done)
-		_ = sleep(c.ctx, lookupGap)
+		_ = nap.For(c.ctx, lookupGap)
 	}
 }
 
@@ -145,7 +147,7 @@ func (c *Client) lookUp(topic string, t *topicState) error {
 	}
 	t.route.Store(r)
 	if moved {
-		signal(c.brokerLost)
+		nap.Wake(c.brokerLost)
 	}
 	if old != nil && !slices.Equal(old.read, r.read) {
 		c.members.notify("")

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -60,7 +61,7 @@ func (c *Client) eachBroker(do func(*peer) error) error {
 
 // upkeep refreshes routes and sends heartbeats.
 func (c *Client) upkeep() {
-	for sleep(c.ctx, upkeepEvery) == nil {
+	for nap.For(c.ctx, upkeepEvery) == nil {
 		for _, m := range c.members.all() {
 			for _, topic := range m.topics {
 				c.routes.known(topic)
@@ -100,7 +101,7 @@ func (c *Client) reconnect() {
 			if found.Load() || failures == 1 {
 				c.members.notify("")
 			}
-			if sleep(c.ctx, backoff(failures)) != nil || !missing.Load() {
+			if nap.For(c.ctx, backoff(failures)) != nil || !missing.Load() {
 				break
 			}
 		}

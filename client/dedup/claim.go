@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/client"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // A lease lasts five beats and is renewed at each. Its holder gives up after four
@@ -39,18 +40,9 @@ func (c *claim) await(ctx context.Context) (Verdict, error) {
 	deadline := time.Now().Add(min(pause, c.guard.patience/2))
 	for wait := time.Millisecond; ; wait *= 2 {
 		verdict, err := c.ask(ctx)
-		if err != nil || verdict != Taken || !time.Now().Before(deadline) || !sleep(ctx, min(wait, time.Until(deadline))) {
+		if err != nil || verdict != Taken || !time.Now().Before(deadline) || nap.For(ctx, min(wait, time.Until(deadline))) != nil {
 			return verdict, err
 		}
-	}
-}
-
-func sleep(ctx context.Context, d time.Duration) (slept bool) {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
 	}
 }
 

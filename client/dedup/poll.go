@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/apogeemq/apogee/client"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // HandleBatch calls [Handle] for the messages of one poll, in order. At the first error it
@@ -41,7 +42,7 @@ func Handle(ctx context.Context, m *client.Delivery, guarded client.Handler) err
 		if !errors.Is(err, ErrStoreDown) && !errors.Is(err, ErrTaken) && !errors.Is(err, ErrLeaseLost) {
 			return err
 		}
-		sleep(ctx, pause)
+		_ = nap.For(ctx, pause)
 	}
 	return errors.Join(ctx.Err(), err)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/rebalance"
 )
 
@@ -104,7 +105,7 @@ func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 	}
 	for _, lag := range lags {
 		group.InFlight, group.Retrying = group.InFlight+lag.InFlight, group.Retrying+lag.Retrying
-		if group.Lag += lag.Behind(); lag.Topic != broker.RetryTopic(name) {
+		if group.Lag += lag.Behind(); lag.Topic != naming.RetryTopic(name) {
 			group.Topics = append(group.Topics, lag.Topic)
 		}
 	}

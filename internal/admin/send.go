@@ -15,6 +15,7 @@ import (
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // Send is a message that an operator sends by hand.
@@ -49,7 +50,7 @@ func (a *api) send(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	if broker.IsGroupTopic(topic.Name) {
+	if naming.IsGroupTopic(topic.Name) {
 		return nil, fmt.Errorf("%w: topic %s belongs to a group, and takes only what that group has failed", broker.ErrInvalid, topic.Name)
 	}
 	id := newMessageID()

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // Topic is a topic on one broker group.
@@ -89,9 +90,9 @@ type NewTopic struct {
 
 func (a *api) listTopics(r *http.Request) (any, error) {
 	q := queryOf(r)
-	all := q.flag("all") || broker.IsGroupTopic(q.Get("prefix"))
+	all := q.flag("all") || naming.IsGroupTopic(q.Get("prefix"))
 	topics, paging, err := pageOfNames(q, seen(r, a.broker.Topics(), a.seesTopic), func(name string) (*Topic, error) {
-		if topic, _ := a.broker.Topic(name); topic != nil && (all || !broker.IsGroupTopic(name)) {
+		if topic, _ := a.broker.Topic(name); topic != nil && (all || !naming.IsGroupTopic(name)) {
 			return a.describeTopic(topic, false)
 		}
 		return nil, nil

@@ -46,10 +46,10 @@ func (a *api) showJourney(r *http.Request) (any, error) {
 		return nil, q.err
 	}
 	key := q.Get("key")
-	facts, err := a.broker.Trace(CallerOf(r), key)
+	facts, err := a.broker.Journeys().Trace(CallerOf(r), key)
 	if _, position, isOffsetID := message.ParseID(key); err == nil && isEmpty(facts) && isOffsetID {
 		search := facts.Search
-		if facts, err = a.broker.TraceAt(CallerOf(r), position); facts.ID == "" {
+		if facts, err = a.broker.Journeys().TraceAt(CallerOf(r), position); facts.ID == "" {
 			facts.Search = search
 		}
 	}
@@ -63,9 +63,9 @@ func (a *api) showFacts(r *http.Request) (any, error) {
 	case q.err != nil:
 		return nil, q.err
 	case position >= 0:
-		return a.broker.TraceAt(CallerOf(r), position)
+		return a.broker.Journeys().TraceAt(CallerOf(r), position)
 	}
-	return a.broker.Trace(CallerOf(r), q.Get("key"))
+	return a.broker.Journeys().Trace(CallerOf(r), q.Get("key"))
 }
 
 // Trace asks broker groups about a key or an id, and makes one journey of their

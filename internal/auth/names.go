@@ -1,13 +1,13 @@
 package auth
 
-import "strings"
+import (
+	"strings"
 
-// The names that clients derive from a group's.
-const (
-	retryPrefix      = "%RETRY%"
-	deadLetterPrefix = "%DLQ%"
-	handOverPrefix   = "%HANDOVER%"
+	"github.com/apogeemq/apogee/internal/naming"
 )
+
+// handOverPrefix starts the name of a group that clients derive from another's.
+const handOverPrefix = "%HANDOVER%"
 
 // Judged returns the need as rules see it: a name that is derived from a group stands for that group.
 func (n Need) Judged() Need {
@@ -18,9 +18,9 @@ func (n Need) Judged() Need {
 		n.Name = strings.TrimPrefix(n.Name, handOverPrefix)
 		return n
 	}
-	group, derived := strings.CutPrefix(n.Name, retryPrefix)
+	group, derived := strings.CutPrefix(n.Name, naming.RetryPrefix)
 	if !derived {
-		group, derived = strings.CutPrefix(n.Name, deadLetterPrefix)
+		group, derived = strings.CutPrefix(n.Name, naming.DeadLetterPrefix)
 		if derived && n.Action != See && n.Action&Subscribe != 0 {
 			n.Action = n.Action&^Subscribe | DeadLetters
 		}
@@ -38,7 +38,7 @@ func (n Need) Judged() Need {
 // traces, or as the model of new topics. Any account may publish there, and no pattern
 // but the name itself gives more.
 func IsShared(topic string) bool {
-	return topic == "RMQ_SYS_TRACE_TOPIC" || topic == "TBW102" || strings.HasPrefix(topic, "rmq_sys_TRACE_DATA_") && !strings.Contains(topic, "%")
+	return topic == "TBW102" || naming.IsSharedTraceTopic(topic)
 }
 
 // NamespaceOf returns what stands before a name's first %, or nothing.

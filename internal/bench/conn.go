@@ -7,7 +7,7 @@ import (
 	"net"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -153,7 +153,7 @@ func retry(ctx context.Context, attempt func() error) error {
 		if err == nil || time.Now().After(deadline) {
 			return err
 		}
-		if err := env.Sleep(ctx, pollInterval); err != nil {
+		if err := nap.For(ctx, pollInterval); err != nil {
 			return err
 		}
 	}

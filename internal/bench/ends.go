@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -59,7 +59,7 @@ func awaitGrowth(ctx context.Context, count func(context.Context) (int64, error)
 		if growth.Messages == want || time.Since(growth.By) >= quiet {
 			return growth, nil
 		}
-		if err := env.Sleep(ctx, pollInterval); err != nil {
+		if err := nap.For(ctx, pollInterval); err != nil {
 			return growth, err
 		}
 	}

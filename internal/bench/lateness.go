@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -65,7 +65,7 @@ func (t *Topic) Lateness(ctx context.Context, config LatenessConfig) (Result, er
 	result, err := t.measure(ctx, append(tasks, func(ctx context.Context, _ *meter) (err error) {
 		sent, err = t.sendSteadily(ctx, config)
 		for err == nil && received.Load() < sent.Messages {
-			err = env.Sleep(ctx, pollInterval)
+			err = nap.For(ctx, pollInterval)
 		}
 		if err == nil {
 			finish()

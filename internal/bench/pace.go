@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // pace gives each request of a run its moment, at a steady rate. Requests that
@@ -31,7 +31,7 @@ func (p *pace) await(ctx context.Context, want int) (int, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if err := env.Sleep(ctx, time.Until(p.moment(p.granted))); err != nil {
+	if err := nap.For(ctx, time.Until(p.moment(p.granted))); err != nil {
 		return 0, err
 	}
 	count := min(int64(time.Since(p.start)/p.gap)+1-p.granted, int64(want))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -73,7 +74,7 @@ func (t *Topic) Retry(ctx context.Context, config SendConfig, messages []Stored)
 	if err != nil {
 		return Result{}, err
 	}
-	retries := Topic{access: t.access, name: "%RETRY%" + t.group, brokers: []broker{{address: t.brokers[0].address, queues: 1}}}
+	retries := Topic{access: t.access, name: naming.RetryTopic(t.group), brokers: []broker{{address: t.brokers[0].address, queues: 1}}}
 	return AwaitArrivals(ctx, sent, RetryDelay, retries.counter(Ends{{0}}))
 }
 

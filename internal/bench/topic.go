@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -116,7 +117,7 @@ func (t *Topic) Close(ctx context.Context) error {
 	if t.subscribed {
 		// The two releases of RocketMQ name the same switch differently.
 		group := fields{"groupName": t.group, "cleanOffset": "true", "removeOffset": "true"}
-		errs = append(errs, t.tellBrokers(ctx, wire.DeleteGroup, group), t.deleteTopic(ctx, "%RETRY%"+t.group))
+		errs = append(errs, t.tellBrokers(ctx, wire.DeleteGroup, group), t.deleteTopic(ctx, naming.RetryTopic(t.group)))
 	}
 	if t.temporary {
 		errs = append(errs, t.deleteTopic(ctx, t.name))

@@ -5,6 +5,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // window holds a slot for each request that a connection may have in flight.
@@ -84,8 +86,5 @@ func (w *window) release(i int) (since time.Duration, ok bool) {
 // announce wakes the writer. It is apart from release so that all the slots of
 // one read are refilled by one write.
 func (w *window) announce() {
-	select {
-	case w.released <- struct{}{}:
-	default:
-	}
+	nap.Wake(w.released)
 }

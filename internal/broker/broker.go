@@ -19,6 +19,8 @@ import (
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/history"
+	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -64,6 +66,7 @@ type Broker struct {
 	*access.Guard
 
 	replyTopic string
+	stamp      message.Properties
 	config     Config
 	store      *store.Store
 	members    *group.Registry
@@ -78,7 +81,7 @@ type Broker struct {
 	repeats      repeats
 	pops         pops
 	shares       shares
-	history      history
+	history      *history.Writer
 
 	warnings, holdWarnings rate.Sometimes
 }
@@ -89,6 +92,11 @@ func New(s *store.Store, config Config) *Broker {
 	b.replyTopic = config.Cluster + "_REPLY_TOPIC"
 	b.Guard = access.NewGuard(config.Access, access.Host{
 		Store: s, ReplyTopic: b.replyTopic, WouldCreate: b.wouldCreate, Clock: config.Clock, Log: config.Log, Metrics: config.Metrics,
+	})
+	b.stamp = b.stamp.With("MSG_REGION", b.Region()).With("TRACE_ON", "true")
+	b.history = history.NewWriter(s, history.Config{
+		Off: config.Trace.NoHistory, MaxSize: config.Trace.MaxHistory, Retention: config.Retention,
+		DiskFull: func() bool { return config.Disk.Full() }, Clock: config.Clock, Log: config.Log,
 	})
 	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
@@ -113,7 +121,8 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
-	chores.Go(func() { b.keepHistory(ctx) })
+	b.history.Begin()
+	chores.Go(func() { b.everySecond(ctx, nil, b.history.Tick) })
 	chores.Go(func() { b.kafka.Run(ctx, func(err error) { b.complain(ctx, err) }) })
 	chores.Wait()
 }
@@ -126,10 +135,6 @@ func (b *Broker) tick() error {
 		return b.saveCensuses(d)
 	})
 	return errors.Join(err, b.expireLocks())
-}
-
-func (b *Broker) changeAndWait(decide func(*store.Draft) error) error {
-	return b.store.ChangeAndWait(decide)
 }
 
 // everySecond also runs the chore at each signal.

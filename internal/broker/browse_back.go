@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -12,7 +13,7 @@ func firstFirst(a, b Place) int { return lastFirst(b, a) }
 
 // BrowseBack is Browse in the other direction: from a place, which is included, back to a time.
 func (b *Broker) BrowseBack(out *Messages, topic string, queue int32, from Place, since int64) (next *Place, err error) {
-	if isDeadLetterTopic(topic) {
+	if naming.IsDeadLetterTopic(topic) {
 		return nil, fmt.Errorf("%w: dead letters are listed oldest first only", ErrInvalid)
 	}
 	first, end, err := b.browsedQueues(topic, queue)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -44,7 +45,7 @@ func CheckDedup(topic string, dedup Dedup) error {
 	switch {
 	case dedup == Dedup{}:
 		return nil
-	case isGroupTopic(topic):
+	case naming.IsGroupTopic(topic):
 		return fmt.Errorf("%w: retries and dead letters repeat their message's key, so their topics take no dedup", ErrInvalid)
 	case dedup.Property == "" || len(dedup.Property) > maxKeyPropertySize || strings.ContainsFunc(dedup.Property, unicode.IsControl):
 		return fmt.Errorf("%w: dedup needs the name of the property that holds the key, in 1 to %d bytes without control characters", ErrInvalid, maxKeyPropertySize)
@@ -187,12 +188,12 @@ func (b *Broker) claimAtCommit(d *store.Draft, h store.Held, found store.Found) 
 		unresolved := h
 		unresolved.Reason = store.HoldUnresolved
 		d.Rehold(h, unresolved)
-		b.note(d, h.Position, trace.Step{Kind: trace.StepUnresolved, Detail: err.Error()})
+		b.history.Note(d, h.Position, trace.Step{Kind: trace.StepUnresolved, Detail: err.Error()})
 		return false, err
 	case err != nil:
 		return false, err
 	case len(sorted.fresh) == 0:
-		b.note(d, h.Position, duplicateStep(t, half.Properties(), sorted.uses[0].Position))
+		b.history.Note(d, h.Position, duplicateStep(t, half.Properties(), sorted.uses[0].Position))
 		b.config.Metrics.Duplicate(t.Name, 1)
 		return true, countKeptOut(d, t, 1, 0)
 	}
@@ -222,7 +223,7 @@ func (b *Broker) sweepKeys(ctx context.Context, before map[uint32]time.Time) (ma
 		id, now := ledger.Topic, b.store.Trusted()
 		switch t := b.store.TopicByID(id); {
 		case t == nil:
-			err = errors.Join(err, b.changeAndWait(func(d *store.Draft) error { return d.DropKeys(id) }))
+			err = errors.Join(err, b.store.ChangeAndWait(func(d *store.Draft) error { return d.DropKeys(id) }))
 		case now.Sub(before[id]) < min(t.Dedup.Window/4, slowestKeySweep):
 			swept[id] = before[id]
 		case t.Dedup.Property != "":

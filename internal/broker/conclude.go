@@ -24,7 +24,7 @@ func (b *Broker) Conclude(topic, uniqueID string, position int64, outcome Outcom
 		return errors.Join(err, commit.Wait())
 	}
 	// The outcome that has won may not be applied yet.
-	if err := b.changeAndWait(func(*store.Draft) error { return nil }); err != nil {
+	if err := b.store.ChangeAndWait(func(*store.Draft) error { return nil }); err != nil {
 		return err
 	}
 	copies := Messages{MaxCount: 1, MaxBytes: math.MaxInt}

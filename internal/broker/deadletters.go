@@ -1,10 +1,10 @@
 package broker
 
 import (
-	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -14,9 +14,9 @@ const (
 	releaseAtOnce = 4096
 )
 
-func isDeadLetterTopic(name string) bool { return strings.HasPrefix(name, deadLetterPrefix) }
-
-func planDeadLetter(group string) plan { return plan{topic: deadLetterPrefix + group, queue: anyQueue} }
+func planDeadLetter(group string) plan {
+	return plan{topic: naming.DeadLetterTopic(group), queue: anyQueue}
+}
 
 // appendDeadLetter queues a message and, if the quota allows, holds it past
 // retention. Refusing it would only stop its consumer.

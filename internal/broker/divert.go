@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -82,7 +83,7 @@ func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.I
 // divert copies a message to the end of its group's retry topic, which costs it no
 // attempt. One for which nobody is online gets there after a wait.
 func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) error {
-	copied, to, keep := m.Copy(), plan{topic: retryPrefix + p.Group, queue: anyQueue}, b.appendCopy
+	copied, to, keep := m.Copy(), plan{topic: naming.RetryTopic(p.Group), queue: anyQueue}, b.appendCopy
 	if interest == group.Absent {
 		to, keep = b.planWait(p.Group, &copied), b.copyOnce
 	}
@@ -111,7 +112,7 @@ func (b *Broker) planWait(name string, m *message.Message) plan {
 	if waited >= b.config.Retention {
 		return planDeadLetter(name)
 	}
-	return plan{topic: retryPrefix + name, queue: anyQueue, reason: store.HoldTimer, due: b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait))}
+	return plan{topic: naming.RetryTopic(name), queue: anyQueue, reason: store.HoldTimer, due: b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait))}
 }
 
 func (b *Broker) appendCopy(d *store.Draft, to plan, m message.Message) error {

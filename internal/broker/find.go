@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -13,7 +14,7 @@ func withQueue[T any](b *Broker, topic string, queue int32, read func(store.Queu
 	const tries = 5
 	for range tries {
 		q := b.store.Queue(topic, queue)
-		if isDeadLetterTopic(topic) {
+		if naming.IsDeadLetterTopic(topic) {
 			if q, err = b.store.WithUnread(q); err != nil {
 				break
 			}
@@ -77,7 +78,7 @@ type KeySearch = store.KeySearch
 // queues, and timed ones that are still to come. The search need not have an Accept.
 func (b *Broker) FindByKey(out *Messages, topic string, search KeySearch) error {
 	if search.Topic = b.store.Topic(topic); search.Topic == nil {
-		return checkTopicName(topic)
+		return naming.CheckTopic(topic)
 	}
 	var stateErr error
 	accept := search.Accept

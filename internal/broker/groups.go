@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -28,7 +29,7 @@ func (b *Broker) Groups() []GroupConfig { return b.store.Groups() }
 
 // PutGroup creates or changes a group.
 func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
-	if err := checkGroupName(config.Name); err != nil {
+	if err := naming.CheckGroup(config.Name); err != nil {
 		return nil, err
 	}
 	badDelay := func(ms int64) bool { return ms < 0 || ms > MaxDelay.Milliseconds() }
@@ -44,7 +45,7 @@ func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
 // PauseGroup makes a group's pulls wait, or lets them go on. Its members keep their
 // queues, and finish the messages that they have.
 func (b *Broker) PauseGroup(name string, paused bool) (*Commit, error) {
-	if err := checkGroupName(name); err != nil {
+	if err := naming.CheckGroup(name); err != nil {
 		return nil, err
 	}
 	commit, err := b.changeGroup(name, func(config *GroupConfig) { config.Paused = paused })
@@ -71,7 +72,7 @@ func (b *Broker) changeGroup(name string, change func(*GroupConfig)) (*Commit, e
 
 func (b *Broker) putGroup(d *store.Draft, config GroupConfig) error {
 	if _, known := b.store.Group(config.Name); !known {
-		if err := b.claim(groupStock, retryPrefix+config.Name, 1, b.store.GroupCount()); err != nil {
+		if err := b.claim(groupStock, naming.RetryTopic(config.Name), 1, b.store.GroupCount()); err != nil {
 			return err
 		}
 	}
@@ -90,7 +91,7 @@ func (b *Broker) ensureGroup(d *store.Draft, name string) error {
 
 // DeleteGroup deletes a group's settings and, if asked, all memory of what it has read.
 func (b *Broker) DeleteGroup(name string, withOffsets bool) (*Commit, error) {
-	if err := checkGroupName(name); err != nil {
+	if err := naming.CheckGroup(name); err != nil {
 		return nil, err
 	}
 	commit, err := b.store.Change(func(d *store.Draft) error {

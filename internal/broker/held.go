@@ -5,6 +5,7 @@ import (
 	"math"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -76,7 +77,7 @@ func (b *Broker) HeldAt(position int64) ([]HeldMessage, error) {
 func (b *Broker) FindHeld(topic, uniqueID string) (found []HeldMessage, err error) {
 	search := KeySearch{Topic: b.store.Topic(topic), Key: []byte(uniqueID), UniqueID: true, To: math.MaxInt64}
 	if search.Topic == nil {
-		return nil, checkTopicName(topic)
+		return nil, naming.CheckTopic(topic)
 	}
 	var holds []store.Held
 	var stateErr error

@@ -1,15 +1,12 @@
 package broker
 
 import (
+	"net/netip"
+
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
-
-// maxRecordedFilter is the longest filter that the history keeps whole.
-const maxRecordedFilter = 256
-
-func shortFilter(text string) string { return text[:min(len(text), maxRecordedFilter)] }
 
 // served says how a pull's messages were chosen.
 type served int
@@ -38,11 +35,11 @@ func (b *Broker) Answered(p *Pull, result *Pulled, out *Messages) {
 		if p.Filter != nil {
 			act.Language, act.Filter = string(p.Expression.Language), p.Expression.Text
 		}
-		b.Record(&act, p.Offset, result.Next)
+		b.history.Record(&act, p.Offset, result.Next)
 	case result.served == servedOneByOne && out.Count > 0:
 		act, now := b.actOf(p, trace.StepDelivered), b.clock()
 		for m := range out.All {
-			b.history.acts.Add(&act, m.QueueOffset(), m.QueueOffset()+1, now)
+			b.history.RecordAt(&act, m.QueueOffset(), m.QueueOffset()+1, now)
 		}
 	}
 }
@@ -54,12 +51,12 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 		return next, err
 	}
 	act, now := b.actOf(p, trace.StepFiltered), b.clock()
-	act.Filter = shortFilter(p.Expression.Text)
+	act.Filter = p.Expression.Text
 	for m := range out.All {
-		b.history.acts.Add(&act, from, m.QueueOffset(), now)
+		b.history.RecordAt(&act, from, m.QueueOffset(), now)
 		from = m.QueueOffset() + 1
 	}
-	b.history.acts.Add(&act, from, next, now)
+	b.history.RecordAt(&act, from, next, now)
 	return next, err
 }
 
@@ -69,39 +66,18 @@ func (b *Broker) storeCommit(d *store.Draft, group string, t *store.DraftTopic, 
 	if err != nil || found && former == offset || b.config.Trace.NoHistory {
 		return err
 	}
-	act := trace.Act{Topic: t.ID, Queue: queue, Group: group, Kind: trace.StepPassed, Who: who()}
-	// An offset past the end says nothing of the messages that are yet to come.
-	former, offset = min(former, t.End(act.Queue)), min(offset, t.End(act.Queue))
-	switch {
-	case !found:
-		act.Kind = trace.StepStarted
-		b.history.acts.AddStart(&act, offset, b.clock())
-	case offset < former:
-		act.Kind = trace.StepRewound
-		b.Record(&act, offset, former)
-	default:
-		b.Record(&act, former, offset)
-	}
+	act := trace.Act{Topic: t.ID, Queue: queue, Group: group, Who: who()}
+	b.history.RecordCommit(act, t, former, offset, found)
 	return nil
 }
 
-// recordResets saves who has moved a group, in the same entry as the move, and after what led up to it.
-// It does so on a full disk too, which is when groups are moved past their backlog.
-func (b *Broker) recordResets(d *store.Draft, group string, t *store.DraftTopic, resets []store.Reset, by string) {
-	if !d.Leads() || b.config.Trace.NoHistory {
-		return
+// nameOf returns a client's id or, without a heartbeat, its address.
+func (b *Broker) nameOf(client Client, group string) string {
+	if id, isMember := b.members.ClientID(client, group); isMember {
+		return id
 	}
-	b.saveSpans(d, b.history.acts.TakeOf(func(act *trace.Act) bool { return act.Topic == t.ID && act.Group == group }))
-	var spans []*trace.Span
-	for _, r := range resets {
-		act := trace.Act{Topic: t.ID, Queue: r.Queue, Group: group, Kind: trace.StepSkipped, Who: by}
-		first, end := r.Before, r.Offset
-		if end < first {
-			act.Kind, first, end = trace.StepRewound, end, min(first, t.End(r.Queue))
-		}
-		if first < end {
-			spans = append(spans, trace.NewSpan(act, first, end, b.clock(), b.clock()))
-		}
+	if remote, tells := client.(interface{ Address() netip.AddrPort }); tells {
+		return remote.Address().String()
 	}
-	b.putSpans(d, spans)
+	return ""
 }

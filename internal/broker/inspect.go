@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -23,7 +24,7 @@ func (b *Broker) Topic(name string) (*Topic, error) {
 	if topic := b.store.Topic(name); topic != nil {
 		return topic, nil
 	}
-	if err := checkTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	return nil, noSuchTopic(name)
@@ -38,14 +39,11 @@ func (b *Broker) Group(name string) (GroupConfig, error) {
 	if config, known := b.store.Group(name); known {
 		return config, nil
 	}
-	if err := checkGroupName(name); err != nil {
+	if err := naming.CheckGroup(name); err != nil {
 		return GroupConfig{}, err
 	}
 	return GroupConfig{}, fmt.Errorf("%w: %s; see apogee group list", ErrNoGroup, name)
 }
-
-// IsGroupTopic reports whether a topic holds a group's retries or dead letters.
-func IsGroupTopic(name string) bool { return isGroupTopic(name) }
 
 // Who names a caller as a message's journey shows it.
 func (b *Broker) Who(c *auth.Caller) string {
@@ -54,6 +52,3 @@ func (b *Broker) Who(c *auth.Caller) string {
 
 // Now returns the broker's wall time in milliseconds.
 func (b *Broker) Now() int64 { return b.clock() }
-
-// RetryTopic returns the name of the topic through which a group's failed messages return.
-func RetryTopic(group string) string { return retryPrefix + group }

@@ -7,6 +7,7 @@ import (
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -21,7 +22,7 @@ func (b *Broker) Coordinator() *coordinator.Coordinator { return b.kafka }
 func (b *Broker) Fetched(group, who string, q QueueName, first, end int64, bytes int) {
 	b.config.Metrics.Delivered(cmp.Or(group, metrics.NoGroup), q.Topic, int(end-first), bytes)
 	if t := b.store.Topic(q.Topic); t != nil && group != "" {
-		b.Record(&trace.Act{Topic: t.ID, Queue: q.Queue, Group: group, Kind: trace.StepDelivered, Who: who}, first, end)
+		b.history.Record(&trace.Act{Topic: t.ID, Queue: q.Queue, Group: group, Kind: trace.StepDelivered, Who: who}, first, end)
 	}
 }
 
@@ -43,7 +44,7 @@ func (b *Broker) deleteKafkaGroup(d *store.Draft, name string) error {
 // kafkaHost implements coordinator.Host.
 type kafkaHost struct{ b *Broker }
 
-func (kafkaHost) CheckName(name string) error { return checkGroupName(name) }
+func (kafkaHost) CheckName(name string) error { return naming.CheckGroup(name) }
 
 func (h kafkaHost) Ensure(d *store.Draft, name string) error { return h.b.ensureGroup(d, name) }
 
@@ -60,7 +61,7 @@ func (h kafkaHost) HasOthers(name string) bool {
 
 // Subscribe cannot know the start, since auto.offset.reset never leaves the client.
 func (kafkaHost) Subscribe(d *store.Draft, name, topic string) error {
-	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil || checkTopicName(topic) != nil {
+	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil || naming.CheckTopic(topic) != nil {
 		return err
 	}
 	return subscribe(d, name, wholeTopic(topic), StartUnstated)

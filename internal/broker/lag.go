@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
@@ -59,7 +60,7 @@ func (b *Broker) Lag(group string) ([]QueueLag, error) {
 
 // LagIn is Lag for one topic, which the group need not have read yet.
 func (b *Broker) LagIn(group, topic string) ([]QueueLag, error) {
-	if err := checkGroupName(group); err != nil {
+	if err := naming.CheckGroup(group); err != nil {
 		return nil, err
 	}
 	readings, err := b.readings(group)

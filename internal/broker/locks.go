@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -108,7 +109,7 @@ func (b *Broker) sharesRetries(now time.Time, request *Locking, l *lock, queue Q
 
 // Lock takes or renews a client's locks, and returns those that it now holds.
 func (b *Broker) Lock(request Locking) (granted []QueueName, commit *Commit, err error) {
-	if err := errors.Join(checkGroupName(request.Group), checkClientID(request.ClientID)); err != nil {
+	if err := errors.Join(naming.CheckGroup(request.Group), naming.CheckClientID(request.ClientID)); err != nil {
 		return nil, nil, err
 	}
 	commit, err = b.changeLocks(func(d *store.Draft, held map[groupQueue]*lock) error {

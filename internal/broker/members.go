@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -61,7 +62,7 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 		if err := b.ensureGroup(d, c.Group); err != nil {
 			return err
 		}
-		if retry := retryPrefix + c.Group; d.Topic(retry) == nil {
+		if retry := naming.RetryTopic(c.Group); d.Topic(retry) == nil {
 			if _, err := b.putTopic(d, defaultTopic(retry)); err != nil {
 				return err
 			}
@@ -87,7 +88,7 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 
 func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Member, error) {
 	m := group.Member{ClientID: origin.ClientID, Address: origin.Address, Release: origin.Release, Traits: c.Traits, Load: 1}
-	if err := errors.Join(checkClientID(m.ClientID), checkGroupName(c.Group)); err != nil {
+	if err := errors.Join(naming.CheckClientID(m.ClientID), naming.CheckGroup(c.Group)); err != nil {
 		return m, err
 	}
 	for _, t := range c.Topics {
@@ -98,7 +99,7 @@ func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Memb
 	}
 	m.Subscriptions = make(map[string]group.Subscription, len(c.Topics))
 	for _, t := range c.Topics {
-		if err := checkTopicName(t.Topic); err != nil {
+		if err := naming.CheckTopic(t.Topic); err != nil {
 			return m, err
 		}
 		compiled, invalid := filter.Compile(t.Expression)

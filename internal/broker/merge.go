@@ -183,7 +183,7 @@ func (b *Broker) recallTimers(d *store.Draft, positions []int64) (count int, err
 			failed = b.withdraw(d, found)
 		}
 		if failed == nil {
-			b.note(d, h.Position, trace.Step{Kind: trace.StepRecalled, Due: trace.TimeOf(h.Due)})
+			b.history.Note(d, h.Position, trace.Step{Kind: trace.StepRecalled, Due: trace.TimeOf(h.Due)})
 		}
 		return failed == nil
 	})

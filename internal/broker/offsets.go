@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -57,7 +58,7 @@ func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) e
 
 // isYoung counts a retry topic, since all of it is meant for its group.
 func isYoung(d *store.Draft, topic *store.DraftTopic) bool {
-	return d.Now()-topic.Created < youngTopic.Milliseconds() || strings.HasPrefix(topic.Name, retryPrefix)
+	return d.Now()-topic.Created < youngTopic.Milliseconds() || strings.HasPrefix(topic.Name, naming.RetryPrefix)
 }
 
 // OffsetSource says how sure a GroupOffset is.
@@ -83,7 +84,7 @@ type GroupOffset struct {
 
 // Offset returns a group's place in a queue.
 func (b *Broker) Offset(group, topic string, queue int32) (GroupOffset, *Commit, error) {
-	if err := errors.Join(checkGroupName(group), checkTopicName(topic)); err != nil {
+	if err := errors.Join(naming.CheckGroup(group), naming.CheckTopic(topic)); err != nil {
 		return GroupOffset{}, nil, err
 	}
 	var answer GroupOffset
@@ -110,7 +111,7 @@ func groupOffset(d *store.Draft, group, topic string, queue int32) (answer Group
 	}
 	s, _, err := store.Subscriptions.Get(d, subscriptionKey(group, topic))
 	switch start := Start(s.Start); {
-	case start == StartFirst, topic == retryPrefix+group:
+	case start == StartFirst, topic == naming.RetryPrefix+group:
 		answer.Source = OffsetStart
 	case start == StartLast:
 		answer.Source, since = OffsetStart, s.Since
@@ -128,7 +129,7 @@ func groupOffset(d *store.Draft, group, topic string, queue int32) (answer Group
 // unless the client has lost the queue to another. It is ignored if a reset has overtaken it.
 func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
 	name, topic, queue, offset := c.Group, c.Topic, c.Queue.Queue, c.Offset
-	if err := checkGroupName(name); err != nil {
+	if err := naming.CheckGroup(name); err != nil {
 		return nil, err
 	}
 	if offset < 0 {
@@ -174,7 +175,7 @@ func (b *Broker) admitCommit(d *store.Draft, name string, t *store.DraftTopic, q
 
 // moveGroup does all that follows from a commit. It asks who has sent it only if that is recorded.
 func (b *Broker) moveGroup(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
-	if isDeadLetterTopic(t.Name) {
+	if naming.IsDeadLetterTopic(t.Name) {
 		if err := dealtWith(d, name, t, queue, offset); err != nil {
 			return err
 		}

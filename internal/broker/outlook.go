@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -61,8 +62,5 @@ func cutText(key state.Key) (text string, rest state.Key) {
 
 // IsForApplications reports whether consumer groups are meant to read a topic as it fills.
 func (b *Broker) IsForApplications(topic string) bool {
-	return !isGroupTopic(topic) && topic != b.replyTopic && !IsSharedTraceTopic(topic)
+	return !naming.IsGroupTopic(topic) && topic != b.replyTopic && !naming.IsSharedTraceTopic(topic)
 }
-
-// IsDeadLetterTopic reports whether a topic holds a group's dead letters.
-func IsDeadLetterTopic(name string) bool { return isDeadLetterTopic(name) }

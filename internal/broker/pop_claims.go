@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -49,7 +50,7 @@ func (s Settled) Wait() error {
 
 func claimedTopic(d *store.Draft, group, topic string, r PopReceipt) *store.DraftTopic {
 	if r.Retry {
-		topic = retryPrefix + group
+		topic = naming.RetryTopic(group)
 	}
 	return d.Topic(topic)
 }
@@ -57,7 +58,7 @@ func claimedTopic(d *store.Draft, group, topic string, r PopReceipt) *store.Draf
 // settle calls act only with a receipt that is good. With mayRepeat, one that has
 // acknowledged its message already succeeds too, as its client may have lost the answer.
 func (b *Broker) settle(c Claim, mayRepeat bool, act func(*store.Draft, *feed, pop.Terms) error) (s Settled) {
-	if s.Err = errors.Join(checkGroupName(c.Group), checkTopicName(c.Topic)); s.Err != nil {
+	if s.Err = errors.Join(naming.CheckGroup(c.Group), naming.CheckTopic(c.Topic)); s.Err != nil {
 		return s
 	}
 	var refusal error
@@ -118,7 +119,7 @@ func (b *Broker) ChangeInvisible(c Claim, invisible time.Duration) Settled {
 func (b *Broker) DeadLetter(c Claim, host netip.AddrPort) Settled {
 	v, topic := revisit{Entry: pop.Entry{Receipt: c.Receipt}}, c.Topic
 	if c.Receipt.Retry {
-		topic = retryPrefix + c.Group
+		topic = naming.RetryTopic(c.Group)
 	}
 	b.reread(&v, topic, host)
 	return b.settle(c, true, func(d *store.Draft, f *feed, terms pop.Terms) error {

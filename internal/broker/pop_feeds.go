@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -139,7 +140,7 @@ func (b *Broker) openFeed(d *store.Draft, group string, t *store.DraftTopic) (*f
 // follows its first unfinished message, so that classic consumers can take over.
 func (f *feed) save(d *store.Draft, outcome error) error {
 	offered, err := f.Save(d, func(queue int32, offset int64) error {
-		if isDeadLetterTopic(f.topic.Name) {
+		if naming.IsDeadLetterTopic(f.topic.Name) {
 			if err := dealtWith(d, f.group.name, f.topic, queue, offset); err != nil {
 				return err
 			}
@@ -153,7 +154,7 @@ func (f *feed) save(d *store.Draft, outcome error) error {
 	return cmp.Or(outcome, err)
 }
 
-func (f *feed) isRetry() bool { return f.topic.Name == retryPrefix+f.group.name }
+func (f *feed) isRetry() bool { return f.topic.Name == naming.RetryTopic(f.group.name) }
 
 // stateWant notes that a consumer has a filter on a topic, and reports whether that
 // has changed the group's. The first fixes the moment from which messages are new to the group.

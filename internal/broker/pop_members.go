@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -27,7 +28,7 @@ type PopConsumer struct {
 // JoinPop keeps a client in a group. The first time creates the group, and fixes the
 // moment from which messages are new to it.
 func (b *Broker) JoinPop(c PopConsumer) (*Commit, error) {
-	if err := errors.Join(checkGroupName(c.Group), checkClientID(c.ClientID)); err != nil {
+	if err := errors.Join(naming.CheckGroup(c.Group), naming.CheckClientID(c.ClientID)); err != nil {
 		return nil, err
 	}
 	member, load := pop.Member{ClientID: c.ClientID, Address: c.Address, Release: c.Release, Push: c.Push}, 0
@@ -39,7 +40,7 @@ func (b *Broker) JoinPop(c PopConsumer) (*Commit, error) {
 			return nil, fmt.Errorf("%w: a consumer has %d subscriptions at most, and fewer with long filters; use more consumers", ErrLimit, maxClientLoad)
 		}
 		w, err := pop.NewWant(t.Expression)
-		if err := cmp.Or(checkTopicName(t.Topic), err); err != nil {
+		if err := cmp.Or(naming.CheckTopic(t.Topic), err); err != nil {
 			return nil, err
 		}
 		member.Subscriptions[t.Topic] = w.Expression

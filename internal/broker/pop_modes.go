@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -18,7 +19,7 @@ func (b *Broker) UseRoutes(r Routes) { b.pops.routes.Store(&r) }
 
 // ReadQueues asks the Routes, for a classic consumer that leaves its share of the queues to the broker.
 func (b *Broker) ReadQueues(ctx context.Context, topic string) (map[string]int32, error) {
-	if err := checkTopicName(topic); err != nil {
+	if err := naming.CheckTopic(topic); err != nil {
 		return nil, err
 	}
 	routes := b.pops.routes.Load()
@@ -30,13 +31,13 @@ func (b *Broker) ReadQueues(ctx context.Context, topic string) (map[string]int32
 
 // SetPopMode says whether a group's classic consumers that ask should receive a topic message by message.
 func (b *Broker) SetPopMode(group, topic string, on bool) (*Commit, error) {
-	if err := checkGroupName(group); err != nil {
+	if err := naming.CheckGroup(group); err != nil {
 		return nil, err
 	}
 	if _, err := b.Route(topic); err != nil {
 		return nil, err
 	}
-	if topic == retryPrefix+group {
+	if topic == naming.RetryTopic(group) {
 		return nil, fmt.Errorf("%w: classic consumers always pull their retry topic", ErrForbidden)
 	}
 	commit, err := b.changePops(func(d *store.Draft) error {
@@ -61,6 +62,3 @@ func (b *Broker) PopMode(group, topic string) (on bool, err error) {
 	on, _, err = store.PopModes.Get(b.store, store.PopModesOf(group).Text(topic))
 	return on, err
 }
-
-// CheckGroupName is for a front end that keeps something under a group's name.
-func CheckGroupName(name string) error { return checkGroupName(name) }

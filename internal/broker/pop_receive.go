@@ -11,9 +11,10 @@ import (
 
 	"github.com/zeebo/xxh3"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -120,7 +121,7 @@ func (b *Broker) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
 }
 
 func (b *Broker) admitReceive(r *Receive) (*reception, error) {
-	if err := errors.Join(checkGroupName(r.Group), checkTopicName(r.Topic), checkClientID(r.ClientID)); err != nil {
+	if err := errors.Join(naming.CheckGroup(r.Group), naming.CheckTopic(r.Topic), naming.CheckClientID(r.ClientID)); err != nil {
 		return nil, err
 	}
 	if r.Max < 1 {
@@ -199,7 +200,7 @@ func (rc *reception) look(ctx context.Context) error {
 
 // retryTopic holds what classic consumers have failed, and dead letters that are replayed.
 func (rc *reception) retryTopic() string {
-	if retry := retryPrefix + rc.Group; !rc.Classic && rc.Topic != retry {
+	if retry := naming.RetryTopic(rc.Group); !rc.Classic && rc.Topic != retry {
 		return retry
 	}
 	return ""
@@ -226,7 +227,7 @@ func (rc *reception) watch(ctx context.Context, deadline time.Time) error {
 	b, arrived := rc.broker, make(chan struct{}, 1)
 	for _, topic := range []string{rc.Topic, rc.retryTopic()} {
 		if topic != "" {
-			defer b.store.Unwatch(b.store.WatchTopic(topic, func() { env.Signal(arrived) }))
+			defer b.store.Unwatch(b.store.WatchTopic(topic, func() { nap.Wake(arrived) }))
 		}
 	}
 	if err := rc.search(ctx, deadline); err != nil || len(rc.got) > 0 || !rc.isMember() {

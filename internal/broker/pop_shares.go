@@ -3,6 +3,7 @@ package broker
 import (
 	"fmt"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/share"
 )
@@ -20,7 +21,7 @@ var openStock = stock{"unacknowledged", 8_000_000}
 // accounts: the groups outside all namespaces have one share together.
 func (b *Broker) sharerOf(group string) string {
 	if accounts := b.Accounts(); !accounts.Open() {
-		return "%" + accounts.OwnerOf(retryPrefix+group)
+		return "%" + accounts.OwnerOf(naming.RetryTopic(group))
 	}
 	return ""
 }

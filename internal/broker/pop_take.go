@@ -187,12 +187,12 @@ func (r *round) deliver(m message.Stored, receipt PopReceipt, attempts int32) {
 func (r *round) recordFiltered(queue int32, first, end int64) {
 	if first < end && r.want.Filter != nil && !r.readsRetries() {
 		act := trace.Act{Topic: r.feed.topic.ID, Queue: queue, Group: r.Group, Kind: trace.StepFiltered, Who: r.ClientID, Filter: r.want.Expression.Text}
-		r.broker.Record(&act, first, end)
+		r.broker.history.Record(&act, first, end)
 	}
 }
 
 func (b *Broker) recordPop(f *feed, kind trace.Kind, clientID string, r PopReceipt) {
-	b.Record(&trace.Act{Topic: f.topic.ID, Queue: r.Queue, Group: f.group.name, Kind: kind, Who: clientID}, r.Offset, r.Offset+1)
+	b.history.Record(&trace.Act{Topic: f.topic.ID, Queue: r.Queue, Group: f.group.name, Kind: kind, Who: clientID}, r.Offset, r.Offset+1)
 }
 
 // giveUp makes a message that the feed has a dead letter.

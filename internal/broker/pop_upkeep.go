@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
@@ -142,7 +143,7 @@ func (b *Broker) rescueFeed(stored store.Feed, until int64) error {
 		topic, queues = f.topic.Name, f.OpenQueues()
 		return nil
 	})
-	if isDeadLetterTopic(topic) {
+	if naming.IsDeadLetterTopic(topic) {
 		return err // Those that are unread are held already.
 	}
 	for _, queue := range queues {
@@ -195,7 +196,7 @@ func (b *Broker) retryLater(d *store.Draft, f *feed, v *revisit) error {
 	if v.Holder != nil && v.Holder.Renews {
 		due = min(due, b.after(obstacleRetry))
 	}
-	if err := b.copyOnce(d, plan{topic: retryPrefix + f.group.name, queue: anyQueue, reason: store.HoldTimer, due: due}, f.failedCopy(v)); err != nil {
+	if err := b.copyOnce(d, plan{topic: naming.RetryTopic(f.group.name), queue: anyQueue, reason: store.HoldTimer, due: due}, f.failedCopy(v)); err != nil {
 		return err
 	}
 	return f.Finish(d, v.Receipt)

@@ -8,10 +8,11 @@ import (
 	"net/netip"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/store"
-	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // Produce asks to store a record batch whole. One that is used again allocates nothing.
@@ -37,7 +38,7 @@ func (b *Broker) Produce(p *Produce) (offset int64, commit *Commit, err error) {
 		return 0, nil, err
 	}
 	p.send.Caller, p.send.Topic = p.Caller, p.Topic
-	b.noteSender(&p.send, p.Host, p.Client[:min(len(p.Client), maxClientIDSize)])
+	b.noteSender(&p.send, p.Host, p.Client[:min(len(p.Client), naming.MaxClientIDSize)])
 	commit, err = b.changeMessages(func(d *store.Draft) (err error) {
 		offset, err = b.storeBatch(d, p)
 		return err
@@ -53,7 +54,7 @@ func (b *Broker) storeBatch(d *store.Draft, p *Produce) (offset int64, err error
 	if !d.Leads() {
 		return 0, ErrUnavailable
 	}
-	if isGroupTopic(p.Topic) || IsSharedTraceTopic(p.Topic) {
+	if naming.IsGroupTopic(p.Topic) || naming.IsSharedTraceTopic(p.Topic) {
 		return 0, fmt.Errorf("%w: topic %.127s is for retries, dead letters or traces, and takes no record batches", ErrForbidden, p.Topic)
 	}
 	if p.Queue < 0 {
@@ -109,9 +110,10 @@ func firstAttempt(known *store.Sequence, from recordbatch.Producer, count int) (
 
 func (b *Broker) noteResentBatch(d *store.Draft, p *Produce, first *store.Sequenced) {
 	b.config.Metrics.Duplicate(p.Topic, int(first.Count))
-	step := trace.Step{Kind: trace.StepResent, Who: p.Host.String()}
-	for i := int64(0); i < min(int64(first.Count), saveStep) && b.history.keptOut.take(1); i++ {
-		b.note(d, first.Position+i, step)
+	for i := range min(int64(first.Count), history.MaxPerChange) {
+		if !b.history.NoteResent(d, first.Position+i, p.Host) {
+			return
+		}
 	}
 }
 
@@ -119,11 +121,11 @@ func (b *Broker) noteResentBatch(d *store.Draft, p *Produce, first *store.Sequen
 func (b *Broker) noteRefusedBatch(p *Produce, refusal error) {
 	var records recordbatch.Opened
 	var expander recordbatch.Expander
-	if !b.history.keptOut.isLeft() || b.store.Decoder().Open(p.checked.Batch, &records) != nil {
+	if !b.history.TakesRefusals() || b.store.Decoder().Open(p.checked.Batch, &records) != nil {
 		return
 	}
 	refused := Send{Topic: p.Topic}
-	for delta := range min(p.checked.Count(), saveStep) {
+	for delta := range min(p.checked.Count(), history.MaxPerChange) {
 		if r := records.Record(delta); len(r.Key) > 0 {
 			refused.Messages = append(refused.Messages, message.Message{
 				Body: r.Value, Properties: bytes.Clone(expander.Properties(&r)), BornTime: max(r.Timestamp, 0), BornHost: p.Host,

@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -19,14 +20,14 @@ const propertyRequester = "REPLY_TO_CLIENT"
 // NoteProducer records that a client sends under a group and, unless topic is
 // empty, to that topic. That makes it one to ask about the group's transactions.
 func (b *Broker) NoteProducer(p Producer, groupName, topic string) {
-	if len(groupName) <= maxClientIDSize && len(topic) <= message.MaxTopicSize {
+	if len(groupName) <= naming.MaxClientIDSize && len(topic) <= message.MaxTopicSize {
 		b.producers.Join(p, groupName, topic)
 	}
 }
 
 // IdentifyProducer records a client's id, by which replies find it.
 func (b *Broker) IdentifyProducer(p Producer, clientID string) {
-	if checkClientID(clientID) == nil {
+	if naming.CheckClientID(clientID) == nil {
 		b.producers.Identify(p, clientID)
 	}
 }
@@ -102,5 +103,5 @@ type Sender = group.Sender
 
 // Senders returns the connections of a producer group, or of all whose names are legal if it is "".
 func (b *Broker) Senders(name string) []Sender {
-	return slices.DeleteFunc(b.producers.Senders(name), func(s Sender) bool { return checkGroupName(s.Group) != nil })
+	return slices.DeleteFunc(b.producers.Senders(name), func(s Sender) bool { return naming.CheckGroup(s.Group) != nil })
 }

@@ -6,7 +6,9 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -58,7 +60,7 @@ type Pulled struct {
 // Pull adds messages to out. A topic that does not exist yet reads as empty.
 // Answered must follow if the client is told.
 func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
-	if err := checkGroupName(p.Group); err != nil {
+	if err := naming.CheckGroup(p.Group); err != nil {
 		return Pulled{}, err
 	}
 	config := b.groupConfig(p.Group)
@@ -137,7 +139,7 @@ func (b *Broker) read(now time.Time, p *Pull, verdict group.Verdict, out *Messag
 		held, err = b.readInOrder(p, verdict, out, result)
 	default:
 		mayWithhold := verdict.IsForMember() && group.IsRetryTopic(p.Group, p.Topic)
-		if mayWithhold || len(p.Expression.Text) > maxRecordedFilter {
+		if mayWithhold || len(p.Expression.Text) > history.MaxFilter {
 			result.Next, err = b.readSelected(p, out, result, p.Offset, p.Filter)
 		} else {
 			result.served = servedByFilter

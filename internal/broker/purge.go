@@ -36,7 +36,7 @@ func (b *Broker) purge(ctx context.Context) error {
 		if err != nil {
 			break
 		}
-		err = b.changeAndWait(func(d *store.Draft) error {
+		err = b.store.ChangeAndWait(func(d *store.Draft) error {
 			if _, err := release(d, orphans, func(store.Held) bool { return true }); err != nil || !done {
 				return err
 			}

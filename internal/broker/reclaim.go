@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -57,7 +58,7 @@ func (b *Broker) appendUnread(unread []Unread, group string, keep uint64) ([]Unr
 		return nil, err
 	}
 	for _, lag := range lags {
-		if lag.Behind() == 0 || isDeadLetterTopic(lag.Topic) { // Unread dead letters outlive their segment.
+		if lag.Behind() == 0 || naming.IsDeadLetterTopic(lag.Topic) { // Unread dead letters outlive their segment.
 			continue
 		}
 		next := max(lag.Offset, lag.Min)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -29,10 +30,10 @@ func (b *Broker) Redeliver(position int64, name, by string) (*Commit, error) {
 	m.Reconsumes = 0
 	return b.changeMessages(func(d *store.Draft) error {
 		var receipt Receipt
-		if err := b.carryOut(d, plan{topic: retryPrefix + name, queue: anyQueue}, []message.Message{m}, &receipt); err != nil {
+		if err := b.carryOut(d, plan{topic: naming.RetryTopic(name), queue: anyQueue}, []message.Message{m}, &receipt); err != nil {
 			return err
 		}
-		b.note(d, receipt.Positions[0], trace.Step{Kind: trace.StepRedelivered, Who: by})
+		b.history.Note(d, receipt.Positions[0], trace.Step{Kind: trace.StepRedelivered, Who: by})
 		return nil
 	})
 }
@@ -46,7 +47,7 @@ func (b *Broker) checkRedelivery(m message.Stored, name string) error {
 		return fmt.Errorf("%w: group %s broadcasts, and so reads no retries; send the message anew", ErrInvalid, name)
 	}
 	topic := string(m.Topic())
-	if owner := strings.TrimPrefix(strings.TrimPrefix(topic, retryPrefix), deadLetterPrefix); isGroupTopic(topic) && owner == name {
+	if owner := strings.TrimPrefix(strings.TrimPrefix(topic, naming.RetryPrefix), naming.DeadLetterPrefix); naming.IsGroupTopic(topic) && owner == name {
 		return nil
 	}
 	topic = cmp.Or(string(m.Properties().Get(group.PropertyRetryTopic)), topic)

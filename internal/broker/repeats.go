@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -219,10 +220,8 @@ func (b *Broker) sweepRows(ctx context.Context) {
 	var keysSwept map[uint32]time.Time
 	var sendBacksSwept time.Time
 	for {
-		select {
-		case <-ctx.Done():
+		if nap.For(ctx, sweepCheck) != nil {
 			return
-		case <-time.After(sweepCheck):
 		}
 		var keysErr, sendBacksErr error
 		keysSwept, keysErr = b.sweepKeys(ctx, keysSwept)

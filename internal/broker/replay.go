@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -43,7 +44,7 @@ type DeadLetters struct {
 
 // DeadLetters counts the dead letters of a group that were stored before a time.
 func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err error) {
-	topic := b.store.Topic(deadLetterPrefix + group)
+	topic := b.store.Topic(naming.DeadLetterTopic(group))
 	if topic == nil {
 		return sum, nil
 	}
@@ -79,7 +80,7 @@ func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err e
 // DeadLetterGroups returns the groups that have ever had a dead letter, sorted.
 func (b *Broker) DeadLetterGroups() (groups []string) {
 	for _, topic := range b.store.Topics() {
-		if group, found := strings.CutPrefix(topic, deadLetterPrefix); found {
+		if group, found := strings.CutPrefix(topic, naming.DeadLetterPrefix); found {
 			groups = append(groups, group)
 		}
 	}
@@ -89,7 +90,7 @@ func (b *Broker) DeadLetterGroups() (groups []string) {
 // BrowseDeadLetters is Browse for a group's dead letters. It leaves out those that
 // have been replayed, unless all are asked for.
 func (b *Broker) BrowseDeadLetters(out *Messages, group string, all bool, browse Browse) (next *Place, err error) {
-	topic := b.store.Topic(deadLetterPrefix + group)
+	topic := b.store.Topic(naming.DeadLetterTopic(group))
 	if topic == nil {
 		_, err := b.Group(group)
 		return nil, err
@@ -104,7 +105,7 @@ func (b *Broker) BrowseDeadLetters(out *Messages, group string, all bool, browse
 
 // Watershed returns a time that lies after every message so far, and not after any to come.
 func (b *Broker) Watershed() (time int64, err error) {
-	err = b.changeAndWait(func(d *store.Draft) error {
+	err = b.store.ChangeAndWait(func(d *store.Draft) error {
 		time = d.Watershed()
 		return nil
 	})
@@ -118,7 +119,7 @@ var errOvertaken = fmt.Errorf("%w: another replay of these dead letters is runni
 // The copies and the mark that says how far the replay has got are one entry, so it
 // may stop anywhere. Those that fail again are stored after the given time.
 func (b *Broker) Replay(group string, limit int, before int64) (count int, commit *Commit, err error) {
-	topic := b.store.Topic(deadLetterPrefix + group)
+	topic := b.store.Topic(naming.DeadLetterTopic(group))
 	if topic == nil {
 		_, err := b.Group(group)
 		return 0, nil, err
@@ -154,7 +155,7 @@ func (b *Broker) copyToRetry(d *store.Draft, group string, topic uint32, letters
 		m.Reconsumes = 0
 		copies, marks[letter.Queue()] = append(copies, m), letter.QueueOffset()+1
 	}
-	err := b.carryOut(d, plan{topic: retryPrefix + group, queue: anyQueue}, copies, new(Receipt))
+	err := b.carryOut(d, plan{topic: naming.RetryTopic(group), queue: anyQueue}, copies, new(Receipt))
 	if err != nil {
 		return err
 	}
@@ -173,7 +174,7 @@ func (b *Broker) RemoveGroup(name string) (*Commit, error) {
 	if online := b.MemberCount(name); online > 0 {
 		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
 	}
-	for _, topic := range []string{retryPrefix + name, deadLetterPrefix + name} {
+	for _, topic := range []string{naming.RetryTopic(name), naming.DeadLetterTopic(name)} {
 		if _, err := b.DeleteTopic(topic); err != nil {
 			return nil, err
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -18,7 +19,7 @@ func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by st
 
 // reset runs also as part of the same change, which it may refuse.
 func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, also func(*store.Draft) error) (*Commit, error) {
-	if err := errors.Join(checkGroupName(name), checkTopicName(topic)); err != nil {
+	if err := errors.Join(naming.CheckGroup(name), naming.CheckTopic(topic)); err != nil {
 		return nil, err
 	}
 	var tell func()
@@ -52,7 +53,7 @@ func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, a
 			}
 		}
 		tell = b.members.Reset(time.Now(), name, topic, offsets)
-		b.recordResets(d, name, t, resets, by)
+		b.history.RecordResets(d, name, t, resets, by)
 		return nil
 	})
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -60,9 +61,9 @@ type Step struct {
 // Reshape takes a step for each of some topics, which it makes if they are missing.
 func (b *Broker) Reshape(steps []Step) (*Commit, error) {
 	for _, step := range steps {
-		err := errors.Join(checkNewTopicName(step.Name), checkShape(step.TopicConfig), step.check())
+		err := errors.Join(naming.CheckNewTopic(step.Name), checkShape(step.TopicConfig), step.check())
 		for _, group := range step.Readers {
-			err = errors.Join(err, checkGroupName(group))
+			err = errors.Join(err, naming.CheckGroup(group))
 		}
 		if err != nil {
 			return nil, err
@@ -119,7 +120,7 @@ func (b *Broker) AdoptLayout(name, layout string) error {
 	if err := CheckLayout(layout); err != nil {
 		return err
 	}
-	return b.changeAndWait(func(d *store.Draft) error {
+	return b.store.ChangeAndWait(func(d *store.Draft) error {
 		t := d.Topic(name)
 		if t == nil || !t.Ordered || t.Order.Layout != "" || t.Order.PausedAt(d.Now()) || !hasHadMessages(t) || ParseLayout(layout)[b.Name()] != t.WriteQueues {
 			return nil

@@ -51,7 +51,7 @@ func (b *Broker) trim(oldest store.Segment) error {
 	if err := b.store.Rescue(keep); err != nil {
 		return err
 	}
-	return b.changeAndWait(func(d *store.Draft) error {
+	return b.store.ChangeAndWait(func(d *store.Draft) error {
 		d.Trim(keep)
 		return nil
 	})

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -33,7 +34,7 @@ type SendBack struct {
 
 // SendBack stores a copy of the message for a later retry, or as a dead letter.
 func (b *Broker) SendBack(s SendBack) (*Commit, error) {
-	if err := checkGroupName(s.Group); err != nil {
+	if err := naming.CheckGroup(s.Group); err != nil {
 		return nil, err
 	}
 	failed, err := b.FindAt(s.Position)
@@ -122,10 +123,10 @@ func (b *Broker) sendToRetry(s *Send, group string, receipt *Receipt) (*Commit, 
 
 // countFailure counts a message that has become a retry or a dead letter.
 func (b *Broker) countFailure(p plan, m *message.Message) {
-	if name, dead := strings.CutPrefix(p.topic, deadLetterPrefix); dead {
+	if name, dead := strings.CutPrefix(p.topic, naming.DeadLetterPrefix); dead {
 		b.config.Metrics.DeadLettered(name)
 	} else if m.Properties.Get(propertyUnwantedSince) == nil {
-		b.config.Metrics.Retried(strings.TrimPrefix(p.topic, retryPrefix))
+		b.config.Metrics.Retried(strings.TrimPrefix(p.topic, naming.RetryPrefix))
 	}
 }
 
@@ -147,5 +148,5 @@ func (b *Broker) planRetry(group GroupConfig, n int32, level int64) plan {
 	} else if level <= 0 {
 		delay = b.config.DelayLevels.delay(firstRetryLevel + before)
 	}
-	return plan{topic: retryPrefix + group.Name, queue: anyQueue, reason: store.HoldTimer, due: b.after(delay)}
+	return plan{topic: naming.RetryTopic(group.Name), queue: anyQueue, reason: store.HoldTimer, due: b.after(delay)}
 }

@@ -49,7 +49,7 @@ func (b *Broker) runSchedules(ctx context.Context) {
 // CatchUp returns once every hold that is due has been acted on. It is for a caller
 // that has moved the clock, and may run beside Run.
 func (b *Broker) CatchUp(ctx context.Context) error {
-	err := b.changeAndWait(func(d *store.Draft) error {
+	err := b.store.ChangeAndWait(func(d *store.Draft) error {
 		d.Tick()
 		return nil
 	})
@@ -131,7 +131,7 @@ func (b *Broker) actOn(s schedule, due []store.Held) error {
 			found[i], unreadable[i] = b.store.FindAt(h.Position)
 		}
 	}
-	return b.changeAndWait(func(d *store.Draft) error {
+	return b.store.ChangeAndWait(func(d *store.Draft) error {
 		// A recall or an outcome may have come since the scan.
 		unchanged, err := d.StillDue(due)
 		if err != nil {

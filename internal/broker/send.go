@@ -6,7 +6,9 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -34,7 +36,7 @@ type Send struct {
 	// sender is the number of a connection, which a Send that is used again need not look up.
 	numbered Producer
 	sender   uint64
-	noted    notedSender
+	noted    history.LastSender
 }
 
 // Receipt says where a send's messages are.
@@ -74,10 +76,10 @@ func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 }
 
 func (b *Broker) send(s *Send, receipt *Receipt) (*Commit, error) {
-	if group, isRetry := strings.CutPrefix(s.Topic, retryPrefix); isRetry {
+	if group, isRetry := strings.CutPrefix(s.Topic, naming.RetryPrefix); isRetry {
 		return b.sendToRetry(s, group, receipt)
 	}
-	p := plan{topic: s.Topic, queue: s.Queue, signed: IsSharedTraceTopic(s.Topic)}
+	p := plan{topic: s.Topic, queue: s.Queue, signed: naming.IsSharedTraceTopic(s.Topic)}
 	for i := range s.Messages {
 		if p.signed {
 			b.signTrace(s.Caller, &s.Messages[i])
@@ -94,7 +96,7 @@ func (b *Broker) send(s *Send, receipt *Receipt) (*Commit, error) {
 
 func (b *Broker) planMessage(s *Send, m *message.Message, p *plan) (err error) {
 	// A dead letter still has the properties of its first life.
-	if err := checkSize(m); err != nil || isDeadLetterTopic(s.Topic) {
+	if err := checkSize(m); err != nil || naming.IsDeadLetterTopic(s.Topic) {
 		return err
 	}
 	var w wishes
@@ -157,7 +159,7 @@ func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, re
 	if p.due != 0 && !b.hasRoomToHold(d, &messages[0], p.topic) {
 		return fmt.Errorf("%w (%d bytes); wait until some are delivered, or raise --max-held", ErrQuotaFull, b.config.MaxHeld)
 	}
-	if !p.signed && IsSharedTraceTopic(p.topic) {
+	if !p.signed && naming.IsSharedTraceTopic(p.topic) {
 		return fmt.Errorf("%w: topic %s takes only clients' traces, as ordinary sends", ErrForbidden, p.topic)
 	}
 	t, err := b.sendTarget(d, p.topic, &p.queue)
@@ -174,7 +176,7 @@ func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, re
 	}
 	receipt.FirstOffset = t.End(p.queue)
 	for i := range messages {
-		if isDeadLetterTopic(t.Name) {
+		if naming.IsDeadLetterTopic(t.Name) {
 			receipt.Positions = append(receipt.Positions, b.appendDeadLetter(d, t, p.queue, &messages[i]))
 		} else {
 			receipt.Positions = append(receipt.Positions, d.Append(t, p.queue, &messages[i]))

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -49,7 +50,7 @@ func (b *Broker) CreateTopic(s TopicSettings) (created bool, commit *Commit, err
 
 // ChangeTopic changes some of a topic's settings, which must not be its name or its queues.
 func (b *Broker) ChangeTopic(name string, change func(*TopicSettings)) (*Commit, error) {
-	if err := checkTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	return b.store.Change(func(d *store.Draft) error {

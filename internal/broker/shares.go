@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/share"
 )
 
@@ -71,7 +72,7 @@ func (b *Broker) recount() {
 		}
 	}
 	for _, g := range b.store.Groups() {
-		held[holding{groupStock, accounts.OwnerOf(retryPrefix + g.Name)}]++
+		held[holding{groupStock, accounts.OwnerOf(naming.RetryTopic(g.Name))}]++
 	}
 	b.shares = shares{time.Now(), held}
 }

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -21,7 +21,7 @@ const MaxQueuesPerTopic = maxQueuesPerTopic
 // defaultTopic returns the shape of a topic that is made on first use.
 func defaultTopic(name string) TopicConfig {
 	queues := int32(defaultQueues)
-	if isGroupTopic(name) {
+	if naming.IsGroupTopic(name) {
 		queues = 1
 	}
 	return TopicConfig{Name: name, ReadQueues: queues, WriteQueues: queues, Readable: true, Writable: true, FirstUse: true}
@@ -29,15 +29,11 @@ func defaultTopic(name string) TopicConfig {
 
 // FirstUseTopic returns the topic that a send to an unknown name would make.
 func FirstUseTopic(name string) (TopicConfig, error) {
-	return defaultTopic(name), checkNewTopicName(name)
+	return defaultTopic(name), naming.CheckNewTopic(name)
 }
 
 // AutoCreates reports whether a send may make a topic.
 func (b *Broker) AutoCreates() bool { return b.config.AutoCreate }
-
-func isGroupTopic(name string) bool {
-	return strings.HasPrefix(name, retryPrefix) || isDeadLetterTopic(name)
-}
 
 // Route returns a topic as clients should see it. One that the first send would
 // create already has its future shape, so producers and consumers may start in any order.
@@ -49,11 +45,11 @@ func (b *Broker) shape(name string, topic *store.Topic) (TopicConfig, error) {
 	if topic != nil {
 		return topic.TopicConfig, nil
 	}
-	if err := checkTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return TopicConfig{}, err
 	}
 	// Retries, dead letters, replies and traces must work whatever the switch says.
-	if !b.config.AutoCreate && !isGroupTopic(name) && !slices.Contains(b.builtInTopics(), name) {
+	if !b.config.AutoCreate && !naming.IsGroupTopic(name) && !slices.Contains(b.builtInTopics(), name) {
 		return TopicConfig{}, fmt.Errorf("%w: %s; create it first, since this broker runs with --no-auto-create", ErrNoTopic, name)
 	}
 	return defaultTopic(name), nil
@@ -118,7 +114,7 @@ func (b *Broker) PutTopic(config TopicConfig) (*Commit, error) {
 	}
 	// A send may have come between the check and the change.
 	if err = b.checkNoneStranded(config); err != nil {
-		return nil, errors.Join(err, b.changeAndWait(func(d *store.Draft) (err error) {
+		return nil, errors.Join(err, b.store.ChangeAndWait(func(d *store.Draft) (err error) {
 			if t := d.Topic(config.Name); t != nil && t.TopicConfig == config {
 				_, err = d.PutTopic(old)
 			}
@@ -180,7 +176,7 @@ func hasHadMessages(t *store.DraftTopic) bool {
 }
 
 func (b *Broker) putTopic(d *store.Draft, config TopicConfig) (*store.DraftTopic, error) {
-	if err := checkNewTopicName(config.Name); err != nil {
+	if err := naming.CheckNewTopic(config.Name); err != nil {
 		return nil, err
 	}
 	topics, queues := d.Counts()
@@ -198,7 +194,7 @@ func (b *Broker) putTopic(d *store.Draft, config TopicConfig) (*store.DraftTopic
 
 // DeleteTopic deletes a topic with its messages and offsets, if there is one.
 func (b *Broker) DeleteTopic(name string) (*Commit, error) {
-	if err := checkTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	groups := b.store.Groups()

@@ -5,19 +5,14 @@ import (
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
-const (
-	// defaultRegion is not RocketMQ's own default, under which ONS clients trace nothing.
-	defaultRegion = "local"
-
-	traceTopic         = "RMQ_SYS_TRACE_TOPIC"
-	regionalTraceTopic = "rmq_sys_TRACE_DATA_"
-
-	// nobody writes the traces where there are no accounts. No account's name starts so.
-	nobody = "-"
-)
+// defaultRegion is not RocketMQ's own default, under which ONS clients trace nothing.
+const defaultRegion = "local"
 
 // TraceConfig is about the history, and the traces that stock clients write themselves. Its zero value is the default.
 type TraceConfig struct {
@@ -32,10 +27,10 @@ type TraceConfig struct {
 
 // Check says what is wrong with the settings. A region is part of a topic's name.
 func (c TraceConfig) Check() error {
-	if c.MaxHistory < minMaxHistory && !c.NoHistory {
+	if c.MaxHistory < history.MinSize && !c.NoHistory {
 		return fmt.Errorf("%w: the history needs at least 1 MiB, or 0 for none, not %d bytes", ErrInvalid, c.MaxHistory)
 	}
-	return checkName("region", c.region(), message.MaxClassicTopicSize-len(regionalTraceTopic))
+	return naming.Check("region", c.region(), message.MaxClassicTopicSize-len(naming.RegionalTracePrefix))
 }
 
 func (c TraceConfig) region() string { return cmp.Or(c.Region, defaultRegion) }
@@ -45,26 +40,17 @@ func (b *Broker) Region() string { return b.config.Trace.region() }
 
 // Stamp returns the properties that classic consumers need on a message to trace it.
 // They are added as it is read, so they cost no disk.
-func (b *Broker) Stamp() message.Properties {
-	h := &b.history
-	h.stamping.Do(func() { h.stamp = h.stamp.With("MSG_REGION", b.Region()).With("TRACE_ON", "true") })
-	return h.stamp
-}
-
-// IsSharedTraceTopic reports whether clients write their traces to a topic whatever their namespace.
-func IsSharedTraceTopic(name string) bool {
-	return auth.IsShared(name) && !reservedTopics[name]
-}
+func (b *Broker) Stamp() message.Properties { return b.stamp }
 
 // traceTopics returns the topics that have a route before their first trace.
 func (b *Broker) traceTopics() []string {
 	if b.config.Trace.Elsewhere {
 		return nil
 	}
-	return []string{traceTopic, regionalTraceTopic + b.Region()}
+	return []string{naming.TraceTopic, naming.RegionalTracePrefix + b.Region()}
 }
 
 // signTrace names a trace's writer. Of repeated properties the last counts, so none that the client adds does.
 func (b *Broker) signTrace(writer *auth.Caller, m *message.Message) {
-	m.Properties = m.Properties.With(message.PropertyTraceWriter, cmp.Or(b.Accounts().NameOf(writer), nobody))
+	m.Properties = m.Properties.With(message.PropertyTraceWriter, cmp.Or(b.Accounts().NameOf(writer), trace.Nobody))
 }

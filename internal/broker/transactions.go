@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -24,8 +25,8 @@ func (b *Broker) beginTransaction(s *Send, m *message.Message, w *wishes) (due i
 	// The client picks the checker by this property.
 	m.Properties = m.Properties.WithDefault(message.PropertyProducerGroup, s.Group)
 	group := string(m.Properties.Get(message.PropertyProducerGroup))
-	if group == "" || len(group) > maxClientIDSize {
-		return 0, fmt.Errorf("%w: a transactional message needs a producer group of 1 to %d bytes", ErrIllegalMessage, maxClientIDSize)
+	if group == "" || len(group) > naming.MaxClientIDSize {
+		return 0, fmt.Errorf("%w: a transactional message needs a producer group of 1 to %d bytes", ErrIllegalMessage, naming.MaxClientIDSize)
 	}
 	b.NoteProducer(s.From, group, s.Topic)
 
@@ -100,7 +101,7 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 		}
 		if err = b.withdraw(d, found); err == nil {
 			d.Release(h)
-			b.note(d, position, trace.Step{Kind: trace.StepRolledBack, Who: by})
+			b.history.Note(d, position, trace.Step{Kind: trace.StepRolledBack, Who: by})
 		}
 		return err
 	})
@@ -117,11 +118,11 @@ func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due
 		timer := h
 		timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
 		d.Rehold(h, timer)
-		b.note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by, Due: trace.TimeOf(timer.Due)})
+		b.history.Note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by, Due: trace.TimeOf(timer.Due)})
 	default:
 		// The copy itself tells of a producer's commit.
 		if by != "" {
-			b.note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by})
+			b.history.Note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by})
 		}
 		deliver(d, h, found)
 	}
@@ -138,7 +139,7 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 			"position", h.Position, "topic", topic, "group", group, "id", string(m.Properties.Get(message.PropertyUniqueID)))
 		next.Reason = store.HoldUnresolved
 		d.Rehold(h, next)
-		b.note(d, h.Position, trace.Step{Kind: trace.StepUnresolved})
+		b.history.Note(d, h.Position, trace.Step{Kind: trace.StepUnresolved})
 		return
 	}
 
@@ -149,7 +150,7 @@ func (b *Broker) check(d *store.Draft, h store.Held, found store.Found) {
 		for i := range producers {
 			if asked := producers[(int(h.Checks)+i)%len(producers)]; asked.CheckTransaction(half) {
 				next.Checks++
-				b.note(d, h.Position, trace.Step{Kind: trace.StepChecked, Who: asked.Address().String(), Count: int(next.Checks)})
+				b.history.Note(d, h.Position, trace.Step{Kind: trace.StepChecked, Who: asked.Address().String(), Count: int(next.Checks)})
 				break
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -80,9 +81,7 @@ func (f *serverFlags) change(ctx context.Context, out *streams, verb string, add
 		if time.Since(healthy) > joinPatience {
 			return errors.Join(errors.New("the change is made, but the group has not settled"), f.printStatus(out.stdout, status))
 		}
-		select {
-		case <-time.After(statusEvery):
-		case <-ctx.Done():
+		if nap.For(ctx, statusEvery) != nil {
 			return errors.New("the change is made, and goes on in the background; see `apogee cluster status`")
 		}
 	}

@@ -12,6 +12,7 @@ import (
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/frame"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/replica"
 	"github.com/apogeemq/apogee/internal/roster"
 	"github.com/apogeemq/apogee/internal/store"
@@ -67,7 +68,7 @@ func (t *Tenure) serveCopy(conn net.Conn, to *hello) {
 		t.node.log.Warn("a copy was cut short", "to", to.Address, "error", err)
 		return
 	}
-	_ = env.Sleep(t.ctx, pinGrace)
+	_ = nap.For(t.ctx, pinGrace)
 }
 
 // Backup writes a consistent copy of this member's store, for ReceiveBackup. If it

@@ -7,7 +7,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/roster"
 )
 
@@ -82,7 +82,7 @@ func (n *Node) meet(h *hello) error {
 	switch {
 	case invited:
 		n.update(func() { n.inviter = h.Address })
-		env.Signal(n.news)
+		nap.Wake(n.news)
 	case usurps:
 		// A replica that is stuck on its disk would hold its clients for ever.
 		n.update(func() {

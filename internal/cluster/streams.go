@@ -11,8 +11,8 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/frame"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -100,7 +100,7 @@ func (t *Tenure) carry(ctx context.Context, o *outbox) {
 	conn, err := t.node.Dial(ctx, o.to, serviceRaft)
 	if err != nil {
 		o.down.Store(true)
-		_ = env.Sleep(ctx, redialPause)
+		_ = nap.For(ctx, redialPause)
 		return
 	}
 	defer conn.Close()

@@ -12,8 +12,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/replica"
 	"github.com/apogeemq/apogee/internal/roster"
 	"github.com/apogeemq/apogee/internal/store"
@@ -132,7 +132,7 @@ func (t *Tenure) changed(status replica.Status) {
 		t.end(n.checkRoster(status.Roster))
 	}
 	if was.roster != now.roster || was.Role != now.Role {
-		env.Signal(n.news)
+		nap.Wake(n.news)
 	}
 }
 

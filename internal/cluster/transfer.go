@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/replica"
 )
 
@@ -34,7 +34,7 @@ func (n *Node) Transfer(ctx context.Context, address string) error {
 		began := time.Now()
 		n.update(func() { n.yielding = true })
 		defer n.update(func() { n.yielding = false })
-		_ = env.Sleep(ctx, yieldNotice)
+		_ = nap.For(ctx, yieldNotice)
 		if err := t.replica.Load().Yield(ctx, heir.ID); errors.Is(err, replica.ErrNoHeir) {
 			return fmt.Errorf("%w: %w", ErrRefused, err)
 		} else if err != nil {

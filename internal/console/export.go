@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func exportMessages(v *visit) error {
@@ -18,7 +18,7 @@ func exportMessages(v *visit) error {
 
 func exportDeadLetters(v *visit) error {
 	group := v.r.PathValue("group")
-	return v.export(group+"-dead-letters", broker.DeadLetterTopic(group), deadLetterListing)
+	return v.export(group+"-dead-letters", naming.DeadLetterTopic(group), deadLetterListing)
 }
 
 // endOf returns a time after all that a topic has now.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func groupListing(v *visit, query url.Values) listing[admin.Group] {
@@ -86,7 +86,7 @@ func showGroup(v *visit) error {
 	readers := g.addMembers(valuesOf(members))
 	for _, lag := range valuesOf(lags) {
 		for _, q := range lag.Queues {
-			if q.Max == 0 && q.Topic == broker.RetryTopic(g.Name) {
+			if q.Max == 0 && q.Topic == naming.RetryTopic(g.Name) {
 				continue
 			}
 			delay := time.Duration(q.LagMillis) * time.Millisecond
@@ -106,7 +106,7 @@ func showGroup(v *visit) error {
 }
 
 func isRetry(topic string) int {
-	if broker.IsGroupTopic(topic) {
+	if naming.IsGroupTopic(topic) {
 		return 1
 	}
 	return 0
@@ -131,7 +131,7 @@ func (g *groupView) addMembers(lists []admin.MemberList) map[place]string {
 			if at, listed := listedAt[m.ClientID]; listed && g.Online[at].Broker != m.Broker {
 				g.Online[at].InFlight += m.InFlight
 			} else {
-				m.Subscriptions = slices.DeleteFunc(m.Subscriptions, func(s admin.Subscription) bool { return s.Topic == broker.RetryTopic(g.Name) })
+				m.Subscriptions = slices.DeleteFunc(m.Subscriptions, func(s admin.Subscription) bool { return s.Topic == naming.RetryTopic(g.Name) })
 				listedAt[m.ClientID], g.Online = len(g.Online), append(g.Online, m)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -145,7 +145,7 @@ func redeliveryForm(v *visit) error {
 		return err
 	}
 	view := redeliveryView{Message: m}
-	if !broker.IsGroupTopic(m.Topic) {
+	if !naming.IsGroupTopic(m.Topic) {
 		topic, err := admin.Get[admin.Topic](v.ctx, c, admin.Path("topics", m.Topic), nil)
 		if view.Groups = topic.Groups; err != nil {
 			return err

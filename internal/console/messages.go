@@ -8,7 +8,7 @@ import (
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func oldestFirst(a, b admin.Message) int { return a.Stored.Compare(b.Stored) }
@@ -48,7 +48,7 @@ func messageListing(v *visit) (listing[admin.Message], error) {
 }
 
 func (v *visit) oldestFirst() bool {
-	return v.field("key")+v.field("id") == "" && (v.field("order") == "oldest" || broker.IsDeadLetterTopic(v.field("topic")))
+	return v.field("key")+v.field("id") == "" && (v.field("order") == "oldest" || naming.IsDeadLetterTopic(v.field("topic")))
 }
 
 type browserView struct {

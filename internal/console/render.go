@@ -11,7 +11,7 @@ import (
 	"github.com/zeebo/xxh3"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 //go:embed templates assets
@@ -33,7 +33,7 @@ func (l *language) parsePages() *template.Template {
 		"joined":       joined,
 		"kept":         func(q admin.Queue) int64 { return q.Max - q.Min },
 		"list":         func(values ...any) []any { return values },
-		"isGroupTopic": broker.IsGroupTopic,
+		"isGroupTopic": naming.IsGroupTopic,
 	}).ParseFS(files, "templates/*.html"))
 }
 

@@ -16,8 +16,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/rebalance"
 	"github.com/apogeemq/apogee/internal/share"
 	"github.com/apogeemq/apogee/internal/store"
@@ -162,7 +162,7 @@ func (c *Coordinator) account(g *group) {
 	}
 	if c.groups[g.name] = g; c.alarm.IsZero() || g.Due().Before(c.alarm) {
 		c.alarm = g.Due()
-		env.Signal(c.wake)
+		nap.Wake(c.wake)
 	}
 }
 

@@ -13,7 +13,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -167,7 +167,7 @@ func (s *shop) trade(ctx context.Context, checkout *client.Client) {
 		}
 		age := time.Since(began).Seconds()
 		perSecond := 5 + 2*math.Sin(age/9) + math.Sin(age/3)
-		if env.Sleep(ctx, time.Duration(float64(time.Second)/perSecond)) != nil {
+		if nap.For(ctx, time.Duration(float64(time.Second)/perSecond)) != nil {
 			return
 		}
 	}

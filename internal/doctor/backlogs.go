@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // abandonedAfter is how long messages wait for groups that are offline before nobody counts as reading them.
@@ -37,7 +38,7 @@ func (g *examination) findExpiring() error {
 	backlogs, divides := map[string]*backlog{}, len(g.dividing())+len(g.Kafka.Members) > 0
 	for _, lag := range g.lags {
 		// Broadcasting members keep their offsets to themselves, and dead letters outlast retention.
-		if !lag.Committed && !divides || broker.IsDeadLetterTopic(lag.Topic) {
+		if !lag.Committed && !divides || naming.IsDeadLetterTopic(lag.Topic) {
 			continue
 		}
 		if backlogs[lag.Topic] == nil {

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // dividing returns the members that share the queues, which those that broadcast do not.
@@ -21,7 +21,7 @@ func (g *examination) subscribers() (topics []string, members map[string][]group
 	members = map[string][]group.MemberReport{}
 	for _, m := range g.dividing() {
 		for topic := range m.Subscriptions {
-			if topic != broker.RetryTopic(g.name) {
+			if topic != naming.RetryTopic(g.name) {
 				members[topic] = append(members[topic], m)
 			}
 		}

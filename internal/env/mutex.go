@@ -12,11 +12,3 @@ func (m SlowMutex) Lock() { m <- struct{}{} }
 
 // Unlock implements sync.Locker.
 func (m SlowMutex) Unlock() { <-m }
-
-// Signal makes sure that a channel with room for one holds one.
-func Signal(c chan<- struct{}) {
-	select {
-	case c <- struct{}{}:
-	default:
-	}
-}

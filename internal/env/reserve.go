@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -123,9 +125,7 @@ func (r *Reserve) withRoom(op func() error) error {
 		if r.release() {
 			continue
 		}
-		select {
-		case <-time.After(roomRetry):
-		case <-r.waiting.Done():
+		if nap.For(r.waiting, roomRetry) != nil {
 			return err
 		}
 	}

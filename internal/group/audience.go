@@ -6,6 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 const (
@@ -52,7 +53,7 @@ func (g *state) findAudiences() {
 			a.kinds = append(a.kinds, s.speaker.Subscriptions)
 			a.filtersDiffer = a.filtersDiffer || subscription.Expression != first.speaker.Subscriptions[topic].Expression
 			// Retries have no order to keep.
-			a.shared = a.shared || s.cohort != first.cohort && (!g.inOrder || topic == RetryPrefix+g.name)
+			a.shared = a.shared || s.cohort != first.cohort && (!g.inOrder || topic == naming.RetryTopic(g.name))
 		}
 	}
 }
@@ -140,6 +141,6 @@ func (v *Verdict) Judge(group, topic string, p message.Properties) Interest {
 
 // IsRetryTopic reports whether a topic holds a group's retries.
 func IsRetryTopic(group, topic string) bool {
-	name, found := strings.CutPrefix(topic, RetryPrefix)
+	name, found := strings.CutPrefix(topic, naming.RetryPrefix)
 	return found && name == group
 }

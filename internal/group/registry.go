@@ -17,8 +17,6 @@ import (
 const (
 	// Timeout is how long a member lasts without a heartbeat. Clients send one every 30 s.
 	Timeout = 120 * time.Second
-	// RetryPrefix and a group's name make the name of its retry topic.
-	RetryPrefix = "%RETRY%"
 )
 
 // Registry holds all groups. It is safe for concurrent use.

@@ -12,6 +12,7 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 const (
@@ -48,7 +49,7 @@ type client struct {
 // enter returns the client that makes a call, which must end with leave.
 func (c *call) enter() (*client, error) {
 	id := header(c.ctx, headerClientID)
-	if err := broker.CheckClientID(id); err != nil {
+	if err := naming.CheckClientID(id); err != nil {
 		return nil, refuse(pb.Code_CLIENT_ID_REQUIRED, "in the header %s: %v", headerClientID, err)
 	}
 	conn := c.conn

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // fullName returns the name that a classic client with the same namespace would use.
@@ -14,7 +15,7 @@ func fullName(namespace, name string) string {
 		return name
 	}
 	kind := ""
-	if broker.IsGroupTopic(name) { // %RETRY%group and %DLQ%group keep their kind in front.
+	if naming.IsGroupTopic(name) { // %RETRY%group and %DLQ%group keep their kind in front.
 		end := 2 + strings.IndexByte(name[1:], '%')
 		kind, name = name[:end], name[end:]
 	}
@@ -39,10 +40,10 @@ func (c *call) namespaceOf(r *pb.Resource) string {
 
 func (c *call) topicName(r *pb.Resource) (string, error) {
 	name := fullName(c.namespaceOf(r), r.GetName())
-	return name, recode(broker.CheckTopicName(name), broker.ErrInvalid, pb.Code_ILLEGAL_TOPIC)
+	return name, recode(naming.CheckTopic(name), broker.ErrInvalid, pb.Code_ILLEGAL_TOPIC)
 }
 
 func (c *call) groupName(r *pb.Resource) (string, error) {
 	name := fullName(c.namespaceOf(r), r.GetName())
-	return name, recode(broker.CheckGroupName(name), broker.ErrInvalid, pb.Code_ILLEGAL_CONSUMER_GROUP)
+	return name, recode(naming.CheckGroup(name), broker.ErrInvalid, pb.Code_ILLEGAL_CONSUMER_GROUP)
 }

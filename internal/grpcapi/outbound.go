@@ -13,6 +13,7 @@ import (
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 const (
@@ -71,7 +72,7 @@ func (r *reader) outbound(stored message.Stored, receipt string, attempt int32) 
 	if system.BornHost == "" {
 		system.BornHost = m.BornHost.Addr().String()
 	}
-	if origin != "" && broker.IsGroupTopic(r.topic.Name) {
+	if origin != "" && naming.IsGroupTopic(r.topic.Name) {
 		system.DeadLetterQueue = &pb.DeadLetterQueue{Topic: shortName(r.namespace, origin), MessageId: system.MessageId}
 	}
 	out.setBody(&m)

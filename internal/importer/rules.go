@@ -8,12 +8,11 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 const (
-	retryPrefix      = "%RETRY%"
-	deadLetterPrefix = "%DLQ%"
-	traceTopic       = "RMQ_SYS_TRACE_TOPIC"
+	traceTopic = "RMQ_SYS_TRACE_TOPIC"
 	// onsTraces are open to all of Apogee's accounts, and were topics like any other in RocketMQ.
 	onsTraces = "rmq_sys_TRACE_DATA_"
 )
@@ -41,8 +40,8 @@ func (i *aclImport) rules(a *aclAccount, account string, isAdmin bool) (rules []
 	if err := i.readEntries(account, a.Topics, topics); err != nil {
 		return nil, err
 	}
-	maps.Copy(groups.byName, topics.cut(retryPrefix)) // RocketMQ keeps both under one key.
-	dead := grants{topics.byDefault, topics.cut(deadLetterPrefix)}
+	maps.Copy(groups.byName, topics.cut(naming.RetryPrefix)) // RocketMQ keeps both under one key.
+	dead := grants{topics.byDefault, topics.cut(naming.DeadLetterPrefix)}
 
 	if isAdmin {
 		rules = append(rules, auth.Rule{Actions: auth.Create | auth.Administer, Kinds: auth.Topics | auth.Groups, Pattern: "*"})
@@ -118,13 +117,13 @@ func (i *aclImport) closeDeadLetters(account string, dead, groups grants) (rules
 	}
 	for _, group := range opened {
 		if closesAll {
-			i.leave(i.file, account+": "+deadLetterPrefix+group, fmt.Sprintf("a denial has no exceptions; to open all dead letters, remove the rule %q", rules[0]))
+			i.leave(i.file, account+": "+naming.DeadLetterTopic(group), fmt.Sprintf("a denial has no exceptions; to open all dead letters, remove the rule %q", rules[0]))
 		} else if !groups.reads(group) {
-			i.leave(i.file, account+": "+deadLetterPrefix+group, needsGroup)
+			i.leave(i.file, account+": "+naming.DeadLetterTopic(group), needsGroup)
 		}
 	}
 	if dead.reads("*") && !groups.reads("*") {
-		i.leave(i.file, account+": defaultTopicPerm on "+deadLetterPrefix+" topics", needsGroup)
+		i.leave(i.file, account+": defaultTopicPerm on "+naming.DeadLetterPrefix+" topics", needsGroup)
 	}
 	return rules
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // noEpoch is every leader epoch. What a consumer has read is committed, and no
@@ -109,7 +110,7 @@ func (s *session) metadata(request *kmsg.MetadataRequest) {
 
 // findTopic can also give the future shape of a topic that its first record would make, as a route does.
 func (s *session) findTopic(name string, orFuture bool) (*broker.Topic, error) {
-	if err := broker.CheckTopicName(name); err != nil {
+	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	if err := s.allow(auth.OnTopic(auth.See, name)); err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // unstated leaves a number to the broker.
@@ -23,7 +24,7 @@ var errAssignment = coded{invalidReplicaAssignment, errors.New("every member of 
 
 // mayChange comes before a look at the topic, which a follower may not have yet.
 func (s *session) mayChange(action auth.Action, topic string) error {
-	if err := broker.CheckTopicName(topic); err != nil {
+	if err := naming.CheckTopic(topic); err != nil {
 		return err
 	}
 	if err := s.allow(auth.OnTopic(action, topic)); err != nil {

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // lookInterval spares the brokers, for which a look is a request for every topic.
@@ -57,7 +57,7 @@ func (s *Source) Await(ctx context.Context, w Watch) (*Backlog, error) {
 		default:
 			w.Report("nothing is left; watching %v more for producers with an old route", max(staleFor, 0).Round(time.Second))
 		}
-		if err := env.Sleep(ctx, min(lookInterval, max(w.RouteLife/2, lookInterval/10))); err != nil {
+		if err := nap.For(ctx, min(lookInterval, max(w.RouteLife/2, lookInterval/10))); err != nil {
 			return nil, err
 		}
 		last = b

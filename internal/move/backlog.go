@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -103,7 +104,7 @@ func (t *tally) covers(topic string) bool {
 func (t *tally) countAll() error {
 	var open int64
 	for name, config := range t.topics {
-		if t.covers(name) && !broker.IsGroupTopic(name) && t.offers(config) {
+		if t.covers(name) && !naming.IsGroupTopic(name) && t.offers(config) {
 			open++
 		}
 	}
@@ -134,9 +135,9 @@ func (t *tally) countQueues(topic string) error {
 		return count
 	}
 	kind, owner := Unread, ""
-	if group, is := strings.CutPrefix(topic, broker.RetryTopic("")); is {
+	if group, is := strings.CutPrefix(topic, naming.RetryTopic("")); is {
 		kind, owner = Retries, group
-	} else if group, is := strings.CutPrefix(topic, broker.DeadLetterTopic("")); is {
+	} else if group, is := strings.CutPrefix(topic, naming.DeadLetterTopic("")); is {
 		kind, owner = DeadLetters, group
 	}
 	if among(t.IgnoreGroups, owner) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // copiedAtOnce lets changes share their syncs.
@@ -139,7 +140,7 @@ func (t *topic) plan(name string, holdings []admin.Answer[holding]) *TopicCopy {
 		c.failIf(t.obstacle)
 	case lacking:
 		c.Result = Created
-		c.failIf(broker.CheckTopicName(name))
+		c.failIf(naming.CheckTopic(name))
 	}
 	return c
 }

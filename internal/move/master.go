@@ -9,8 +9,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/remoting"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -108,7 +108,7 @@ func (m *master) isSystemTopic(name string) bool {
 }
 
 func (m *master) isForApplications(topic string) bool {
-	return !m.isSystemTopic(topic) && !broker.IsGroupTopic(topic)
+	return !m.isSystemTopic(topic) && !naming.IsGroupTopic(topic)
 }
 
 // offers reports whether routes lead producers to a topic on this master.

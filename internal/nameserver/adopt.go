@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -17,10 +18,8 @@ const (
 // made without one, as by mqadmin, so that the list outlasts the name servers.
 func (r *Registrar) adoptLayouts(ctx context.Context) {
 	for {
-		select {
-		case <-ctx.Done():
+		if nap.For(ctx, adoptInterval) != nil {
 			return
-		case <-time.After(adoptInterval):
 		}
 		if !leads(r.Group.View()) {
 			continue

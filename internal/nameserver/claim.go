@@ -9,10 +9,10 @@ import (
 	"net/netip"
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/caller"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -142,7 +142,7 @@ func (r *Registrar) register(c *caller.Conn, own claim, counter int64, topics, t
 			continue
 		}
 		// A consumer hands a message back where it got it, and keys move only in a resize.
-		if own.draining && !broker.IsGroupTopic(name) && !s.Ordered {
+		if own.draining && !naming.IsGroupTopic(name) && !s.Ordered {
 			s.Permissions &^= wire.PermitWrite
 		}
 		body.Config.Topics[name] = namedShare{name, s}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -84,15 +85,9 @@ func (r *Registrar) followTopics(ctx context.Context) {
 		}
 		count := r.refresh()
 		for _, l := range r.links {
-			select {
-			case l.changed <- struct{}{}:
-			default:
-			}
+			nap.Wake(l.changed)
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(roundGap + time.Duration(count)*gapPerTopic):
-		}
+		_ = nap.For(ctx, roundGap+time.Duration(count)*gapPerTopic)
 	}
 }
 

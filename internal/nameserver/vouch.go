@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/caller"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/signed"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -49,7 +49,7 @@ func (l *link) keepVouching(ctx context.Context) error {
 		defer close(ended)
 		_, _ = c.AwaitReply() // None comes, so this serves until the connection ends.
 		c.Socket.Close()
-		env.Signal(l.lost)
+		nap.Wake(l.lost)
 	}()
 	return nil
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -74,7 +74,7 @@ func (c *client) follow(next *course) {
 	c.nextDial, c.pause, c.trouble = time.Time{}, 0, nil
 }
 
-func (c *client) signal() { env.Signal(c.progress) }
+func (c *client) signal() { nap.Wake(c.progress) }
 
 func (c *client) wake() {
 	c.signal()

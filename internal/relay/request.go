@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -58,7 +59,7 @@ func recognisable(send *wire.Frame) bool {
 	if send.Code == wire.SendMessage {
 		topic, properties, batch = send.Field("topic"), send.Field("properties"), send.Field("batch")
 	}
-	if send.IsOneWay() || bytes.HasPrefix(topic, []byte("%RETRY%")) {
+	if send.IsOneWay() || bytes.HasPrefix(topic, []byte(naming.RetryPrefix)) {
 		return false
 	}
 	hasNoID := func(m message.Message) bool { return len(m.Properties.Get(message.PropertyUniqueID)) == 0 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -104,7 +104,7 @@ func (s *streams) steer(view *cluster.View) {
 	}
 	if close(last.replaced); !sameEnd {
 		s.running.Go(func() {
-			_ = env.Sleep(s.open, lastReplies)
+			_ = nap.For(s.open, lastReplies)
 			last.end()
 		})
 	}

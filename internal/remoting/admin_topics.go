@@ -9,6 +9,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -170,7 +171,7 @@ func (s *session) listTopics(request *wire.Frame) error {
 func (s *session) listSystemTopics(request *wire.Frame) error {
 	return s.report(request, func() (transport.Answer, error) {
 		names := slices.DeleteFunc(append([]string{}, s.broker.Topics()...), func(name string) bool {
-			return s.broker.IsForApplications(name) || broker.IsGroupTopic(name) || !s.seesTopic(name)
+			return s.broker.IsForApplications(name) || naming.IsGroupTopic(name) || !s.seesTopic(name)
 		})
 		return transport.JSON(object{"topicList": names}), nil
 	})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -41,7 +42,7 @@ type assignment struct {
 // isPopRetryTopic reports whether RocketMQ would keep a group's per-message retries under
 // a name. Another group's retry topic may look the same, which no client has cause to read.
 func isPopRetryTopic(group, topic string) bool {
-	rest, found := strings.CutPrefix(topic, broker.RetryTopic(group))
+	rest, found := strings.CutPrefix(topic, naming.RetryTopic(group))
 	return found && len(rest) > 1 && (rest[0] == '_' || rest[0] == '+')
 }
 

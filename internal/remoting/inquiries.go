@@ -4,6 +4,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -91,10 +92,7 @@ func (q *inquiries) wake(selects func(group string) bool) {
 	defer q.mu.Unlock()
 	for again, group := range q.waiting {
 		if selects(group) {
-			select {
-			case again <- struct{}{}:
-			default:
-			}
+			nap.Wake(again)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -56,7 +57,7 @@ func (s *session) popClient() string {
 
 // inBackground answers a request about a group with what a goroutine makes of it.
 func (s *session) inBackground(request wire.Header, group string, serve func(context.Context) result) error {
-	if err := broker.CheckGroupName(group); err != nil {
+	if err := naming.CheckGroup(group); err != nil {
 		return err
 	}
 	p := &s.pops

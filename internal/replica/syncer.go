@@ -5,8 +5,8 @@ import (
 
 	pb "go.etcd.io/raft/v3/raftpb"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // syncer syncs the log on a goroutine of its own, back to back for as long as
@@ -49,7 +49,7 @@ func (s *syncer) syncWaiting() {
 		s.done = append(s.done, responses...)
 	}
 	s.mu.Unlock()
-	env.Signal(s.synced)
+	nap.Wake(s.synced)
 }
 
 // hold returns responses through take, once all that has been written is durable.
@@ -57,7 +57,7 @@ func (s *syncer) hold(responses []*pb.Message) {
 	s.mu.Lock()
 	s.waiting = append(s.waiting, responses...)
 	s.mu.Unlock()
-	env.Signal(s.wake)
+	nap.Wake(s.wake)
 }
 
 func (s *syncer) take() (responses []*pb.Message, err error) {

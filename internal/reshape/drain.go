@@ -12,6 +12,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // orderedAtOnce keeps a step's layouts and readers within the size of a request.
@@ -85,7 +86,7 @@ func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered
 	// A route may also have brokers of another cluster, such as RocketMQ's during a move.
 	alone := len(c.Groups) == 1
 	var homeless []string
-	for topics := range slices.Chunk(slices.DeleteFunc(state.Topics, broker.IsGroupTopic), admin.MaxReshaped) {
+	for topics := range slices.Chunk(slices.DeleteFunc(state.Topics, naming.IsGroupTopic), admin.MaxReshaped) {
 		shares, err := post[map[string]broker.Share](ctx, g, "shares", admin.TopicNames{Topics: topics})
 		if err != nil {
 			return nil, err

@@ -15,7 +15,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const pollInterval = time.Second
@@ -110,7 +110,7 @@ func (c *Cluster) await(ctx context.Context, patience time.Duration, check func(
 			return err
 		}
 		c.Report("waiting: %v", err)
-		if err := env.Sleep(ctx, pollInterval); err != nil {
+		if err := nap.For(ctx, pollInterval); err != nil {
 			return err
 		}
 	}
@@ -123,7 +123,7 @@ func (c *Cluster) outlastRoutes(ctx context.Context, since time.Time) error {
 			return nil
 		}
 		c.Report("waiting %v for clients to fetch the new route", left.Round(time.Second))
-		if err := env.Sleep(ctx, min(left, pollInterval)); err != nil {
+		if err := nap.For(ctx, min(left, pollInterval)); err != nil {
 			return err
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -85,10 +86,8 @@ func (s *Server) startAccess(v *service, b *broker.Broker) error {
 	v.background(b.KeepAudit)
 	v.background(func(ctx context.Context) {
 		for len(a.waiting) > 0 && !s.adopt(b) {
-			select {
-			case <-ctx.Done():
+			if nap.For(ctx, adoptEvery) != nil {
 				return
-			case <-time.After(adoptEvery):
 			}
 		}
 		a.waiting = nil

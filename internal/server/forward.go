@@ -10,7 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/door"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/relay"
 )
 
@@ -61,7 +61,7 @@ func whenDeposed(ctx context.Context, group cluster.Group, v *cluster.View, give
 		case <-v.Changed:
 		}
 	}
-	if env.Sleep(ctx, lastAnswers) == nil {
+	if nap.For(ctx, lastAnswers) == nil {
 		giveUp()
 	}
 }

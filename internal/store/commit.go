@@ -4,7 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // Commit is the outcome of one entry. A nil Commit has already succeeded.
@@ -59,7 +59,7 @@ func (s *Store) ChangeAndWait(decide func(*Draft) error) error {
 
 func (c *Commit) hurry() {
 	if c.wanted.Store(true); !c.signalled.Swap(true) {
-		env.Signal(c.wake)
+		nap.Wake(c.wake)
 	}
 }
 

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"math"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -211,7 +211,7 @@ func (s *Store) noteArrivals() {
 			a.any, a.earliest = true, at
 		}
 		if h.Due < s.applying.time+DueSoon {
-			env.Signal(a.soon)
+			nap.Wake(a.soon)
 		}
 	}
 	s.applying.holds = s.applying.holds[:0]

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // keeper does the slow file work that follows a seal or a trim, off the path of sends.
@@ -46,7 +47,7 @@ func (k *keeper) start(s *Store) {
 
 func (k *keeper) saveIndex(segment uint64) {
 	k.unsaved <- segment
-	env.Signal(k.sealed)
+	nap.Wake(k.sealed)
 }
 
 func (k *keeper) stop() {

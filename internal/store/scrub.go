@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // The scrubber reads about 8 MB/s, and starts over once a day at most.
@@ -19,7 +19,7 @@ const (
 // Scrub verifies closed segments slowly until ctx ends, and logs damage, so that
 // it is known before a consumer needs those messages.
 func (s *Store) Scrub(ctx context.Context) {
-	for wait := scrubDelay; env.Sleep(ctx, wait) == nil; wait = scrubEvery {
+	for wait := scrubDelay; nap.For(ctx, wait) == nil; wait = scrubEvery {
 		s.mu.RLock()
 		segments := s.closed // Its elements never change.
 		s.mu.RUnlock()
@@ -31,7 +31,7 @@ func (s *Store) Scrub(ctx context.Context) {
 				}
 				steps := unpaused / scrubStep
 				unpaused %= scrubStep
-				return env.Sleep(ctx, time.Duration(steps)*scrubPause)
+				return nap.For(ctx, time.Duration(steps)*scrubPause)
 			})
 			if ctx.Err() != nil {
 				return

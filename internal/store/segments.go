@@ -3,8 +3,8 @@ package store
 import (
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // maxSegmentWork bounds the memory of the active segment's index and the time to
@@ -127,6 +127,6 @@ func (s *Store) trim(keep uint64) error {
 		batch.Delete(segmentsKey.Number(oldest.Number))
 		s.closedSize -= oldest.Size
 	}
-	env.Signal(s.keeper.trimmed)
+	nap.Wake(s.keeper.trimmed)
 	return nil
 }

@@ -6,9 +6,9 @@ import (
 	"io"
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/frame"
 	"github.com/apogeemq/apogee/internal/log"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -73,7 +73,7 @@ func (s *Snapshot) pin(first uint64) {
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
 	s.first = first
-	env.Signal(s.store.keeper.trimmed)
+	nap.Wake(s.store.keeper.trimmed)
 }
 
 // sendSegment looks for damage first, since only this end can have it mended.
@@ -93,7 +93,7 @@ func (s *Snapshot) Release() {
 	s.store.mu.Lock()
 	defer s.store.mu.Unlock()
 	delete(s.store.pins, s)
-	env.Signal(s.store.keeper.trimmed)
+	nap.Wake(s.store.keeper.trimmed)
 }
 
 // LastTime returns the store time of the newest entry that is applied.

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/index"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // topic is an applied topic. A change replaces its Topic, so readers may keep one.
@@ -117,7 +117,7 @@ func (s *Store) putTopic(changed Topic) {
 		t.queues = append(t.queues, &queue{id: index.QueueOf(t.ID, number), topic: t})
 	}
 	s.wakeTopic(t)
-	env.Signal(s.topicsChanged)
+	nap.Wake(s.topicsChanged)
 }
 
 func (s *Store) deleteTopic(name string) {
@@ -131,5 +131,5 @@ func (s *Store) deleteTopic(name string) {
 	s.stateBatch().DeletePrefix(topicPrefix(minimumsKey, t.ID))
 	s.stateBatch().DeletePrefix(topicPrefix(sequencesKey, t.ID))
 	s.wakeTopic(t)
-	env.Signal(s.topicsChanged)
+	nap.Wake(s.topicsChanged)
 }

@@ -3,6 +3,8 @@ package trace
 import (
 	"strings"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // Facts are what one broker group knows about a key or an id.
@@ -29,17 +31,13 @@ type Copy struct {
 }
 
 // The topics that belong to a group.
-const (
-	retryPrefix      = "%RETRY%"
-	deadLetterPrefix = "%DLQ%"
-)
 
 // owner returns the group whose retry or dead letter this is, if any.
 func (c *Copy) owner() (group string, dead bool) {
-	if group, found := strings.CutPrefix(c.Place.Topic, retryPrefix); found {
+	if group, found := strings.CutPrefix(c.Place.Topic, naming.RetryPrefix); found {
 		return group, false
 	}
-	if group, found := strings.CutPrefix(c.Place.Topic, deadLetterPrefix); found {
+	if group, found := strings.CutPrefix(c.Place.Topic, naming.DeadLetterPrefix); found {
 		return group, true
 	}
 	return "", false
@@ -49,6 +47,9 @@ func (c *Copy) wasHeld() bool { return c.Place.Offset < 0 }
 
 // isStray reports whether it stands for a send that stored nothing.
 func (c *Copy) isStray() bool { return c.Status == Duplicate || c.Status == Refused }
+
+// Nobody writes the traces where there are no accounts. No account's name starts so.
+const Nobody = "-"
 
 // Report is a client's record, with the trace message that brought it.
 type Report struct {

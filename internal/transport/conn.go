@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/door"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -152,7 +152,7 @@ func (c *Conn) readMore(need int) error {
 func (c *Conn) interruptRead() {
 	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
 	if c.sequence != nil {
-		env.Signal(c.sequence.interrupted)
+		nap.Wake(c.sequence.interrupted)
 	}
 }
 

@@ -22,7 +22,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/sim/client"
 	"github.com/apogeemq/apogee/internal/sim/history"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -77,7 +77,7 @@ func besiege(t *testing.T, dir string) {
 	b.openIdleConnections()
 	idle := b.anonymousMemory()
 	running.Go(func() {
-		for env.Sleep(ctx, 10*time.Millisecond) == nil {
+		for nap.For(ctx, 10*time.Millisecond) == nil {
 			if used, err := anonymousMemory(b.PID()); err == nil {
 				peak.Store(max(peak.Load(), used))
 			}
@@ -169,7 +169,7 @@ func (s badSender) repeat(ctx context.Context, number int, attempts *atomic.Int6
 			attempts.Add(1)
 			s.misuse(ctx, conn, from)
 		}
-		_ = env.Sleep(ctx, 250*time.Millisecond)
+		_ = nap.For(ctx, 250*time.Millisecond)
 	}
 }
 
@@ -183,9 +183,9 @@ func (s badSender) misuse(ctx context.Context, conn net.Conn, from netip.Addr) {
 		}
 	}
 	for piece := range slices.Chunk(s.bytes, cmp.Or(s.piece, len(s.bytes))) {
-		if _, err := conn.Write(piece); err != nil || env.Sleep(ctx, s.pause) != nil {
+		if _, err := conn.Write(piece); err != nil || nap.For(ctx, s.pause) != nil {
 			return
 		}
 	}
-	_ = env.Sleep(ctx, s.linger)
+	_ = nap.For(ctx, s.linger)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/frame"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // GroupConfig says how to run a replicated broker group. Its members listen on
@@ -150,9 +151,7 @@ func Leader(ctx context.Context, members ...*Member) (*Member, error) {
 		if err == nil {
 			return leader, nil
 		}
-		select {
-		case <-time.After(50 * time.Millisecond):
-		case <-ctx.Done():
+		if nap.For(ctx, 50*time.Millisecond) != nil {
 			return nil, fmt.Errorf("wait for a leader: %w: %w", ctx.Err(), err)
 		}
 	}

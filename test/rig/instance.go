@@ -12,7 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/harness"
 )
 
@@ -125,7 +125,7 @@ func (in *Instance) Settle(ctx context.Context) error {
 			break
 		}
 		previous = used
-		if err := env.Sleep(ctx, step); err != nil {
+		if err := nap.For(ctx, step); err != nil {
 			return err
 		}
 	}

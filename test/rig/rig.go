@@ -21,7 +21,7 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/prometheus/procfs"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // ByteSize is the value of a flag, such as 10GB.
@@ -117,7 +117,7 @@ func pin(ctx context.Context, pid int, cores ...string) error {
 // WatchDisk returns when ctx ends or the data outgrows its limit.
 func (f Flags) WatchDisk(ctx context.Context, dir string) error {
 	for {
-		if err := env.Sleep(ctx, time.Second); err != nil {
+		if err := nap.For(ctx, time.Second); err != nil {
 			return err
 		}
 		if used := DiskUse(dir); used > uint64(f.MaxDisk) {

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -19,10 +21,7 @@ func (s *Store) keepPruning(ctx context.Context) {
 			s.config.Log.Warn("expired dedup rows cannot be deleted, so their table grows", "table", s.config.Table, "error", err)
 		}
 		if err != nil || count < pruneRows {
-			select {
-			case <-time.After(pruneEvery):
-			case <-ctx.Done():
-			}
+			_ = nap.For(ctx, pruneEvery)
 		}
 	}
 }

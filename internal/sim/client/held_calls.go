@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/sim/history"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -20,8 +21,8 @@ const (
 // Where held messages arrive.
 var (
 	heldQueues = []Queue{{"reminders", 0}, {"reminders", 1}}
-	retryQueue = Queue{Topic: "%RETRY%" + Group}
-	deadQueue  = Queue{Topic: "%DLQ%" + Group}
+	retryQueue = Queue{Topic: naming.RetryTopic(Group)}
+	deadQueue  = Queue{Topic: naming.DeadLetterTopic(Group)}
 )
 
 // DelayLevels are the levels that the broker must have.

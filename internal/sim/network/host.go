@@ -8,6 +8,8 @@ import (
 	"slices"
 	"syscall"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 // synRetry is how often a dial tries a link that is cut.
@@ -69,9 +71,7 @@ func (h *Host) Dial(ctx context.Context, _, address string) (net.Conn, error) {
 		return nil, err
 	}
 	for h.network.isCut(h.ip, to.Addr()) {
-		select {
-		case <-time.After(synRetry):
-		case <-ctx.Done():
+		if nap.For(ctx, synRetry) != nil {
 			return nil, &net.OpError{Op: "dial", Net: "tcp", Err: ctx.Err()}
 		}
 	}

@@ -8,7 +8,7 @@ import (
 	"log"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/report"
 	"github.com/apogeemq/apogee/test/rig"
@@ -73,7 +73,7 @@ func (l *lab) idle(ctx context.Context, s rig.System) (bytes, startSeconds float
 		return 0, 0, err
 	}
 	defer in.Stop()
-	if err := env.Sleep(ctx, idleTime); err != nil {
+	if err := nap.For(ctx, idleTime); err != nil {
 		return 0, 0, err
 	}
 	m, err := in.Memory()

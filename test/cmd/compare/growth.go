@@ -14,7 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/report"
 	"github.com/apogeemq/apogee/test/rig"
 )
@@ -178,7 +178,7 @@ func sendWatchingMemory(ctx context.Context, in *rig.Instance, topic *bench.Topi
 		for {
 			m, err := in.Memory()
 			peak = max(peak, m.Anonymous)
-			if err != nil || env.Sleep(sampling, sampleInterval) != nil {
+			if err != nil || nap.For(sampling, sampleInterval) != nil {
 				sampled <- err
 				return
 			}

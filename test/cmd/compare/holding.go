@@ -11,7 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/report"
 	"github.com/apogeemq/apogee/test/rig"
 )
@@ -121,7 +121,7 @@ func (l *lab) sendThroughBurst(
 	if wait < 0 {
 		return during, 0, fmt.Errorf("the timers were taken at only %s, and fell due before the broker was at rest", report.Rate(set.Rate))
 	}
-	if err := env.Sleep(ctx, wait); err != nil {
+	if err := nap.For(ctx, wait); err != nil {
 		return during, 0, err
 	}
 

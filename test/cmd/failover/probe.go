@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"sync"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -50,7 +52,7 @@ func startProbe(ctx context.Context, running *sync.WaitGroup, name string, c sub
 	p := &probe{name: name, consumes: c.consume != nil, delivered: map[int]bool{}, awaited: map[int]time.Time{}}
 	repeat := func(step func(n int)) {
 		running.Go(func() {
-			for n := 0; pause(ctx, sendPause); n++ {
+			for n := 0; nap.For(ctx, sendPause) == nil; n++ {
 				step(n)
 			}
 		})

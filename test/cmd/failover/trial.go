@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/harness"
 )
 
@@ -120,7 +121,7 @@ func (t trial) watch(ctx context.Context, s scene) ([]outcome, error) {
 func awaitCalm(ctx context.Context, probes []*probe) error {
 	var trouble error
 	for since := time.Now(); time.Since(since) < calm; {
-		if !pause(ctx, 20*time.Millisecond) {
+		if nap.For(ctx, 20*time.Millisecond) != nil {
 			return errors.Join(ctx.Err(), trouble)
 		}
 		for _, p := range probes {
@@ -130,13 +131,4 @@ func awaitCalm(ctx context.Context, probes []*probe) error {
 		}
 	}
 	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/bench"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/report"
 )
@@ -66,10 +67,7 @@ func (f *flow) produce(ctx context.Context, perSecond float64, latencies *latenc
 	}
 	for owed, beats := 0.0, time.Tick(beat); ctx.Err() == nil && time.Now().Before(f.end); <-beats {
 		for owed += perSecond * beat.Seconds(); owed >= 1; owed-- {
-			select {
-			case turns <- struct{}{}:
-			default:
-			}
+			nap.Wake(turns)
 		}
 	}
 }

@@ -21,7 +21,7 @@ import (
 	"github.com/alecthomas/kong"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/rig"
 )
@@ -109,7 +109,7 @@ func soak(ctx context.Context, o *options, broker *harness.Apogee, flows []*flow
 			return open
 		}
 		for interval := o.Duration / sampleCount; len(samples) < sampleCount; {
-			if err := env.Sleep(ctx, time.Until(end)-interval*time.Duration(sampleCount-1-len(samples))); err != nil {
+			if err := nap.For(ctx, time.Until(end)-interval*time.Duration(sampleCount-1-len(samples))); err != nil {
 				return err
 			}
 			s, err := takeSample(ctx, broker, times)
@@ -120,7 +120,7 @@ func soak(ctx context.Context, o *options, broker *harness.Apogee, flows []*flow
 			log.Printf("%v; %d on their way", s, outstanding())
 		}
 		for sending.Wait(); err == nil && outstanding() > 0; {
-			err = env.Sleep(ctx, time.Second)
+			err = nap.For(ctx, time.Second)
 		}
 		return err
 	})

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/apogeemq/apogee/internal/bench"
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/load"
 )
 
@@ -125,7 +125,7 @@ func (s *Stream) Latency(ctx context.Context, config bench.LatencyConfig) (bench
 	defer messages.Stop()
 	body, run := load.Body(config.BodySize), load.Run{Limit: config.Limit, Connections: 1, SideBySide: 1}
 	return s.send(ctx, run, 0, func(ctx context.Context, c conn, t *load.Tally) error {
-		if err := env.Sleep(ctx, rand.N(config.Pause+1)); err != nil {
+		if err := nap.For(ctx, rand.N(config.Pause+1)); err != nil {
 			return err
 		}
 		return t.Time(1, func() error {

@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
-	"github.com/apogeemq/apogee/internal/env"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/test/load"
 )
 
@@ -58,7 +58,7 @@ func Open(ctx context.Context, target Target) (s *Stream, err error) {
 		if err == nil {
 			return s, nil
 		}
-		if time.Now().After(deadline) || env.Sleep(ctx, 100*time.Millisecond) != nil {
+		if time.Now().After(deadline) || nap.For(ctx, 100*time.Millisecond) != nil {
 			return nil, errors.Join(err, s.admin.Close())
 		}
 	}

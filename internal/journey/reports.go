@@ -1,4 +1,4 @@
-package broker
+package journey
 
 import (
 	"slices"
@@ -6,6 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -22,8 +23,8 @@ var traceInflater message.Inflater
 // finds them in whichever topic, and no topic has to be named as one for traces.
 func (l *lookup) addReports(m message.Stored) bool {
 	report := trace.Report{Place: l.placeOf(m), Stored: trace.TimeOf(m.StoreTime()), Host: m.Message().BornHost.String()}
-	if IsSharedTraceTopic(report.Place.Topic) {
-		report.Account = strings.TrimPrefix(string(m.Properties().Get(message.PropertyTraceWriter)), nobody)
+	if naming.IsSharedTraceTopic(report.Place.Topic) {
+		report.Account = strings.TrimPrefix(string(m.Properties().Get(message.PropertyTraceWriter)), trace.Nobody)
 	}
 	isOwn := report.Account != "" && l.seesAccount(report.Account)
 	if m.QueueOffset() == message.NotQueued || m.Properties().Get(message.PropertyTag) != nil || !isOwn && !l.sees(m) {
@@ -49,6 +50,6 @@ func (l *lookup) addReports(m message.Stored) bool {
 
 // seesAccount reports whether the caller is an account, its main account or an operator.
 func (l *lookup) seesAccount(name string) bool {
-	own, other := l.Accounts().NameOf(l.caller), auth.Account{Name: name}
-	return own == name || own == other.Owner() || l.Sees(l.caller, auth.OperateCluster)
+	own, other := l.Guard.Accounts().NameOf(l.caller), auth.Account{Name: name}
+	return own == name || own == other.Owner() || l.Guard.Sees(l.caller, auth.OperateCluster)
 }

@@ -1,15 +1,17 @@
-package broker
+package journey
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"math"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -28,13 +30,13 @@ const (
 
 // lookup gathers the facts about one key that a caller may see.
 type lookup struct {
-	*Broker
+	*Finder
 	caller    *auth.Caller
 	key       []byte
 	past      store.Chronicle
 	pastSince int64
 
-	stubs             []stub
+	stubs             []history.Stub
 	readsLeft         map[uint32]int      // By topic.
 	readers           map[string][]string // By topic.
 	groups            map[string]trace.Standing
@@ -42,58 +44,58 @@ type lookup struct {
 	facts             trace.Facts
 }
 
-func (b *Broker) newLookup(caller *auth.Caller, key []byte) *lookup {
-	l := &lookup{Broker: b, caller: caller, key: key, readsLeft: map[uint32]int{}, readers: map[string][]string{}, groups: map[string]trace.Standing{}}
-	l.facts.Search.Broker = b.Name()
+func (f *Finder) newLookup(caller *auth.Caller, key []byte) *lookup {
+	l := &lookup{Finder: f, caller: caller, key: key, readsLeft: map[uint32]int{}, readers: map[string][]string{}, groups: map[string]trace.Standing{}}
+	l.facts.Search.Broker = f.Name
 	return l
 }
 
 // Trace returns what the caller may know of the messages with a key or an id, in any topic.
-func (b *Broker) Trace(caller *auth.Caller, key string) (trace.Facts, error) {
+func (f *Finder) Trace(caller *auth.Caller, key string) (trace.Facts, error) {
 	if key == "" || len(key) > message.MaxPropertiesSize {
-		return trace.Facts{}, fmt.Errorf("%w: a trace needs a message's key or id, of 1 to %d bytes", ErrInvalid, message.MaxPropertiesSize)
+		return trace.Facts{}, fmt.Errorf("%w: a trace needs a message's key or id, of 1 to %d bytes", refusal.ErrInvalid, message.MaxPropertiesSize)
 	}
-	facts, err := b.newLookup(caller, []byte(key)).search()
+	facts, err := f.newLookup(caller, []byte(key)).search()
 	// A hold that ended during the search has left a copy that the search may have missed.
 	if err == nil && slices.ContainsFunc(facts.Copies, func(c trace.Copy) bool {
 		return c.Status == trace.Withdrawn && !slices.ContainsFunc(facts.Copies, func(child trace.Copy) bool { return child.Parent == c.Place.Position })
 	}) {
-		return b.newLookup(caller, []byte(key)).search()
+		return f.newLookup(caller, []byte(key)).search()
 	}
 	return facts, err
 }
 
 // TraceAt is Trace for the id of the message at a position. It finds nothing if there is none.
-func (b *Broker) TraceAt(caller *auth.Caller, position int64) (trace.Facts, error) {
-	l := b.newLookup(caller, nil)
-	found, err := b.store.FindAt(position)
+func (f *Finder) TraceAt(caller *auth.Caller, position int64) (trace.Facts, error) {
+	l := f.newLookup(caller, nil)
+	found, err := f.Store.FindAt(position)
 	if found.Message != nil && l.sees(found.Message) {
-		l.stubs = append(l.stubs, stubOf(found))
+		l.stubs = append(l.stubs, history.StubOf(found))
 	}
 	if err == nil {
-		err = l.finish(store.Subject{Letter: straysByPosition, Number: uint64(position)})
+		err = l.finish(func() error { return history.StraysAt(l.past, position, l.strayAdder()) })
 	}
 	if err != nil || len(l.facts.Copies) == 0 || l.facts.Copies[0].ID == "" {
 		return l.facts, err
 	}
 	id := l.facts.Copies[0].ID
-	facts, err := b.Trace(caller, id)
+	facts, err := f.Trace(caller, id)
 	facts.ID = id
 	return facts, err
 }
 
 func (l *lookup) sees(m message.Stored) bool {
-	return l.Sees(l.caller, auth.OnTopic(auth.Subscribe, string(m.Topic())))
+	return l.Guard.Sees(l.caller, auth.OnTopic(auth.Subscribe, string(m.Topic())))
 }
 
 // mayRead keeps the messages that the caller may not see from using up the search.
 func (l *lookup) mayRead(topic uint32) bool {
 	left, known := l.readsLeft[topic]
 	if !known {
-		switch t := l.store.TopicByID(topic); {
-		case t != nil && l.Sees(l.caller, auth.OnTopic(auth.Subscribe, t.Name)):
+		switch t := l.Store.TopicByID(topic); {
+		case t != nil && l.Guard.Sees(l.caller, auth.OnTopic(auth.Subscribe, t.Name)):
 			left = math.MaxInt
-		case t == nil || IsSharedTraceTopic(t.Name):
+		case t == nil || naming.IsSharedTraceTopic(t.Name):
 			left = maxSifted
 		}
 	}
@@ -104,11 +106,11 @@ func (l *lookup) mayRead(topic uint32) bool {
 func (l *lookup) search() (trace.Facts, error) {
 	var failed error
 	var last int64
-	reach, err := l.store.EachWithKey(l.key, l.mayRead, func(found store.Found) bool {
+	reach, err := l.Store.EachWithKey(l.key, l.mayRead, func(found store.Found) bool {
 		if !l.addReports(found.Message) && l.sees(found.Message) {
 			var readers []string
 			readers, failed = l.readersOf(string(found.Message.Topic()))
-			l.stubs, l.copies, l.standings = append(l.stubs, stubOf(found)), l.copies+1, l.standings+len(readers)
+			l.stubs, l.copies, l.standings = append(l.stubs, history.StubOf(found)), l.copies+1, l.standings+len(readers)
 		}
 		if l.copies >= maxTracedCopies || l.standings >= maxTracedStandings {
 			last = found.Message.StoreTime()
@@ -117,12 +119,12 @@ func (l *lookup) search() (trace.Facts, error) {
 	})
 	l.facts.Search.Since, l.facts.Search.Cut = trace.TimeOf(cmp.Or(last, reach.Since)), reach.Cut
 	if err = cmp.Or(err, failed); err == nil {
-		err = l.finish(straySubject(l.key))
+		err = l.finish(func() error { return history.StraysWithKey(l.past, l.key, l.strayAdder()) })
 	}
 	if err == nil && !l.facts.Search.Cut {
 		var whole int64
 		whole, err = l.past.DuplicatesSince()
-		l.knowsSince(min(whole, l.clock()))
+		l.knowsSince(min(whole, l.Clock().UnixMilli()))
 	}
 	return l.facts, err
 }
@@ -135,25 +137,20 @@ func (l *lookup) knowsSince(at int64) {
 }
 
 // finish adds the history to what has been found.
-func (l *lookup) finish(strays store.Subject) error {
+func (l *lookup) finish(addStrays func() error) error {
 	queues := map[index.Queue]bool{}
 	for _, s := range l.stubs {
 		queues[index.QueueOf(s.Topic, s.Message.Queue())] = true
 	}
-	// This also proves that no other leader knows more.
-	err := l.changeAndWait(func(d *store.Draft) error {
-		l.saveSenders(d)
-		l.saveSpans(d, l.history.acts.TakeOf(func(act *trace.Act) bool { return queues[index.QueueOf(act.Topic, act.Queue)] }))
-		return nil
-	})
+	err := l.History.SaveQueues(queues)
 	if err != nil {
-		return fmt.Errorf("%w: %w", ErrUnavailable, err)
+		return fmt.Errorf("%w: %w", store.ErrReadOnly, err)
 	}
-	if l.past, err = l.store.Chronicle(); err == nil {
-		err = l.addStrays(strays)
+	if l.past, err = l.Store.Chronicle(); err == nil {
+		err = addStrays()
 	}
-	if l.pastSince = l.past.Since(); l.config.Trace.NoHistory {
-		l.pastSince = l.clock()
+	if l.pastSince = l.past.Since(); l.History.IsOff() {
+		l.pastSince = l.Clock().UnixMilli()
 	}
 	l.facts.Search.HistorySince = trace.TimeOf(l.pastSince)
 	for i := 0; i < len(l.stubs) && err == nil; i++ {
@@ -164,31 +161,17 @@ func (l *lookup) finish(strays store.Subject) error {
 	return err
 }
 
-// eachRow visits the JSON rows about a subject.
-func eachRow[V any](history store.Chronicle, subject store.Subject, visit func(V) (more bool)) error {
-	var bad error
-	err := history.About(subject, func(_ uint64, row []byte) bool {
-		var value V
-		bad = json.Unmarshal(row, &value)
-		return bad == nil && visit(value)
-	})
-	if bad != nil {
-		return fmt.Errorf("a row of the history: %w", bad)
-	}
-	return err
-}
-
-// addStrays keeps the newest. The rows come oldest first.
-func (l *lookup) addStrays(subject store.Subject) error {
+// strayAdder keeps the newest. The rows come oldest first.
+func (l *lookup) strayAdder() func(history.Stub) (more bool) {
 	logged, read := len(l.stubs), 0
-	return eachRow(l.past, subject, func(s stub) bool {
+	return func(s history.Stub) bool {
 		if read++; read > maxSifted {
 			l.facts.Search.Cut = true
-			l.knowsSince(l.clock())
+			l.knowsSince(l.Clock().UnixMilli())
 			return false
 		}
 		// A trim may have been tried more than once.
-		isKnown := func(other stub) bool {
+		isKnown := func(other history.Stub) bool {
 			return other.Status != trace.Duplicate && other.Message.Position() == s.Message.Position()
 		}
 		if !l.sees(s.Message) || l.key != nil && !s.Message.Properties().Labels().Has(l.key) || s.Status == trace.Expired && slices.ContainsFunc(l.stubs, isKnown) {
@@ -199,5 +182,5 @@ func (l *lookup) addStrays(subject store.Subject) error {
 			l.knowsSince(l.stubs[logged].Message.StoreTime())
 		}
 		return true
-	})
+	}
 }

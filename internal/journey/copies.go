@@ -1,20 +1,22 @@
-package broker
+package journey
 
 import (
 	"cmp"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
 func (l *lookup) placeOf(m message.Stored) trace.Place {
-	return trace.Place{Broker: l.Name(), Topic: string(m.Topic()), Queue: m.Queue(), Offset: m.QueueOffset(), Position: m.Position()}
+	return trace.Place{Broker: l.Name, Topic: string(m.Topic()), Queue: m.Queue(), Offset: m.QueueOffset(), Position: m.Position()}
 }
 
-func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
+func (l *lookup) describe(s *history.Stub) (c trace.Copy, err error) {
 	m, labels := s.Message.Message(), s.Message.Properties().Labels()
 	c = trace.Copy{
 		Message: trace.Message{
@@ -24,12 +26,12 @@ func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
 		Stored: trace.TimeOf(s.Message.StoreTime()), Parent: m.Parent, Retries: int(m.Reconsumes),
 		Transactional: m.SysFlag&(message.FlagHalf|message.FlagCommitted) != 0, Diverted: m.Properties.Get(group.PropertyDiverted) != nil,
 	}
-	if origin := m.Properties.Get(group.PropertyRetryTopic); origin != nil && isGroupTopic(c.Topic) {
+	if origin := m.Properties.Get(group.PropertyRetryTopic); origin != nil && naming.IsGroupTopic(c.Topic) {
 		c.Topic = string(origin)
 	}
 	// By the time of a copy, another client may have the address.
 	if c.Sender.Host = m.BornHost.String(); m.Parent == 0 {
-		c.Sender, err = senderAt(l.past, c.Sender.Host, s.Message.StoreTime())
+		c.Sender, err = history.SenderAt(l.past, c.Sender.Host, s.Message.StoreTime())
 	}
 	if !l.seesAccount(c.Sender.Account) {
 		c.Sender.Account = ""
@@ -46,8 +48,8 @@ func (l *lookup) describe(s *stub) (c trace.Copy, err error) {
 }
 
 // addFate adds what has happened to a message since it was stored.
-func (l *lookup) addFate(c *trace.Copy, s *stub) error {
-	err := eachRow(l.past, store.Subject{Letter: notesByPosition, Number: uint64(c.Place.Position)}, func(step trace.Step) bool {
+func (l *lookup) addFate(c *trace.Copy, s *history.Stub) error {
+	err := history.Notes(l.past, c.Place.Position, func(step trace.Step) bool {
 		c.Steps = append(c.Steps, step)
 		return len(c.Steps) < maxTracedSteps
 	})
@@ -56,7 +58,7 @@ func (l *lookup) addFate(c *trace.Copy, s *stub) error {
 		return err
 	case s.Status == trace.Expired:
 		c.Steps = append(c.Steps, s.Step)
-	case l.store.TopicByID(s.Topic) == nil:
+	case l.Store.TopicByID(s.Topic) == nil:
 		c.Status = trace.Deleted
 		return nil
 	case c.Place.Offset == message.NotQueued:
@@ -69,7 +71,7 @@ func (l *lookup) addFate(c *trace.Copy, s *stub) error {
 }
 
 func (l *lookup) addHold(c *trace.Copy) error {
-	switch h, held, err := store.HeldAt(l.store, c.Place.Position); {
+	switch h, held, err := store.HeldAt(l.Store, c.Place.Position); {
 	case !held:
 		c.Status = trace.Withdrawn
 		return err
@@ -89,7 +91,7 @@ func (l *lookup) addOriginal(c *trace.Copy) error {
 	if at < 0 {
 		return nil
 	}
-	found, err := l.store.FindAt(c.Steps[at].Place.Position)
+	found, err := l.Store.FindAt(c.Steps[at].Place.Position)
 	if c.Steps[at].Place = (trace.Place{}); found.Message != nil {
 		c.Original, c.Steps[at].Place = string(found.Message.Properties().Get(message.PropertyUniqueID)), l.placeOf(found.Message)
 	}

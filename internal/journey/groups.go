@@ -1,4 +1,4 @@
-package broker
+package journey
 
 import (
 	"cmp"
@@ -7,21 +7,20 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/filter"
-	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
-	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // seesGroup asks for the right that shows its retries, without which an outcome could be wrong.
 func (l *lookup) seesGroup(name string) bool {
-	return l.Sees(l.caller, auth.OnGroup(auth.Subscribe, name))
+	return l.Guard.Sees(l.caller, auth.OnGroup(auth.Subscribe, name))
 }
 
 func (l *lookup) readersOf(topic string) (readers []string, err error) {
 	readers, known := l.readers[topic]
 	if !known {
-		readers, err = l.Readers(topic)
+		readers, err = l.Groups.Readers(topic)
 		readers = slices.DeleteFunc(readers, func(name string) bool { return !l.seesGroup(name) })
 		l.readers[topic] = readers
 	}
@@ -37,7 +36,7 @@ type recorded struct {
 }
 
 // groupsOf says where a queued message stands with each group that reads its topic, or has read it.
-func (l *lookup) groupsOf(s *stub) (groups []trace.Group, err error) {
+func (l *lookup) groupsOf(s *history.Stub) (groups []trace.Group, err error) {
 	steps, err := l.recordedSteps(s)
 	if err != nil {
 		return nil, err
@@ -58,7 +57,7 @@ func (l *lookup) groupsOf(s *stub) (groups []trace.Group, err error) {
 	return groups, nil
 }
 
-func (l *lookup) recordedSteps(s *stub) (byGroup map[string][]recorded, err error) {
+func (l *lookup) recordedSteps(s *history.Stub) (byGroup map[string][]recorded, err error) {
 	byGroup = map[string][]recorded{}
 	var bad error
 	count, offset := 0, s.Message.QueueOffset()
@@ -97,48 +96,36 @@ func stepOf(span *trace.Span, m message.Stored, order uint64, from, until int64)
 	return r
 }
 
-func (l *lookup) standingOf(name string, s *stub, steps []recorded) (trace.Standing, error) {
-	standing, m := l.membersOf(name), s.Message
-	topic := string(m.Topic())
-	subscription, _, err := store.Subscriptions.Get(l.store, subscriptionKey(name, topic))
+func (l *lookup) standingOf(name string, s *history.Stub, steps []recorded) (trace.Standing, error) {
+	standing, m := l.presenceOf(name), s.Message
+	mark, err := l.Groups.Bookmark(name, string(m.Topic()), s.Topic, m.Queue())
 	if err != nil {
 		return standing, err
 	}
-	at, committed, err := store.Offsets.Get(l.store, store.OffsetsOf(name, s.Topic).Number(uint64(m.Queue())))
-	if err != nil {
-		return standing, err
-	}
-	if !committed && Start(subscription.Start) == StartLast {
-		at, err = l.OffsetAt(topic, m.Queue(), subscription.Since)
-	}
+	at := mark.Offset
 	if standing.Expired = slices.Contains(s.Unread, name); standing.Expired {
 		at = m.QueueOffset() // It may have been moved on since.
-	} else if first, _ := l.MinOffset(topic, m.Queue()); at < first && first <= m.QueueOffset() {
-		at = first
+	} else if at < mark.First && mark.First <= m.QueueOffset() {
+		at = mark.First
 	}
-	standing.Untold = l.kafka.IsUntold(name, topic, m.Queue())
-	standing.Ahead, standing.Committed = m.QueueOffset()-at, committed
-	standing.BeforeStart = Start(subscription.Start) == StartLast && m.StoreTime() < subscription.Since && (!committed || l.pastSince <= subscription.Since)
+	standing.Untold = mark.Untold
+	standing.Ahead, standing.Committed = m.QueueOffset()-at, mark.Committed
+	standing.BeforeStart = mark.SkipsOlder && m.StoreTime() < mark.Since && (!mark.Committed || l.pastSince <= mark.Since)
 
 	slices.SortStableFunc(steps, func(a, b recorded) int { return cmp.Or(a.Time.Compare(b.Time), cmp.Compare(a.order, b.order)) })
 	for _, step := range steps {
 		standing.Steps = append(standing.Steps, step.Step)
-		if step.Kind == trace.StepStarted && max(step.wholeSince, l.pastSince) <= max(m.StoreTime(), subscription.Since) {
+		if step.Kind == trace.StepStarted && max(step.wholeSince, l.pastSince) <= max(m.StoreTime(), mark.Since) {
 			standing.BeforeStart = true
 		}
 	}
-	return standing, err
+	return standing, nil
 }
 
-// membersOf returns the part of a group's standing that is the same for all messages.
-func (l *lookup) membersOf(name string) trace.Standing {
+func (l *lookup) presenceOf(name string) trace.Standing {
 	standing, known := l.groups[name]
 	if !known {
-		members := l.members.Report(name).Members
-		standing = trace.Standing{
-			Group: name, Paused: l.groupConfig(name).Paused, Offline: l.MemberCount(name) == 0,
-			Broadcast: slices.ContainsFunc(members, func(m group.MemberReport) bool { return m.Broadcast }),
-		}
+		standing = l.Groups.Presence(name)
 		l.groups[name] = standing
 	}
 	return standing

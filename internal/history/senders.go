@@ -1,4 +1,4 @@
-package broker
+package history
 
 import (
 	"cmp"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -50,25 +51,31 @@ type senderRow struct {
 
 type pendingSender struct {
 	senderRow
-	from  Producer
-	saved bool
+	clientID func() string
+	saved    bool
 }
 
-// notedSender is what a Send that is used again has had recorded.
-type notedSender struct {
+// LastSender is what a connection has last had recorded.
+type LastSender struct {
 	host  netip.AddrPort
 	group string
 	round int64
 }
 
-func (b *Broker) noteSender(s *Send, host netip.AddrPort, clientID string) {
-	all := &b.history.senders
-	current := notedSender{host, s.Group, all.round.Load()}
-	if current == s.noted || len(s.Group) > maxClientIDSize || b.config.Trace.NoHistory {
-		return
+// Knows reports whether a sender needs no NoteSender, because last has been through it this round.
+// If not, it sets last.
+func (w *Writer) Knows(last *LastSender, host netip.AddrPort, group string) bool {
+	current := LastSender{host, group, w.senders.round.Load()}
+	if current == *last || len(group) > naming.MaxClientIDSize || w.config.Off {
+		return true
 	}
-	s.noted = current
-	key := senderKey{current.host, s.Group, b.Accounts().NameOf(s.Caller)}
+	*last = current
+	return false
+}
+
+// NoteSender records who sends from an address. It asks clientID until that has an answer.
+func (w *Writer) NoteSender(host netip.AddrPort, group, account string, clientID func() string) {
+	all, key := &w.senders, senderKey{host, group, account}
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if all.seen[key] || len(all.seen) == maxSenders || len(all.pending) == maxPendingSenders {
@@ -77,8 +84,8 @@ func (b *Broker) noteSender(s *Send, host netip.AddrPort, clientID string) {
 	if all.seen == nil {
 		all.seen = map[senderKey]bool{}
 	}
-	row := senderRow{trace.Sender{Host: key.host.String(), Group: key.group, Account: key.account, Client: clientID}, b.clock()}
-	all.seen[key], all.pending = true, append(all.pending, &pendingSender{senderRow: row, from: s.From})
+	row := senderRow{trace.Sender{Host: key.host.String(), Group: key.group, Account: key.account}, w.clock()}
+	all.seen[key], all.pending = true, append(all.pending, &pendingSender{senderRow: row, clientID: clientID})
 }
 
 // senderSubject has the time in it, so that a lookup does not read a connection's whole life.
@@ -87,8 +94,8 @@ func senderSubject(host string, since int64) store.Subject {
 }
 
 // saveSenders saves a sender again when its client id has become known.
-func (b *Broker) saveSenders(d *store.Draft) {
-	all, now := &b.history.senders, b.clock()
+func (w *Writer) saveSenders(d *store.Draft) {
+	all, now := &w.senders, w.clock()
 	all.mu.Lock()
 	defer all.mu.Unlock()
 	if age := now - all.round.Load(); age >= senderRound || age < 0 {
@@ -97,16 +104,16 @@ func (b *Broker) saveSenders(d *store.Draft) {
 	}
 	crowded := len(all.pending) > maxPendingSenders/2
 	all.pending = slices.DeleteFunc(all.pending, func(p *pendingSender) bool {
-		if p.Client = cmp.Or(p.Client, b.producers.ClientID(p.from)); (!p.saved || p.Client != "") && b.mayRecord(d) {
-			b.putHistory(d, p.senderRow, senderSubject(p.Host, p.Since))
+		if p.Client = p.clientID(); (!p.saved || p.Client != "") && w.mayRecord(d) {
+			w.put(d, p.senderRow, senderSubject(p.Host, p.Since))
 		}
 		p.saved = true
 		return p.Client != "" || crowded || now-p.Since > heartbeatWait
 	})
 }
 
-// senderAt says who was at an address at a time. Producers in one process may share a connection.
-func senderAt(history store.Chronicle, host string, at int64) (trace.Sender, error) {
+// SenderAt says who was at an address at a time. Producers in one process may share a connection.
+func SenderAt(history store.Chronicle, host string, at int64) (trace.Sender, error) {
 	sender, rows := trace.Sender{Host: host}, 0
 	var groups, accounts []string
 	visit := func(row senderRow) bool {

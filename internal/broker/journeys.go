@@ -1,0 +1,42 @@
+package broker
+
+import (
+	"slices"
+
+	"github.com/apogeemq/apogee/internal/group"
+	"github.com/apogeemq/apogee/internal/journey"
+	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
+)
+
+// Journeys returns what answers "where is my message?".
+func (b *Broker) Journeys() *journey.Finder {
+	return &journey.Finder{Name: b.Name(), Store: b.store, Guard: b.Guard, History: b.history, Groups: b, Clock: b.config.Clock}
+}
+
+// SaveHistory logs what is only in memory. It is for a leader that is about to stop.
+func (b *Broker) SaveHistory() { b.history.Save() }
+
+// Presence implements journey.Groups.
+func (b *Broker) Presence(name string) trace.Standing {
+	members := b.members.Report(name).Members
+	return trace.Standing{
+		Group: name, Paused: b.groupConfig(name).Paused, Offline: b.MemberCount(name) == 0,
+		Broadcast: slices.ContainsFunc(members, func(m group.MemberReport) bool { return m.Broadcast }),
+	}
+}
+
+// Bookmark implements journey.Groups.
+func (b *Broker) Bookmark(name, topic string, topicID uint32, queue int32) (mark journey.Bookmark, err error) {
+	subscription, _, err := store.Subscriptions.Get(b.store, subscriptionKey(name, topic))
+	if err != nil {
+		return mark, err
+	}
+	mark.Since, mark.SkipsOlder, mark.Untold = subscription.Since, Start(subscription.Start) == StartLast, b.kafka.IsUntold(name, topic, queue)
+	mark.First, _ = b.MinOffset(topic, queue) // A topic that is gone has nothing older.
+	mark.Offset, mark.Committed, err = store.Offsets.Get(b.store, store.OffsetsOf(name, topicID).Number(uint64(queue)))
+	if err == nil && !mark.Committed && mark.SkipsOlder {
+		mark.Offset, err = b.OffsetAt(topic, queue, mark.Since)
+	}
+	return mark, err
+}
