@@ -90,11 +90,22 @@ func (kafkaHost) Committed(d *store.Draft, name string, t *store.DraftTopic, que
 	return 0, Start(s.Start) == StartFirst, err
 }
 
-func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64, by string) error {
+func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queue int32, start, offset int64, by string) error {
 	if err := h.b.admitCommit(d, name, t, queue, offset); err != nil {
 		return err
 	}
-	return h.b.moveGroup(d, name, t, queue, offset, func() string { return by })
+	who := func() string { return by }
+	// Journeys say of all that lies before a first commit that the group never got it.
+	if start < offset {
+		_, found, err := store.Offsets.Get(d, offsetKey(name, t, queue))
+		if !found && err == nil {
+			err = h.b.moveGroup(d, name, t, queue, start, who)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return h.b.moveGroup(d, name, t, queue, offset, who)
 }
 
 // Forget drops the subscription too. The group stays a reader while it has another offset in the topic.

@@ -55,8 +55,8 @@ type Host interface {
 	// Subscribe notes that a group reads a topic, and Forget that it has no offset in a queue.
 	Subscribe(d *store.Draft, group, topic string) error
 	Forget(d *store.Draft, group string, t *store.DraftTopic, queue int32) error
-	// Commit stores an offset in a client's name.
-	Commit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, by string) error
+	// Commit stores an offset in a client's name. If it is the group's first there, the group may have read on from start.
+	Commit(d *store.Draft, group string, t *store.DraftTopic, queue int32, start, offset int64, by string) error
 	// CommitStart stands for a commit of 0 in a topic that its first send has yet to create.
 	CommitStart(d *store.Draft, group, topic string) error
 	Committed(d *store.Draft, group string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error)
@@ -82,6 +82,8 @@ type Coordinator struct {
 	answers []func(unknown error)
 	alarm   time.Time
 	seats   seats
+	// unclaimed outlasts an epoch, since a fetch may come before the groups are read.
+	unclaimed unclaimed
 }
 
 type group struct {
@@ -92,7 +94,7 @@ type group struct {
 
 // New returns a coordinator. Run must be called for time to have any effect.
 func New(s *store.Store, host Host, figures *metrics.Set) *Coordinator {
-	return &Coordinator{store: s, host: host, metrics: figures, wake: make(chan struct{}, 1)}
+	return &Coordinator{store: s, host: host, metrics: figures, wake: make(chan struct{}, 1), unclaimed: unclaimed{}}
 }
 
 // step runs decide on a group and saves it. Decide's refusal comes with the commit

@@ -95,7 +95,8 @@ func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*stor
 		case o.Offset < 0:
 			return c.forget(d, name, t, o.Queue)
 		}
-		if err := c.host.Commit(d, name, t, o.Queue, o.Offset, who); err != nil {
+		start := c.unclaimed.earliestStart(queueName{o.Topic, o.Queue}, o.Offset)
+		if err := c.host.Commit(d, name, t, o.Queue, start, o.Offset, who); err != nil {
 			return err
 		}
 		if o.Metadata == "" {

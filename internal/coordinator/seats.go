@@ -111,29 +111,32 @@ func (s *seats) find(r reader, partition int32) (only *seat) {
 	return only
 }
 
-// Attribute returns the group for which a connection has fetched from a queue, and the
+// Attribute returns the group for which a connection has fetched from an offset on, and the
 // name of its member. It returns nothing unless one member alone fits, and one connection alone.
-func (c *Coordinator) Attribute(f *Fetcher, clientID, account, topic string, queue int32) (group, who string) {
+func (c *Coordinator) Attribute(f *Fetcher, clientID, account, topic string, queue int32, offset int64) (group, who string) {
 	if len(clientID) > maxTextSize {
 		clientID = shorten(clientID)
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	s := c.seats.find(reader{clientID, account, topic, f.Host}, queue)
-	if s == nil {
-		return "", ""
+	if s := c.seats.find(reader{clientID, account, topic, f.Host}, queue); s != nil && s.fetchAlone(f, queue) {
+		return s.group, s.who
 	}
+	c.unclaimed.note(queueName{topic, queue}, offset)
+	return "", ""
+}
+
+// fetchAlone notes a fetch, and reports whether its connection has had no rival of late.
+func (s *seat) fetchAlone(f *Fetcher, partition int32) bool {
 	if s.fetches == nil {
 		s.fetches = map[int32]lastFetch{}
 	}
-	last, now := s.fetches[queue], time.Now()
+	last, now := s.fetches[partition], time.Now()
 	if last.by != nil && last.by != f && !last.by.closed.Load() && now.Sub(last.at) < rivalry {
 		last.contested = now
 	}
-	if s.fetches[queue] = (lastFetch{f, now, last.contested}); now.Sub(last.contested) < rivalry {
-		return "", ""
-	}
-	return s.group, s.who
+	s.fetches[partition] = lastFetch{f, now, last.contested}
+	return now.Sub(last.contested) >= rivalry
 }
 
 // IsUntold reports whether the member that has a queue cannot be told from another reader at present.

@@ -143,6 +143,6 @@ func (s *session) leaveGroup(request *kmsg.LeaveGroupRequest) {
 
 // fetched tells journeys and metrics that the offsets from first up to end are on their way to this connection.
 func (s *session) fetched(topic string, partition int32, first, end int64, bytes int) {
-	group, who := s.broker.Coordinator().Attribute(s.fetcher, s.clientID, s.identity.admitted.Load().account, topic, partition)
+	group, who := s.broker.Coordinator().Attribute(s.fetcher, s.clientID, s.identity.admitted.Load().account, topic, partition, first)
 	s.broker.Fetched(group, who, broker.QueueName{Topic: topic, Queue: partition}, first, end, bytes)
 }

@@ -145,3 +145,15 @@ func TestDoctorSeesRestartsAndIdleMembers(t *testing.T) {
 		equal(r, "findings", kinds, "too-many-members leaving-member")
 	})
 }
+
+func TestJourneyDoesNotSayThatAGroupBeganAfterARecordThatItMayHaveRead(t *testing.T) {
+	run(t, func(r *rig) {
+		time.Sleep(time.Second)
+		r.makeLedger("skipped", "read")
+		assigner := r.consumer() // As Flink is: it never joins, and commits at its first checkpoint.
+		assigner.fetchLedger(1)
+		equal(r, "commit", assigner.commit(2), 0)
+		equal(r, "before its first fetch", r.outcomes("skipped"), "billing before-start (started-after by test@127.0.0.1)")
+		equal(r, "fetched", r.outcomes("read"), "billing unrecorded (committed-past by test@127.0.0.1)")
+	})
+}
