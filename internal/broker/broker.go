@@ -123,6 +123,7 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
 	b.history.Begin()
 	chores.Go(func() { b.everySecond(ctx, nil, b.history.Tick) })
+	chores.Go(func() { b.sweepTransients(ctx) })
 	chores.Go(func() { b.kafka.Run(ctx, func(err error) { b.complain(ctx, err) }) })
 	chores.Wait()
 }

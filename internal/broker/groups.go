@@ -66,6 +66,7 @@ func (b *Broker) changeGroup(name string, change func(*GroupConfig)) (*Commit, e
 			config = DefaultGroup(name)
 		}
 		change(&config)
+		config.Transient = false
 		return b.putGroup(d, config)
 	})
 }
@@ -79,11 +80,12 @@ func (b *Broker) putGroup(d *store.Draft, config GroupConfig) error {
 	return store.Groups.Put(d, store.Groups.Key().Text(config.Name), config)
 }
 
+// ensureGroup makes a group that stays until it is deleted.
 func (b *Broker) ensureGroup(d *store.Draft, name string) error {
-	if _, applied := b.store.Group(name); applied {
+	if config, applied := b.store.Group(name); applied && !config.Transient {
 		return nil
 	}
-	if _, proposed, err := store.Groups.Get(d, store.Groups.Key().Text(name)); proposed || err != nil {
+	if config, proposed, err := store.Groups.Get(d, store.Groups.Key().Text(name)); proposed && !config.Transient || err != nil {
 		return err
 	}
 	return b.putGroup(d, DefaultGroup(name))
@@ -94,19 +96,21 @@ func (b *Broker) DeleteGroup(name string, withOffsets bool) (*Commit, error) {
 	if err := naming.CheckGroup(name); err != nil {
 		return nil, err
 	}
-	commit, err := b.store.Change(func(d *store.Draft) error {
-		if err := b.deleteKafkaGroup(d, name); err != nil {
-			return err
-		}
-		b.config.Log.Info("deleting a group", "group", name, "offsets", withOffsets)
-		d.Delete(store.Groups.Key().Text(name))
-		if !withOffsets {
-			return nil
-		}
-		return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)), b.deletePops(d, name))
-	})
+	commit, err := b.store.Change(func(d *store.Draft) error { return b.deleteGroup(d, name, withOffsets) })
 	if err == nil {
 		commit.Then(func(error) { b.members.Recheck(name) }) // It may have been paused.
 	}
 	return commit, err
+}
+
+func (b *Broker) deleteGroup(d *store.Draft, name string, withOffsets bool) error {
+	if err := b.deleteKafkaGroup(d, name); err != nil {
+		return err
+	}
+	b.config.Log.Info("deleting a group", "group", name, "offsets", withOffsets)
+	d.Delete(store.Groups.Key().Text(name))
+	if !withOffsets {
+		return nil
+	}
+	return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)), b.deletePops(d, name))
 }

@@ -46,7 +46,14 @@ type kafkaHost struct{ b *Broker }
 
 func (kafkaHost) CheckName(name string) error { return naming.CheckGroup(name) }
 
-func (h kafkaHost) Ensure(d *store.Draft, name string) error { return h.b.ensureGroup(d, name) }
+func (h kafkaHost) Ensure(d *store.Draft, name string) error {
+	if _, known, err := store.Groups.Get(d, store.Groups.Key().Text(name)); known || err != nil {
+		return err
+	}
+	config := DefaultGroup(name)
+	config.Transient = true
+	return h.b.putGroup(d, config)
+}
 
 func (h kafkaHost) SharerOf(name string) string { return h.b.sharerOf(name) }
 

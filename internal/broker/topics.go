@@ -208,7 +208,7 @@ func (b *Broker) DeleteTopic(name string) (*Commit, error) {
 		}
 		// Only tidiness: offsets name the topic's id, which never returns.
 		for _, g := range groups {
-			if err := d.DeletePrefix(store.OffsetsOf(g.Name, topic.ID)); err != nil {
+			if err := errors.Join(d.DeletePrefix(store.OffsetsOf(g.Name, topic.ID)), d.DeletePrefix(store.CommitNotesOf(g.Name).Number(uint64(topic.ID)))); err != nil {
 				return err
 			}
 		}

@@ -52,6 +52,13 @@ func (c *Coordinator) Count(name string) int {
 	return 0
 }
 
+// IsActive reports whether a group has members or lately had.
+func (c *Coordinator) IsActive(name string) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.groups[name] != nil
+}
+
 // Names returns the groups that have members or lately had, in no order.
 func (c *Coordinator) Names() []string {
 	c.mu.Lock()

@@ -157,3 +157,27 @@ func TestJourneyDoesNotSayThatAGroupBeganAfterARecordThatItMayHaveRead(t *testin
 		equal(r, "fetched", r.outcomes("read"), "billing unrecorded (committed-past by test@127.0.0.1)")
 	})
 }
+
+func TestGroupThatWasLeftWithoutACommitIsForgotten(t *testing.T) {
+	run(t, func(r *rig) {
+		r.makeLedger("a")
+		visit := func(group string) *consumer {
+			c := r.consumer()
+			c.group = group
+			return c.joinAlone()
+		}
+		visit("console").leave(nil)
+		visit("paused").leave(nil)
+		r.must(r.call(http.MethodPost, "groups/paused/pause", nil))
+		committer := visit("committed")
+		equal(r, "commit", committer.commit(0), 0)
+		committer.leave(nil)
+		r.kill()
+		time.Sleep(59 * time.Minute)
+		visit("recent").leave(nil)
+		present := visit("present")
+		present.beat(2 * time.Minute)
+		equal(r, "groups", present.listGroups(), "committed:consumer:Empty paused:consumer:Empty present:consumer:Stable recent:consumer:Empty")
+		equal(r, "journey", r.outcomes("a"), "committed waiting paused waiting present waiting recent waiting")
+	})
+}

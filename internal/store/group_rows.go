@@ -22,6 +22,8 @@ type Group struct {
 	Ordered     bool    `json:"ordered,omitempty"`
 	// Paused makes its pulls wait.
 	Paused bool `json:"paused,omitempty"`
+	// Transient says that Kafka's clients have joined it and nothing else has happened to it, not even a commit.
+	Transient bool `json:"transient,omitempty"`
 }
 
 // Census tells a new leader whom to expect in a group.
