@@ -29,7 +29,7 @@ func (b *Broker) Groups() []GroupConfig { return b.store.Groups() }
 
 // PutGroup creates or changes a group.
 func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
-	if err := naming.CheckGroup(config.Name); err != nil {
+	if err := naming.CheckAnyGroup(config.Name); err != nil {
 		return nil, err
 	}
 	badDelay := func(ms int64) bool { return ms < 0 || ms > MaxDelay.Milliseconds() }
@@ -45,7 +45,7 @@ func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
 // PauseGroup makes a group's pulls wait, or lets them go on. Its members keep their
 // queues, and finish the messages that they have.
 func (b *Broker) PauseGroup(name string, paused bool) (*Commit, error) {
-	if err := naming.CheckGroup(name); err != nil {
+	if err := naming.CheckAnyGroup(name); err != nil {
 		return nil, err
 	}
 	commit, err := b.changeGroup(name, func(config *GroupConfig) { config.Paused = paused })
@@ -93,7 +93,7 @@ func (b *Broker) ensureGroup(d *store.Draft, name string) error {
 
 // DeleteGroup deletes a group's settings and, if asked, all memory of what it has read.
 func (b *Broker) DeleteGroup(name string, withOffsets bool) (*Commit, error) {
-	if err := naming.CheckGroup(name); err != nil {
+	if err := naming.CheckAnyGroup(name); err != nil {
 		return nil, err
 	}
 	commit, err := b.store.Change(func(d *store.Draft) error { return b.deleteGroup(d, name, withOffsets) })

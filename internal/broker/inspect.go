@@ -39,7 +39,7 @@ func (b *Broker) Group(name string) (GroupConfig, error) {
 	if config, known := b.store.Group(name); known {
 		return config, nil
 	}
-	if err := naming.CheckGroup(name); err != nil {
+	if err := naming.CheckAnyGroup(name); err != nil {
 		return GroupConfig{}, err
 	}
 	return GroupConfig{}, fmt.Errorf("%w: %s; see apogee group list", ErrNoGroup, name)

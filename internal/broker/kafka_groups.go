@@ -44,7 +44,7 @@ func (b *Broker) deleteKafkaGroup(d *store.Draft, name string) error {
 // kafkaHost implements coordinator.Host.
 type kafkaHost struct{ b *Broker }
 
-func (kafkaHost) CheckName(name string) error { return naming.CheckGroup(name) }
+func (kafkaHost) CheckName(name string) error { return naming.CheckAnyGroup(name) }
 
 func (h kafkaHost) Ensure(d *store.Draft, name string) error {
 	if _, known, err := store.Groups.Get(d, store.Groups.Key().Text(name)); known || err != nil {

@@ -60,7 +60,7 @@ func (b *Broker) Lag(group string) ([]QueueLag, error) {
 
 // LagIn is Lag for one topic, which the group need not have read yet.
 func (b *Broker) LagIn(group, topic string) ([]QueueLag, error) {
-	if err := naming.CheckGroup(group); err != nil {
+	if err := naming.CheckAnyGroup(group); err != nil {
 		return nil, err
 	}
 	readings, err := b.readings(group)

@@ -175,6 +175,9 @@ func (b *Broker) RemoveGroup(name string) (*Commit, error) {
 		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
 	}
 	for _, topic := range []string{naming.RetryTopic(name), naming.DeadLetterTopic(name)} {
+		if naming.CheckTopic(topic) != nil {
+			continue // A name that only Kafka's clients can use.
+		}
 		if _, err := b.DeleteTopic(topic); err != nil {
 			return nil, err
 		}

@@ -19,7 +19,7 @@ func (b *Broker) ResetOffsets(name, topic string, offsets map[int32]int64, by st
 
 // reset runs also as part of the same change, which it may refuse.
 func (b *Broker) reset(name, topic string, offsets map[int32]int64, by string, also func(*store.Draft) error) (*Commit, error) {
-	if err := errors.Join(naming.CheckGroup(name), naming.CheckTopic(topic)); err != nil {
+	if err := errors.Join(naming.CheckAnyGroup(name), naming.CheckTopic(topic)); err != nil {
 		return nil, err
 	}
 	var tell func()

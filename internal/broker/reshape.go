@@ -63,7 +63,7 @@ func (b *Broker) Reshape(steps []Step) (*Commit, error) {
 	for _, step := range steps {
 		err := errors.Join(naming.CheckNewTopic(step.Name), checkShape(step.TopicConfig), step.check())
 		for _, group := range step.Readers {
-			err = errors.Join(err, naming.CheckGroup(group))
+			err = errors.Join(err, naming.CheckAnyGroup(group))
 		}
 		if err != nil {
 			return nil, err

@@ -10,7 +10,7 @@ import (
 // StartAtFirst has a group begin a topic at its first message, whenever it comes and whatever
 // start its clients ask for. It does nothing if the group has already come to the topic.
 func (b *Broker) StartAtFirst(group, topic string) (changed bool, commit *Commit, err error) {
-	if err := errors.Join(naming.CheckGroup(group), naming.CheckTopic(topic)); err != nil {
+	if err := errors.Join(naming.CheckAnyGroup(group), naming.CheckTopic(topic)); err != nil {
 		return false, nil, err
 	}
 	commit, err = b.store.Change(func(d *store.Draft) error {

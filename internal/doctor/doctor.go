@@ -5,6 +5,7 @@ package doctor
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -126,7 +127,9 @@ func some(names []string) string {
 	return strings.Join(names, ", ")
 }
 
-// command spells one for a shell. Names of groups and topics may hold | and start with a dash.
+var plainWord = regexp.MustCompile(`^[\w.:/-]+$`)
+
+// command spells one for a shell. A Kafka group's name is any text, and any name may start with a dash.
 func command(words string, flags []string, names ...string) string {
 	dashed := false
 	for _, name := range names {
@@ -137,8 +140,8 @@ func command(words string, flags []string, names ...string) string {
 		line = append(append(flags, "--"), names...)
 	}
 	for i, word := range line {
-		if strings.ContainsAny(word, "|%") {
-			line[i] = "'" + word + "'"
+		if !plainWord.MatchString(word) {
+			line[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}
 	return "apogee " + words + " " + strings.Join(line, " ")

@@ -61,7 +61,7 @@ func TestCommitKeepsItsMetadataOutlastsACrashAndMayGoBack(t *testing.T) {
 
 		all := ask[*kmsg.OffsetFetchResponse](c.conn, &kmsg.OffsetFetchRequest{Version: 2, Group: billing})
 		equal(r, "all topics", fmt.Sprint(len(all.Topics), all.Topics[0].Topic, all.Topics[0].Partitions[0].Offset), "1ledger1")
-		oldest := &kmsg.OffsetFetchRequest{Version: 1, Group: "no good", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: ledger, Partitions: []int32{0}}}}
+		oldest := &kmsg.OffsetFetchRequest{Version: 1, Group: "no\tgood", Topics: []kmsg.OffsetFetchRequestTopic{{Topic: ledger, Partitions: []int32{0}}}}
 		equal(r, "a refusal in version 1", ask[*kmsg.OffsetFetchResponse](c.conn, oldest).Topics[0].Partitions[0].ErrorCode, 24)
 	})
 }

@@ -181,3 +181,26 @@ func TestGroupThatWasLeftWithoutACommitIsForgotten(t *testing.T) {
 		equal(r, "journey", r.outcomes("a"), "committed waiting paused waiting present waiting recent waiting")
 	})
 }
+
+func TestGroupIDIsFreeText(t *testing.T) {
+	run(t, func(r *rig) {
+		r.makeLedger("a", "b")
+		for _, name := range []string{"arn:aws:lambda/a//../b", `<订单> "it's" #1?\`, strings.Repeat("g", 255)} {
+			c := r.consumer()
+			c.group = name
+			equal(r, "commit", c.joinAlone().commit(1), 0)
+			r.kill()
+			c.conn = r.connect()
+			equal(r, "heartbeat after a crash", c.heartbeat(), 0)
+			equal(r, "lag", get[admin.Group](r, "groups", name).Lag, 1)
+			equal(r, "journey", strings.Contains(r.outcomes("b"), name+" waiting"), true)
+			r.pageHas("/"+admin.Path("groups", name), "test@127.0.0.1")
+			r.pageHas("/metrics", fmt.Sprintf(`apogee_lag_messages{group=%q,topic="ledger"} 1`, name))
+			c.leave(nil)
+			r.must(r.call(http.MethodPost, admin.Path("groups", name, "pause"), nil))
+			r.must(r.call(http.MethodPost, admin.Path("groups", name, "reset"), admin.Reset{Topic: ledger, Moves: []admin.Move{{To: 2}}}))
+			equal(r, "offset", c.committed().Offset, 2)
+			equal(r, "deleting it", c.deleteGroup(), 0)
+		}
+	})
+}

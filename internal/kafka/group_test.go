@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/internal/cluster"
 )
 
 func TestTwoMembersShareATopicAndTheLastGenerationIsFenced(t *testing.T) {
@@ -77,8 +78,10 @@ func TestJoinsThatAreRefused(t *testing.T) {
 			code   int16
 		}{
 			"no group id":     {func(j *kmsg.JoinGroupRequest) { j.Group = "" }, 24},
-			"a space":         {func(j *kmsg.JoinGroupRequest) { j.Group = "my group" }, 24},
-			"a long id":       {func(j *kmsg.JoinGroupRequest) { j.Group = strings.Repeat("g", 1000) }, 24},
+			"a line break":    {func(j *kmsg.JoinGroupRequest) { j.Group = "my\ngroup" }, 24},
+			"not UTF-8":       {func(j *kmsg.JoinGroupRequest) { j.Group = "g\xff" }, 24},
+			"a metric's word": {func(j *kmsg.JoinGroupRequest) { j.Group = "(other)" }, 24},
+			"a long id":       {func(j *kmsg.JoinGroupRequest) { j.Group = strings.Repeat("g", 256) }, 24},
 			"a short session": {func(j *kmsg.JoinGroupRequest) { j.SessionTimeoutMillis = 5999 }, 26},
 			"another type":    {func(j *kmsg.JoinGroupRequest) { j.ProtocolType = "connect" }, 23},
 			"a made-up id":    {func(j *kmsg.JoinGroupRequest) { j.MemberID = "me" }, 25},

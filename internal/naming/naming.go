@@ -4,6 +4,8 @@ package naming
 import (
 	"fmt"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/refusal"
@@ -15,6 +17,7 @@ const (
 	DeadLetterPrefix = "%DLQ%"
 
 	MaxGroupSize    = message.MaxClassicTopicSize - len(RetryPrefix)
+	MaxAnyGroupSize = 255
 	MaxClientIDSize = 255
 )
 
@@ -27,8 +30,21 @@ var reservedTopics = map[string]bool{
 // CheckTopic says why no topic can have a name.
 func CheckTopic(name string) error { return Check("topic", name, message.MaxTopicSize) }
 
-// CheckGroup says why no group can have a name.
+// CheckGroup says why RocketMQ's clients cannot have a group of some name. It becomes part of topics' names.
 func CheckGroup(name string) error { return Check("group", name, MaxGroupSize) }
+
+// CheckAnyGroup says why no group can have a name. For Kafka's clients it is free text.
+func CheckAnyGroup(name string) error {
+	switch {
+	case name == "" || len(name) > MaxAnyGroupSize:
+		return fmt.Errorf("%w: a group name has 1 to %d bytes, and %.40q has %d", refusal.ErrInvalid, MaxAnyGroupSize, name, len(name))
+	case !utf8.ValidString(name) || strings.ContainsFunc(name, func(c rune) bool { return !unicode.IsPrint(c) }):
+		return fmt.Errorf("%w: group name %+q has an illegal character; use printable ones", refusal.ErrInvalid, name)
+	case name == "." || name == ".." || name == "/" || name[0] == '(':
+		return fmt.Errorf("%w: %q cannot be a group name, since addresses or metrics give it another meaning; begin with a letter", refusal.ErrInvalid, name)
+	}
+	return nil
+}
 
 // Check says what is wrong with a name of some kind.
 func Check(kind, name string, maxSize int) error {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -76,6 +77,9 @@ func (s *session) putGroups(request *wire.Frame) error {
 }
 
 func (s *session) storeGroup(g *GroupConfig) (*broker.Commit, error) {
+	if err := naming.CheckGroup(g.Name); err != nil {
+		return nil, err
+	}
 	commit, err := s.broker.PutGroup(g.Config())
 	if err == nil {
 		s.audit(auth.Change, "set group %s to %d retries, consuming %v, broadcast %v, ordered %v", g.Name, g.MaxRetries, g.MayConsume, g.MayBroadcast, g.Ordered)
