@@ -5,7 +5,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"sync/atomic"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -144,30 +143,5 @@ func (s *session) reply(response kmsg.Response) {
 func (s *session) await(commit *broker.Commit) {
 	if commit != nil {
 		s.conn.ReplyAfter(commit, func(dst []byte) []byte { return dst })
-	}
-}
-
-// park leaves the current request open, and the later ones unread. The function that
-// it returns answers it, after a commit that may be nil. That may be called from
-// any goroutine and at any time, even before the handler returns, and never blocks.
-// Only its first call counts.
-func (s *session) park() func(kmsg.Response, *broker.Commit) {
-	type answer struct {
-		response kmsg.Response
-		commit   *broker.Commit
-	}
-	var given atomic.Pointer[answer]
-	s.conn.Park(func() bool {
-		a := given.Load()
-		if a != nil {
-			s.await(a.commit)
-			s.reply(a.response)
-		}
-		return a != nil
-	})
-	return func(response kmsg.Response, commit *broker.Commit) {
-		if given.CompareAndSwap(nil, &answer{response, commit}) {
-			s.conn.Wake()
-		}
 	}
 }
