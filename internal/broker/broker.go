@@ -110,6 +110,19 @@ func (b *Broker) Cluster() string { return b.config.Cluster }
 // Name returns the name of the broker's group.
 func (b *Broker) Name() string { return b.config.Name }
 
+// StandingIn reports whether this is a slave without its master. Its changes succeed, so
+// that consumers can go on, and are forgotten when the master is back.
+func (b *Broker) StandingIn() bool { return b.store.StandingIn() }
+
+// Settings are those of the broker itself that tools show.
+type Settings struct {
+	Retention   time.Duration
+	DelayLevels DelayLevels
+}
+
+// Settings returns what the broker was started with.
+func (b *Broker) Settings() Settings { return Settings{b.config.Retention, b.config.DelayLevels} }
+
 // Run does all that happens with time, until ctx ends. It is called anew each time
 // this replica takes the lead.
 func (b *Broker) Run(ctx context.Context) {

@@ -2,7 +2,9 @@ package broker
 
 import (
 	"slices"
+	"strings"
 
+	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/journey"
 	"github.com/apogeemq/apogee/internal/store"
@@ -39,4 +41,9 @@ func (b *Broker) Bookmark(name, topic string, topicID uint32, queue int32) (mark
 		mark.Offset, err = b.OffsetAt(topic, queue, mark.Since)
 	}
 	return mark, err
+}
+
+// Who names a caller as a message's journey shows it.
+func (b *Broker) Who(c *auth.Caller) string {
+	return strings.TrimPrefix(b.Accounts().NameOf(c)+" from "+c.Address().String(), " from ")
 }

@@ -142,21 +142,3 @@ func (b *Broker) StoredAt(topic string, queue int32, offset int64) (int64, error
 		return 0, nil
 	})
 }
-
-// Readers returns the groups that have subscribed to a topic or committed in it, sorted.
-func (b *Broker) Readers(name string) (readers []string, err error) {
-	topic := b.store.Topic(name)
-	for _, g := range b.store.Groups() {
-		_, reads, err := store.Subscriptions.Get(b.store, subscriptionKey(g.Name, name))
-		if err == nil && !reads && topic != nil {
-			err = store.Offsets.Each(b.store, store.OffsetsOf(g.Name, topic.ID), func(state.Key, int64) { reads = true })
-		}
-		if err != nil {
-			return nil, err
-		}
-		if reads {
-			readers = append(readers, g.Name)
-		}
-	}
-	return readers, nil
-}

@@ -64,6 +64,24 @@ func checkQueue(topic string, queue, count int32) error {
 	return nil
 }
 
+// Topic is a topic that exists.
+type Topic = store.Topic
+
+// Topic returns a topic that exists, unlike Route.
+func (b *Broker) Topic(name string) (*Topic, error) {
+	if topic := b.store.Topic(name); topic != nil {
+		return topic, nil
+	}
+	if err := naming.CheckTopic(name); err != nil {
+		return nil, err
+	}
+	return nil, noSuchTopic(name)
+}
+
+func noSuchTopic(name string) error {
+	return fmt.Errorf("%w: %s; see apogee topic list", ErrNoTopic, name)
+}
+
 // Topics returns the names of the topics that exist.
 func (b *Broker) Topics() []string { return b.store.Topics() }
 

@@ -84,6 +84,29 @@ func (d *Draft) DeletePrefix(prefix state.Key) error {
 	return nil
 }
 
+// Value returns a row that is in no Table, or nil.
+func (d *Draft) Value(key state.Key) ([]byte, error) { return d.row(key) }
+
+// Set writes a row that is in no Table, and keeps the value, which may not be empty.
+func (d *Draft) Set(key state.Key, value []byte) { d.changeRow(kindPut, key, value) }
+
+// Scan visits the rows under a prefix in no order, with the rest of their keys.
+func (d *Draft) Scan(prefix state.Key, visit func(name, value []byte)) error {
+	err := d.store.state.Scan(prefix, nil, func(key state.Key, value []byte) bool {
+		_, changed := d.rows[string(key)]
+		if !changed && !slices.ContainsFunc(d.prefixes, func(deleted proposedRow) bool { return bytes.HasPrefix(key, deleted.value) }) {
+			visit(key[len(prefix):], value)
+		}
+		return true
+	})
+	for key, row := range d.rows {
+		if name, found := strings.CutPrefix(key, string(prefix)); found && row.value != nil {
+			visit([]byte(name), row.value)
+		}
+	}
+	return err
+}
+
 func (d *Draft) appendRowRecord(kind recordKind, key state.Key, value []byte) *batch {
 	b, start := d.beginRecord(kind, uint32(len(key)))
 	b.data = append(append(b.data, key...), value...)

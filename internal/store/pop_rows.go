@@ -1,11 +1,6 @@
 package store
 
 import (
-	"bytes"
-	"slices"
-	"strconv"
-	"strings"
-
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/state"
 )
@@ -38,29 +33,3 @@ func PopModesOf(group string) state.Key { return append(PopModes.Key(), 'p').Tex
 
 // LeasesOf starts the keys of the rows that package pop keeps for a group. The topic's id follows.
 func LeasesOf(group string) state.Key { return state.NewKey('r').Text(group) }
-
-// Value returns a row that is in no Table, or nil.
-func (d *Draft) Value(key state.Key) ([]byte, error) { return d.row(key) }
-
-// Set writes a row that is in no Table, and keeps the value, which may not be empty.
-func (d *Draft) Set(key state.Key, value []byte) { d.changeRow(kindPut, key, value) }
-
-// Scan visits the rows under a prefix in no order, with the rest of their keys.
-func (d *Draft) Scan(prefix state.Key, visit func(name, value []byte)) error {
-	err := d.store.state.Scan(prefix, nil, func(key state.Key, value []byte) bool {
-		_, changed := d.rows[string(key)]
-		if !changed && !slices.ContainsFunc(d.prefixes, func(deleted proposedRow) bool { return bytes.HasPrefix(key, deleted.value) }) {
-			visit(key[len(prefix):], value)
-		}
-		return true
-	})
-	for key, row := range d.rows {
-		if name, found := strings.CutPrefix(key, string(prefix)); found && row.value != nil {
-			visit([]byte(name), row.value)
-		}
-	}
-	return err
-}
-
-// SetOffset is Offsets.Put for a caller that knows that the offset has changed.
-func SetOffset(d *Draft, key state.Key, offset int64) { d.Set(key, strconv.AppendInt(nil, offset, 10)) }

@@ -184,3 +184,16 @@ func (s *Store) OffsetAt(q Queue, time int64) (int64, error) {
 	}
 	return low, nil
 }
+
+// FirstKept returns the first of q's offsets, from the given one on, that the log
+// would still have after a trim.
+func (s *Store) FirstKept(q Queue, from int64, keep uint64) (int64, error) {
+	if from >= q.closedEnd {
+		return from, nil
+	}
+	kept, err := s.firstRun(q, from, func(r run) bool { return r.segment >= keep })
+	if kept == nil {
+		return q.closedEnd, err
+	}
+	return max(from, min(kept.first, q.closedEnd)), nil
+}

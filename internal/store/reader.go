@@ -60,6 +60,19 @@ func (m *Messages) All(yield func(message.Stored) bool) {
 	}
 }
 
+// Keep takes out the messages that keep, which sees each once and in order, rejects.
+func (m *Messages) Keep(keep func(message.Stored) bool) {
+	kept := m.Data[:0]
+	for stored := range m.All {
+		if keep(stored) {
+			kept = append(kept, stored...)
+		} else {
+			m.Count--
+		}
+	}
+	m.Data = kept
+}
+
 // maxRows is how many rows of an index are read at a time.
 const maxRows = 256
 

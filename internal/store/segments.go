@@ -49,6 +49,25 @@ func (s *Store) Oldest() (segment Segment, found bool, logSize int64) {
 	return segment, found, s.closedSize + s.active.Size
 }
 
+// Closed returns the closed segments, oldest first, and the size of the whole log.
+func (s *Store) Closed() (segments []Segment, logSize int64) {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return slices.Clone(s.closed), s.closedSize + s.active.Size
+}
+
+// FirstTime returns the store time at which the log that is kept begins, or 0.
+func (s *Store) FirstTime() int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	for _, segment := range s.closed {
+		if segment.FirstTime != 0 {
+			return segment.FirstTime
+		}
+	}
+	return s.active.FirstTime
+}
+
 // Sealed signals that a segment has been closed.
 func (s *Store) Sealed() <-chan struct{} { return s.keeper.sealed }
 

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/state"
@@ -31,6 +32,19 @@ func (t Table[V]) Get(from Rows, key state.Key) (value V, found bool, err error)
 	}
 	value, err = t.decode(encoded)
 	return value, true, err
+}
+
+// Each visits the applied rows that start with prefix, in order. It may not keep the key.
+func (t Table[V]) Each(s *Store, prefix state.Key, visit func(key state.Key, value V)) error {
+	var bad error
+	err := s.state.Scan(prefix, nil, func(key state.Key, encoded []byte) bool {
+		var value V
+		if value, bad = t.decode(encoded); bad == nil {
+			visit(key, value)
+		}
+		return bad == nil
+	})
+	return errors.Join(err, bad)
 }
 
 // All returns the value of every applied row.

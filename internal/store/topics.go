@@ -61,6 +61,16 @@ func (s *Store) Queue(topic string, number int32) Queue {
 // Topic returns the named topic, or nil.
 func (s *Store) Topic(name string) *Topic { return s.Queue(name, 0).Topic }
 
+// TopicByID returns a topic, or nil if it has been deleted.
+func (s *Store) TopicByID(id uint32) *Topic {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if t := s.topicsByID[id]; t != nil {
+		return t.Topic
+	}
+	return nil
+}
+
 // Topics returns the names of all topics, sorted.
 func (s *Store) Topics() []string {
 	s.mu.RLock()

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
@@ -85,12 +84,3 @@ func (b *Broker) putSettings(d *store.Draft, s TopicSettings) error {
 	}
 	return d.SetDedup(t, s.Dedup)
 }
-
-// Settings are those of the broker itself that tools show.
-type Settings struct {
-	Retention   time.Duration
-	DelayLevels DelayLevels
-}
-
-// Settings returns what the broker was started with.
-func (b *Broker) Settings() Settings { return Settings{b.config.Retention, b.config.DelayLevels} }

@@ -60,15 +60,6 @@ func (w *wishes) read(p message.Properties) {
 	}
 }
 
-// clock returns the wall time in milliseconds. Holds follow it even backwards,
-// unlike store times.
-func (b *Broker) clock() int64 { return b.config.Clock().UnixMilli() }
-
-// after returns the first millisecond that is at least a delay away.
-func (b *Broker) after(delay time.Duration) int64 {
-	return b.config.Clock().Add(delay + time.Millisecond - 1).UnixMilli()
-}
-
 // due returns when the message should be delivered, or 0 for now.
 func (b *Broker) due(w *wishes) (int64, error) {
 	for way := range w.timers {

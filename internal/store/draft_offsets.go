@@ -18,3 +18,6 @@ func (d *Draft) SwapOffset(key state.Key, offset int64) (former int64, found boo
 	}
 	return former, found, err
 }
+
+// SetOffset is Offsets.Put for a caller that knows that the offset has changed.
+func SetOffset(d *Draft, key state.Key, offset int64) { d.Set(key, strconv.AppendInt(nil, offset, 10)) }

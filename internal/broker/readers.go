@@ -4,25 +4,28 @@ import (
 	"encoding/binary"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// Lifetime returns how long messages are kept at present, and whether it is the cap
-// on the log's size that decides this.
-func (b *Broker) Lifetime() (lifetime time.Duration, capped bool) {
-	oldest, found, size := b.store.Oldest()
-	if limit := b.config.MaxSize; found && oldest.FirstTime != 0 && limit > 0 && size >= limit/2 {
-		// The time in which the log would fill, at the rate at which it has grown.
-		filled := float64(b.clock()-oldest.FirstTime) * float64(time.Millisecond) * float64(limit) / float64(size)
-		if filled < float64(b.config.Retention) {
-			return time.Duration(max(filled, 0)), true
+// Readers returns the groups that have subscribed to a topic or committed in it, sorted.
+func (b *Broker) Readers(name string) (readers []string, err error) {
+	topic := b.store.Topic(name)
+	for _, g := range b.store.Groups() {
+		_, reads, err := store.Subscriptions.Get(b.store, subscriptionKey(g.Name, name))
+		if err == nil && !reads && topic != nil {
+			err = store.Offsets.Each(b.store, store.OffsetsOf(g.Name, topic.ID), func(state.Key, int64) { reads = true })
+		}
+		if err != nil {
+			return nil, err
+		}
+		if reads {
+			readers = append(readers, g.Name)
 		}
 	}
-	return b.config.Retention, false
+	return readers, nil
 }
 
 // Readership is Readers for all topics at once.
