@@ -66,12 +66,18 @@ func keyText(buffer *[]byte, key []byte) []byte {
 	return *buffer
 }
 
-func steers(name []byte) bool {
+// isPlumbing reports whether a property is known not to be an application's.
+func isPlumbing(name []byte) bool {
 	switch string(name) {
 	case "DIVERTED", "UNWANTED_SINCE", "1ST_POP_TIME":
 		return true
 	}
-	return message.IsSystemProperty(string(name)) ||
+	return message.IsSystemProperty(string(name))
+}
+
+// steers reports whether a property may mean something to a broker or a client.
+func steers(name []byte) bool {
+	return isPlumbing(name) ||
 		bytes.HasPrefix(name, []byte("__")) && !bytes.HasSuffix(name, []byte("__")) || // Spring's __TypeId__ steers nothing here.
 		bytes.HasPrefix(name, []byte("INNER_")) || bytes.HasPrefix(name, []byte("APOGEE_"))
 }

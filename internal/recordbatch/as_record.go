@@ -1,6 +1,7 @@
 package recordbatch
 
 import (
+	"bytes"
 	"encoding/base64"
 
 	"github.com/apogeemq/apogee/internal/message"
@@ -13,22 +14,25 @@ const headerBodyError = "APOGEE_BODY_ERROR"
 type Converter struct {
 	inflater       message.Inflater
 	headers, exact []byte
+	scratch        []byte
+	restored       map[uint64]bool // The headers that restore has added, by headerHash.
 }
 
 // Record returns a message as a Kafka consumer gets it.
 func (c *Converter) Record(stored message.Stored) Record {
 	r := Record{Timestamp: stored.Timestamp(), Value: stored.Body(), Headers: Headers{Encoded: c.headers[:0]}}
 	properties := stored.Properties()
+	// An application that forwards a record's message may have changed its other properties.
 	restored := c.restore(&r, properties.Get(message.PropertyRecord))
 	for name, value := range properties.All {
 		switch string(name) {
 		case message.PropertyKeys:
-			if !restored {
+			if !restored || !bytes.Equal(value, keyText(&c.scratch, r.Key)) {
 				r.Key = value
 			}
 		case message.PropertyTag, message.PropertyUniqueID, message.PropertyOrderingKey, "RETRY_TOPIC", "ORIGIN_MESSAGE_ID", "TRACE_CONTEXT":
 		default:
-			if restored || steers(name) {
+			if isPlumbing(name) || restored && c.restored[headerHash(name, value)] {
 				continue
 			}
 		}
@@ -59,5 +63,17 @@ func (c *Converter) restore(r *Record, property []byte) (restored bool) {
 	if c.exact[0] == 1 && len(r.Value) == 0 {
 		r.Value = nil
 	}
+	c.restored = map[uint64]bool{}
+	for name, value := range headers.All {
+		if steers(name) {
+			c.scratch = append(append(c.scratch[:0], escapePrefix...), name...)
+			name = c.scratch
+		}
+		c.restored[headerHash(name, value)] = true
+	}
 	return true
+}
+
+func headerHash(name, value []byte) uint64 {
+	return uint64(message.Hash(name))<<32 | uint64(message.Hash(value))
 }

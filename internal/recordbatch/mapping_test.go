@@ -93,6 +93,21 @@ func TestCopyOfARecordsMessageIsTheRecordAgain(t *testing.T) {
 	})
 }
 
+func TestWhatAForwarderChangesReachesKafkaConsumers(t *testing.T) {
+	m := messageOf(t, recordbatch.Record{Timestamp: 5, Key: []byte{0}, Value: []byte("v"), Headers: batchtest.Headers("DELAY", "3", "stage", "raw")}).Message()
+	m.Properties = m.Properties.With("KEYS", "new").With("stage", "priced").With("__mine", "1")
+	got := new(recordbatch.Converter).Record(message.Append(nil, &m, &message.Stamp{}))
+	var headers []string
+	for name, value := range got.Headers.All {
+		if !message.IsSystemProperty(string(name)) || string(name) == "DELAY" {
+			headers = append(headers, fmt.Sprintf("%s=%s", name, value))
+		}
+	}
+	if got, want := fmt.Sprintf("%s %s", got.Key, headers), "new [DELAY=3 stage=raw stage=priced __mine=1]"; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestMessageBecomesARecordWithItsBodyInflated(t *testing.T) {
 	var deflated bytes.Buffer
 	w := zlib.NewWriter(&deflated)
