@@ -25,6 +25,8 @@ type Fetch struct {
 	Bytes int
 	// Zstd says that a batch has the codec that old clients lack.
 	Zstd bool
+	// Wasted is how many bytes were inflated, only to find that they do not fit.
+	Wasted int
 
 	seen store.Queue
 }
@@ -51,7 +53,7 @@ func (b *Broker) Fetch(f *Fetch, dst []byte) ([]byte, error) {
 		}
 		return struct{}{}, err
 	})
-	f.Bytes, f.Zstd = len(out.Data)-len(dst), out.Zstd
+	f.Bytes, f.Zstd, f.Wasted = len(out.Data)-len(dst), out.Zstd, out.Wasted
 	return out.Data, err
 }
 

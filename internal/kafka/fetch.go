@@ -18,6 +18,8 @@ const (
 	// A client that is back within quickReturn loses little by more round trips. Its
 	// replies are kept small enough for the processor's cache, which halves their cost.
 	quickReturn, quickFetched = 10 * time.Millisecond, 1 << 20
+	// maxWasted ends a reply whose partitions go on with messages that inflate beyond its room.
+	maxWasted = 16 << 20
 	// maxWatched bounds the partitions that all parked fetches wait for.
 	maxWatched = 1 << 20
 	// fillPause spares a fetch that has records, but too few, a look for each new one.
@@ -142,6 +144,7 @@ func (f *fetch) read(dst []byte) []byte {
 	}
 	f.found, f.urgent = 0, len(f.queues) == 0
 	queues, elsewhere := f.queues, f.checkLeads()
+	wasted := 0
 	w.length(len(f.Topics))
 	for _, topic := range f.Topics {
 		w.text(topic.Topic)
@@ -153,6 +156,9 @@ func (f *fetch) read(dst []byte) []byte {
 				MaxBytes: max(min(int(wish.PartitionMaxBytes), room-f.found), 0), AtLeastOne: f.found == 0,
 			}
 			f.readPartition(&w, &queues[i], refusal)
+			if wasted += queues[i].Wasted; wasted >= maxWasted {
+				room = 0
+			}
 		}
 		queues = queues[len(topic.Partitions):]
 		w.noTags()

@@ -12,6 +12,9 @@ type Record struct {
 	Headers    Headers
 }
 
+// Size returns about how many bytes the record has in an inflated batch.
+func (r *Record) Size() int { return 1 + len(r.Key) + len(r.Value) + len(r.Headers.Encoded) }
+
 // Headers are a record's headers as it holds them, in order and with their repeats.
 type Headers struct {
 	Count   int

@@ -168,6 +168,16 @@ func TestEachRecordHasAPositionHoweverWellItCompresses(t *testing.T) {
 	})
 }
 
+func TestPullCountsWhatABatchInflatesTo(t *testing.T) {
+	run(t, func(r *rig) {
+		batch := batchtest.Packings[2].Build(recordbatch.NoProducer, recordbatch.Record{Key: make([]byte, 8<<20)})
+		for range 3 {
+			r.storeBatch(batch)
+		}
+		equal(r, "messages", len(r.connect().do(pull(0).with("maxMsgNums", 32)).messages()), 2)
+	})
+}
+
 func TestRecordIsFilteredRetriedAndTracedLikeAnyMessage(t *testing.T) {
 	run(t, func(r *rig) {
 		records := recordsOf("earlier order-1 later")

@@ -54,7 +54,7 @@ func (r *reader) readBatch(out *Messages, q Queue, next, end int64, f filter.Fil
 	for ; next < end && !out.Full(); next++ {
 		delta := int(next - b.BaseOffset())
 		record := b.Record(delta)
-		if *budget -= len(record.Value) + len(record.Headers.Encoded); f != nil && !f.MayMatch(message.Hash(record.Tag())) {
+		if *budget -= record.Size(); f != nil && !f.MayMatch(message.Hash(record.Tag())) {
 			continue
 		}
 		m := r.expand(out, b, delta, &record)
@@ -96,7 +96,7 @@ func (r *reader) searchBatch(out *Messages, search *KeySearch) error {
 	searched := len(b.payload)
 	for delta := b.Count() - 1; delta >= 0 && wanted(&b.Stored) && !search.isOver(out); delta-- {
 		record := b.Record(delta)
-		if searched += 1 + len(record.Key) + len(record.Value); !r.expander.HasKey(&record, search.Key) {
+		if searched += record.Size(); !r.expander.HasKey(&record, search.Key) {
 			continue
 		}
 		if m := r.expand(out, b, delta, &record); m != nil && search.matches(m, r.topicID()) {

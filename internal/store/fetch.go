@@ -19,6 +19,8 @@ type Batches struct {
 	AtLeastOne bool
 	// Zstd says that a batch has the codec that old clients lack.
 	Zstd bool
+	// Wasted is the size of a message that turned out not to fit once it was inflated.
+	Wasted int
 }
 
 func (b *Batches) fits(size int) bool { return size <= b.Room || b.AtLeastOne }
@@ -115,6 +117,7 @@ func (g *regrouper) add(r *reader, out *Batches, q Queue, offset int64) (int64, 
 		g.start, data = len(data), builder.Begin(data, offset)
 	}
 	if !out.extend(builder.Add(data, &record)) {
+		out.Wasted = record.Size()
 		return offset, nil
 	}
 	g.builder = builder
