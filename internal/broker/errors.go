@@ -26,6 +26,7 @@ var (
 	ErrOffline        = errors.New("the client cannot be reached")
 	ErrQuotaFull      = errors.New("the quota for timed, retried and transactional messages is full")
 	ErrDiskFull       = errors.New("the broker's disk is full; sends resume by themselves when it has room")
+	ErrResizing       = errors.New("takes no sends while it is resized") // Comes with ErrForbidden.
 	ErrUnavailable    = store.ErrReadOnly
 	ErrSearchTooWide  = store.ErrSearchTooWide
 )

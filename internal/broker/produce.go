@@ -25,6 +25,8 @@ type Produce struct {
 	Queue  int32
 	// Batch is as it was sent. It may be changed, and is not kept.
 	Batch []byte
+	// Gaps are those of the connection, if there is one.
+	Gaps *Gaps
 
 	checked recordbatch.Checked
 	send    Send
@@ -73,7 +75,7 @@ func (b *Broker) storeBatch(d *store.Draft, p *Produce) (offset int64, err error
 		if err != nil {
 			return 0, err
 		}
-		if first, err := firstAttempt(known, from, p.checked.Count()); err != nil {
+		if first, err := p.firstAttempt(known); err != nil {
 			return 0, err
 		} else if first != nil {
 			b.noteResentBatch(d, p, first)
@@ -87,11 +89,15 @@ func (b *Broker) storeBatch(d *store.Draft, p *Produce) (offset int64, err error
 }
 
 // firstAttempt returns the batch that this one repeats, or nil if it is its producer's next.
-func firstAttempt(known *store.Sequence, from recordbatch.Producer, count int) (*store.Sequenced, error) {
+func (p *Produce) firstAttempt(known *store.Sequence) (*store.Sequenced, error) {
+	from, count := p.checked.Producer(), p.checked.Count()
 	earlier, due := known.Batches(), int32(0)
 	switch {
-	case len(earlier) == 0:
-		return nil, nil // It is new, or has been idle for so long that it is forgotten.
+	case len(earlier) == 0: // It is new, or has been idle for so long that it is forgotten.
+		var overtakes bool
+		if due, overtakes = p.Gaps.before(p.Topic, p.Queue, from); !overtakes {
+			return nil, nil
+		}
 	case from.Epoch < known.Epoch:
 		return nil, fmt.Errorf("%w: producer %d has gone on from epoch %d to %d", ErrOldEpoch, from.ID, from.Epoch, known.Epoch)
 	case from.Epoch == known.Epoch:

@@ -200,7 +200,7 @@ func (b *Broker) sendTarget(d *store.Draft, name string, queue *int32) (*store.D
 		return nil, fmt.Errorf("%w: topic %s takes no sends; give it the write permission and a write queue", ErrForbidden, name)
 	}
 	if config.Order.PausedAt(d.Now()) {
-		return nil, fmt.Errorf("%w: topic %s takes no sends while it is resized; send again in a minute", ErrForbidden, name)
+		return nil, fmt.Errorf("%w: topic %s %w; send again in a minute", ErrForbidden, name, ErrResizing)
 	}
 	if *queue < 0 {
 		*queue = rand.Int32N(config.WriteQueues)

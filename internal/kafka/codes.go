@@ -21,6 +21,7 @@ const (
 	coordinatorNotAvailable            int16 = 15
 	notCoordinator                     int16 = 16
 	invalidTopic                       int16 = 17
+	notEnoughReplicas                  int16 = 19
 	invalidRequiredAcks                int16 = 21
 	invalidGroupID                     int16 = 24
 	topicAuthorizationFailed           int16 = 29

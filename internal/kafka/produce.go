@@ -42,6 +42,7 @@ var ofBatches = kinds{
 	{broker.ErrOldEpoch, invalidProducerEpoch},
 	{broker.ErrIllegalMessage, invalidRecord},
 	{auth.ErrThrottled, requestTimedOut},
+	{broker.ErrResizing, notEnoughReplicas}, // Every client sends again, and knows that nothing was stored.
 }
 
 // producing is reused from request to request, so that one allocates nothing.
@@ -108,6 +109,7 @@ func (s *session) produce(body []byte) error {
 		for i := range topic.Partitions {
 			result := &topic.Partitions[i]
 			offset, err := s.storeBatch(topic.Topic, result.Partition, batches[i])
+			s.gaps.Note(topic.Topic, result.Partition, batches[i], err)
 			if result.BaseOffset = offset; err != nil {
 				result.BaseOffset, failure = -1, err
 				result.ErrorCode, result.ErrorMessage = s.explain(err, ofBatches, ofTopics)
@@ -142,6 +144,7 @@ func (s *session) storeBatch(topic string, partition int32, batch []byte) (offse
 	}
 	b := &p.batch
 	b.Caller, b.Host, b.Client, b.Topic, b.Queue, b.Batch = s.caller(), s.conn.Remote, s.clientID, topic, partition, batch
+	b.Gaps = &s.gaps
 	offset, commit, err := s.broker.Produce(b)
 	s.await(commit)
 	return offset, err

@@ -28,6 +28,7 @@ type session struct {
 
 	identity    identity
 	producing   producing
+	gaps        broker.Gaps
 	lastFetched time.Time
 	// unpark is set while a fetch is parked, and lets go of what that holds.
 	unpark   func()
