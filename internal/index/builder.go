@@ -167,11 +167,20 @@ func (b *Builder) WithKey(hash uint32, yield func(topic, offset uint32) bool) er
 		if i < len(sieves) && !sieves[i].mayHave(hash) {
 			continue
 		}
-		for _, key := range slices.Backward(chunk) {
-			if key.hash == hash && !yield(key.topic, key.offset) {
+		for at := lastWith(chunk, hash); at >= 0; at = lastWith(chunk[:at], hash) {
+			if !yield(chunk[at].topic, chunk[at].offset) {
 				return nil
 			}
 		}
 	}
 	return nil
+}
+
+// lastWith returns -1 if no key has the hash. It is a plain loop, since an iterator here costs a call for each key.
+func lastWith(keys []keyEntry, hash uint32) int {
+	at := len(keys) - 1
+	for at >= 0 && keys[at].hash != hash {
+		at--
+	}
+	return at
 }

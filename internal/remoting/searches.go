@@ -35,10 +35,24 @@ func (s *searches) run(tenant string, search func()) {
 // disk, and the client's other requests should not wait for that.
 func (s *session) search(request wire.Header, find func() result) {
 	s.conn.AwaitRoom()
-	s.ownSearches <- struct{}{}
-	answer := s.answerLater(request)
-	go s.searches.run(s.conn.Account(), func() {
-		defer func() { <-s.ownSearches }()
-		answer(find())
-	})
+	tenant, answer := s.conn.Account(), s.answerLater(request)
+	search := func() { s.searches.run(tenant, func() { answer(find()) }) }
+	select {
+	case s.nextSearch <- search:
+	case s.ownSearches <- struct{}{}:
+		go s.keepSearching(search)
+	}
+}
+
+// keepSearching takes on the searches that wait, since growing a new goroutine's stack costs as much as a quick one.
+func (s *session) keepSearching(search func()) {
+	defer func() { <-s.ownSearches }()
+	for {
+		search()
+		select {
+		case search = <-s.nextSearch:
+		default:
+			return
+		}
+	}
 }

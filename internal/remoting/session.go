@@ -93,6 +93,7 @@ type session struct {
 	offers            offers
 	calls             calls
 	ownSearches       chan struct{}
+	nextSearch        chan func()
 	askingForVersions atomic.Bool
 	// unfinished counts the requests that other goroutines will answer.
 	unfinished sync.WaitGroup
@@ -104,7 +105,8 @@ func Open(b *broker.Broker, book *advertise.Book, log *slog.Logger) func(*transp
 	shared.searches.running, shared.holds.Limit = make(chan struct{}, maxSearches), maxHeld
 	shared.copying = make(chan struct{}, maxCopying())
 	return func(c *transport.Conn) transport.Session {
-		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP), ownSearches: make(chan struct{}, maxOwnSearches)}
+		s := &session{service: shared, conn: c, host: cmp.Or(c.Reached, book.For(c.Local.Addr(), c.Remote.Addr()).IP)}
+		s.ownSearches, s.nextSearch = make(chan struct{}, maxOwnSearches), make(chan func())
 		// A connection may outlive its session, and a late answer must match no call of the next.
 		s.calls.opaque.Store(rand.Int32N(1 << 30))
 		shared.add(s)
