@@ -28,11 +28,11 @@ linters:
       # Imports point from front ends to behaviour to storage, never back.
       rules:
         storage:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,trace,auth,metrics,access,refusal,naming,nap,history,journey}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,trace,auth,metrics,access,refusal,naming,nap,history,journey}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/broker, desc: the broker imports these packages }
         no-protocol:
-          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,trace,auth,metrics,access,refusal,naming,nap,history,journey,broker}/*.go", "!$test"]
+          files: ["**/internal/{env,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,trace,auth,metrics,access,refusal,naming,nap,history,journey,broker}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }

@@ -10,12 +10,14 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"runtime"
 	"sync"
 	"time"
 
 	"golang.org/x/time/rate"
 
 	"github.com/apogeemq/apogee/internal/access"
+	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
@@ -64,6 +66,8 @@ type Disk interface {
 type Broker struct {
 	// The guard's checks come before every request.
 	*access.Guard
+	// Laggards tells those who pull or fetch when to give way to senders.
+	Laggards *catchup.Gate
 
 	replyTopic string
 	stamp      message.Properties
@@ -98,6 +102,8 @@ func New(s *store.Store, config Config) *Broker {
 		Off: config.Trace.NoHistory, MaxSize: config.Trace.MaxHistory, Retention: config.Retention,
 		DiskFull: func() bool { return config.Disk.Full() }, Clock: config.Clock, Log: config.Log,
 	})
+	// The process may have more threads than cores.
+	b.Laggards = catchup.NewGate(min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), s.Arrived)
 	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
 	b.kafka = coordinator.New(s, kafkaHost{b}, config.Metrics)

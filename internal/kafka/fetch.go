@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/catchup"
 )
 
 const (
@@ -109,7 +110,9 @@ func (f *fetch) look(last bool) (answered bool) {
 	buffer := fetchBuffers.Get().(*[]byte)
 	defer fetchBuffers.Put(buffer)
 	f.copying <- struct{}{}
+	began := time.Now()
 	reply := f.read((*buffer)[:0])
+	read := catchup.Read{Took: time.Since(began)}
 	<-f.copying
 	if *buffer = reply; !last && !f.stopping && !f.urgent && f.found < int(f.MinBytes) {
 		return false
@@ -117,14 +120,17 @@ func (f *fetch) look(last bool) (answered bool) {
 	for i := range f.queues {
 		if q := &f.queues[i]; q.Bytes > 0 {
 			f.fetched(q.Topic, q.Queue, q.Offset, q.Next, q.Bytes)
+			read.Passed, read.Left = read.Passed+q.Next-q.Offset, read.Left+q.Max-q.Next
 		}
 	}
+	resume := time.Now().Add(f.broker.Laggards.Pause(&f.reader, read))
 	// A slow reader of a small reply must not keep a large buffer.
 	if len(reply) < cap(reply)/8 {
 		f.conn.Reply(func(dst []byte) []byte { return append(dst, reply...) })
 	} else {
 		f.conn.Deliver(reply, f.quick)
 	}
+	f.conn.Pause(time.Until(resume))
 	f.lastFetched = time.Now()
 	return true
 }

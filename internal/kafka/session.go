@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -30,6 +31,7 @@ type session struct {
 	producing   producing
 	gaps        broker.Gaps
 	lastFetched time.Time
+	reader      catchup.Reader
 	// unpark is set while a fetch is parked, and lets go of what that holds.
 	unpark   func()
 	fetcher  *coordinator.Fetcher

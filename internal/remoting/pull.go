@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -79,14 +80,23 @@ func (s *session) pull(request *wire.Frame) (err error) {
 		p.Committed = committed
 	}
 	mayHold := flags&wire.PullMayWait != 0 && hold > 0
+	began := time.Now()
 	seen, answered := s.attempt(p, func(seen broker.Pulled) bool { return mayHold && seen.Next == p.Offset })
 	if answered {
+		s.giveWay(catchup.Read{Took: time.Since(began), Passed: seen.Next - p.Offset, Left: seen.Max - seen.Next})
 		return nil
 	}
 	if !mayHold {
 		hold = maxRoomWait
 	}
 	return s.hold(p, seen, hold)
+}
+
+// giveWay spares a connection that has sent, since its own sends would wait behind the pause.
+func (s *session) giveWay(read catchup.Read) {
+	if !s.hasSent {
+		s.conn.Pause(s.broker.Laggards.Pause(&s.reader, read))
+	}
 }
 
 // useStatedFilter gives p its filter. One that is not shared with the last pull adds to its weight.

@@ -51,6 +51,7 @@ func (s *session) admitSend(request *wire.Frame) error {
 
 func (s *session) send(request *wire.Frame) error {
 	defer s.sends.reset()
+	s.hasSent = true
 	if account := s.identity.account; account != "" && len(s.sends.Messages) == 1 {
 		if correlation := s.sends.Messages[0].Properties.Get(propertyCorrelation); correlation != nil {
 			s.askers.note(correlation, account, s.conn.Account())

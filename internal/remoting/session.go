@@ -20,6 +20,7 @@ import (
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
@@ -87,6 +88,8 @@ type session struct {
 	popState
 	stopping          bool
 	sends             sendScratch
+	hasSent           bool
+	reader            catchup.Reader
 	stated            statedFilter
 	pulls             pulls
 	inquiries         inquiries

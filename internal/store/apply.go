@@ -128,11 +128,15 @@ func addToIndex(builder *index.Builder, segment *Segment, entry log.Location, r 
 	}
 }
 
+// Arrived counts the messages that have been applied since the store was opened.
+func (s *Store) Arrived() int64 { return s.arrived.Load() }
+
 func (s *Store) extendQueue(by extent) {
 	s.active.LastTime = by.storeTime
 	if s.active.FirstTime == 0 || s.active.FirstTime > s.active.LastTime {
 		s.active.FirstTime = s.active.LastTime
 	}
+	s.arrived.Add(by.end - by.first)
 	// In a replay, the state may already know that the topic is deleted.
 	if q := s.queue(by.queue); q != nil && by.first != message.NotQueued {
 		q.max = by.end

@@ -65,6 +65,7 @@ type Store struct {
 	draft   Draft
 	keeper  keeper
 	trusted atomic.Int64
+	arrived atomic.Int64
 
 	topicsChanged chan struct{}
 	accountMirror

@@ -134,6 +134,15 @@ func (c *Conn) AwaitRoom() {
 	}
 }
 
+// Pause is for Session.Handle. It sends off the replies so far, and leaves further requests unread for a moment.
+func (c *Conn) Pause(moment time.Duration) {
+	if moment > 0 {
+		until := time.Now().Add(moment)
+		c.settle()
+		time.Sleep(time.Until(until))
+	}
+}
+
 // settle sends off all that the reading goroutine has gathered.
 func (c *Conn) settle() {
 	c.unstage()

@@ -15,6 +15,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/apogeemq/apogee/internal/env"
@@ -31,6 +32,8 @@ type Disk struct {
 	used     int64
 	capacity int64
 	hooks    []*Hook
+
+	mappedDelay atomic.Int64
 }
 
 var _ env.FS = (*Disk)(nil)
@@ -177,7 +180,7 @@ func (d *Disk) Map(name string, limit int64) (env.Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	return mapping{opened, name, limit}, nil
+	return mapping{opened, d, name, limit}, nil
 }
 
 // Stat implements env.FS.

@@ -5,6 +5,7 @@ import (
 	"io"
 	"io/fs"
 	"syscall"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/env"
 )
@@ -137,9 +138,13 @@ func (f *file) Close() error {
 	return nil
 }
 
+// DelayMappedReads has each read of a mapped file take that long.
+func (d *Disk) DelayMappedReads(delay time.Duration) { d.mappedDelay.Store(int64(delay)) }
+
 // A mapping fails like a memory map: past the file's end a read is a fault.
 type mapping struct {
 	env.Reader
+	disk  *Disk
 	name  string
 	limit int64
 }
@@ -148,6 +153,7 @@ func (m mapping) ReadAt(p []byte, offset int64) (int, error) {
 	if offset < 0 || offset+int64(len(p)) > m.limit {
 		return 0, io.EOF
 	}
+	time.Sleep(time.Duration(m.disk.mappedDelay.Load()))
 	n, err := m.Reader.ReadAt(p, offset)
 	if errors.Is(err, io.EOF) {
 		return 0, pathError("read", m.name, syscall.EIO)

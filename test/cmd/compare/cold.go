@@ -48,11 +48,12 @@ func (l *lab) coldDrain(ctx context.Context, t *report.Table) error {
 			if err := in.Chill(); err != nil {
 				return err
 			}
-			calm, err := topic.SendPaced(ctx, limited(pipelined, bench.Limit{Duration: l.Duration}), steadyRate)
+			during, drained, err := sendThroughDrain(ctx, topic, old, backlog)
 			if err != nil {
 				return err
 			}
-			during, drained, err := sendThroughDrain(ctx, topic, old, backlog)
+			// For just as long, so that both meet as many seals and collections.
+			calm, err := topic.SendPaced(ctx, limited(pipelined, bench.Limit{Duration: drained.Elapsed}), steadyRate)
 			if err := errors.Join(err, refusals(calm), refusals(during)); err != nil {
 				return err
 			}

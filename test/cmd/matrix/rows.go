@@ -104,7 +104,9 @@ var (
 var sections = []*section{
 	{
 		title: "Features", ways: []*way{remotingWay, grpcWay, kafkaWay, clientWay, natsWay, commandWay, consoleWay},
-		note: "The command line and the console are timed by the command or page, one at a time. Each command sends one message, or sends or reads a backlog.",
+		note: "The command line and the console are timed by the command or page, one at a time. Each command sends one message, or sends or reads a backlog. " +
+			"By gRPC each message that is read costs a call and a share of a sync, and a retry two calls and two deliveries. " +
+			"By Remoting a reader acknowledges nothing, and a retry is one call.",
 		rows: []*row{
 			{"sync", "Synchronous: 64 senders", sendSync, senders},
 			{"async", "Asynchronous: 4 × 64 in flight", sendAsync, usual},
