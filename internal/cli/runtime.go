@@ -5,8 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
-	"time"
 	"sync"
+	"time"
 )
 
 const (

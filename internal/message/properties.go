@@ -70,7 +70,7 @@ func AddProperties(buf []byte, start int, more Properties) []byte {
 }
 
 func (p Properties) cutPair() (pair []byte, rest Properties) {
-	if end := bytes.IndexByte(p, valueEnd); end >= 0 {
+	if end := bytes.IndexByte(p, valueEnd); end >= 0 { //nolint:modernize // Every send comes here, and bytes.Cut adds two calls.
 		return p[:end], p[end+1:]
 	}
 	return p, nil

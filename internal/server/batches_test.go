@@ -77,7 +77,7 @@ func (m *mixed) checkMessages() {
 	var tagged, keyed []int64
 	for offset, got := range all {
 		want := m.records[offset]
-		equal(m, "a message", fmt.Sprintln(got.QueueOffset(), got.Body(), got.Timestamp()), fmt.Sprintln(offset, want.Value, want.Timestamp))
+		equal(m, "a message", fmt.Sprintln(got.QueueOffset(), string(got.Body()), got.Timestamp()), fmt.Sprintln(offset, string(want.Value), want.Timestamp))
 		found, err := m.popBroker().FindAt(got.Position())
 		equal(m, "found by position", err == nil && found.QueueOffset() == int64(offset), true)
 		if id := string(got.Properties().Get("UNIQ_KEY")); id != "" {

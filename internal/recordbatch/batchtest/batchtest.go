@@ -118,11 +118,11 @@ func Spell(r recordbatch.Record) string {
 		}
 		return fmt.Sprintf("%q", b)
 	}
-	text := fmt.Sprintf("%d %s=%s", r.Timestamp, field(r.Key), field(r.Value))
+	text := fmt.Appendf(nil, "%d %s=%s", r.Timestamp, field(r.Key), field(r.Value))
 	for name, value := range r.Headers.All {
-		text += fmt.Sprintf(" %s:%s", field(name), field(value))
+		text = fmt.Appendf(text, " %s:%s", field(name), field(value))
 	}
-	return text
+	return string(text)
 }
 
 // Read checks the batches of a fetch, and returns their records from an offset on.
