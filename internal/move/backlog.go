@@ -38,6 +38,7 @@ const (
 // Unseen is what no count includes, since RocketMQ's brokers do not tell.
 var Unseen = []string{
 	"how far broadcast consumers have read, or others that keep their own offsets",
+	"a group that has committed nothing yet in a topic that others read",
 	"messages that POP or gRPC consumers have received and not yet acknowledged",
 	"a broker that is down, since the name servers forget it",
 }
@@ -110,6 +111,11 @@ func (t *tally) countAll() error {
 	}
 	t.add(Open, "", "", open)
 	if len(t.Topics) == 0 {
+		for _, setting := range []string{"timerRocksDBEnable", "transRocksDBEnable"} {
+			if t.settings[setting] == "true" {
+				return fmt.Errorf("with %s, it holds messages back where they cannot be counted; count its topics with --topic, and wait out the latest timer and transaction", setting)
+			}
+		}
 		for _, count := range []func() error{t.countTransactions, t.countTimed, t.countDelayed} {
 			if err := count(); err != nil {
 				return err

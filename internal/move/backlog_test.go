@@ -44,6 +44,31 @@ func TestBacklogCountsWhatIsKeptAndUnread(t *testing.T) {
 	}
 }
 
+func TestBacklogCountsQueuesThatAreOnlyRead(t *testing.T) {
+	s := newStandIn(t)
+	s.hasTopics(masterA, `shrunk "readQueueNums":3,"writeQueueNums":1`)
+	s.says(masterA, wire.GetAllConsumerOffsets, "", `{"offsetTable":{"shrunk@g":{0:5,1:9,2:7}}}`)
+	s.hasQueues(masterA, "shrunk", span{0, 5})
+	s.says(masterA, wire.GetMaxOffset, "shrunk", "9")
+	b, err := s.Backlog(t.Context(), Scope{})
+	if must(t, err); !slices.Equal(b.Left, []Item{{"a", Unread, "shrunk", "g", 2}}) {
+		t.Errorf("what is left is %v", b.Left)
+	}
+}
+
+func TestWhatIsHeldInRocksDBDoesNotPassForNothing(t *testing.T) {
+	for _, setting := range []string{"timerRocksDBEnable", "transRocksDBEnable"} {
+		s := newStandIn(t)
+		s.hasTopics(masterA, "news")
+		s.says(masterA, wire.GetBrokerConfig, "", "brokerPermission=4\n"+setting+"=true\n")
+		if _, err := s.Backlog(t.Context(), Scope{}); err == nil || !strings.Contains(err.Error(), setting) {
+			t.Errorf("with %s, the count gives %v", setting, err)
+		}
+		_, err := s.Backlog(t.Context(), Scope{Topics: []string{"news"}})
+		must(t, err)
+	}
+}
+
 func TestAwaitOutlastsOldRoutes(t *testing.T) {
 	for name, c := range map[string]struct {
 		patience time.Duration

@@ -123,15 +123,18 @@ func holdingOf(ctx context.Context, b *admin.Client) (holding, error) {
 func (t *topic) plan(name string, holdings []admin.Answer[holding]) *TopicCopy {
 	count := int32(len(holdings))
 	c := &TopicCopy{Outcome{Name: name, Result: Kept}, max((t.queues+count-1)/count, 1), t.readable, t.writable && !t.ordered, t.ordered}
-	var lacking, differing, mixing bool
+	var lacking, unordered, differing, mixing bool
 	for _, h := range holdings {
 		has, exists := h.Value.topics[name]
 		lacking = lacking || !exists
+		unordered = unordered || exists && c.Ordered && !has.Ordered && has.Writable
 		// Opening an ordered topic is a step of the move.
 		differing = differing || exists && (has.WriteQueues != c.Queues || has.Ordered != c.Ordered || has.Readable != c.Readable || has.Writable != c.Writable && !c.Ordered)
 		mixing = mixing || exists && has.Writable && c.Ordered
 	}
 	switch {
+	case unordered:
+		c.failIf(fmt.Errorf("it takes sends in Apogee as an unordered topic, which would move its keys; run: apogee topic update %s --ordered --no-writable", name))
 	case differing:
 		c.Note = "Apogee has it with other settings"
 	case mixing:

@@ -86,6 +86,16 @@ func TestTopicsKeepTheirQueuesAndOrderedOnesStayShut(t *testing.T) {
 	})
 }
 
+func TestATopicThatIsCalledOrderedTooLateFailsUntilItIsShut(t *testing.T) {
+	copyScene(t, func(c *copying) {
+		c.hasTopics(masterA, "keyed")
+		c.copy("keyed:created")
+		c.copy("keyed:failed", "keyed")
+		c.call(http.MethodPatch, "topics/keyed", admin.TopicChange{Ordered: new(true), Writable: new(false)})
+		c.copy("keyed:kept", "keyed")
+	})
+}
+
 func TestGroupsGetRocketMQsSettingsUnlessTheyHaveTheirOwn(t *testing.T) {
 	copyScene(t, func(c *copying) {
 		const chosen = ` "retryMaxTimes":3,"consumeBroadcastEnable":false,"consumeMessageOrderly":true,"groupRetryPolicy":{"type":"EXPONENTIAL","exponentialRetryPolicy":{"initial":1000,"max":2000}}`

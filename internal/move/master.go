@@ -51,12 +51,20 @@ type offsetTable[Key comparable, Value any] struct {
 	Rows map[Key]Value `json:"offsetTable"`
 }
 
+// orNoTable keeps a reply of another shape from passing for an empty table.
+func orNoTable[Key comparable, Value any](err error, table map[Key]Value) error {
+	if err == nil && table == nil {
+		return errors.New("the reply lacks its table")
+	}
+	return err
+}
+
 func (m *master) load() error {
 	commits, err := caller.Get[offsetTable[string, map[int32]int64]](m.conn, wire.GetAllConsumerOffsets, nil)
 	if caller.Refused(err, wire.NotSupported) {
 		return errNotRocketMQ // Its brokers serve this request, and Apogee's do not.
 	}
-	if err != nil {
+	if err := orNoTable(err, commits.Rows); err != nil {
 		return fmt.Errorf("read the offsets: %w", err)
 	}
 	m.offsets = map[string]map[string]map[int32]int64{}
@@ -71,9 +79,10 @@ func (m *master) load() error {
 	topics, err := caller.Get[struct {
 		Table map[string]remoting.TopicConfig `json:"topicConfigTable"`
 	}](m.conn, wire.GetAllTopicConfigs, nil)
-	if m.topics = topics.Table; err != nil {
+	if err := orNoTable(err, topics.Table); err != nil {
 		return fmt.Errorf("read the topics: %w", err)
 	}
+	m.topics = topics.Table
 
 	reply, err := m.conn.Call(wire.GetBrokerConfig, nil, nil)
 	if err != nil {
@@ -92,7 +101,7 @@ func (m *master) groups() (map[string]remoting.GroupConfig, error) {
 	groups, err := caller.Get[struct {
 		Table map[string]remoting.GroupConfig `json:"subscriptionGroupTable"`
 	}](m.conn, wire.GetAllGroups, nil)
-	if err != nil {
+	if err := orNoTable(err, groups.Table); err != nil {
 		return nil, fmt.Errorf("read the groups: %w", err)
 	}
 	return groups.Table, nil
@@ -131,25 +140,34 @@ var queueKey = regexp.MustCompile(`\{[^{}]*"queueId":(\d+)[^{}]*\}:`)
 func parseSpans(body []byte) (map[int32]span, error) {
 	var table offsetTable[int32, span]
 	err := wire.UnmarshalJSON(queueKey.ReplaceAll(body, []byte(`"$1":`)), &table)
-	if err == nil && table.Rows == nil {
-		err = errors.New("the reply has no offsetTable")
-	}
-	return table.Rows, err
+	return table.Rows, orNoTable(err, table.Rows)
 }
 
 // spans returns none for a topic that the master lacks.
 func (m *master) spans(topic string) (spans map[int32]span, err error) {
 	reply, err := m.conn.Call(wire.GetTopicStats, caller.Fields{"topic": topic}, nil)
+	if caller.Refused(err, wire.TopicNotExist) {
+		return nil, nil
+	}
 	if err == nil {
 		spans, err = parseSpans(reply.Body)
 	}
-	if err != nil && !caller.Refused(err, wire.TopicNotExist) {
+	if err != nil {
 		return nil, fmt.Errorf("read the queues of topic %s: %w", topic, err)
+	}
+	// Up to 5.2, RocketMQ lists only the queues that take sends.
+	for queue := range m.topics[topic].ReadQueues {
+		if _, listed := spans[queue]; listed {
+			continue
+		}
+		if spans[queue], err = m.span(topic, queue); err != nil {
+			return nil, err
+		}
 	}
 	return spans, nil
 }
 
-// span is for the queues that RocketMQ may use without listing them in a topic.
+// span is for the queues that RocketMQ may use without listing them.
 func (m *master) span(topic string, queue int32) (s span, err error) {
 	ask := func(code wire.Code) (int64, error) {
 		reply, err := m.conn.Call(code, caller.Fields{"topic": topic, "queueId": queue}, nil)

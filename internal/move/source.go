@@ -5,6 +5,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -54,9 +55,14 @@ func (s *Source) masterAddresses(ctx context.Context) (map[string]string, error)
 			return nil, fmt.Errorf("ask RocketMQ's name server %s, or leave it out of --from: %w", address, err)
 		}
 		for name, g := range known.Groups {
-			if clusters[g.Cluster] = true; g.Cluster == s.Cluster && masters[name] == "" {
-				masters[name] = g.Addresses[masterID]
+			if clusters[g.Cluster] = true; g.Cluster != s.Cluster {
+				continue
 			}
+			first, second := masters[name], g.Addresses[masterID]
+			if first != "" && second != "" && first != second {
+				return nil, fmt.Errorf("the name servers give %s two masters, %s and %s; wait until they agree, or rename one", name, first, second)
+			}
+			masters[name] = cmp.Or(first, second)
 		}
 	}
 	if len(masters) == 0 {

@@ -1,6 +1,7 @@
 package move
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -27,6 +28,7 @@ type standIn struct {
 
 const (
 	nameServerPort = 9876
+	nextNameServer = 9877
 	masterA        = 1001
 	masterB        = 1002
 	apogeeMaster   = 1003
@@ -49,7 +51,7 @@ func newStandIn(t *testing.T) *standIn {
 	}}
 	server := transport.NewServer(func(string) {}, slog.New(slog.DiscardHandler))
 	t.Cleanup(server.Stop)
-	for _, port := range []int{nameServerPort, masterA, masterB, apogeeMaster} {
+	for _, port := range []int{nameServerPort, nextNameServer, masterA, masterB, apogeeMaster} {
 		listener, err := memory.Listen("tcp", fmt.Sprint("127.0.0.1:", port))
 		must(t, err)
 		server.Serve(listener, func(c *transport.Conn) transport.Session { return session{s, c, port} })
@@ -117,12 +119,12 @@ func (s session) Handle(request *wire.Frame) {
 	body, known := s.bodies[fmt.Sprint(s.port, " ", request.Code, " ", string(request.Field("topic")))]
 	answer := transport.Answer{Body: []byte(body)}
 	switch {
-	case s.port != nameServerPort && !wire.NewSigner("admin", "secret").Verify(request):
+	case s.port < nameServerPort && !wire.NewSigner("admin", "secret").Verify(request):
 		answer = transport.Answer{Code: wire.NoPermission, Remark: "check signature failed"}
 	case s.port == apogeeMaster:
 		answer = transport.Unsupported(request.Code, "this broker")
-	case request.Code == wire.GetMaxOffset:
-		answer.Fields = func(e *wire.Encoder) { e.Text("offset", "0") }
+	case request.Code == wire.GetMaxOffset, request.Code == wire.GetMinOffset:
+		answer = transport.Answer{Fields: func(e *wire.Encoder) { e.Text("offset", cmp.Or(body, "0")) }}
 	case !known && request.Code == wire.GetTopicStats:
 		answer.Code = wire.TopicNotExist
 	case !known:
@@ -139,6 +141,11 @@ func TestAClusterThatCannotBeReadWholeIsRefused(t *testing.T) {
 		"a has no master":                func(s *standIn) { s.register(`"a":{"cluster":"old","brokerAddrs":{1:"127.0.0.1:1001"}}`) },
 		"only Apogee's brokers":          func(s *standIn) { s.register(`"ours":{"cluster":"old","brokerAddrs":{0:"127.0.0.1:1003"}}`) },
 		"read the offsets":               func(s *standIn) { s.says(masterB, wire.GetAllConsumerOffsets, "", "{") },
+		"read the topics":                func(s *standIn) { s.says(masterB, wire.GetAllTopicConfigs, "", "{}") },
+		"two masters": func(s *standIn) {
+			s.NameServers = append(s.NameServers, "127.0.0.1:9877")
+			s.says(nextNameServer, wire.GetClusterInfo, "", `{"brokerAddrTable":{"a":{"cluster":"old","brokerAddrs":{0:"127.0.0.1:1002"}}}}`)
+		},
 	} {
 		s := newStandIn(t)
 		spoil(s)
