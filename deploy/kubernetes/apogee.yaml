@@ -40,6 +40,8 @@ spec:
   replicas: 3
   # One at a time, the first would wait for a leader and the others for the first.
   podManagementPolicy: Parallel
+  # A member is ready before it has caught up, and until then the group cannot spare another.
+  minReadySeconds: 30
   selector:
     matchLabels: { app.kubernetes.io/name: apogee }
   template:
