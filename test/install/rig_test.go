@@ -35,6 +35,7 @@ func isolated(t *testing.T, test func()) {
 		return
 	}
 	t.Parallel()
+	requireNamespaces(t)
 	only := "-test.run=^" + strings.ReplaceAll(t.Name(), "/", "$/^") + "$"
 	cmd := exec.CommandContext(t.Context(), "unshare", "--map-root-user", "--net", os.Args[0], only, "-test.v")
 	cmd.Env = append(os.Environ(), isolatedVariable+"=1", binaryVariable+"="+binary(t))
@@ -42,6 +43,21 @@ func isolated(t *testing.T, test func()) {
 	output, err := cmd.CombinedOutput()
 	require.NoError(t, err, "%s", output)
 	require.Contains(t, string(output), "--- PASS: "+t.Name())
+}
+
+// requireNamespaces tries all that the tests ask of the system, so that a refusal is not taken for the product's fault.
+func requireNamespaces(t *testing.T) {
+	t.Helper()
+	for command, from := range map[string]string{"unshare": "util-linux", "ip": "iproute2"} {
+		if _, err := exec.LookPath(command); err != nil {
+			t.Fatalf("these tests need %s; install %s: %v", command, from, err)
+		}
+	}
+	const inside = "ip link set lo up && unshare --map-user=65532 --map-group=65532 --root=/ true"
+	if _, err := run(t, "unshare", "--map-root-user", "--net", "sh", "-c", inside); err != nil {
+		t.Fatalf("these tests need nested user namespaces and a network namespace, which this machine refuses. "+
+			"See the sysctls user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, and a container's seccomp profile.\n%v", err)
+	}
 }
 
 func binary(t *testing.T) string {
