@@ -43,7 +43,9 @@ func beginMove(s *scene, apache *harness.RocketMQ) *moving {
 	m.letAuditorsRead(apache.Broker, false)
 	s.awaitRoute(apache.NameServer, "news", "broker-a")
 	s.awaitRoute(apache.NameServer, "orders", "broker-a")
-	m.sender, m.reader, m.follower = s.producer(), s.consumer("packers", "orders", true), s.consumer("followers", "news", false)
+	// A check that overtakes the commit must get an answer, or the transaction is left unresolved.
+	m.sender = s.open("Producer", driver.Config{Group: "shop", CheckOutcome: driver.Commit})
+	m.reader, m.follower = s.consumer("packers", "orders", true), s.consumer("followers", "news", false)
 	// The auditors have offsets, and may not read until RocketMQ is closed.
 	for queue := range 2 {
 		s.request(apache.Broker, wire.UpdateConsumerOffset, harness.Fields{"consumerGroup": "auditors", "topic": "news", "queueId": queue, "commitOffset": 0}, "")
@@ -71,6 +73,7 @@ func (m *moving) run() {
 	m.leaveSomethingOfEachKind()
 
 	m.command(m.target, "broker drain --undo "+newBroker)
+	m.trade(m.apache.Broker, m.target.Broker)
 	m.closeRocketMQ()
 	m.backlog("--wait 2m --topic news")
 	m.apache.BrokerProcess.Kill()
@@ -115,7 +118,8 @@ func (m *moving) permit(permission int) {
 func (m *moving) closeRocketMQ() {
 	m.permit(wire.PermitRead)
 	m.trade(m.target.Broker)
-	require.Len(m, m.advance(m.sender), orderCount, "the ordered topic takes sends nowhere")
+	// A client renews its routes one by one, and the closed RocketMQ takes the sends of an old one.
+	m.await("the ordered topic takes sends nowhere", func() bool { return len(m.advance(m.sender)) == orderCount })
 	m.backlog("--topic orders --wait 2m")
 	m.command(m.target, "topic update orders --writable")
 	m.resumeOrders()

@@ -25,6 +25,8 @@ func startRocketMQ(t *testing.T) *harness.RocketMQ {
 		Settings: map[string]string{
 			"mappedFileSizeCommitLog": "16777216", "transactionCheckInterval": "500",
 			"registerNameServerPeriod": "10000", "updateNameServerAddrPeriod": "1000",
+			// RocketMQ refuses a send that has waited 200 ms for a thread, or 1 s for its log.
+			"brokerFastFailureEnable": "false", "osPageCacheBusyTimeOutMills": "600000",
 		},
 	})
 	require.NoError(t, err)
@@ -97,7 +99,8 @@ func registerWithEachOther(s *scene, apache *harness.RocketMQ, ours *harness.Nam
 		require.Contains(t, s.awaitRoute(nameServer, topic, "apogee-a", "broker-a"), `"zoneName":"east"`)
 		s.nameServers = nameServer
 		producer, consumer := s.producer(), s.consumer(topic, topic, false)
-		require.Len(t, s.roundTrip(producer, consumer, topic, 8), 2, "both brokers carry messages")
+		// Apogee's name server offers a topic on a group before that one has registered it.
+		s.await("both brokers carry messages", func() bool { return len(s.roundTrip(producer, consumer, topic, 8)) == 2 })
 		s.awaitRoute(nameServer, "%RETRY%"+topic, "apogee-a", "broker-a")
 		s.shut(producer)
 	}
