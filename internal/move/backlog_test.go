@@ -14,9 +14,9 @@ func TestBacklogCountsWhatIsKeptAndUnread(t *testing.T) {
 	s := newStandIn(t)
 	s.hasTopics(masterA, "news", "idle", "%RETRY%g", "%DLQ%g", "TBW102", "a")
 	s.says(masterA, wire.GetAllConsumerOffsets, "", `{"offsetTable":{"news@g":{0:8},"news@done":{0:10,1:9},"idle@TOOLS_CONSUMER":{0:3},"%RETRY%g@g":{0:1}}}`)
-	s.hasQueues(masterA, "news", span{0, 10}, span{4, 9})
+	s.hasQueues("news", span{0, 10}, span{4, 9})
 	for _, topic := range []string{"idle", "%RETRY%g", "%DLQ%g", "TBW102", "a"} {
-		s.hasQueues(masterA, topic, span{0, 3})
+		s.hasQueues(topic, span{0, 3})
 	}
 	s.hasTopics(masterB, "news", `shut "perm":4`)
 	s.says(masterB, wire.GetBrokerConfig, "", "brokerPermission=6\ntimerWheelEnable=true\n")
@@ -48,7 +48,7 @@ func TestBacklogCountsQueuesThatAreOnlyRead(t *testing.T) {
 	s := newStandIn(t)
 	s.hasTopics(masterA, `shrunk "readQueueNums":3,"writeQueueNums":1`)
 	s.says(masterA, wire.GetAllConsumerOffsets, "", `{"offsetTable":{"shrunk@g":{0:5,1:9,2:7}}}`)
-	s.hasQueues(masterA, "shrunk", span{0, 5})
+	s.hasQueues("shrunk", span{0, 5})
 	s.says(masterA, wire.GetMaxOffset, "shrunk", "9")
 	b, err := s.Backlog(t.Context(), Scope{})
 	if must(t, err); !slices.Equal(b.Left, []Item{{"a", Unread, "shrunk", "g", 2}}) {
@@ -77,8 +77,8 @@ func TestAwaitOutlastsOldRoutes(t *testing.T) {
 		after    time.Duration
 	}{
 		"nothing comes":    {0, func(*standIn) {}, "", 40 * time.Second},
-		"a late send":      {0, func(s *standIn) { s.hasQueues(masterA, "news", span{0, 1}) }, "1 no-reader", 30 * time.Second},
-		"it is not read":   {time.Minute, func(s *standIn) { s.hasQueues(masterA, "news", span{0, 1}) }, "1 no-reader", time.Minute},
+		"a late send":      {0, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "1 no-reader", 30 * time.Second},
+		"it is not read":   {time.Minute, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "1 no-reader", time.Minute},
 		"a broker is gone": {time.Minute, func(s *standIn) { s.register(`"b":{"cluster":"old","brokerAddrs":{0:"127.0.0.1:1002"}}`) }, "a has left", 30 * time.Second},
 		"it is open for a while": {time.Minute, func(s *standIn) {
 			s.says(masterA, wire.GetBrokerConfig, "", "brokerPermission=6")

@@ -96,12 +96,13 @@ func table(title, defaults string, entries []string) string {
 	return fmt.Sprintf(`{%q:{%s}}`, title, strings.Join(rows, ","))
 }
 
-func (s *standIn) hasQueues(port int, topic string, queues ...span) {
+// hasQueues is for the first master.
+func (s *standIn) hasQueues(topic string, queues ...span) {
 	var rows []string
 	for i, q := range queues {
 		rows = append(rows, fmt.Sprintf(`{"brokerName":"a","queueId":%d,"topic":%q}:{"maxOffset":%d,"minOffset":%d}`, i, topic, q.Max, q.Min))
 	}
-	s.says(port, wire.GetTopicStats, topic, `{"offsetTable":{`+strings.Join(rows, ",")+`}}`)
+	s.says(masterA, wire.GetTopicStats, topic, `{"offsetTable":{`+strings.Join(rows, ",")+`}}`)
 }
 
 type session struct {
