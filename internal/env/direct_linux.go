@@ -2,7 +2,6 @@ package env
 
 import (
 	"errors"
-	"os"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -31,25 +30,16 @@ func takeStage() (*stage, error) {
 	return s, nil
 }
 
-// WriteUncached leaves the two ends, which share pages with other writes, to the page
-// cache. So it does with the rest if the file system has no direct I/O.
-func (f osFile) WriteUncached(p []byte, offset int64) (int, error) {
-	page := os.Getpagesize()
-	head := min(int(-offset&int64(page-1)), len(p))
-	pages := p[head : len(p)-(len(p)-head)%page]
-	n, err := f.WriteAt(p[:head], offset)
-	if err != nil {
-		return n, err
+// WriteDirect goes through the page cache after all if the file system has no direct I/O.
+func (f osFile) WriteDirect(pages []byte, offset int64) (int, error) {
+	n, err := f.writeStaged(pages, offset)
+	if errors.Is(err, syscall.EINVAL) {
+		return f.WriteAt(pages, offset)
 	}
-	direct, err := f.writeDirect(pages, offset+int64(n))
-	if n += direct; err != nil && !errors.Is(err, syscall.EINVAL) {
-		return n, err
-	}
-	rest, err := f.WriteAt(p[n:], offset+int64(n))
-	return n + rest, err
+	return n, err
 }
 
-func (f osFile) writeDirect(pages []byte, offset int64) (n int, err error) {
+func (f osFile) writeStaged(pages []byte, offset int64) (n int, err error) {
 	s, err := takeStage()
 	if err != nil {
 		return 0, err

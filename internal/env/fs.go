@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"syscall"
 	"time"
@@ -72,10 +73,10 @@ type Prefetcher interface {
 type File interface {
 	Reader
 	io.WriterAt
-	// WriteUncached is WriteAt for many bytes that nobody will read soon. Where the
-	// system can, it waits for the disk and spares the page cache. It needs a Sync all
-	// the same, which is the only call that may run beside it.
-	WriteUncached(p []byte, offset int64) (int, error)
+	// WriteDirect is WriteAt for whole pages. Where the system can, it waits for the disk
+	// and spares the page cache. It needs a Sync all the same, which is the only call
+	// that may run beside it. Until then a power cut may spoil any byte of those pages.
+	WriteDirect(pages []byte, offset int64) (int, error)
 	Truncate(size int64) error
 	// Allocate extends the file from its end at offset with size zero bytes that
 	// take up real space on the disk.
@@ -153,6 +154,22 @@ func RemoveFiles(fsys FS, dir string, chosen func(path string) bool) error {
 		return err
 	}
 	return fsys.SyncDir(dir)
+}
+
+// WriteUncached writes many bytes that nobody will read soon. The two ends share their
+// pages with other writes, which may be synced, and are left to the page cache.
+func WriteUncached(f File, p []byte, offset int64) error {
+	page := os.Getpagesize()
+	from := min(int(-offset&int64(page-1)), len(p))
+	to := len(p) - (len(p)-from)%page
+	_, err := f.WriteAt(p[:from], offset)
+	if err == nil && from < to {
+		_, err = f.WriteDirect(p[from:to], offset+int64(from))
+	}
+	if err == nil {
+		_, err = f.WriteAt(p[to:], offset+int64(to))
+	}
+	return err
 }
 
 var zeros [256 << 10]byte

@@ -29,12 +29,13 @@ func TestUncachedWritesMixWithOthersAndWithReads(t *testing.T) {
 		defer mapped.Close()
 		end := 0
 		for _, size := range sizes {
-			write := file.WriteAt
 			if isUncached() {
-				write = file.WriteUncached
+				err = env.WriteUncached(file, noise[end:end+size], int64(end))
+			} else {
+				_, err = file.WriteAt(noise[end:end+size], int64(end))
 			}
-			if n, err := write(noise[end:end+size], int64(end)); n != size || err != nil {
-				t.Fatalf("wrote %d of %d bytes at %d: %v", n, size, end, err)
+			if err != nil {
+				t.Fatalf("writing %d bytes at %d: %v", size, end, err)
 			}
 			end += size
 			got := make([]byte, end)
@@ -48,4 +49,19 @@ func TestUncachedWritesMixWithOthersAndWithReads(t *testing.T) {
 		sizes := rapid.SliceOfN(rapid.SampledFrom([]int{1, 37, 4095, 4096, 8192, 30_000}), 1, 5).Draw(t, "sizes")
 		check(t, sizes, func() bool { return rapid.Bool().Draw(t, "uncached") })
 	})
+}
+
+// Linux refuses a direct write that is not aligned just as it does where there is no direct I/O.
+func TestRefusedDirectWriteGoesThroughThePageCache(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "file")
+	file, err := env.OS{}.Create(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	n, err := file.WriteDirect([]byte("odd"), 1)
+	got, readErr := env.ReadFile(env.OS{}, path)
+	if err := errors.Join(err, readErr); err != nil || n != 3 || string(got) != "\x00odd" {
+		t.Fatalf("wrote %d bytes and read %q: %v", n, got, err)
+	}
 }

@@ -164,8 +164,8 @@ func (f guardedFile) WriteAt(p []byte, offset int64) (int, error) {
 	return f.reserve.write(f.File.WriteAt, p, offset)
 }
 
-func (f guardedFile) WriteUncached(p []byte, offset int64) (int, error) {
-	return f.reserve.write(f.File.WriteUncached, p, offset)
+func (f guardedFile) WriteDirect(p []byte, offset int64) (int, error) {
+	return f.reserve.write(f.File.WriteDirect, p, offset)
 }
 
 func (r *Reserve) write(write func([]byte, int64) (int, error), p []byte, offset int64) (n int, err error) {

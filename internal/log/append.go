@@ -139,12 +139,11 @@ func (t *tail) write(rest []byte, zeroFill, uncached bool) error {
 	if _, err := t.file.WriteAt(gathered, restAt-int64(len(gathered))); err != nil {
 		return err
 	}
+	if uncached {
+		return env.WriteUncached(t.file, rest, restAt)
+	}
 	if len(rest) > 0 {
-		write := t.file.WriteAt
-		if uncached {
-			write = t.file.WriteUncached
-		}
-		if _, err := write(rest, restAt); err != nil {
+		if _, err := t.file.WriteAt(rest, restAt); err != nil {
 			return err
 		}
 	}

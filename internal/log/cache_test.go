@@ -10,7 +10,7 @@ import (
 	"github.com/apogeemq/apogee/internal/sim/disk"
 )
 
-// sink forgets writes, and notes how the last one was made.
+// sink forgets writes, and notes the direct ones.
 type sink struct {
 	env.FS
 	uncached bool
@@ -26,12 +26,9 @@ func (s *sink) Edit(name string) (env.File, error) {
 	return sinkFile{file, s}, err
 }
 
-func (f sinkFile) WriteAt(p []byte, _ int64) (int, error) {
-	f.sink.uncached = false
-	return len(p), nil
-}
+func (f sinkFile) WriteAt(p []byte, _ int64) (int, error) { return len(p), nil }
 
-func (f sinkFile) WriteUncached(p []byte, _ int64) (int, error) {
+func (f sinkFile) WriteDirect(p []byte, _ int64) (int, error) {
 	f.sink.uncached = true
 	return len(p), nil
 }
@@ -47,6 +44,7 @@ func TestOnlyALongUnreadFloodBypassesThePageCache(t *testing.T) {
 	expect := func(uncached bool, when string, count, size int) {
 		t.Helper()
 		for range count {
+			s.uncached = false
 			if err := errors.Join(l.Write([]log.Entry{{Index: l.LastIndex() + 1, Term: 1, Data: data[:size]}}), l.Sync()); err != nil {
 				t.Fatal(err)
 			}

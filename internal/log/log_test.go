@@ -57,6 +57,9 @@ func (m *model) appendFrom(t *rapid.T, index uint64) {
 		batch[i].StartsSegment = batch[i].Index > m.log.FirstIndex() && rapid.IntRange(0, 3).Draw(t, "roll") == 0
 	}
 	rng := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+	if rapid.Bool().Draw(t, "direct") {
+		m.log.AssumeUnreadFlood()
+	}
 	var cuts []*disk.Disk
 	stop := m.disk.Intercept(func(disk.Op) error {
 		if rng.IntN(4) == 0 {

@@ -140,7 +140,7 @@ func (u unsyncedFS) Edit(name string) (env.File, error)   { return unsynced(u.FS
 func (unsyncedFS) SyncDir(string) error                   { return nil }
 func (unsyncedFile) Sync() error                          { return nil }
 
-func (f unsyncedFile) WriteUncached(p []byte, offset int64) (int, error) { return f.WriteAt(p, offset) }
+func (f unsyncedFile) WriteDirect(p []byte, offset int64) (int, error) { return f.WriteAt(p, offset) }
 
 func unsynced(file env.File, err error) (env.File, error) {
 	if err != nil {

@@ -50,6 +50,14 @@ func (t Target) Send(q Queue, bodySizes ...int) Call {
 	return sendCall(q, outer, request)
 }
 
+// Filler sends a body of zeros, which takes no memory on the fake disk. The history
+// does not see it, so its topic must be one of its own.
+func Filler(q Queue, bodySize int) Call {
+	call := sendCall(q, message.Message{Body: make([]byte, bodySize)}, history.Request{})
+	call.requests, call.parse = nil, nil
+	return call
+}
+
 func sendCall(q Queue, outer message.Message, request history.Request) Call {
 	isBatch := len(request.Payloads) > 1
 	call := Call{code: wire.SendMessageV2, body: outer.Body, requests: []history.Request{request}}

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"bytes"
 	"maps"
 	"math/rand/v2"
 )
@@ -25,8 +26,8 @@ func (d *Disk) Kill() *Disk {
 
 // PowerCut returns the disk as a restart finds it if the power fails now. Each
 // unsynced directory operation is kept or undone. In each unsynced sector the
-// changed bytes are new, old, zero or garbage, and the others are intact. The
-// receiver carries on as a separate disk.
+// changed bytes are new, old, zero or garbage, and the others are intact, unless
+// the write was direct. The receiver carries on as a separate disk.
 func (d *Disk) PowerCut(rng *rand.Rand) *Disk {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -74,6 +75,9 @@ func (c *powerCut) survivingFile(n *node) *node {
 	medium := n.durable.clone()
 	medium.size = max(n.durable.size, n.cached.size)
 	n.writeBack(&medium, sortedKeys(n.dirty), c.tear)
+	for _, written := range n.direct {
+		c.spoil(&medium, written)
+	}
 	switch {
 	case c.rng.Float64() < c.keepSector:
 		medium.resize(n.cached.size)
@@ -85,6 +89,15 @@ func (c *powerCut) survivingFile(n *node) *node {
 	f := newFile()
 	f.cached, f.durable, f.shortest, f.unreadable = medium.clone(), medium, medium.size, n.unreadable
 	return f
+}
+
+// spoil may ruin a whole sector of a direct write. Its ends are likeliest to hold older bytes.
+func (c *powerCut) spoil(medium *content, written span) {
+	for _, at := range []int64{written.from, written.to - sectorSize} {
+		if at >= written.from && at+sectorSize <= medium.size && c.rng.Float64() >= c.keepSector {
+			medium.write(bytes.Repeat([]byte{byte(c.rng.Uint32())}, sectorSize), at)
+		}
+	}
 }
 
 func (c *powerCut) tear(onMedium, cached []byte) {

@@ -68,27 +68,42 @@ func (d *Disk) resize(n *node, size int64) {
 	n.resize(size)
 }
 
-func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	var n int64
-	err := f.mutate(Write, func() error {
-		if offset < 0 {
-			return syscall.EINVAL
-		}
-		if len(p) == 0 {
-			return nil
-		}
-		err := f.grow(offset + int64(len(p)))
-		if n = min(int64(len(p)), max(f.node.cached.size-offset, 0)); n > 0 {
-			f.node.cached.write(p[:n], offset)
-			f.node.markDirty(offset, offset+n)
-		}
+func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
+	err = f.mutate(Write, func() (err error) {
+		n, err = f.write(p, offset)
 		return err
 	})
-	return int(n), err
+	return n, err
 }
 
-// WriteUncached promises no more than WriteAt: the bytes may wait in the drive's own cache.
-func (f *file) WriteUncached(p []byte, offset int64) (int, error) { return f.WriteAt(p, offset) }
+// WriteDirect makes nothing durable: the bytes may wait in the drive's own cache.
+func (f *file) WriteDirect(pages []byte, offset int64) (n int, err error) {
+	err = f.mutate(WriteDirect, func() (err error) {
+		if offset%blockSize != 0 || len(pages)%blockSize != 0 {
+			return syscall.EINVAL
+		}
+		n, err = f.write(pages, offset)
+		f.node.direct = append(f.node.direct, span{offset, offset + int64(n)})
+		return err
+	})
+	return n, err
+}
+
+func (f *file) write(p []byte, offset int64) (int, error) {
+	if offset < 0 {
+		return 0, syscall.EINVAL
+	}
+	if len(p) == 0 {
+		return 0, nil
+	}
+	err := f.grow(offset + int64(len(p)))
+	n := min(int64(len(p)), max(f.node.cached.size-offset, 0))
+	if n > 0 {
+		f.node.cached.write(p[:n], offset)
+		f.node.markDirty(offset, offset+n)
+	}
+	return int(n), err
+}
 
 func (f *file) Truncate(size int64) error {
 	return f.mutate(Truncate, func() error {

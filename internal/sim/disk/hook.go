@@ -15,16 +15,17 @@ type Kind string
 
 // The operations that hooks see.
 const (
-	Create   Kind = "create"
-	Write    Kind = "write"
-	Truncate Kind = "truncate"
-	Allocate Kind = "allocate"
-	Sync     Kind = "sync"
-	Mkdir    Kind = "mkdir"
-	Remove   Kind = "remove"
-	Rename   Kind = "rename"
-	SyncDir  Kind = "syncdir"
-	Lock     Kind = "lock"
+	Create      Kind = "create"
+	Write       Kind = "write"
+	WriteDirect Kind = "direct write"
+	Truncate    Kind = "truncate"
+	Allocate    Kind = "allocate"
+	Sync        Kind = "sync"
+	Mkdir       Kind = "mkdir"
+	Remove      Kind = "remove"
+	Rename      Kind = "rename"
+	SyncDir     Kind = "syncdir"
+	Lock        Kind = "lock"
 )
 
 // Op is an operation that is about to happen. The path of a rename is its target.

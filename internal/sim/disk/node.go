@@ -4,6 +4,7 @@ import (
 	"io/fs"
 	"maps"
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -12,6 +13,8 @@ type node struct {
 	cached, durable content
 	// dirty has a bit for each sector of a block that the next sync writes out.
 	dirty map[int64]uint8
+	// direct is what has been written past the cache since the last sync.
+	direct []span
 	// shortest is the least size since the last sync.
 	shortest   int64
 	unreadable bool
@@ -23,6 +26,8 @@ type node struct {
 	users  int
 	locked bool
 }
+
+type span struct{ from, to int64 }
 
 func newFile() *node { return &node{dirty: map[int64]uint8{}, users: 1} }
 
@@ -72,7 +77,7 @@ func (n *node) writeBack(medium *content, indexes []int64, put func(onMedium, ca
 func (n *node) sync() {
 	n.writeBack(&n.durable, sortedKeys(n.dirty), func(onMedium, cached []byte) { copy(onMedium, cached) })
 	n.durable.resize(n.cached.size)
-	n.shortest = n.cached.size
+	n.shortest, n.direct = n.cached.size, nil
 	clear(n.dirty)
 }
 
@@ -82,7 +87,7 @@ func (n *node) clone(seen map[*node]*node) *node {
 		return seen[n]
 	}
 	c := &node{
-		cached: n.cached.clone(), durable: n.durable.clone(), dirty: maps.Clone(n.dirty),
+		cached: n.cached.clone(), durable: n.durable.clone(), dirty: maps.Clone(n.dirty), direct: slices.Clone(n.direct),
 		shortest: n.shortest, unreadable: n.unreadable, users: 1,
 		entries: maps.Clone(n.entries), durableEntries: maps.Clone(n.durableEntries),
 	}
