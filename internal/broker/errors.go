@@ -15,6 +15,8 @@ var (
 	ErrForbidden      = refusal.ErrForbidden
 	ErrLimit          = errors.New("limit reached")
 	ErrNoTopic        = errors.New("no such topic")
+	ErrNoGroup        = errors.New("no such group")
+	ErrExists         = errors.New("exists already")
 	ErrNoQueue        = errors.New("no such queue")
 	ErrNoSubscription = errors.New("no such subscription")
 	ErrHeartbeatDue   = errors.New("the subscription is newer than the last heartbeat")

@@ -24,6 +24,17 @@ func (b *Broker) groupConfig(name string) GroupConfig {
 	return DefaultGroup(name)
 }
 
+// Group returns a group that exists.
+func (b *Broker) Group(name string) (GroupConfig, error) {
+	if config, known := b.store.Group(name); known {
+		return config, nil
+	}
+	if err := naming.CheckAnyGroup(name); err != nil {
+		return GroupConfig{}, err
+	}
+	return GroupConfig{}, fmt.Errorf("%w: %s; see apogee group list", ErrNoGroup, name)
+}
+
 // Groups returns all groups.
 func (b *Broker) Groups() []GroupConfig { return b.store.Groups() }
 
@@ -113,4 +124,27 @@ func (b *Broker) deleteGroup(d *store.Draft, name string, withOffsets bool) erro
 		return nil
 	}
 	return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)), b.deletePops(d, name))
+}
+
+// RemoveGroup deletes all that belongs to a group: settings, offsets, retries and
+// dead letters. The settings go last, so that a removal that fails can be repeated.
+func (b *Broker) RemoveGroup(name string) (*Commit, error) {
+	if _, err := b.Group(name); err != nil {
+		return nil, err
+	}
+	if online := b.MemberCount(name); online > 0 {
+		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
+	}
+	for _, topic := range []string{naming.RetryTopic(name), naming.DeadLetterTopic(name)} {
+		if naming.CheckTopic(topic) != nil {
+			continue // A name that only Kafka's clients can use.
+		}
+		if _, err := b.DeleteTopic(topic); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := b.store.Change(func(d *store.Draft) error { return d.DeletePrefix(store.Replays.Key().Text(name)) }); err != nil {
+		return nil, err
+	}
+	return b.DeleteGroup(name, true)
 }

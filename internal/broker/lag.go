@@ -34,6 +34,9 @@ func (l QueueLag) Behind() int64 {
 	return behind
 }
 
+// Place is the next offset that the group reads, of those that the queue has.
+func (l QueueLag) Place() int64 { return min(max(l.Offset, l.Min), l.Max) }
+
 // reading is what is stored about a group and one topic.
 type reading struct {
 	since     int64

@@ -164,26 +164,3 @@ func (b *Broker) copyToRetry(d *store.Draft, group string, topic uint32, letters
 	}
 	return err
 }
-
-// RemoveGroup deletes all that belongs to a group: settings, offsets, retries and
-// dead letters. The settings go last, so that a removal that fails can be repeated.
-func (b *Broker) RemoveGroup(name string) (*Commit, error) {
-	if _, err := b.Group(name); err != nil {
-		return nil, err
-	}
-	if online := b.MemberCount(name); online > 0 {
-		return nil, fmt.Errorf("%w: group %s has %d members online, who would make it again; stop them first", ErrForbidden, name, online)
-	}
-	for _, topic := range []string{naming.RetryTopic(name), naming.DeadLetterTopic(name)} {
-		if naming.CheckTopic(topic) != nil {
-			continue // A name that only Kafka's clients can use.
-		}
-		if _, err := b.DeleteTopic(topic); err != nil {
-			return nil, err
-		}
-	}
-	if _, err := b.store.Change(func(d *store.Draft) error { return d.DeletePrefix(store.Replays.Key().Text(name)) }); err != nil {
-		return nil, err
-	}
-	return b.DeleteGroup(name, true)
-}

@@ -179,6 +179,14 @@ func (n *Node) inTenure(serve func(*Tenure, net.Conn, *hello)) func(context.Cont
 	}
 }
 
+// WhileOpen calls f if the member has an open store, which stays open meanwhile.
+func (n *Node) WhileOpen(f func()) {
+	_ = n.use(func(*Tenure) error {
+		f()
+		return nil
+	})
+}
+
 // Ended is closed when the member cannot go on with this store. Close says why.
 func (t *Tenure) Ended() <-chan struct{} { return t.ctx.Done() }
 

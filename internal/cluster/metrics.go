@@ -21,11 +21,3 @@ func (n *Node) Replicas(ctx context.Context) (replicas []metrics.Replica) {
 	})
 	return replicas
 }
-
-// WhileOpen calls f if the member has an open store, which stays open meanwhile.
-func (n *Node) WhileOpen(f func()) {
-	_ = n.use(func(*Tenure) error {
-		f()
-		return nil
-	})
-}
