@@ -56,15 +56,11 @@ func (a *api) showLag(r *http.Request) (any, error) {
 	for _, lag := range lags {
 		q := QueueLag{Topic: lag.Topic, Broker: a.broker.Name(), Queue: lag.Queue, Min: lag.Min, Max: lag.Max, Offset: lag.Offset, Committed: lag.Committed, Lag: lag.Behind()}
 		q.PerMessage, q.InFlight, q.Retrying, q.Waiting = lag.PerMessage, lag.InFlight, lag.Retrying, lag.Waiting
-		if q.Lag > 0 {
-			oldest, err := a.broker.StoredAt(lag.Topic, lag.Queue, lag.Offset)
-			if err != nil {
-				return nil, err
-			}
-			if q.Oldest = TimeOf(oldest); !q.Oldest.IsZero() {
-				q.LagMillis = max(a.broker.Now()-oldest, 0)
-			}
+		oldest, age, err := a.broker.OldestBehind(lag)
+		if err != nil {
+			return nil, err
 		}
+		q.Oldest, q.LagMillis = TimeOf(oldest), age.Milliseconds()
 		answer.Queues = append(answer.Queues, q)
 	}
 	return answer, nil

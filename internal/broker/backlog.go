@@ -112,12 +112,12 @@ func (b *Broker) queueBacklog(name string, r reading, staying int32) (Backlog, e
 		if lag.Behind() == 0 {
 			continue
 		}
-		stored, err := b.StoredAt(name, lag.Queue, lag.Offset)
+		_, age, err := b.OldestBehind(lag)
 		if err != nil {
 			return backlog, err
 		}
 		backlog.Messages += lag.Behind()
-		backlog.Age = max(backlog.Age, time.Duration(b.Now()-cmp.Or(stored, b.Now()))*time.Millisecond)
+		backlog.Age = max(backlog.Age, age)
 		backlog.Stranded = backlog.Stranded || lag.Queue >= staying
 	}
 	return backlog, nil

@@ -3,7 +3,9 @@ package broker
 import (
 	"cmp"
 	"encoding/binary"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
@@ -139,9 +141,26 @@ func (b *Broker) offsetAt(q store.Queue, time int64) (int64, error) {
 // StoredAt returns the store time of a queue's first message at or after an offset, or 0.
 func (b *Broker) StoredAt(topic string, queue int32, offset int64) (int64, error) {
 	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) {
-		if first := max(offset, q.Min); first < q.Max {
-			return b.store.StoreTime(q, first)
+		first := max(offset, q.Min)
+		if first >= q.Max {
+			return 0, nil
 		}
-		return 0, nil
+		stored, err := b.store.StoreTime(q, first)
+		if stored == math.MaxInt64 {
+			return 0, err // Only a gap that retention has left lies before the end.
+		}
+		return stored, err
 	})
+}
+
+// OldestBehind returns the store time and the age of the first message that a group
+// has yet to finish in a queue. Both are 0 if there is none.
+func (b *Broker) OldestBehind(lag QueueLag) (stored int64, age time.Duration, err error) {
+	if lag.Behind() == 0 {
+		return 0, 0, nil
+	}
+	if stored, err = b.StoredAt(lag.Topic, lag.Queue, lag.Offset); stored == 0 || err != nil {
+		return 0, 0, err
+	}
+	return stored, time.Duration(max(b.Now()-stored, 0)) * time.Millisecond, nil
 }

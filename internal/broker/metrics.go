@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"math"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/store"
@@ -51,10 +50,8 @@ func (b *Broker) addLag(sum *metrics.Lag, q QueueLag) error {
 		return nil
 	}
 	sum.Messages, sum.InFlight = sum.Messages+q.Behind(), sum.InFlight+q.InFlight
-	stored, err := b.StoredAt(q.Topic, q.Queue, q.Offset)
-	if stored != 0 && stored != math.MaxInt64 {
-		sum.Age = max(sum.Age, time.Duration(b.Now()-stored)*time.Millisecond)
-	}
+	_, age, err := b.OldestBehind(q)
+	sum.Age = max(sum.Age, age)
 	return err
 }
 

@@ -23,13 +23,8 @@ func (v *Visit) add(sum *backlog, lag broker.QueueLag) error {
 	if lag.Committed {
 		sum.lost += max(lag.Min-lag.Offset, 0)
 	}
-	if lag.Behind() == 0 {
-		return nil
-	}
-	stored, err := v.broker.StoredAt(lag.Topic, lag.Queue, lag.Offset)
-	if sum.count += lag.Behind(); stored != 0 {
-		sum.age = max(sum.age, v.age(stored))
-	}
+	_, age, err := v.broker.OldestBehind(lag)
+	sum.count, sum.age = sum.count+lag.Behind(), max(sum.age, age)
 	return err
 }
 
