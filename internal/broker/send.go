@@ -57,8 +57,8 @@ type plan struct {
 	queue  int32
 	reason store.Reason
 	due    int64 // 0 if it is not held back.
-	// signed says that the messages name their true writer.
-	signed bool
+	// namesWriter says that the messages are traces with their true writer in them.
+	namesWriter bool
 }
 
 // Send stores messages, unless they repeat earlier ones, and fills in receipt. It may
@@ -79,10 +79,10 @@ func (b *Broker) send(s *Send, receipt *Receipt) (*Commit, error) {
 	if group, isRetry := strings.CutPrefix(s.Topic, naming.RetryPrefix); isRetry {
 		return b.sendToRetry(s, group, receipt)
 	}
-	p := plan{topic: s.Topic, queue: s.Queue, signed: naming.IsSharedTraceTopic(s.Topic)}
+	p := plan{topic: s.Topic, queue: s.Queue, namesWriter: naming.IsSharedTraceTopic(s.Topic)}
 	for i := range s.Messages {
-		if p.signed {
-			b.signTrace(s.Caller, &s.Messages[i])
+		if p.namesWriter {
+			b.nameWriter(s.Caller, &s.Messages[i])
 		}
 		if err := b.planMessage(s, &s.Messages[i], &p); err != nil {
 			return nil, err
@@ -159,7 +159,7 @@ func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, re
 	if p.due != 0 && !b.hasRoomToHold(d, &messages[0], p.topic) {
 		return fmt.Errorf("%w (%d bytes); wait until some are delivered, or raise --max-held", ErrQuotaFull, b.config.MaxHeld)
 	}
-	if !p.signed && naming.IsSharedTraceTopic(p.topic) {
+	if !p.namesWriter && naming.IsSharedTraceTopic(p.topic) {
 		return fmt.Errorf("%w: topic %s takes only clients' traces, as ordinary sends", ErrForbidden, p.topic)
 	}
 	t, err := b.sendTarget(d, p.topic, &p.queue)

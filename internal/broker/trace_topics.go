@@ -50,7 +50,7 @@ func (b *Broker) traceTopics() []string {
 	return []string{naming.TraceTopic, naming.RegionalTracePrefix + b.Region()}
 }
 
-// signTrace names a trace's writer. Of repeated properties the last counts, so none that the client adds does.
-func (b *Broker) signTrace(writer *auth.Caller, m *message.Message) {
+// nameWriter names a trace's writer. Of repeated properties the last counts, so none that the client adds does.
+func (b *Broker) nameWriter(writer *auth.Caller, m *message.Message) {
 	m.Properties = m.Properties.With(message.PropertyTraceWriter, cmp.Or(b.Accounts().NameOf(writer), trace.Nobody))
 }

@@ -194,21 +194,23 @@ func (t *Tenure) Ended() <-chan struct{} { return t.ctx.Done() }
 func (t *Tenure) Err() error {
 	cause := context.Cause(t.ctx)
 	_, behind := errors.AsType[*replica.Behind](cause)
-	if behind || errors.Is(cause, ErrStartOver) || errors.Is(cause, context.Canceled) {
-		return nil
-	}
-	if _, fenced := errors.AsType[*fence](cause); fenced && t.mayRejoin() {
+	_, mayRejoin := t.fenced()
+	if behind || mayRejoin || errors.Is(cause, ErrStartOver) || errors.Is(cause, context.Canceled) {
 		return nil
 	}
 	return cause
 }
 
-// mayRejoin reports whether this fenced member is a slave with nothing that the new master lacks.
-func (t *Tenure) mayRejoin() bool {
-	f, _ := errors.AsType[*fence](context.Cause(t.ctx))
+// fenced returns the fence that has ended the tenure, or nil. The member may rejoin
+// if it is a slave with nothing that the new master lacks.
+func (t *Tenure) fenced() (f *fence, mayRejoin bool) {
+	f, isFenced := errors.AsType[*fence](context.Cause(t.ctx))
+	if !isFenced {
+		return nil, false
+	}
 	v, l, fork := t.node.View(), t.store.Log(), f.by.Fork
 	// A later term may have committed other entries in the same places.
-	return v.Self.Slave && fork.Epoch == v.Epoch && l.Written() <= fork.Index && l.Vote().Term <= fork.Term
+	return f, v.Self.Slave && fork.Epoch == v.Epoch && l.Written() <= fork.Index && l.Vote().Term <= fork.Term
 }
 
 // Close commits what it can, stops the replica and notes what is to follow. The
@@ -222,7 +224,7 @@ func (t *Tenure) Close() error {
 
 	l, v, cause := t.store.Log(), n.View(), context.Cause(t.ctx)
 	behind, isBehind := errors.AsType[*replica.Behind](cause)
-	fenced, isFenced := errors.AsType[*fence](cause)
+	fenced, mayRejoin := t.fenced()
 	switch {
 	case errors.Is(cause, errForced):
 		term, err := l.Term(l.LastIndex())
@@ -235,10 +237,10 @@ func (t *Tenure) Close() error {
 	case isBehind:
 		n.log.Warn("this member is too far behind, and fetches a copy", "cause", behind)
 		return n.startOver(&ticket{ID: v.Self.ID, Vote: l.Vote(), Roster: v.roster, AtLeast: behind.Index})
-	case isFenced && t.mayRejoin():
+	case mayRejoin:
 		n.log.Warn("another slave is now the master, and this one fetches a copy from it", "master", fenced.master())
 		return n.startOver(&ticket{ID: roster.NewID(), Master: fenced.master()})
-	case isFenced:
+	case fenced != nil:
 		r := *v.roster
 		r.FencedBy = fenced.master()
 		return errors.Join(cause, l.SaveRoster(r.Encode(), l.Vote()))
