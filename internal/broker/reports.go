@@ -22,7 +22,6 @@ type GroupReport struct {
 type LockReport struct {
 	QueueName
 	ClientID string
-	Renewed  time.Time
 }
 
 // OnlineGroups returns the groups that have members or lately had, sorted.
@@ -73,7 +72,7 @@ func (b *Broker) GroupReport(name string) (GroupReport, error) {
 	_, err := b.changeLocks(func(_ *store.Draft, held map[groupQueue]*lock) error {
 		for of, l := range held {
 			if of.group == name {
-				report.Locks = append(report.Locks, LockReport{of.QueueName, l.clientID, l.renewed})
+				report.Locks = append(report.Locks, LockReport{of.QueueName, l.clientID})
 			}
 		}
 		return nil

@@ -61,8 +61,6 @@ type QueueReport struct {
 	// Committed is -1 until a commit has been seen.
 	Committed  int64
 	StillSince time.Time
-	// Shared says that members with different subscriptions read it side by side.
-	Shared bool
 	// HeldSince is not zero while the message at HeldAt stops the queue, because only
 	// a member other than its reader wants it.
 	HeldSince time.Time
@@ -138,7 +136,7 @@ func (r *Registry) Report(group string) (report Report) {
 		}
 	}
 	for _, q := range g.queues {
-		report.Queues = append(report.Queues, QueueReport{q.Queue, q.committed, q.stillSince, q.share != nil, q.heldSince, q.heldAt})
+		report.Queues = append(report.Queues, QueueReport{q.Queue, q.committed, q.stillSince, q.heldSince, q.heldAt})
 	}
 	slices.SortFunc(report.Queues, func(a, b QueueReport) int { return a.Compare(b.Queue) })
 	report.Events = slices.Clone(g.events)

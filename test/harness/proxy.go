@@ -32,7 +32,6 @@ type Proxy struct {
 	config   ProxyConfig
 	listener net.Listener
 	targets  atomic.Pointer[[]string]
-	accepted atomic.Int64
 	cancel   context.CancelFunc
 	running  sync.WaitGroup
 
@@ -93,9 +92,6 @@ func (p *Proxy) awaitPassage(ctx context.Context, source string) {
 	}
 }
 
-// Accepted returns how many connections the proxy has taken so far.
-func (p *Proxy) Accepted() int { return int(p.accepted.Load()) }
-
 // Close cuts every connection and waits for the proxy to stop.
 func (p *Proxy) Close() {
 	_ = p.listener.Close() // Fails only on a second Close.
@@ -109,7 +105,6 @@ func (p *Proxy) accept(ctx context.Context) {
 		if err != nil {
 			return
 		}
-		p.accepted.Add(1)
 		p.running.Go(func() { p.forward(ctx, client) })
 	}
 }

@@ -50,10 +50,6 @@ type RocketMQ struct {
 	NameServerProcess *Process
 	BrokerProcess     *Process
 	SlaveProcess      *Process // Nil without SyncSlave.
-
-	// Booted is when the broker reported that it had started. It may take 10 s
-	// more to register with the name server.
-	Booted time.Time
 }
 
 // RocketMQClasspath resolves RocketMQ's jars. Call it ahead of StartRocketMQ
@@ -91,7 +87,6 @@ func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error
 		r.NameServerProcess.Kill()
 		return nil, err
 	}
-	r.Booted = time.Now()
 	if err := r.awaitRegistration(ctx); err != nil {
 		r.Kill()
 		return nil, fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
