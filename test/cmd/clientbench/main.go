@@ -9,13 +9,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"regexp"
 	"runtime/pprof"
 	"slices"
 	"text/tabwriter"
 
-	"github.com/alecthomas/kong"
 	"github.com/apache/rocketmq-client-go/v2/rlog"
 
 	"github.com/apogeemq/apogee/test/harness"
@@ -40,15 +38,11 @@ type row struct {
 var rows []row
 
 func main() {
-	var c command
-	parsed := kong.Parse(&c)
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
 	rlog.SetLogLevel("fatal")
-	parsed.FatalIfErrorf(c.run(ctx))
+	harness.Main(new(command))
 }
 
-func (c *command) run(ctx context.Context) error {
+func (c *command) Run(ctx context.Context) error {
 	if c.Rounds < 1 || c.Scale <= 0 {
 		return errors.New("--rounds and --scale must be above zero")
 	}

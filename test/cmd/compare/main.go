@@ -14,17 +14,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"log"
-	"os"
-	"os/signal"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/report"
 	"github.com/apogeemq/apogee/test/rig"
 )
@@ -58,18 +54,12 @@ func (o *options) wantsRow(id string) bool    { return slices.Contains(o.Rows, i
 func (o *options) wantsSystem(id string) bool { return slices.Contains(o.Systems, id) }
 
 func main() {
-	log.SetFlags(log.Ltime)
-	var o options
-	cli := kong.Parse(&o, kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
+	harness.Main(new(options), kong.Name("compare"), kong.Description("Measure Apogee beside Apache RocketMQ."), kong.Vars{
 		"rows": "pipelined,senders,single,batch,drain,latency,tag-filter,sql-filter,lateness,timed,transactions," +
 			"signed,replicated-pipelined,replicated-senders,grpc-send,grpc-receive,grpc-latency," + kafkaRowIDs + "," +
 			"footprint,sustained,queues,backlog,cold-drain,timers,burst,unacknowledged,unacknowledged-singly",
 		"systems": strings.Join([]string{apogeeID, fsyncID, noFsyncID, natsFsyncID, natsNoFsyncID}, ","),
 	})
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := compare(ctx, &o, os.Stdout)
-	stop()
-	cli.FatalIfErrorf(err)
 }
 
 // lab is a rig, and what is to be measured on it.
@@ -78,17 +68,17 @@ type lab struct {
 	*rig.Rig
 }
 
-// compare prints each table as soon as it has it, so that a failure loses little.
-func compare(ctx context.Context, o *options, out io.Writer) error {
+// Run prints each table as soon as it has it, so that a failure loses little.
+func (o *options) Run(ctx context.Context) error {
 	if err := o.fetch(ctx); err != nil {
 		return err
 	}
 	return rig.Use(ctx, o.Flags, func(ctx context.Context, r *rig.Rig) error {
 		l := &lab{o, r}
-		fmt.Fprintln(out, l.describe(ctx))
+		fmt.Println(l.describe(ctx))
 		for _, section := range []func(context.Context) (report.Table, error){l.speed, l.features, l.signed, l.replicated, l.grpc, l.kafka, l.footprint, l.growth, l.holding, l.unacknowledged} {
 			t, err := section(ctx)
-			if fmt.Fprint(out, t); err != nil {
+			if fmt.Print(t); err != nil {
 				return err
 			}
 		}

@@ -14,16 +14,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
-	"os/signal"
-	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/apogeemq/apogee/test/harness"
+	"github.com/apogeemq/apogee/test/rig"
 )
 
 type options struct {
@@ -31,7 +29,7 @@ type options struct {
 	Routes  []string `enum:"${routes}" default:"${routes}" help:"What routes offer, of: ${enum}."`
 	Clients []string `enum:"${clients}" default:"${clients}" help:"Who watches, of: ${enum}."`
 	Runs    int      `default:"1" help:"Runs behind each row, which shows the worst."`
-	Dir     string   `type:"existingdir" default:"${dir}" help:"Where to make the data directories, on the disk to be measured."`
+	Dir     string   `type:"existingdir" help:"Where to make the data directories, on the disk to be measured (your cache directory)."`
 }
 
 // Validate is called by kong.
@@ -43,33 +41,22 @@ func (o *options) Validate() error {
 }
 
 func main() {
-	log.SetFlags(log.Ltime)
-	// The temporary directory is often in memory, where a sync costs nothing.
-	dir, err := os.UserCacheDir()
-	if err != nil {
-		dir = "."
-	}
-	var o options
-	cli := kong.Parse(&o, kong.Name("failover"), kong.Description("Measure what clients see when the leader goes."), kong.Vars{
-		"faults": "kill,restart,freeze,stop", "routes": "plain,spare,shared", "clients": "bare,apogee,go,java4,java5", "dir": dir,
+	harness.Main(new(options), kong.Name("failover"), kong.Description("Measure what clients see when the leader goes."), kong.Vars{
+		"faults": "kill,restart,freeze,stop", "routes": "plain,spare,shared", "clients": "bare,apogee,go,java4,java5",
 	})
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err = measure(ctx, &o, os.Stdout)
-	stop()
-	cli.FatalIfErrorf(err)
 }
 
-func measure(ctx context.Context, o *options, out io.Writer) (err error) {
+func (o *options) Run(ctx context.Context) (err error) {
 	if _, err := harness.Binary(); err != nil {
 		return err
 	}
-	root, err := os.MkdirTemp(o.Dir, "apogee-failover-")
+	root, err := rig.Flags{Dir: o.Dir}.MakeDir()
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
-	fmt.Fprintln(out, "| Leader | Routes | Client | Longest gap in sends | Failed sends | Longest gap in a queue's deliveries | Repeats |")
-	fmt.Fprintln(out, "| --- | --- | --- | --- | --- | --- | --- |")
+	fmt.Println("| Leader | Routes | Client | Longest gap in sends | Failed sends | Longest gap in a queue's deliveries | Repeats |")
+	fmt.Println("| --- | --- | --- | --- | --- | --- | --- |")
 	for _, routes := range o.Routes {
 		for _, fault := range o.Faults {
 			worst := make([]outcome, len(o.Clients))
@@ -84,7 +71,7 @@ func measure(ctx context.Context, o *options, out io.Writer) (err error) {
 				}
 			}
 			for i, seen := range worst {
-				fmt.Fprintf(out, "| %s | %s | %s | %s |\n", fault, routes, o.Clients[i], seen)
+				fmt.Printf("| %s | %s | %s | %s |\n", fault, routes, o.Clients[i], seen)
 			}
 		}
 	}

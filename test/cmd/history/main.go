@@ -10,9 +10,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"os/signal"
-
-	"github.com/alecthomas/kong"
 
 	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/test/harness"
@@ -23,12 +20,7 @@ type commands struct {
 	Lookup lookupCommand `cmd:"" help:"Fill a broker, consume it all, and time traces by key."`
 }
 
-func main() {
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
-	defer stop()
-	parsed := kong.Parse(&commands{}, kong.BindTo(ctx, (*context.Context)(nil)))
-	parsed.FatalIfErrorf(parsed.Run())
-}
+func main() { harness.Main(new(commands)) }
 
 const topicName = "orders"
 

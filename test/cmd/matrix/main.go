@@ -12,13 +12,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
-	"os"
-	"os/signal"
 	"regexp"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -49,21 +45,15 @@ func (o *options) Validate() error {
 }
 
 func main() {
-	log.SetFlags(log.Ltime)
-	var o options
-	cli := kong.Parse(&o, kong.Name("matrix"), kong.Description("Time every feature through every interface, beside the peers."))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, &o, os.Stdout)
-	stop()
-	cli.FatalIfErrorf(err)
+	harness.Main(new(options), kong.Name("matrix"), kong.Description("Time every feature through every interface, beside the peers."))
 }
 
-// run prints each table as soon as it has it, and the summary even if it is interrupted.
-func run(ctx context.Context, o *options, out io.Writer) error {
+// Run prints each table as soon as it has it, and the summary even if it is interrupted.
+func (o *options) Run(ctx context.Context) error {
 	cells := selectCells(o.Only)
 	if o.List {
 		for _, c := range cells {
-			fmt.Fprintln(out, c)
+			fmt.Println(c)
 		}
 		return nil
 	}
@@ -75,7 +65,7 @@ func run(ctx context.Context, o *options, out io.Writer) error {
 		r.SettleWithin = 3 * time.Second
 		field := newField(o, r, cells)
 		defer field.stop()
-		fmt.Fprintf(out, "- %s\n- Peers: RocketMQ %s, Kafka %s, NATS %s; %s.\n- Each figure is the median of %d × %v.\n\n",
+		fmt.Printf("- %s\n- Peers: RocketMQ %s, Kafka %s, NATS %s; %s.\n- Each figure is the median of %d × %v.\n\n",
 			strings.Join(r.Describe(ctx), "\n- "), harness.RocketMQVersion, harness.KafkaVersion, harness.NATSVersion, rig.JavaVersion(ctx), o.Runs, o.Duration)
 
 		results := results{}
@@ -85,9 +75,9 @@ func run(ctx context.Context, o *options, out io.Writer) error {
 				results[c] = field.measure(ctx, c)
 				log.Printf("%-36s %10s  (took %.1f s) %s", c, results[c].text(c), time.Since(began).Seconds(), results[c].remark)
 			}
-			fmt.Fprint(out, results.table(s))
+			fmt.Print(results.table(s))
 		}
-		fmt.Fprint(out, results.summary())
+		fmt.Print(results.summary())
 		return results.failures()
 	})
 }

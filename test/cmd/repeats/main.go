@@ -14,9 +14,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"path/filepath"
-	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -55,11 +53,7 @@ func main() {
 		Count  count  `cmd:"" default:"withargs" help:"Count repeats and losses."`
 		Member member `cmd:"" hidden:""`
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	cli := kong.Parse(&commands, kong.Name("repeats"), kong.BindTo(ctx, (*context.Context)(nil)))
-	err := cli.Run()
-	stop()
-	cli.FatalIfErrorf(err)
+	harness.Main(&commands, kong.Name("repeats"))
 }
 
 func (c *count) Run(ctx context.Context) (err error) {

@@ -10,12 +10,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"log"
 	"os"
-	"os/signal"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -43,16 +40,10 @@ func (o *options) Validate() error {
 }
 
 func main() {
-	log.SetFlags(log.Ltime)
-	var o options
-	cli := kong.Parse(&o, kong.Name("soak"), kong.Description("Run mixed traffic for long, and check that nothing is lost or leaks."))
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	err := run(ctx, &o, os.Stdout)
-	stop()
-	cli.FatalIfErrorf(err)
+	harness.Main(new(options), kong.Name("soak"), kong.Description("Run mixed traffic for long, and check that nothing is lost or leaks."))
 }
 
-func run(ctx context.Context, o *options, out io.Writer) (err error) {
+func (o *options) Run(ctx context.Context) (err error) {
 	dir, err := o.MakeDir()
 	if err != nil {
 		return err
@@ -81,7 +72,7 @@ func run(ctx context.Context, o *options, out io.Writer) (err error) {
 	}
 	accounts, lost := judgeFlows(flows)
 	levels, grown := judgeSamples(samples)
-	fmt.Fprint(out, accounts.String()+levels.String())
+	fmt.Print(accounts.String() + levels.String())
 	return errors.Join(err, lost, grown)
 }
 
