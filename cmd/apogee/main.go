@@ -1,4 +1,4 @@
-// Apogee is a message broker for RocketMQ clients.
+// Apogee is a message broker for RocketMQ and Kafka clients.
 package main
 
 import (

@@ -61,7 +61,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	out, helped := &streams{stdin, stdout, stderr}, false
 	parser := kong.Must(&commands{},
 		kong.Name("apogee"),
-		kong.Description("A message broker for RocketMQ clients."),
+		kong.Description("A message broker for RocketMQ and Kafka clients."),
 		kong.Writers(stdout, stderr),
 		kong.ConfigureHelp(kong.HelpOptions{NoExpandSubcommands: true, Compact: true}),
 		kong.Exit(func(int) { helped = true }),
