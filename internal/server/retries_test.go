@@ -147,6 +147,8 @@ func TestDeadLettersOverTheQuotaGetOrdinaryRetention(t *testing.T) {
 		equal(r, "within retention", len(c.do(pull(0).with("topic", deadTopic)).messages()), 10)
 		r.sleepSwitchedOff(4 * day)
 		c = r.connect()
+		stats := string(c.do(about(wire.GetTopicStats).with("topic", deadTopic)).body)
+		equal(r, "the gap has no time in "+stats, strings.Contains(stats, `"lastUpdateTimestamp":0,`), true)
 		c.do(commit(1).with("topic", deadTopic))
 		giveUp(c, "after the gap")
 		var offsets []int64
