@@ -8,8 +8,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
-// maxDecoded bounds a request that kmsg decodes, which can take fifty times its size in memory.
-const maxDecoded = 1 << 20
+const (
+	// maxDecoded bounds a request that kmsg decodes, which can take fifty times its size in memory.
+	maxDecoded = 1 << 20
+	// maxNamed bounds the topics that a request describes or changes.
+	maxNamed = 1 << 15
+)
 
 // api is one kind of request.
 type api struct {
@@ -66,6 +70,9 @@ func serve[R any, P interface {
 		}
 	}
 	a.handle = func(s *session, body []byte) error {
+		if len(body) > maxStrangerRequest {
+			s.conn.AwaitRoom() // Its reply may be large, and until then it waits where its bytes are counted.
+		}
 		request := P(new(R))
 		request.SetVersion(s.request.version)
 		if err := request.ReadFrom(body); err != nil {

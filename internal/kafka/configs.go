@@ -84,6 +84,9 @@ func (s *session) checkConfig(name string, wish *string) error {
 var errOtherResource = coded{invalidRequest, errors.New("only topics and brokers have settings here, and a broker's are the flags of apogee serve")}
 
 func (s *session) describeConfigs(request *kmsg.DescribeConfigsRequest) {
+	if s.namesTooMany(len(request.Resources)) {
+		return
+	}
 	s.conn.AwaitRoom()
 	type resource struct {
 		kind kmsg.ConfigResourceType
@@ -129,6 +132,9 @@ func (s *session) configsOf(kind kmsg.ConfigResourceType, name string) ([]config
 
 // alterConfigs is for any member, as it stores nothing.
 func (s *session) alterConfigs(request *kmsg.IncrementalAlterConfigsRequest) {
+	if s.namesTooMany(len(request.Resources)) {
+		return
+	}
 	response := kmsg.NewPtrIncrementalAlterConfigsResponse()
 	for _, wish := range request.Resources {
 		result := kmsg.IncrementalAlterConfigsResponseResource{ResourceType: wish.ResourceType, ResourceName: wish.ResourceName}

@@ -22,7 +22,8 @@ const (
 	// maxWasted ends a reply whose partitions go on with messages that inflate beyond its room.
 	maxWasted = 16 << 20
 	// maxWatched bounds the partitions that all parked fetches wait for.
-	maxWatched = 1 << 20
+	// A request that is larger than its partitions need counts as one for each watchedSize bytes.
+	maxWatched, watchedSize = 1 << 20, 40
 	// fillPause spares a fetch that has records, but too few, a look for each new one.
 	fillPause = 5 * time.Millisecond
 	// fetchZstd is the first version that can read zstd.
@@ -71,7 +72,7 @@ func (s *session) fetch(request *kmsg.FetchRequest) {
 
 // hold parks the fetch until it has enough, or its time is up.
 func (f *fetch) hold() {
-	holder, weight := f.watched.Of(f.conn.Account()), int64(len(f.queues))
+	holder, weight := f.watched.Of(f.conn.Account()), int64(max(len(f.queues), f.request.size/watchedSize))
 	if !holder.Take(weight) {
 		f.conn.Refused("held-polls")
 		f.look(true)

@@ -79,6 +79,9 @@ type listing struct {
 }
 
 func (s *session) metadata(request *kmsg.MetadataRequest) {
+	if s.namesTooMany(len(request.Topics)) {
+		return
+	}
 	s.conn.AwaitRoom()
 	l := listing{session: s, topology: s.topology(), MetadataResponse: kmsg.NewPtrMetadataResponse()}
 	l.Brokers, l.ClusterID, l.ControllerID = l.nodes, &l.id, l.leader.NodeID

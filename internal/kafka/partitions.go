@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // What ListOffsets takes in place of a time.
@@ -28,6 +29,10 @@ func (s *session) mayAskLeader(elsewhere error, action auth.Action, topic string
 	if elsewhere != nil {
 		return elsewhere
 	}
+	// Else a huge name would be looked up for each of its partitions.
+	if err := naming.CheckTopic(topic); err != nil {
+		return err
+	}
 	return s.allow(auth.OnTopic(action, topic))
 }
 
@@ -41,7 +46,8 @@ func (s *session) listOffsets(request *kmsg.ListOffsetsRequest) {
 			if err == nil && asked[name] {
 				err = coded{invalidRequest, errors.New("the partition is named twice")}
 			}
-			if asked[name] = true; err == nil {
+			if err == nil {
+				asked[name] = true
 				result.Offset, result.Timestamp, err = s.findOffset(name, wish.Timestamp)
 			}
 			if result.Partition = wish.Partition; err != nil {

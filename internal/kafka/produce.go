@@ -10,6 +10,8 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/transport"
 )
@@ -90,7 +92,8 @@ func (p *producing) decode(h *header, body []byte) error {
 }
 
 func (p *producing) reset() {
-	clear(p.batches) // They point into the read buffer.
+	clear(p.batches)         // They point into the read buffer.
+	clear(p.response.Topics) // Their names may be huge.
 	p.response.Topics, p.partitions, p.batches = p.response.Topics[:0], p.partitions[:0], p.batches[:0]
 	if p.batch.Batch, p.throttled = nil, 0; cap(p.batches)+cap(p.response.Topics) > keptProduced {
 		*p = producing{}
@@ -138,6 +141,10 @@ func (s *session) storeBatch(topic string, partition int32, batch []byte) (offse
 		return 0, coded{invalidTxnState, errNoTransactions}
 	case version < produceZstd && recordbatch.IsZstd(batch):
 		return 0, errNoZstd
+	}
+	// Else a huge name would be looked up for each of its partitions.
+	if len(topic) > message.MaxTopicSize {
+		return 0, naming.CheckTopic(topic)
 	}
 	if err := s.allowSlowly(auth.Sending(topic, recordbatch.Count(batch), len(batch))); err != nil {
 		return 0, err

@@ -49,6 +49,7 @@ type header struct {
 	version     int16
 	correlation int32
 	flexible    bool
+	size        int
 }
 
 func newSession(v *Service, conn *transport.Sequence) *session {
@@ -68,7 +69,7 @@ func (s *session) Handle(request []byte) error {
 		return s.takeBareToken(request)
 	}
 	r := reader{rest: request}
-	s.request = header{key: kmsg.Key(r.int16()), version: r.int16(), correlation: r.int32()}
+	s.request = header{key: kmsg.Key(r.int16()), version: r.int16(), correlation: r.int32(), size: len(request)}
 	api, known := apis[s.request.key]
 	switch {
 	case r.failed:
@@ -97,6 +98,15 @@ func (s *session) Handle(request []byte) error {
 		return malformed("%s has %d bytes, and its limit is %d", s.request.key.Name(), len(r.rest), api.maxSize)
 	}
 	return api.handle(s, r.rest)
+}
+
+// namesTooMany has the connection closed if so. Each topic gets an answer of its own, perhaps
+// with a text, which is hundreds of times the byte that it takes to name one.
+func (s *session) namesTooMany(topics int) bool {
+	if topics > maxNamed {
+		s.refusal = malformed("%s names %d topics, and its limit is %d", s.request.key.Name(), topics, maxNamed)
+	}
+	return topics > maxNamed
 }
 
 // Stop implements transport.OrderedSession.

@@ -34,6 +34,9 @@ func (s *session) mayChange(action auth.Action, topic string) error {
 }
 
 func (s *session) createTopics(request *kmsg.CreateTopicsRequest) {
+	if s.namesTooMany(len(request.Topics)) {
+		return
+	}
 	response, t := kmsg.NewPtrCreateTopicsResponse(), s.topology()
 	var last *broker.Commit
 	var configs []kmsg.CreateTopicsResponseTopicConfig
@@ -111,6 +114,9 @@ func (s *session) createTopic(settings broker.TopicSettings, last **broker.Commi
 }
 
 func (s *session) deleteTopics(request *kmsg.DeleteTopicsRequest) {
+	if s.namesTooMany(len(request.Topics) + len(request.TopicNames)) {
+		return
+	}
 	response, nameOf := kmsg.NewPtrDeleteTopicsResponse(), s.topicFinder()
 	for i := range request.TopicNames {
 		request.Topics = append(request.Topics, kmsg.DeleteTopicsRequestTopic{Topic: &request.TopicNames[i]})
@@ -152,6 +158,9 @@ func (s *session) deleteTopic(name string) error {
 }
 
 func (s *session) createPartitions(request *kmsg.CreatePartitionsRequest) {
+	if s.namesTooMany(len(request.Topics)) {
+		return
+	}
 	response := kmsg.NewPtrCreatePartitionsResponse()
 	for _, wish := range request.Topics {
 		result := kmsg.CreatePartitionsResponseTopic{Topic: wish.Topic}
