@@ -71,6 +71,8 @@ type Config struct {
 	// routes are served beside the admin API.
 	routes admin.Routes
 	access startAccess
+	// held is set by one who keeps the ports for a next start.
+	held heldPorts
 }
 
 // DefaultConfig returns the settings of a plain `apogee serve`, except that it logs nothing.

@@ -55,9 +55,10 @@ func StartEphemeral(ctx context.Context, c Config) (*Ephemeral, error) {
 	}
 	c.SegmentSize, c.DiskReserve = ephemeralSegmentSize, ephemeralReserve
 	c.Clock, c.ExactClock = e.Now, true
-	c.routes = e.clockRoutes()
+	c.routes, c.held = e.clockRoutes(), heldPorts{}
 	e.config = c
 	if err := e.start(ctx); err != nil {
+		c.held.release()
 		return nil, errors.Join(err, e.removeData())
 	}
 	return e, nil
@@ -128,7 +129,13 @@ func (e *Ephemeral) Restart(ctx context.Context) error {
 }
 
 // Close stops the server and removes its data.
-func (e *Ephemeral) Close() error { return errors.Join(e.Server().Close(), e.removeData()) }
+func (e *Ephemeral) Close() error {
+	err := e.Server().Close()
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.config.held.release()
+	return errors.Join(err, e.removeData())
+}
 
 // unsyncedFS spares the disk from making durable what will be thrown away.
 type unsyncedFS struct{ env.FS }

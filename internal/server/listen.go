@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"github.com/apogeemq/apogee/internal/door"
+	"github.com/apogeemq/apogee/internal/env"
 )
 
 const (
@@ -28,6 +29,25 @@ type listeners struct {
 	doors                                            *doorway
 }
 
+// heldPorts stay ours while they are shut. The system would give one that it has
+// chosen to the next outgoing connection, and we could not open it again.
+type heldPorts map[uint16]func()
+
+func (h heldPorts) hold(listener net.Listener) {
+	if port := addressOf(listener).Port(); h[port] == nil {
+		if release := env.HoldPort(listener); release != nil {
+			h[port] = release
+		}
+	}
+}
+
+func (h heldPorts) release() {
+	for _, release := range h {
+		release()
+	}
+	clear(h)
+}
+
 func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.Port) (net.Listener, error) {
 	address := netip.AddrPortFrom(c.IP, port)
 	listener, err := c.Listen("tcp", address.String())
@@ -37,6 +57,7 @@ func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.
 	if err != nil {
 		return nil, err
 	}
+	c.held.hold(listener)
 	return l.doors.Guard(listener, kind), nil
 }
 

@@ -70,6 +70,10 @@ func (s *Server) start(ctx context.Context, c *Config) error {
 
 	// Clients that connect during recovery wait in the kernel's queue.
 	s.recovering.Store(true)
+	if c.held == nil {
+		c.held = heldPorts{}
+		s.atStopDo(c.held.release)
+	}
 	s.atStopDo(s.ports.close)
 	if err := s.openDoors(); err != nil {
 		return err
