@@ -1,7 +1,6 @@
 package kafka
 
 import (
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -38,9 +37,6 @@ type session struct {
 	stopping bool
 	// refusal is set by a handler to have the connection closed after its reply.
 	refusal error
-	// ctx ends with the connection. Any goroutine may use it.
-	ctx    context.Context
-	cancel context.CancelFunc
 }
 
 // header is what a reply must know of its request.
@@ -54,7 +50,6 @@ type header struct {
 
 func newSession(v *Service, conn *transport.Sequence) *session {
 	s := &session{Service: v, conn: conn, fetcher: &coordinator.Fetcher{Host: conn.Remote.Addr()}}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
 	s.identity.begin(conn.Remote.Addr())
 	return s
 }
@@ -115,7 +110,6 @@ func (s *session) Stop() { s.stopping = true }
 // Close implements transport.OrderedSession.
 func (s *session) Close() {
 	s.fetcher.Close()
-	s.cancel()
 	s.forget(s)
 	if s.unpark != nil {
 		s.unpark()
