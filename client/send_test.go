@@ -283,6 +283,7 @@ func TestTheClientCompilesInNoServer(t *testing.T) {
 	const own = "github.com/apogeemq/apogee/"
 	allowed := []string{
 		own + "client", own + "internal/wire", own + "internal/message", own + "internal/filter",
+		own + "internal/inflate", own + "internal/naming", own + "internal/refusal", own + "internal/nap",
 		"github.com/klauspost", "github.com/pierrec/lz4", "github.com/zeebo/xxh3", "golang.org/x",
 	}
 	for path := range strings.FieldsSeq(string(out)) {

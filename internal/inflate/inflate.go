@@ -23,7 +23,6 @@ const (
 	Gzip
 	LZ4 // In frames.
 	Zstd
-	Snappy // One raw block, or blocks in xerial's framing.
 	formats
 )
 
@@ -38,9 +37,6 @@ type Decoders struct{ pools [formats]sync.Pool }
 
 // Inflate returns the content of src, in the memory of buffer if that has room.
 func (all *Decoders) Inflate(buffer, src []byte, format Format, limit int) (content []byte, err error) {
-	if format == Snappy {
-		return inflateSnappy(buffer[:0], src, limit)
-	}
 	d, _ := all.pools[format].Get().(*decoder)
 	if d == nil {
 		d = new(decoder)
@@ -55,14 +51,15 @@ func (all *Decoders) Inflate(buffer, src []byte, format Format, limit int) (cont
 		return nil, err
 	}
 	if out.Len() > limit {
-		return nil, tooLarge(limit)
+		return nil, TooLarge(limit)
 	}
 	d.in.Reset(nil)
 	all.pools[format].Put(d)
 	return out.Bytes(), nil
 }
 
-func tooLarge(limit int) error { return fmt.Errorf("%w %d bytes", ErrTooLarge, limit) }
+// TooLarge returns an ErrTooLarge that names the limit.
+func TooLarge(limit int) error { return fmt.Errorf("%w %d bytes", ErrTooLarge, limit) }
 
 type decoder struct {
 	in      bytes.Reader

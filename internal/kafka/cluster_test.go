@@ -98,6 +98,20 @@ func TestClientsAreSentToTheLeader(t *testing.T) {
 	})
 }
 
+func TestAFollowerThatIsBehindDoesNotGuessAtANewTopic(t *testing.T) {
+	runGroup(t, func(members []*rig) {
+		t := members[0].T
+		leaderFirst(t, members)
+		leader, follower := members[0], members[1]
+		heal := leader.network.Cut(leader.config.IP, follower.config.IP)
+		equal(t, "created", leader.connect().createTopic(newTopic("wide", 12)).ErrorCode, 0)
+		equal(t, "while behind", follower.connect().metadata(true, "wide").Topics[0].ErrorCode, 5)
+		heal()
+		time.Sleep(settleTime)
+		equal(t, "partitions", len(follower.connect().metadata(true, "wide").Topics[0].Partitions), 12)
+	})
+}
+
 func TestTheAdvertisedHostIsNamed(t *testing.T) {
 	rules, _ := advertise.Parse([]string{"127.0.0.9:1234"})
 	run(t, func(r *rig) {

@@ -116,7 +116,7 @@ func (s *session) describeConfigs(request *kmsg.DescribeConfigsRequest) {
 func (s *session) configsOf(kind kmsg.ConfigResourceType, name string) ([]config, error) {
 	switch kind {
 	case kmsg.ConfigResourceTypeTopic:
-		if _, err := s.findTopic(name, false); err != nil {
+		if _, err := s.findTopic(name); err != nil {
 			return nil, err
 		}
 		return s.topicConfigs(), nil

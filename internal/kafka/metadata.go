@@ -1,9 +1,13 @@
 package kafka
 
 import (
+	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"iter"
+	"sync"
+	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -101,8 +105,15 @@ func (s *session) metadata(request *kmsg.MetadataRequest) {
 			l.refuse(wanted.Topic, wanted.TopicID, err)
 		}
 	}
+	catchUp := sync.OnceValue(s.catchUp)
 	for name := range distinct(names) {
-		if topic, err := s.findTopic(name, request.Version < 4 || request.AllowAutoTopicCreation); err == nil {
+		topic, err := s.findTopic(name)
+		if errors.Is(err, broker.ErrNoTopic) && (request.Version < 4 || request.AllowAutoTopicCreation) {
+			if err = catchUp(); err == nil {
+				topic, err = s.futureTopic(name)
+			}
+		}
+		if err == nil {
 			l.add(topic)
 		} else {
 			l.refuse(&name, topicID{}, err)
@@ -111,17 +122,32 @@ func (s *session) metadata(request *kmsg.MetadataRequest) {
 	s.reply(l.MetadataResponse)
 }
 
-// findTopic can also give the future shape of a topic that its first record would make, as a route does.
-func (s *session) findTopic(name string, orFuture bool) (*broker.Topic, error) {
+func (s *session) findTopic(name string) (*broker.Topic, error) {
 	if err := naming.CheckTopic(name); err != nil {
 		return nil, err
 	}
 	if err := s.allow(auth.OnTopic(auth.See, name)); err != nil {
 		return nil, err
 	}
-	topic, err := s.broker.Topic(name)
-	if err == nil || !orFuture {
-		return topic, err
+	return s.broker.Topic(name)
+}
+
+// catchUp keeps a follower from taking a topic that is new for one that is yet to come.
+// Producers would spread their keys over the wrong number of partitions for minutes.
+func (s *session) catchUp() error {
+	const patience = time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	if err := s.group.CatchUp(ctx); err != nil {
+		return coded{leaderNotAvailable, err}
+	}
+	return nil
+}
+
+// futureTopic gives a topic that its first record would make the shape that it will have, as a route does.
+func (s *session) futureTopic(name string) (*broker.Topic, error) {
+	if topic, err := s.broker.Topic(name); err == nil {
+		return topic, nil
 	}
 	future, err := s.broker.Route(name)
 	return &broker.Topic{TopicConfig: future}, err

@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/door"
 )
 
 // exchange takes a client's next token. It returns the answer, and at last who the client is.
@@ -56,6 +57,11 @@ func (s *session) handshake(request *kmsg.SASLHandshakeRequest) {
 func (s *session) authenticate(request *kmsg.SASLAuthenticateRequest) {
 	response := kmsg.NewPtrSASLAuthenticateResponse()
 	answer, err := s.takeToken(request.SASLAuthBytes)
+	// Clients give up for good after any error code here, but try again after a hang-up.
+	if errors.Is(err, door.ErrFull) {
+		s.refusal = err
+		return
+	}
 	response.SASLAuthBytes = []byte(answer)
 	response.ErrorCode, response.ErrorMessage = s.explain(err)
 	if s.reply(response); err != nil {

@@ -29,6 +29,7 @@ import (
 type Group interface {
 	View() *cluster.View
 	IsOutOfReach(member uint64) bool
+	CatchUp(context.Context) error
 }
 
 // Config is what the front end works with.

@@ -109,10 +109,14 @@ func hasIndependentBlocks(frame []byte) bool {
 	return len(frame) > len(mark) && string(frame[:len(mark)]) == mark && frame[len(mark)]&independent != 0
 }
 
-var formats = [codecBits + 1]inflate.Format{Gzip: inflate.Gzip, Snappy: inflate.Snappy, LZ4: inflate.LZ4, Zstd: inflate.Zstd}
+var formats = [codecBits + 1]inflate.Format{Gzip: inflate.Gzip, LZ4: inflate.LZ4, Zstd: inflate.Zstd}
 
-func (d *Decoder) inflate(buffer []byte, b Batch) ([]byte, error) {
-	records, err := d.decoders.Inflate(buffer, b[HeaderSize:], formats[b.Codec()], MaxInflatedSize)
+func (d *Decoder) inflate(buffer []byte, b Batch) (records []byte, err error) {
+	if b.Codec() == Snappy {
+		records, err = inflateSnappy(buffer[:0], b[HeaderSize:], MaxInflatedSize)
+	} else {
+		records, err = d.decoders.Inflate(buffer, b[HeaderSize:], formats[b.Codec()], MaxInflatedSize)
+	}
 	if errors.Is(err, inflate.ErrTooLarge) {
 		return nil, fmt.Errorf("%w: %w (16 MiB); lower batch.size", ErrTooLarge, err)
 	} else if err != nil {

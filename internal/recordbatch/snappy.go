@@ -1,4 +1,4 @@
-package inflate
+package recordbatch
 
 import (
 	"bytes"
@@ -8,6 +8,8 @@ import (
 
 	// Unlike the one of klauspost/compress, it refuses the extensions that other languages cannot read.
 	"github.com/golang/snappy"
+
+	"github.com/apogeemq/apogee/internal/inflate"
 )
 
 // Xerial's framing is this mark, two versions (4 each), and blocks behind their sizes (4).
@@ -16,6 +18,7 @@ const (
 	xerialHeaderSize = len(xerialMark) + 8
 )
 
+// inflateSnappy takes one raw block, or blocks in xerial's framing.
 func inflateSnappy(dst, src []byte, limit int) (_ []byte, err error) {
 	if len(src) < xerialHeaderSize || !bytes.HasPrefix(src, []byte(xerialMark)) {
 		return appendSnappyBlock(dst, src, limit)
@@ -39,7 +42,7 @@ func appendSnappyBlock(dst, block []byte, limit int) ([]byte, error) {
 	case err != nil || size/bestRatio > len(block):
 		return nil, snappy.ErrCorrupt
 	case size > limit-len(dst):
-		return nil, tooLarge(limit)
+		return nil, inflate.TooLarge(limit)
 	}
 	dst = slices.Grow(dst, size)[:len(dst)+size]
 	if _, err := snappy.Decode(dst[len(dst)-size:], block); err != nil {
