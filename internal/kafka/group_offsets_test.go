@@ -3,7 +3,6 @@ package kafka_test
 import (
 	"errors"
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 
@@ -39,7 +38,7 @@ func (c *consumer) listGroups(states ...string) (listed string) {
 }
 
 func (r *rig) resetBilling(to int64) error {
-	return r.call(http.MethodPost, "groups/billing/reset", admin.Reset{Topic: ledger, Moves: []admin.Move{{To: to}}})
+	return r.post("groups/billing/reset", admin.Reset{Topic: ledger, Moves: []admin.Move{{To: to}}})
 }
 
 func TestCommitKeepsItsMetadataOutlastsACrashAndMayGoBack(t *testing.T) {

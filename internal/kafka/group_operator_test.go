@@ -95,7 +95,7 @@ func TestOperatorSeesAndPausesAKafkaGroup(t *testing.T) {
 		r.pageHas("/groups/billing", "Kafka generation", "test@127.0.0.1", "&lt;pod&gt;")
 
 		for _, step := range [][2]string{{"pause", "[]"}, {"resume", "[0]"}} {
-			r.must(r.call(http.MethodPost, "groups/billing/"+step[0], nil))
+			r.must(r.post("groups/billing/"+step[0], nil))
 			equal(r, "heartbeat", c.heartbeat(), 27)
 			c.endJoin(c.beginJoin())
 			equal(r, step[0], fmt.Sprint(c.sync(c)), step[1])
@@ -168,7 +168,7 @@ func TestGroupThatWasLeftWithoutACommitIsForgotten(t *testing.T) {
 		}
 		visit("console").leave(nil)
 		visit("paused").leave(nil)
-		r.must(r.call(http.MethodPost, "groups/paused/pause", nil))
+		r.must(r.post("groups/paused/pause", nil))
 		committer := visit("committed")
 		equal(r, "commit", committer.commit(0), 0)
 		committer.leave(nil)
@@ -197,8 +197,8 @@ func TestGroupIDIsFreeText(t *testing.T) {
 			r.pageHas("/"+admin.Path("groups", name), "test@127.0.0.1")
 			r.pageHas("/metrics", fmt.Sprintf(`apogee_lag_messages{group=%q,topic="ledger"} 1`, name))
 			c.leave(nil)
-			r.must(r.call(http.MethodPost, admin.Path("groups", name, "pause"), nil))
-			r.must(r.call(http.MethodPost, admin.Path("groups", name, "reset"), admin.Reset{Topic: ledger, Moves: []admin.Move{{To: 2}}}))
+			r.must(r.post(admin.Path("groups", name, "pause"), nil))
+			r.must(r.post(admin.Path("groups", name, "reset"), admin.Reset{Topic: ledger, Moves: []admin.Move{{To: 2}}}))
 			equal(r, "offset", c.committed().Offset, 2)
 			equal(r, "deleting it", c.deleteGroup(), 0)
 		}

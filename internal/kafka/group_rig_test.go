@@ -1,7 +1,6 @@
 package kafka_test
 
 import (
-	"net/http"
 	"net/url"
 	"time"
 
@@ -128,7 +127,7 @@ func (c *consumer) describe() kmsg.DescribeGroupsResponseGroup {
 func (r *rig) sendKeyed(topic string, keys ...string) {
 	r.Helper()
 	for _, key := range keys {
-		r.must(r.call(http.MethodPost, "topics/"+url.PathEscape(topic)+"/messages", admin.Send{Body: key, Keys: []string{key}, Queue: new(uint16(0))}))
+		r.must(r.post("topics/"+url.PathEscape(topic)+"/messages", admin.Send{Body: key, Keys: []string{key}, Queue: new(uint16(0))}))
 	}
 }
 

@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -18,7 +17,7 @@ func TestBatchesRefusedInAResizeAreSentAgainInTheirOrder(t *testing.T) {
 		step := broker.Step{PauseFor: time.Second}
 		step.TopicConfig = broker.TopicConfig{Name: "orders", ReadQueues: 1, WriteQueues: 1, Readable: true, Writable: true, Ordered: true}
 		step.Order.Paused = true
-		r.must(r.call(http.MethodPost, admin.Path("reshape", "steps"), admin.Steps{Steps: []broker.Step{step}}))
+		r.must(r.post(admin.Path("reshape", "steps"), admin.Steps{Steps: []broker.Step{step}}))
 		c := r.connect()
 		try := func(id int64, sequence int32, value string) int16 {
 			return c.tryProduce(produceBatch("orders", 0, batchFrom(recordbatch.Producer{ID: id, Sequence: sequence}, value))).ErrorCode

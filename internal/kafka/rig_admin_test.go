@@ -3,6 +3,7 @@ package kafka_test
 import (
 	"context"
 	"net"
+	"net/http"
 	"net/netip"
 
 	"github.com/apogeemq/apogee/client"
@@ -25,8 +26,8 @@ func (r *rig) api() *admin.Client {
 	return &admin.Client{Broker: "broker-a", Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: r.dialAddress, Key: &account("root").Keys[0]}
 }
 
-func (r *rig) call(method, path string, body any) error {
-	_, err := admin.Call[any](r.Context(), r.api(), method, path, body)
+func (r *rig) post(path string, body any) error {
+	_, err := admin.Call[any](r.Context(), r.api(), http.MethodPost, path, body)
 	return err
 }
 

@@ -28,7 +28,8 @@ func readImage(t *testing.T) (i image) {
 	require.True(t, found, "the image must be empty, as the root is here")
 	for line := range strings.Lines(stage) {
 		execForm := func(into *[]string) {
-			require.NoError(t, json.Unmarshal([]byte(line[strings.Index(line, "["):]), into))
+			_, list, _ := strings.Cut(line, "[")
+			require.NoError(t, json.Unmarshal([]byte("["+list), into))
 		}
 		switch words := strings.Fields(line); words[0] {
 		case "#":

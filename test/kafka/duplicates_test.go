@@ -147,7 +147,7 @@ func (a approach) try(s *stage, second scale) (outcome []string, late bool) {
 		if seconds > a.limitSeconds {
 			s.awaitEmptyGroup() // The client's own thread may be late to notice.
 		}
-		err := consumer.try("Commit", nil)
+		err := consumer.try("Commit")
 		if seconds <= a.limitSeconds && time.Since(polledAt) >= second.of(a.limitSeconds) {
 			return nil, true
 		}

@@ -88,11 +88,11 @@ func (s *stage) openWith(d *harness.Driver, kind string, config driver.Config) *
 	return &object{s, d, config.Name}
 }
 
-func (o *object) try(method string, argument any) error {
-	return o.driver.Call(o.id+"."+method, argument, new(any))
+func (o *object) try(method string) error {
+	return o.driver.Call(o.id+"."+method, nil, new(any))
 }
 
-func (o *object) close() { assert.NoError(o, o.try("Close", nil)) }
+func (o *object) close() { assert.NoError(o, o.try("Close")) }
 
 func call[Result any](o *object, method string, argument any) (result Result) {
 	o.Helper()
@@ -226,7 +226,7 @@ func TestJavaIsToldWhatIsNotSupported(t *testing.T) {
 		s := newApogeeStage(t)
 		producer := s.open("Producer", settings{"transactional.id": s.name})
 		defer producer.close()
-		require.ErrorContains(t, producer.try("InitTransactions", nil), "transactions are not supported")
+		require.ErrorContains(t, producer.try("InitTransactions"), "transactions are not supported")
 	})
 	t.Run("Compaction", func(t *testing.T) {
 		s := newApogeeStage(t)
@@ -241,7 +241,7 @@ func TestJavaIsToldWhatIsNotSupported(t *testing.T) {
 		defer consumer.close()
 		var err error
 		for err == nil && s.ctx.Err() == nil {
-			err = consumer.try("Poll", nil)
+			err = consumer.try("Poll")
 		}
 		require.Regexp(t, "(?i)group.protocol=classic", err)
 	})

@@ -88,7 +88,8 @@ func mqadminClasspath(ctx context.Context) (string, error) {
 // command runs the broker's own tool, on the load's core.
 func (t turn) command(ctx context.Context, line, input string) ([]byte, error) {
 	args := strings.Fields(line)
-	tool, err := "java", error(nil)
+	tool := "java"
+	var err error
 	if t.system == apogee {
 		tool, err = harness.Binary()
 	} else {
