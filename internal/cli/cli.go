@@ -68,6 +68,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
 		serveDefaults(),
+		withoutOtherCommands(args),
 	)
 	if completeLine(ctx, parser); helped {
 		return 0
@@ -88,6 +89,21 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		return exitFailure
 	}
 	return 0
+}
+
+// withoutOtherCommands spares a start the building of all the grammar, which takes longer than most commands.
+func withoutOtherCommands(args []string) kong.Option {
+	var others []string
+	all := reflect.TypeFor[commands]()
+	for field := range all.Fields() {
+		if len(args) == 0 || strings.ToLower(field.Name) != args[0] {
+			others = append(others, field.Name)
+		}
+	}
+	if len(others) == all.NumField() {
+		return kong.IgnoreFields()
+	}
+	return kong.IgnoreFields(`^commands\.(` + strings.Join(others, "|") + `)$`)
 }
 
 func (s *streams) complain(err error) {
