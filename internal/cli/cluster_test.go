@@ -58,6 +58,8 @@ func TestForcedPromotionSaysWhatMayBeLostAndAsks(t *testing.T) {
 	master.run("send orders one")
 	slave, slaveServer := startMember(t, func(c *server.Config) { c.Master = masterServer.Addresses().Peer.String() })
 	awaitMember(t, slaveServer, func(v *cluster.View) bool { return v.Leader != nil })
+	// It knows its master a moment before it answers requests.
+	slave.await("the slave is ready", func() bool { return slave.start(strings.NewReader(""), "health").wait() == 0 })
 	slave.run("cluster status")
 	if _, said := slave.exits(1, "", "cluster", "promote", "--force", "--yes"); !strings.Contains(said, "has a leader") {
 		t.Errorf("force beside a live master says %q", said)
