@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/server"
@@ -50,6 +51,7 @@ func TestOrderedGroupKeepsItsOrderWhenAllReconnect(t *testing.T) {
 
 		lock(a, "client-a", 0)
 		b.socket.Close()
+		synctest.Wait() // Until the broker has noticed.
 		a.expect(wire.PullNotFound, longPoll(1).with("subscription", "A"))
 		time.Sleep(21 * time.Second)
 		equal(r, "once the other is given up", a.do(longPoll(1).with("subscription", "A")).bodies(), "A2")
