@@ -150,7 +150,7 @@ func (a *api) showBlocker(r *http.Request) (any, error) {
 		return nil, q.err
 	}
 	group, name := r.PathValue("group"), broker.QueueName{Topic: q.Get("topic"), Queue: int32(queue)}
-	blocker, err := a.broker.Unfinished(group, name, offset)
+	blocker, err := a.broker.Dispatcher().Unfinished(group, name, offset)
 	if errors.Is(err, broker.ErrNoMessage) {
 		blocker, err = a.broker.Blocker(group, name)
 	}

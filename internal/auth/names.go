@@ -45,3 +45,12 @@ func IsShared(topic string) bool {
 func NamespaceOf(name string) string {
 	return name[:max(strings.IndexByte(name, '%'), 0)]
 }
+
+// SharerOf names the share that a group counts against. It is empty only without
+// accounts: the groups outside all namespaces have one share together.
+func (d *Directory) SharerOf(group string) string {
+	if d.Open() {
+		return ""
+	}
+	return "%" + d.OwnerOf(naming.RetryTopic(group))
+}

@@ -76,3 +76,5 @@ func (b *Broker) recount() {
 	}
 	b.shares = shares{time.Now(), held}
 }
+
+func (b *Broker) sharerOf(group string) string { return b.Accounts().SharerOf(group) }

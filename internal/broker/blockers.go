@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -37,7 +39,7 @@ func (b *Broker) placeIn(group string, name QueueName) (place QueueLag, err erro
 // BlockerAt is Blocker for a caller that knows the group's place.
 func (b *Broker) BlockerAt(group string, place QueueLag) (message.Stored, error) {
 	wanted := b.groupFilter(group, place.Topic)
-	m, err := withQueue(b, place.Topic, place.Queue, func(q store.Queue) (_ message.Stored, err error) {
+	m, err := store.WithQueue(b.store, place.Topic, place.Queue, func(q store.Queue) (_ message.Stored, err error) {
 		out, next := Messages{MaxCount: 1}, max(place.Offset, q.Min)
 		for end := min(q.Max, next+maxPassedOver); next < end && out.Count == 0 && err == nil; {
 			next, err = b.store.Read(&out, q, next, wanted)
@@ -70,38 +72,38 @@ func (b *Broker) groupFilter(group, topic string) filter.Filter {
 
 // Skip makes a group's Blocker, which must be at the offset, a dead letter and
 // moves the group past it. Both happen or neither does.
-func (b *Broker) Skip(group string, name QueueName, offset int64, by string) (*Commit, error) {
+func (b *Broker) Skip(name string, queue QueueName, offset int64, by string) (*Commit, error) {
 	if b.config.Disk.Full() {
 		return nil, ErrDiskFull
 	}
-	if commit, popped, err := b.skipPopped(group, name, offset); popped || err != nil {
+	if commit, popped, err := b.dispatcher.Skip(name, queue, offset); popped || err != nil {
 		return commit, err
 	}
 	movedOn := func(to int64) error {
-		return fmt.Errorf("%w: group %s stands at offset %d, not at %d; look again", ErrTooLate, group, to, offset)
+		return fmt.Errorf("%w: group %s stands at offset %d, not at %d; look again", ErrTooLate, name, to, offset)
 	}
-	topic := b.store.Topic(name.Topic)
-	place, err := b.placeIn(group, name)
+	topic := b.store.Topic(queue.Topic)
+	place, err := b.placeIn(name, queue)
 	if err != nil {
 		return nil, err
 	}
-	blocker, err := b.BlockerAt(group, place)
+	blocker, err := b.BlockerAt(name, place)
 	if err != nil {
 		return nil, err
 	}
 	if blocker.QueueOffset() != offset {
 		return nil, movedOn(blocker.QueueOffset())
 	}
-	return b.reset(group, name.Topic, map[int32]int64{name.Queue: offset + 1}, by, func(d *store.Draft) error {
-		at, _, err := groupOffset(d, group, name.Topic, name.Queue)
+	return b.reset(name, queue.Topic, map[int32]int64{queue.Queue: offset + 1}, by, func(d *store.Draft) error {
+		at, _, err := bookmark.Of(d, name, queue.Topic, queue.Queue)
 		switch {
 		case err != nil:
 			return err
-		case topic == nil || d.Topic(name.Topic).ID != topic.ID:
-			return noSuchTopic(name.Topic)
-		case at.Source == OffsetCommitted && (at.Offset < place.Offset || at.Offset > offset):
+		case topic == nil || d.Topic(queue.Topic).ID != topic.ID:
+			return noSuchTopic(queue.Topic)
+		case at.Source == bookmark.OffsetCommitted && (at.Offset < place.Offset || at.Offset > offset):
 			return movedOn(at.Offset)
 		}
-		return b.copyOnce(d, planDeadLetter(group), failedCopy(blocker))
+		return b.copyOnce(d, planDeadLetter(name), group.FailedCopy(blocker))
 	})
 }

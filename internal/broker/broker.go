@@ -12,6 +12,7 @@ import (
 	"log/slog"
 	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
@@ -19,6 +20,7 @@ import (
 	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/coordinator"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/history"
@@ -76,6 +78,8 @@ type Broker struct {
 	members    *group.Registry
 	// kafka has the groups whose members are Kafka's clients.
 	kafka *coordinator.Coordinator
+	// dispatcher has the members that receive message by message.
+	dispatcher *dispatch.Dispatcher
 	// membersEpoch is the epoch that members knows of, and resets are those that
 	// have a row. The draft's lock guards both.
 	membersEpoch uint64
@@ -83,7 +87,7 @@ type Broker struct {
 	producers    group.Producers
 	locks        locks
 	repeats      repeats
-	pops         pops
+	routes       atomic.Pointer[Routes]
 	shares       shares
 	history      *history.Writer
 
@@ -98,15 +102,19 @@ func New(s *store.Store, config Config) *Broker {
 		Store: s, ReplyTopic: b.replyTopic, WouldCreate: b.wouldCreate, Clock: config.Clock, Log: config.Log, Metrics: config.Metrics,
 	})
 	b.stamp = b.stamp.With("MSG_REGION", b.Region()).With("TRACE_ON", "true")
+	diskFull := func() bool { return config.Disk.Full() }
 	b.history = history.NewWriter(s, history.Config{
 		Off: config.Trace.NoHistory, MaxSize: config.Trace.MaxHistory, Retention: config.Retention,
-		DiskFull: func() bool { return config.Disk.Full() }, Clock: config.Clock, Log: config.Log,
+		DiskFull: diskFull, Clock: config.Clock, Log: config.Log,
 	})
 	// The process may have more threads than cores.
 	b.Laggards = catchup.NewGate(min(runtime.NumCPU(), runtime.GOMAXPROCS(0)), s.Arrived)
 	b.holdWarnings.Interval = time.Minute
 	b.members = group.NewRegistry(func() { time.AfterFunc(handOverPace, func() { b.members.Advance(time.Now()) }) })
 	b.kafka = coordinator.New(s, kafkaHost{b}, config.Metrics)
+	b.dispatcher = dispatch.New(s, dispatchHost{b}, dispatch.Config{
+		Sharer: b.sharerOf, DiskFull: diskFull, History: b.history, Clock: config.Clock, Log: config.Log, Metrics: config.Metrics,
+	})
 	return b
 }
 
@@ -139,7 +147,7 @@ func (b *Broker) Run(ctx context.Context) {
 	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
 	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })
 	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
-	chores.Go(func() { b.everySecond(ctx, nil, b.tickPops) })
+	chores.Go(func() { b.everySecond(ctx, nil, b.dispatcher.Tick) })
 	b.history.Begin()
 	chores.Go(func() { b.everySecond(ctx, nil, b.history.Tick) })
 	chores.Go(func() { b.sweepTransients(ctx) })

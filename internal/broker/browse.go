@@ -74,7 +74,7 @@ func (b *Broker) heads(browse *Browse) (heads []Place, err error) {
 		return nil, err
 	}
 	for queue := first; queue < end; queue++ {
-		head, err := withQueue(b, browse.Topic, queue, func(q store.Queue) (Place, error) {
+		head, err := store.WithQueue(b.store, browse.Topic, queue, func(q store.Queue) (Place, error) {
 			time, floor := browse.From.Time, int64(0)
 			if queue < browse.From.Queue {
 				time++
@@ -84,7 +84,7 @@ func (b *Broker) heads(browse *Browse) (heads []Place, err error) {
 			if int(queue) < len(browse.floors) {
 				floor = max(floor, browse.floors[queue])
 			}
-			offset, err := b.offsetAt(q, time)
+			offset, err := b.store.OffsetAt(q, time)
 			if err != nil {
 				return Place{}, err
 			}
@@ -113,7 +113,7 @@ func (b *Broker) placeOf(q store.Queue, queue int32, offset int64) (place Place,
 func (b *Broker) readOne(out *Messages, topic string, at Place) (Place, error) {
 	defer func(limit int) { out.MaxCount = limit }(out.MaxCount)
 	out.MaxCount = out.Count + 1
-	return withQueue(b, topic, at.Queue, func(q store.Queue) (Place, error) {
+	return store.WithQueue(b.store, topic, at.Queue, func(q store.Queue) (Place, error) {
 		// Retention may overtake the second step, and the message must not be added again.
 		if at.Offset = max(at.Offset, q.Min); at.Offset < q.Max && !out.Full() {
 			var err error

@@ -33,7 +33,7 @@ func (b *Broker) BrowseBack(out *Messages, topic string, queue int32, from Place
 	slices.SortFunc(tails, firstFirst)
 	for len(tails) > 0 {
 		tail := tails[len(tails)-1]
-		before, err := withQueue(b, topic, tail.Queue, func(q store.Queue) (Place, error) { return b.placeBefore(q, tail.Queue, tail.Offset) })
+		before, err := store.WithQueue(b.store, topic, tail.Queue, func(q store.Queue) (Place, error) { return b.placeBefore(q, tail.Queue, tail.Offset) })
 		if err != nil {
 			return nil, err
 		}
@@ -53,13 +53,13 @@ func (b *Broker) BrowseBack(out *Messages, topic string, queue int32, from Place
 
 // tail returns a queue's last message that is not after a place.
 func (b *Broker) tail(topic string, queue int32, from Place) (Place, error) {
-	return withQueue(b, topic, queue, func(q store.Queue) (_ Place, err error) {
+	return store.WithQueue(b.store, topic, queue, func(q store.Queue) (_ Place, err error) {
 		end, tooLate := q.Max, from.Time
 		if queue <= from.Queue && tooLate < math.MaxInt64 {
 			tooLate++
 		}
 		if tooLate < math.MaxInt64 {
-			if end, err = b.offsetAt(q, tooLate); err != nil {
+			if end, err = b.store.OffsetAt(q, tooLate); err != nil {
 				return Place{}, err
 			}
 		}
@@ -82,7 +82,7 @@ func (b *Broker) placeBefore(q store.Queue, queue int32, offset int64) (Place, e
 func (b *Broker) readExactly(out *Messages, topic string, at Place) error {
 	defer func(count, bytes int) { out.MaxCount, out.MaxBytes = count, bytes }(out.MaxCount, out.MaxBytes)
 	out.MaxCount, out.MaxBytes = out.Count+1, math.MaxInt
-	_, err := withQueue(b, topic, at.Queue, func(q store.Queue) (int64, error) {
+	_, err := store.WithQueue(b.store, topic, at.Queue, func(q store.Queue) (int64, error) {
 		if at.Offset < q.Min {
 			return 0, nil
 		}

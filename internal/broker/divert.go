@@ -5,9 +5,9 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
-	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -25,8 +25,8 @@ func (b *Broker) locate(p *Pull, end int64) error {
 		return err
 	}
 	switch at.Source {
-	case OffsetCommitted:
-	case OffsetStart:
+	case bookmark.OffsetCommitted:
+	case bookmark.OffsetStart:
 		at.Offset = min(at.Offset, p.Offset)
 	default:
 		at.Offset = p.Offset
@@ -73,7 +73,7 @@ func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.I
 	interest := verdict.Judge(p.Group, p.Topic, m.Properties())
 	if interest == group.Absent {
 		origin := string(m.Properties().Get(group.PropertyRetryTopic))
-		if _, known, err := store.Subscriptions.Get(b.store, subscriptionKey(p.Group, origin)); !known && err == nil {
+		if _, known, err := bookmark.SubscriptionOf(b.store, p.Group, origin); !known && err == nil {
 			return group.Own
 		}
 	}
@@ -83,11 +83,11 @@ func (b *Broker) judge(p *Pull, verdict group.Verdict, m message.Stored) group.I
 // divert copies a message to the end of its group's retry topic, which costs it no
 // attempt. One for which nobody is online gets there after a wait.
 func (b *Broker) divert(p *Pull, m message.Stored, interest group.Interest) error {
-	copied, to, keep := m.Copy(), plan{topic: naming.RetryTopic(p.Group), queue: anyQueue}, b.appendCopy
+	copied, to, keep := m.Copy(), planRetryAt(p.Group, atOnce), b.appendCopy
 	if interest == group.Absent {
 		to, keep = b.planWait(p.Group, &copied), b.copyOnce
 	}
-	copied.Properties = copied.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, m.StoreHost(), m.Position())))
+	group.LinkToOriginal(&copied, m.StoreHost(), m.Position())
 	if !group.IsRetryTopic(p.Group, p.Topic) {
 		copied.Properties = copied.Properties.With(group.PropertyRetryTopic, p.Topic).With(group.PropertyDiverted, "true")
 	}
@@ -112,7 +112,7 @@ func (b *Broker) planWait(name string, m *message.Message) plan {
 	if waited >= b.config.Retention {
 		return planDeadLetter(name)
 	}
-	return plan{topic: naming.RetryTopic(name), queue: anyQueue, reason: store.HoldTimer, due: b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait))}
+	return planRetryAt(name, b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait)))
 }
 
 func (b *Broker) appendCopy(d *store.Draft, to plan, m message.Message) error {

@@ -36,7 +36,7 @@ type Fetch struct {
 func (b *Broker) Fetch(f *Fetch, dst []byte) ([]byte, error) {
 	out := store.Batches{Data: dst, Room: f.MaxBytes, AtLeastOne: f.AtLeastOne}
 	f.Next = f.Offset
-	_, err := withQueue(b, f.Topic, f.Queue, func(store.Queue) (_ struct{}, err error) {
+	_, err := store.WithQueue(b.store, f.Topic, f.Queue, func(store.Queue) (_ struct{}, err error) {
 		f.seen, err = b.readableQueue(f.Topic, f.Queue) // Without the dead letters that only holds keep.
 		if f.TopicID, f.Min, f.Max = 0, f.seen.Min, f.seen.Max; f.seen.Topic != nil {
 			f.TopicID = f.seen.Topic.ID
@@ -100,7 +100,7 @@ const LargestTimestamp = math.MinInt64
 // OffsetByTimestamp returns the offset and timestamp of a queue's first message whose
 // producer dated it at or after a time. Both are -1 if there is none.
 func (b *Broker) OffsetByTimestamp(topic string, queue int32, from int64) (offset, timestamp int64, err error) {
-	found, err := withQueue(b, topic, queue, func(q store.Queue) (store.Timed, error) {
+	found, err := store.WithQueue(b.store, topic, queue, func(q store.Queue) (store.Timed, error) {
 		if err := b.checkReadable(topic, queue, q.Topic); err != nil {
 			return store.Untimed, err
 		}

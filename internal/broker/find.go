@@ -9,26 +9,9 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// withQueue looks a queue up again if retention overtakes the read.
-func withQueue[T any](b *Broker, topic string, queue int32, read func(store.Queue) (T, error)) (result T, err error) {
-	const tries = 5
-	for range tries {
-		q := b.store.Queue(topic, queue)
-		if naming.IsDeadLetterTopic(topic) {
-			if q, err = b.store.WithUnread(q); err != nil {
-				break
-			}
-		}
-		if result, err = read(q); !errors.Is(err, store.ErrExpired) {
-			break
-		}
-	}
-	return result, err
-}
-
 // MinOffset returns a queue's first offset that is kept. A queue that does not exist is empty.
 func (b *Broker) MinOffset(topic string, queue int32) (int64, error) {
-	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) { return q.Min, nil })
+	return store.WithQueue(b.store, topic, queue, func(q store.Queue) (int64, error) { return q.Min, nil })
 }
 
 // MaxOffset returns the offset that a queue's next message gets.
@@ -37,12 +20,12 @@ func (b *Broker) MaxOffset(topic string, queue int32) int64 { return b.store.Que
 // OffsetAt returns the offset of a queue's first message stored at or after a
 // time, or the queue's end.
 func (b *Broker) OffsetAt(topic string, queue int32, time int64) (int64, error) {
-	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) { return b.store.OffsetAt(q, time) })
+	return store.WithQueue(b.store, topic, queue, func(q store.Queue) (int64, error) { return b.store.OffsetAt(q, time) })
 }
 
 // EarliestTime returns the store time of a queue's oldest message, or -1.
 func (b *Broker) EarliestTime(topic string, queue int32) (int64, error) {
-	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) {
+	return store.WithQueue(b.store, topic, queue, func(q store.Queue) (int64, error) {
 		if q.Min == q.Max {
 			return -1, nil
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -14,7 +16,7 @@ const MaxRetryDelays = 128
 
 // DefaultGroup returns the settings of a group that is made on first use.
 func DefaultGroup(name string) GroupConfig {
-	return GroupConfig{Name: name, MayConsume: true, MayBroadcast: true, MaxRetries: defaultMaxRetries}
+	return GroupConfig{Name: name, MayConsume: true, MayBroadcast: true, MaxRetries: group.DefaultMaxRetries}
 }
 
 func (b *Broker) groupConfig(name string) GroupConfig {
@@ -123,7 +125,7 @@ func (b *Broker) deleteGroup(d *store.Draft, name string, withOffsets bool) erro
 	if !withOffsets {
 		return nil
 	}
-	return errors.Join(d.DeletePrefix(store.Offsets.Key().Text(name)), d.DeletePrefix(store.Subscriptions.Key().Text(name)), b.deletePops(d, name))
+	return errors.Join(bookmark.Delete(d, name), b.dispatcher.Delete(d, name), d.DeletePrefix(store.PopModesOf(name)))
 }
 
 // RemoveGroup deletes all that belongs to a group: settings, offsets, retries and

@@ -3,6 +3,7 @@ package broker
 import (
 	"net/netip"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -62,7 +63,7 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 
 // storeCommit stores the offset that a client has committed, and records the move.
 func (b *Broker) storeCommit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
-	former, found, err := d.SwapOffset(offsetKey(group, t, queue), offset)
+	former, found, err := d.SwapOffset(bookmark.Key(group, t.ID, queue), offset)
 	if err != nil || found && former == offset || b.config.Trace.NoHistory {
 		return err
 	}

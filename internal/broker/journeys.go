@@ -5,9 +5,9 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/journey"
-	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -30,13 +30,13 @@ func (b *Broker) Presence(name string) trace.Standing {
 
 // Bookmark implements journey.Groups.
 func (b *Broker) Bookmark(name, topic string, topicID uint32, queue int32) (mark journey.Bookmark, err error) {
-	subscription, _, err := store.Subscriptions.Get(b.store, subscriptionKey(name, topic))
+	subscription, _, err := bookmark.SubscriptionOf(b.store, name, topic)
 	if err != nil {
 		return mark, err
 	}
-	mark.Since, mark.SkipsOlder, mark.Untold = subscription.Since, Start(subscription.Start) == StartLast, b.kafka.IsUntold(name, topic, queue)
+	mark.Since, mark.SkipsOlder, mark.Untold = subscription.Since, bookmark.Start(subscription.Start) == bookmark.StartLast, b.kafka.IsUntold(name, topic, queue)
 	mark.First, _ = b.MinOffset(topic, queue) // A topic that is gone has nothing older.
-	mark.Offset, mark.Committed, err = store.Offsets.Get(b.store, store.OffsetsOf(name, topicID).Number(uint64(queue)))
+	mark.Offset, mark.Committed, err = bookmark.Committed(b.store, name, topicID, queue)
 	if err == nil && !mark.Committed && mark.SkipsOlder {
 		mark.Offset, err = b.OffsetAt(topic, queue, mark.Since)
 	}

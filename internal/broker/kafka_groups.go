@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/metrics"
@@ -63,15 +64,15 @@ func (h kafkaHost) IsHalted(name string) bool {
 }
 
 func (h kafkaHost) HasOthers(name string) bool {
-	return h.b.members.Count(name)+h.b.pops.members.Count(name) > 0
+	return h.b.members.Count(name)+h.b.dispatcher.Count(name) > 0
 }
 
 // Subscribe cannot know the start, since auto.offset.reset never leaves the client.
 func (kafkaHost) Subscribe(d *store.Draft, name, topic string) error {
-	if _, known, err := store.Subscriptions.Get(d, subscriptionKey(name, topic)); known || err != nil || naming.CheckTopic(topic) != nil {
-		return err
+	if naming.CheckTopic(topic) != nil {
+		return nil //nolint:nilerr // No such topic can ever be read.
 	}
-	return subscribe(d, name, wholeTopic(topic), StartUnstated)
+	return bookmark.SubscribeOnce(d, name, wholeTopic(topic), bookmark.StartUnstated)
 }
 
 func wholeTopic(name string) TopicSubscription {
@@ -86,15 +87,15 @@ func (h kafkaHost) CommitStart(d *store.Draft, name, topic string) error {
 	if err := h.b.ensureGroup(d, name); err != nil {
 		return err
 	}
-	return subscribe(d, name, wholeTopic(topic), StartFirst)
+	return bookmark.Subscribe(d, name, wholeTopic(topic), bookmark.StartFirst)
 }
 
 func (kafkaHost) Committed(d *store.Draft, name string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error) {
-	if offset, found, err = store.Offsets.Get(d, offsetKey(name, t, queue)); found || err != nil {
+	if offset, found, err = bookmark.Committed(d, name, t.ID, queue); found || err != nil {
 		return offset, found, err
 	}
-	s, _, err := store.Subscriptions.Get(d, subscriptionKey(name, t.Name))
-	return 0, Start(s.Start) == StartFirst, err
+	s, _, err := bookmark.SubscriptionOf(d, name, t.Name)
+	return 0, bookmark.Start(s.Start) == bookmark.StartFirst, err
 }
 
 func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queue int32, start, offset int64, by string) error {
@@ -104,7 +105,7 @@ func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queu
 	who := func() string { return by }
 	// Journeys say of all that lies before a first commit that the group never got it.
 	if start < offset {
-		_, found, err := store.Offsets.Get(d, offsetKey(name, t, queue))
+		_, found, err := bookmark.Committed(d, name, t.ID, queue)
 		if !found && err == nil {
 			err = h.b.moveGroup(d, name, t, queue, start, who)
 		}
@@ -117,7 +118,7 @@ func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queu
 
 // Forget drops the subscription too. The group stays a reader while it has another offset in the topic.
 func (kafkaHost) Forget(d *store.Draft, name string, t *store.DraftTopic, queue int32) error {
-	d.Delete(offsetKey(name, t, queue))
-	d.Delete(subscriptionKey(name, t.Name))
+	d.Delete(bookmark.Key(name, t.ID, queue))
+	bookmark.Unsubscribe(d, name, t.Name)
 	return nil
 }

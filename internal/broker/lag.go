@@ -2,14 +2,13 @@ package broker
 
 import (
 	"cmp"
-	"encoding/binary"
 	"math"
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/pop"
-	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -77,32 +76,27 @@ func (b *Broker) LagIn(group, topic string) ([]QueueLag, error) {
 
 func (b *Broker) readings(group string) (map[string]reading, error) {
 	readings := map[string]reading{}
-	subscriptions := store.Subscriptions.Key().Text(group)
-	err := store.Subscriptions.Each(b.store, subscriptions, func(key state.Key, s store.Subscription) {
-		if Start(s.Start) == StartFirst {
+	err := bookmark.EachSubscription(b.store, group, func(topic string, s store.Subscription) {
+		if bookmark.Start(s.Start) == bookmark.StartFirst {
 			s.Since = 0
 		}
-		_, size := binary.Uvarint(key[len(subscriptions):])
-		readings[string(key[len(subscriptions)+size:])] = reading{since: s.Since}
+		readings[topic] = reading{since: s.Since}
 	})
 	if err != nil {
 		return nil, err
 	}
-	offsets := store.Offsets.Key().Text(group)
-	err = store.Offsets.Each(b.store, offsets, func(key state.Key, offset int64) {
-		if topic := b.store.TopicByID(uint32(key.NumberAt(len(offsets)))); topic != nil {
-			r := readings[topic.Name]
-			if r.committed == nil {
-				r.committed = map[int32]int64{}
-				readings[topic.Name] = r
-			}
-			r.committed[int32(key.NumberAt(len(offsets)+8))] = offset
+	err = bookmark.EachOffset(b.store, group, func(topic string, queue int32, offset int64) {
+		r := readings[topic]
+		if r.committed == nil {
+			r.committed = map[int32]int64{}
+			readings[topic] = r
 		}
+		r.committed[queue] = offset
 	})
-	return readings, cmp.Or(err, b.eachFeed(group, func(f *feed) {
-		r := readings[f.topic.Name]
-		r.standings = f.Standings()
-		readings[f.topic.Name] = r
+	return readings, cmp.Or(err, b.dispatcher.Standings(group, func(topic string, standings map[int32]pop.Standing) {
+		r := readings[topic]
+		r.standings = standings
+		readings[topic] = r
 	}))
 }
 
@@ -112,11 +106,11 @@ func (b *Broker) appendLag(lags []QueueLag, name string, r reading) ([]QueueLag,
 		return lags, nil
 	}
 	for queue := range topic.Queues {
-		lag, err := withQueue(b, name, queue, func(q store.Queue) (lag QueueLag, err error) {
+		lag, err := store.WithQueue(b.store, name, queue, func(q store.Queue) (lag QueueLag, err error) {
 			lag = QueueLag{Topic: name, Queue: queue, Min: q.Min, Max: q.Max}
 			lag.Standing, lag.PerMessage = r.standings[queue]
 			if lag.Offset, lag.Committed = r.committed[queue]; !lag.Committed {
-				lag.Offset, err = b.offsetAt(q, r.since)
+				lag.Offset, err = b.store.OffsetAt(q, r.since)
 			}
 			return lag, err
 		})
@@ -130,17 +124,9 @@ func (b *Broker) appendLag(lags []QueueLag, name string, r reading) ([]QueueLag,
 	return lags, nil
 }
 
-// offsetAt spares the search for the beginning of time.
-func (b *Broker) offsetAt(q store.Queue, time int64) (int64, error) {
-	if time <= 0 {
-		return q.Min, nil
-	}
-	return b.store.OffsetAt(q, time)
-}
-
 // StoredAt returns the store time of a queue's first message at or after an offset, or 0.
 func (b *Broker) StoredAt(topic string, queue int32, offset int64) (int64, error) {
-	return withQueue(b, topic, queue, func(q store.Queue) (int64, error) {
+	return store.WithQueue(b.store, topic, queue, func(q store.Queue) (int64, error) {
 		first := max(offset, q.Min)
 		if first >= q.Max {
 			return 0, nil

@@ -5,47 +5,32 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-const (
-	// maxClientLoad bounds the groups and subscriptions of one connection together.
-	maxClientLoad = 20_000
-	// handOverPace is how often deadlines are looked at while a group changes.
-	handOverPace = 50 * time.Millisecond
-)
+// handOverPace is how often deadlines are looked at while a group changes.
+const handOverPace = 50 * time.Millisecond
 
-// The group package's types that front ends handle.
+// The types about members that front ends handle.
 type (
-	Client       = group.Client
-	Traits       = group.Traits
-	QueueName    = group.Queue
-	OffsetCommit = group.Commit
+	Origin            = group.Origin
+	TopicSubscription = bookmark.Subscription
+	Client            = group.Client
+	Traits            = group.Traits
+	QueueName         = group.Queue
+	OffsetCommit      = group.Commit
 )
-
-// Origin says whose a heartbeat is.
-type Origin struct {
-	ClientID string
-	// Address and Release, the client's version, are only shown to operators.
-	Address, Release string
-}
 
 // Consumer is what a heartbeat says about one of its client's groups.
 type Consumer struct {
 	Group string
 	Traits
-	Start  Start
+	Start  bookmark.Start
 	Topics []TopicSubscription
-}
-
-// TopicSubscription is a consumer's interest in one topic.
-type TopicSubscription struct {
-	Topic      string
-	Expression filter.Expression
-	Version    int64
 }
 
 // Heartbeat keeps a client in a group. The first one creates the group and its
@@ -68,7 +53,7 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 			}
 		}
 		for _, t := range c.Topics {
-			if err := subscribe(d, c.Group, t, c.Start); err != nil {
+			if err := bookmark.Subscribe(d, c.Group, t, c.Start); err != nil {
 				return err
 			}
 		}
@@ -94,8 +79,8 @@ func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Memb
 	for _, t := range c.Topics {
 		m.Load += t.Expression.Weight()
 	}
-	if b.members.Load(client, c.Group)+m.Load > maxClientLoad {
-		return m, fmt.Errorf("%w: a connection holds %d groups and subscriptions at most, and fewer with long filters; use more clients", ErrLimit, maxClientLoad)
+	if b.members.Load(client, c.Group)+m.Load > group.MaxLoad {
+		return m, fmt.Errorf("%w: a connection holds %d groups and subscriptions at most, and fewer with long filters; use more clients", ErrLimit, group.MaxLoad)
 	}
 	m.Subscriptions = make(map[string]group.Subscription, len(c.Topics))
 	for _, t := range c.Topics {

@@ -3,63 +3,13 @@ package broker
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/naming"
-	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
 )
-
-// youngTopic is the age up to which "last" means the beginning. People who try a
-// broker out send first and start their consumer afterwards.
-const youngTopic = time.Hour
-
-// Start is where a consumer wants to begin in a queue that its group has not read.
-type Start string
-
-// The starts. They are stored.
-const (
-	StartFirst Start = "first"
-	StartLast  Start = "last"
-	// StartAtTime leaves it to the client, which alone knows the time.
-	StartAtTime Start = "time"
-	// StartUnstated is for clients whose heartbeat does not tell the truth about it.
-	StartUnstated Start = "unstated"
-	// StartManual is for applications that keep track of offsets themselves.
-	StartManual Start = "manual"
-)
-
-func subscriptionKey(group, topic string) state.Key {
-	return store.Subscriptions.Key().Text(group).Text(topic)
-}
-
-func offsetKey(group string, t *store.DraftTopic, queue int32) state.Key {
-	return store.OffsetsOf(group, t.ID).Number(uint64(queue))
-}
-
-func subscribe(d *store.Draft, group string, t TopicSubscription, start Start) error {
-	key := subscriptionKey(group, t.Topic)
-	s, known, err := store.Subscriptions.Get(d, key)
-	if err != nil {
-		return err
-	}
-	if topic := d.Topic(t.Topic); !known && topic != nil && !isYoung(d, topic) {
-		s.Since = d.Watershed()
-	}
-	s.Start, s.Language = string(start), string(t.Expression.Language)
-	if s.Expression, s.Version = "", 0; t.Expression.Language != filter.Tags && len(t.Expression.Text) <= filter.MaxExpressionSize {
-		s.Expression, s.Version = t.Expression.Text, t.Version
-	}
-	return store.Subscriptions.Put(d, key, s)
-}
-
-// isYoung counts a retry topic, since all of it is meant for its group.
-func isYoung(d *store.Draft, topic *store.DraftTopic) bool {
-	return d.Now()-topic.Created < youngTopic.Milliseconds() || strings.HasPrefix(topic.Name, naming.RetryPrefix)
-}
 
 // StartAtFirst has a group begin a topic at its first message, whenever it comes and whatever
 // start its clients ask for. It does nothing if the group has already come to the topic.
@@ -72,17 +22,17 @@ func (b *Broker) StartAtFirst(group, topic string) (changed bool, commit *Commit
 		if t == nil {
 			return noSuchTopic(topic)
 		}
-		if _, subscribed, err := store.Subscriptions.Get(d, subscriptionKey(group, topic)); subscribed || err != nil {
+		if _, subscribed, err := bookmark.SubscriptionOf(d, group, topic); subscribed || err != nil {
 			return err
 		}
 		for queue := range t.Queues {
-			if _, committed, err := store.Offsets.Get(d, offsetKey(group, t, queue)); committed || err != nil {
+			if _, committed, err := bookmark.Committed(d, group, t.ID, queue); committed || err != nil {
 				return err
 			}
 		}
 		err := b.ensureGroup(d, group)
 		for queue := int32(0); queue < t.Queues && err == nil; queue++ {
-			err = store.Offsets.Put(d, offsetKey(group, t, queue), 0)
+			err = bookmark.Set(d, group, t.ID, queue, 0)
 		}
 		changed = true
 		return err
@@ -90,68 +40,21 @@ func (b *Broker) StartAtFirst(group, topic string) (changed bool, commit *Commit
 	return changed, commit, err
 }
 
-// OffsetSource says how sure a GroupOffset is.
-type OffsetSource int
-
-// The sources of an offset.
-const (
-	// OffsetCommitted is what the group committed.
-	OffsetCommitted OffsetSource = iota
-	// OffsetStart is where the group asked to begin.
-	OffsetStart
-	// OffsetIfLast is where the group begins if its client turns out to want "last".
-	OffsetIfLast
-	// OffsetUnknown leaves the choice to the client.
-	OffsetUnknown
-)
-
-// GroupOffset is the next offset that a group reads in a queue.
-type GroupOffset struct {
-	Offset int64
-	Source OffsetSource
-}
-
 // Offset returns a group's place in a queue.
-func (b *Broker) Offset(group, topic string, queue int32) (GroupOffset, *Commit, error) {
+func (b *Broker) Offset(group, topic string, queue int32) (bookmark.Offset, *Commit, error) {
 	if err := errors.Join(naming.CheckGroup(group), naming.CheckTopic(topic)); err != nil {
-		return GroupOffset{}, nil, err
+		return bookmark.Offset{}, nil, err
 	}
-	var answer GroupOffset
+	var answer bookmark.Offset
 	var since int64
 	commit, err := b.store.Change(func(d *store.Draft) (err error) {
-		answer, since, err = groupOffset(d, group, topic, queue)
+		answer, since, err = bookmark.Of(d, group, topic, queue)
 		return err
 	})
-	if err == nil && (answer.Source == OffsetStart || answer.Source == OffsetIfLast) {
+	if err == nil && (answer.Source == bookmark.OffsetStart || answer.Source == bookmark.OffsetIfLast) {
 		answer.Offset, err = b.OffsetAt(topic, queue, since)
 	}
 	return answer, commit, err
-}
-
-// groupOffset returns a committed offset, or the time from which to find the start.
-func groupOffset(d *store.Draft, group, topic string, queue int32) (answer GroupOffset, since int64, err error) {
-	t := d.Topic(topic)
-	if t == nil {
-		return GroupOffset{Source: OffsetStart}, 0, nil
-	}
-	committed, found, err := store.Offsets.Get(d, offsetKey(group, t, queue))
-	if found || err != nil {
-		return GroupOffset{committed, OffsetCommitted}, 0, err
-	}
-	s, _, err := store.Subscriptions.Get(d, subscriptionKey(group, topic))
-	switch start := Start(s.Start); {
-	case start == StartFirst, topic == naming.RetryPrefix+group:
-		answer.Source = OffsetStart
-	case start == StartLast:
-		answer.Source, since = OffsetStart, s.Since
-	case start == StartUnstated:
-		answer.Source, since = OffsetIfLast, s.Since
-	case start != StartAtTime && isYoung(d, t):
-		answer.Source = OffsetStart
-	default:
-		answer.Source = OffsetUnknown
-	}
-	return answer, since, err
 }
 
 // CommitOffset stores the next offset that a group will read. It may go back,
@@ -187,7 +90,7 @@ func (b *Broker) CommitOffset(c OffsetCommit) (*Commit, error) {
 			return nil
 		}
 		if use == group.StoreIfHigher {
-			if stored, _, err := store.Offsets.Get(d, offsetKey(name, t, queue)); offset < stored || err != nil {
+			if stored, _, err := bookmark.Committed(d, name, t.ID, queue); offset < stored || err != nil {
 				return err
 			}
 		}
@@ -204,12 +107,10 @@ func (b *Broker) admitCommit(d *store.Draft, name string, t *store.DraftTopic, q
 
 // moveGroup does all that follows from a commit. It asks who has sent it only if that is recorded.
 func (b *Broker) moveGroup(d *store.Draft, name string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
-	if naming.IsDeadLetterTopic(t.Name) {
-		if err := dealtWith(d, name, t, queue, offset); err != nil {
-			return err
-		}
+	if err := bookmark.ReleaseRead(d, name, t, queue, offset); err != nil {
+		return err
 	}
-	if err := b.popsCommitted(d, name, t, queue, offset); err != nil {
+	if err := b.dispatcher.Committed(d, name, t, queue, offset); err != nil {
 		return err
 	}
 	return b.storeCommit(d, name, t, queue, offset, who)

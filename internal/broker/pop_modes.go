@@ -15,14 +15,14 @@ type Routes interface {
 }
 
 // UseRoutes is called once, as the server starts.
-func (b *Broker) UseRoutes(r Routes) { b.pops.routes.Store(&r) }
+func (b *Broker) UseRoutes(r Routes) { b.routes.Store(&r) }
 
 // ReadQueues asks the Routes, for a classic consumer that leaves its share of the queues to the broker.
 func (b *Broker) ReadQueues(ctx context.Context, topic string) (map[string]int32, error) {
 	if err := naming.CheckTopic(topic); err != nil {
 		return nil, err
 	}
-	routes := b.pops.routes.Load()
+	routes := b.routes.Load()
 	if routes == nil {
 		return nil, ErrUnavailable
 	}
@@ -40,7 +40,10 @@ func (b *Broker) SetPopMode(group, topic string, on bool) (*Commit, error) {
 	if topic == naming.RetryTopic(group) {
 		return nil, fmt.Errorf("%w: classic consumers always pull their retry topic", ErrForbidden)
 	}
-	commit, err := b.changePops(func(d *store.Draft) error {
+	commit, err := b.store.Change(func(d *store.Draft) error {
+		if !d.Leads() {
+			return ErrUnavailable
+		}
 		if err := b.ensureGroup(d, group); err != nil {
 			return err
 		}

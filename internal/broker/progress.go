@@ -3,8 +3,8 @@ package broker
 import (
 	"slices"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/group"
-	"github.com/apogeemq/apogee/internal/store"
 )
 
 // Connection is a group's member, and the way to its client.
@@ -16,7 +16,7 @@ func (b *Broker) Connections(name string) []Connection {
 	for _, c := range connections {
 		classic[c.ClientID] = true
 	}
-	for _, m := range b.pops.members.Of(name) {
+	for _, m := range b.dispatcher.Members(name) {
 		if classic[m.ClientID] {
 			continue
 		}
@@ -30,9 +30,9 @@ func (b *Broker) Connections(name string) []Connection {
 }
 
 // StartOf returns where a group has asked to begin in a topic, or nothing.
-func (b *Broker) StartOf(name, topic string) (Start, error) {
-	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(name, topic))
-	return Start(s.Start), err
+func (b *Broker) StartOf(name, topic string) (bookmark.Start, error) {
+	s, _, err := bookmark.SubscriptionOf(b.store, name, topic)
+	return bookmark.Start(s.Start), err
 }
 
 // Progress is how far a group has come in a queue.

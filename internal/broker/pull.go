@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/history"
@@ -65,14 +66,14 @@ func (b *Broker) Pull(p *Pull, out *Messages) (Pulled, error) {
 	}
 	config := b.groupConfig(p.Group)
 	if !config.MayConsume {
-		return Pulled{}, fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, p.Group)
+		return Pulled{}, switchedOff(p.Group)
 	}
 	if config.Paused && p.Client != nil {
 		// Looking again afterwards, it cannot miss the resume.
 		b.members.Follow(p.Client, p.Group)
 		config = b.groupConfig(p.Group)
 	}
-	return withQueue(b, p.Topic, p.Queue.Queue, func(q store.Queue) (Pulled, error) {
+	return store.WithQueue(b.store, p.Topic, p.Queue.Queue, func(q store.Queue) (Pulled, error) {
 		if err := b.checkReadable(p.Topic, p.Queue.Queue, q.Topic); err != nil {
 			return Pulled{}, err
 		}
@@ -167,7 +168,7 @@ func (b *Broker) checkReadable(name string, queue int32, topic *store.Topic) err
 		return err
 	}
 	if !config.Readable {
-		return fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, name)
+		return unreadable(name)
 	}
 	return checkQueue(name, queue, config.ReadQueues)
 }
@@ -182,7 +183,7 @@ func (b *Broker) Unwatch(w *Watch) bool { return b.store.Unwatch(w) }
 // StatedFilter returns the filter for a pull that states one. The Go client calls
 // every expression a list of tags there, and tells the truth only in its heartbeat.
 func (b *Broker) StatedFilter(group, topic string, stated filter.Expression) (Selection, error) {
-	s, _, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
+	s, _, err := bookmark.SubscriptionOf(b.store, group, topic)
 	if err != nil {
 		return Selection{}, err
 	}
@@ -202,7 +203,7 @@ func (b *Broker) MemberFilter(client Client, group, topic string, version int64,
 		return Selection{s.Filter, s.Expression}, s.Invalid
 	}
 	// The pull has outrun its heartbeat, which after a restart is up to 30 s away.
-	s, known, err := store.Subscriptions.Get(b.store, subscriptionKey(group, topic))
+	s, known, err := bookmark.SubscriptionOf(b.store, group, topic)
 	switch stored := filter.Language(s.Language); {
 	case err != nil:
 		return Selection{}, err

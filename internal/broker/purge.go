@@ -20,7 +20,7 @@ func (b *Broker) purge(ctx context.Context) error {
 	if len(topics) == 0 {
 		return err
 	}
-	err = b.purgePops(topics)
+	err = b.dispatcher.Purge(topics)
 	for from, done := int64(0), false; !done && err == nil && ctx.Err() == nil; {
 		var orphans []int64
 		scanned := 0

@@ -26,11 +26,11 @@ func (b *Broker) Redeliver(position int64, name, by string) (*Commit, error) {
 	if err := b.checkRedelivery(stored, name); err != nil {
 		return nil, err
 	}
-	m := failedCopy(stored)
+	m := group.FailedCopy(stored)
 	m.Reconsumes = 0
 	return b.changeMessages(func(d *store.Draft) error {
 		var receipt Receipt
-		if err := b.carryOut(d, plan{topic: naming.RetryTopic(name), queue: anyQueue}, []message.Message{m}, &receipt); err != nil {
+		if err := b.carryOut(d, planRetryAt(name, atOnce), []message.Message{m}, &receipt); err != nil {
 			return err
 		}
 		b.history.Note(d, receipt.Positions[0], trace.Step{Kind: trace.StepRedelivered, Who: by})

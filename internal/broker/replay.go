@@ -50,10 +50,10 @@ func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err e
 	}
 	floors, err := replayed(b.store, group, topic)
 	for queue, floor := range floors {
-		sum, err = withQueue(b, topic.Name, int32(queue), func(q store.Queue) (_ DeadLetters, err error) {
+		sum, err = store.WithQueue(b.store, topic.Name, int32(queue), func(q store.Queue) (_ DeadLetters, err error) {
 			first, end, sum := max(floor, q.Min), q.Max, sum
 			if before != math.MaxInt64 {
-				if end, err = b.offsetAt(q, before); err != nil {
+				if end, err = b.store.OffsetAt(q, before); err != nil {
 					return sum, err
 				}
 			}
@@ -155,7 +155,7 @@ func (b *Broker) copyToRetry(d *store.Draft, group string, topic uint32, letters
 		m.Reconsumes = 0
 		copies, marks[letter.Queue()] = append(copies, m), letter.QueueOffset()+1
 	}
-	err := b.carryOut(d, plan{topic: naming.RetryTopic(group), queue: anyQueue}, copies, new(Receipt))
+	err := b.carryOut(d, planRetryAt(group, atOnce), copies, new(Receipt))
 	if err != nil {
 		return err
 	}

@@ -26,14 +26,14 @@ type LockReport struct {
 
 // OnlineGroups returns the groups that have members or lately had, sorted.
 func (b *Broker) OnlineGroups() []string {
-	names := slices.Concat(b.members.Names(time.Now()), b.pops.members.Groups(), b.kafka.Names())
+	names := slices.Concat(b.members.Names(time.Now()), b.dispatcher.Groups(), b.kafka.Names())
 	slices.Sort(names)
 	return slices.Compact(names)
 }
 
 // MemberCount returns how many members a group has.
 func (b *Broker) MemberCount(name string) int {
-	if b.pops.members.Count(name) == 0 {
+	if b.dispatcher.Count(name) == 0 {
 		return b.members.Count(name) + b.kafka.Count(name)
 	}
 	return len(b.memberReport(name).Members)
@@ -43,7 +43,7 @@ func (b *Broker) MemberCount(name string) int {
 func (b *Broker) memberReport(name string) group.Report {
 	report := b.members.Report(name)
 	classic := len(report.Members)
-	for _, m := range b.pops.members.Of(name) {
+	for _, m := range b.dispatcher.Members(name) {
 		if at := slices.IndexFunc(report.Members[:classic], func(c group.MemberReport) bool { return c.ClientID == m.ClientID }); at >= 0 {
 			report.Members[at].PerMessage = true
 			continue
@@ -57,8 +57,7 @@ func (b *Broker) memberReport(name string) group.Report {
 }
 
 func (b *Broker) countInFlight(name string, members []group.MemberReport) error {
-	counts := map[string]int64{}
-	err := b.eachFeed(name, func(f *feed) { f.CountInFlight(counts) })
+	counts, err := b.dispatcher.InFlight(name)
 	for i := range members {
 		members[i].InFlight = counts[members[i].ClientID]
 	}

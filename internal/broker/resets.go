@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
@@ -78,15 +79,14 @@ func queueOfReset(r store.Reset) groupQueue {
 
 // storeReset stores the offset, and a row for the next leader to go on from.
 func (b *Broker) storeReset(d *store.Draft, t *store.DraftTopic, r *store.Reset) (err error) {
-	key := offsetKey(r.Group, t, r.Queue)
-	if r.Before, _, err = store.Offsets.Get(d, key); err != nil {
+	if r.Before, _, err = bookmark.Committed(d, r.Group, t.ID, r.Queue); err != nil {
 		return err
 	}
-	if err := b.resetPops(d, r.Group, t, r.Queue, r.Offset); err != nil {
+	if err := b.dispatcher.Reset(d, r.Group, t, r.Queue, r.Offset); err != nil {
 		return err
 	}
 	b.resets[queueOfReset(*r)] = true
-	return errors.Join(store.Offsets.Put(d, key, r.Offset), store.Resets.Put(d, resetKey(queueOfReset(*r)), *r))
+	return errors.Join(bookmark.Set(d, r.Group, t.ID, r.Queue, r.Offset), store.Resets.Put(d, resetKey(queueOfReset(*r)), *r))
 }
 
 // resumeResets takes over the resets after which nothing has been committed.
@@ -99,11 +99,11 @@ func (b *Broker) resumeResets(d *store.Draft) error {
 	for _, r := range rows {
 		name := queueOfReset(r)
 		b.resets[name] = true
-		at, _, err := groupOffset(d, r.Group, r.Topic, r.Queue)
+		at, _, err := bookmark.Of(d, r.Group, r.Topic, r.Queue)
 		if err != nil {
 			return err
 		}
-		if at == (GroupOffset{r.Offset, OffsetCommitted}) {
+		if at == (bookmark.Offset{Offset: r.Offset, Source: bookmark.OffsetCommitted}) {
 			b.members.ResumeReset(time.Now(), r.Group, name.QueueName, r.Offset, r.Before)
 		}
 	}

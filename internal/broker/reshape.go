@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -101,10 +102,9 @@ func (b *Broker) takeStep(d *store.Draft, step Step) error {
 			return err
 		}
 		for queue := had; queue < t.ReadQueues; queue++ {
-			key := store.OffsetsOf(group, t.ID).Number(uint64(queue))
-			_, committed, err := store.Offsets.Get(d, key)
+			_, committed, err := bookmark.Committed(d, group, t.ID, queue)
 			if err == nil && !committed {
-				err = store.Offsets.Put(d, key, t.End(queue))
+				err = bookmark.Set(d, group, t.ID, queue, t.End(queue))
 			}
 			if err != nil {
 				return err

@@ -45,7 +45,7 @@ func (b *Broker) AwaitTrims(ctx context.Context, follows func() bool) {
 func (b *Broker) trim(oldest store.Segment) error {
 	keep := oldest.Number + 1
 	b.noteExpiring(keep)
-	if err := b.rescuePops(oldest.LastTime); err != nil {
+	if err := b.dispatcher.Rescue(oldest.LastTime); err != nil {
 		return err
 	}
 	if err := b.store.Rescue(keep); err != nil {

@@ -3,9 +3,11 @@ package broker
 import (
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
@@ -13,7 +15,6 @@ import (
 )
 
 const (
-	defaultMaxRetries = 16
 	// firstRetryLevel is the delay level of a first retry. Each further one takes the next.
 	firstRetryLevel = 3
 	// UnstatedRetries is the limit of a client that names none.
@@ -44,8 +45,8 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 	if failed.QueueOffset() == message.NotQueued {
 		return nil, fmt.Errorf("%w: the one at position %d is held back, so no consumer has had it", ErrNoMessage, s.Position)
 	}
-	m := failedCopy(failed)
-	m.Properties = m.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, s.Host, s.Position)))
+	m := group.FailedCopy(failed)
+	group.LinkToOriginal(&m, s.Host, s.Position)
 
 	config := b.groupConfig(s.Group)
 	p := b.planRetry(config, m.Reconsumes, int64(s.Level))
@@ -53,13 +54,6 @@ func (b *Broker) SendBack(s SendBack) (*Commit, error) {
 		p = planDeadLetter(s.Group)
 	}
 	return b.changeMessages(func(d *store.Draft) error { return b.copyOnce(d, p, m) })
-}
-
-func failedCopy(failed message.Stored) message.Message {
-	m := failed.Copy()
-	m.Properties = m.Properties.WithDefault(group.PropertyRetryTopic, string(failed.Topic()))
-	m.Reconsumes = min(max(m.Reconsumes, 0), 1<<31-2) + 1
-	return m
 }
 
 // copyOnce stores the copy of a failed message, unless an earlier one still waits in that topic.
@@ -132,21 +126,44 @@ func (b *Broker) countFailure(p plan, m *message.Message) {
 
 // retryLimit prefers the client's limit. Clients state RocketMQ's default when
 // their user has set none, so that gives way to the group's.
-func retryLimit(group GroupConfig, stated int32) int32 {
-	if stated < 0 || stated == defaultMaxRetries {
-		return group.MaxRetries
+func retryLimit(config GroupConfig, stated int32) int32 {
+	if stated < 0 || stated == group.DefaultMaxRetries {
+		return config.MaxRetries
 	}
 	return stated
 }
 
 // planRetry times a message's nth retry.
-func (b *Broker) planRetry(group GroupConfig, n int32, level int64) plan {
+func (b *Broker) planRetry(config GroupConfig, n int32, level int64) plan {
 	before := max(int64(n)-1, 0)
 	delay := b.config.DelayLevels.delay(level)
-	if own := group.RetryDelays; level <= 0 && len(own) > 0 {
+	if own := config.RetryDelays; level <= 0 && len(own) > 0 {
 		delay = time.Duration(own[min(before, int64(len(own)-1))]) * time.Millisecond
 	} else if level <= 0 {
 		delay = b.config.DelayLevels.delay(firstRetryLevel + before)
 	}
-	return plan{topic: naming.RetryTopic(group.Name), queue: anyQueue, reason: store.HoldTimer, due: b.after(delay)}
+	return planRetryAt(config.Name, b.after(delay))
+}
+
+// PopRetryDelays returns a group's settings, and how long its push consumers should
+// wait before each retry. The last delay is for all further ones.
+func (b *Broker) PopRetryDelays(group string) (config GroupConfig, delays []time.Duration) {
+	config = b.groupConfig(group)
+	for _, ms := range config.RetryDelays {
+		delays = append(delays, time.Duration(ms)*time.Millisecond)
+	}
+	if delays == nil {
+		delays = slices.Clone(b.config.DelayLevels)
+	}
+	for i := range delays {
+		delays[i] = min(delays[i], dispatch.MaxInvisible)
+	}
+	return config, delays
+}
+
+// atOnce is the due time of what is not held back.
+const atOnce = 0
+
+func planRetryAt(name string, due int64) plan {
+	return plan{topic: naming.RetryTopic(name), queue: anyQueue, reason: store.HoldTimer, due: due}
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/rebalance"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/store"
@@ -144,11 +145,8 @@ func (c *Coordinator) Committed(name string, offsets []Offset, room *int) (*stor
 
 // Queues returns those in which a group has committed, by topic and number.
 func (c *Coordinator) Queues(name string) (offsets []Offset, err error) {
-	prefix := store.Offsets.Key().Text(name)
-	err = store.Offsets.Each(c.store, prefix, func(key state.Key, _ int64) {
-		if topic := c.store.TopicByID(uint32(key.NumberAt(len(prefix)))); topic != nil {
-			offsets = append(offsets, Offset{Topic: topic.Name, Queue: int32(key.NumberAt(len(prefix) + 8))})
-		}
+	err = bookmark.EachOffset(c.store, name, func(topic string, queue int32, _ int64) {
+		offsets = append(offsets, Offset{Topic: topic, Queue: queue})
 	})
 	slices.SortStableFunc(offsets, func(a, b Offset) int { return cmp.Compare(a.Topic, b.Topic) })
 	return offsets, err

@@ -36,7 +36,7 @@ func (g *examination) findStuckMessageGroups() error {
 			continue
 		}
 		name := broker.QueueName{Topic: lag.Topic, Queue: lag.Queue}
-		m, err := g.broker.Unfinished(g.name, name, stuck.Offset)
+		m, err := g.broker.Dispatcher().Unfinished(g.name, name, stuck.Offset)
 		if errors.Is(err, broker.ErrNoMessage) {
 			continue
 		}

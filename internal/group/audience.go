@@ -2,18 +2,10 @@ package group
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
-)
-
-const (
-	// PropertyRetryTopic names the topic that a message in a retry topic came from.
-	PropertyRetryTopic = "RETRY_TOPIC"
-	// PropertyDiverted marks one that is there for a member whose filter selects it.
-	PropertyDiverted = "DIVERTED"
 )
 
 // audience is the subscribers of one topic, where they do not all subscribe alike.
@@ -137,10 +129,4 @@ func (v *Verdict) Judge(group, topic string, p message.Properties) Interest {
 		return Others
 	}
 	return Absent
-}
-
-// IsRetryTopic reports whether a topic holds a group's retries.
-func IsRetryTopic(group, topic string) bool {
-	name, found := strings.CutPrefix(topic, naming.RetryPrefix)
-	return found && name == group
 }

@@ -23,6 +23,13 @@ type Client interface {
 	ResetOffsets(group, topic string, offsets map[int32]int64)
 }
 
+// Origin says whose a heartbeat or a receive is.
+type Origin struct {
+	ClientID string
+	// Address and Release, the client's version, are only shown to operators.
+	Address, Release string
+}
+
 // Queue names a queue on this broker.
 type Queue struct {
 	Topic string

@@ -17,6 +17,8 @@ import (
 const (
 	// Timeout is how long a member lasts without a heartbeat. Clients send one every 30 s.
 	Timeout = 120 * time.Second
+	// MaxLoad bounds the groups and subscriptions of one connection together.
+	MaxLoad = 20_000
 )
 
 // Registry holds all groups. It is safe for concurrent use.

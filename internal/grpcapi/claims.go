@@ -2,17 +2,19 @@ package grpcapi
 
 import (
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
+	"github.com/apogeemq/apogee/internal/pop"
 )
 
-func (c *call) claim(handle string) (broker.Claim, error) {
-	receipt, err := broker.ParseReceipt(handle)
-	return broker.Claim{Group: c.group, Topic: c.topic, ClientID: c.client.origin.ClientID, Receipt: receipt}, err
+func (c *call) claim(handle string) (dispatch.Claim, error) {
+	receipt, err := pop.ParseReceipt(handle)
+	return dispatch.Claim{Group: c.group, Topic: c.topic, ClientID: c.client.origin.ClientID, Receipt: receipt}, err
 }
 
 // outcomeOf waits. Push consumers repeat a claim for ever unless its handle is called
 // invalid, and that of a deleted topic is.
-func outcomeOf(s broker.Settled) error {
+func outcomeOf(s dispatch.Settled) error {
 	return recode(s.Wait(), broker.ErrNoTopic, pb.Code_INVALID_RECEIPT_HANDLE)
 }
 
@@ -20,12 +22,12 @@ func (c *call) ack(r *pb.AckMessageRequest) error {
 	if len(r.Entries) == 0 {
 		return refuse(pb.Code_BAD_REQUEST, "the request names no message to acknowledge")
 	}
-	settled := make([]broker.Settled, len(r.Entries))
+	settled := make([]dispatch.Settled, len(r.Entries))
 	for i, entry := range r.Entries {
 		if claim, err := c.claim(entry.ReceiptHandle); err != nil {
 			settled[i].Err = err
 		} else {
-			settled[i] = c.Broker.Ack(claim)
+			settled[i] = c.Broker.Dispatcher().Ack(claim)
 		}
 	}
 	reply := &pb.AckMessageResponse{Entries: make([]*pb.AckMessageResultEntry, len(r.Entries))}
@@ -50,7 +52,7 @@ func (c *call) changeInvisible(r *pb.ChangeInvisibleDurationRequest) error {
 	if err != nil {
 		return err
 	}
-	settled := c.Broker.ChangeInvisible(claim, invisible)
+	settled := c.Broker.Dispatcher().ChangeInvisible(claim, invisible)
 	if err := outcomeOf(settled); err != nil {
 		return err
 	}
@@ -64,7 +66,7 @@ func (c *call) deadLetter(r *pb.ForwardMessageToDeadLetterQueueRequest) error {
 	if err != nil {
 		return err
 	}
-	status := c.status(outcomeOf(c.Broker.DeadLetter(claim, c.conn.host)))
+	status := c.status(outcomeOf(c.Broker.Dispatcher().DeadLetter(claim, c.conn.host)))
 	if status.Code == pb.Code_INVALID_RECEIPT_HANDLE {
 		status = &pb.Status{Code: pb.Code_OK, Message: "nothing was changed: " + status.Message}
 	}

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/apogeemq/apogee/internal/auth"
-	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 )
@@ -38,19 +38,19 @@ func (c *call) receive(r *pb.ReceiveMessageRequest) error {
 		return err
 	}
 	defer end()
-	deliveries, err := c.Broker.Receive(ctx, ask)
+	deliveries, err := c.Broker.Dispatcher().Receive(ctx, ask)
 	if len(deliveries) == 0 {
 		return cmp.Or(context.Cause(ctx), err, errNothingToGet)
 	}
 	// A client takes nothing from a stream that does not end well.
 	if err = errors.Join(c.ctx.Err(), c.deliver(r.MessageQueue.Topic, deliveries)); err != nil {
-		c.Broker.Undeliver(ask, deliveries)
+		c.Broker.Dispatcher().Undeliver(ask, deliveries)
 	}
 	return err
 }
 
-func (c *call) decodeReceive(r *pb.ReceiveMessageRequest) (ask *broker.Receive, err error) {
-	ask = &broker.Receive{
+func (c *call) decodeReceive(r *pb.ReceiveMessageRequest) (ask *dispatch.Receive, err error) {
+	ask = &dispatch.Receive{
 		Group: c.group, Topic: c.topic, Origin: c.client.origin, Host: c.conn.host,
 		Max: int(r.BatchSize), Renew: r.AutoRenew, AttemptID: r.GetAttemptId(), Wait: pollTime(c.ctx, r.LongPollingTimeout),
 	}
@@ -99,8 +99,8 @@ func expressionOf(e *pb.FilterExpression) (filter.Expression, error) {
 
 func invisibleTime(asked *durationpb.Duration, least time.Duration) (time.Duration, error) {
 	d := asked.AsDuration()
-	if d < least || d > broker.MaxInvisible {
-		return 0, refuse(pb.Code_ILLEGAL_INVISIBLE_TIME, "the invisible time is %v, and must be from %v to %v", d, least, broker.MaxInvisible)
+	if d < least || d > dispatch.MaxInvisible {
+		return 0, refuse(pb.Code_ILLEGAL_INVISIBLE_TIME, "the invisible time is %v, and must be from %v to %v", d, least, dispatch.MaxInvisible)
 	}
 	return d, nil
 }
@@ -109,7 +109,7 @@ func (c *call) readerOf(topic *pb.Resource) *reader {
 	return &reader{topic: topic, namespace: c.namespaceOf(topic), host: c.conn.host, hostName: c.conn.hostName}
 }
 
-func (c *call) deliver(topic *pb.Resource, deliveries []broker.Delivery) error {
+func (c *call) deliver(topic *pb.Resource, deliveries []dispatch.Delivery) error {
 	if err := c.reply(received); err != nil {
 		return err
 	}

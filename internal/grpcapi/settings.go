@@ -10,6 +10,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 )
 
@@ -39,7 +40,7 @@ func (c *call) takeSettings(s *pb.Settings) (group string, err error) {
 	subscription := s.GetSubscription()
 	group, err = c.join(subscription, s.GetClientType() == pb.ClientType_PUSH_CONSUMER)
 	config, delays := c.Broker.PopRetryDelays(group)
-	subscription.Fifo, subscription.ReceiveBatchSize = &config.Ordered, new(int32(broker.MaxReceive))
+	subscription.Fifo, subscription.ReceiveBatchSize = &config.Ordered, new(int32(dispatch.MaxReceive))
 	subscription.LongPollingTimeout = durationpb.New(usualPoll)
 	s.BackoffPolicy = c.client.retryPolicy(config.MaxRetries, delays)
 	return group, err
@@ -71,7 +72,7 @@ func (c *call) join(s *pb.Subscription, push bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	consumer := broker.PopConsumer{Group: group, Origin: c.client.origin, Push: push, Topics: make([]broker.TopicSubscription, len(topics))}
+	consumer := dispatch.Consumer{Group: group, Origin: c.client.origin, Push: push, Topics: make([]broker.TopicSubscription, len(topics))}
 	for i, topic := range topics {
 		consumer.Topics[i].Topic = topic
 		if consumer.Topics[i].Expression, err = expressionOf(s.Subscriptions[i].Expression); err != nil {
@@ -81,8 +82,8 @@ func (c *call) join(s *pb.Subscription, push bool) (string, error) {
 	return group, c.joinAndWait(consumer)
 }
 
-func (c *call) joinAndWait(consumer broker.PopConsumer) error {
-	commit, err := c.Broker.JoinPop(consumer)
+func (c *call) joinAndWait(consumer dispatch.Consumer) error {
+	commit, err := c.Broker.Dispatcher().Join(consumer)
 	if err != nil {
 		return err
 	}
@@ -122,7 +123,7 @@ func (c *client) takesSecondsForMilliseconds() bool {
 
 func (c *call) heartbeat(r *pb.HeartbeatRequest) error {
 	if c.group != "" && r.ClientType != pb.ClientType_PRODUCER {
-		if err := c.joinAndWait(broker.PopConsumer{Group: c.group, Origin: c.client.origin, Push: r.ClientType == pb.ClientType_PUSH_CONSUMER}); err != nil {
+		if err := c.joinAndWait(dispatch.Consumer{Group: c.group, Origin: c.client.origin, Push: r.ClientType == pb.ClientType_PUSH_CONSUMER}); err != nil {
 			return err
 		}
 	}
@@ -131,7 +132,7 @@ func (c *call) heartbeat(r *pb.HeartbeatRequest) error {
 
 func (c *call) terminate(*pb.NotifyClientTerminationRequest) error {
 	if c.group != "" {
-		c.Broker.LeavePop(c.group, c.client.origin.ClientID)
+		c.Broker.Dispatcher().Leave(c.group, c.client.origin.ClientID)
 	}
 	c.conn.mu.Lock()
 	c.conn.dismiss(c.client)

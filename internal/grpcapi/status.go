@@ -10,6 +10,7 @@ import (
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
+	"github.com/apogeemq/apogee/internal/pop"
 )
 
 // statusOK is shared by all replies, and never changed.
@@ -45,7 +46,7 @@ var codes = []struct {
 	{auth.ErrDenied, pb.Code_FORBIDDEN},
 	{auth.ErrThrottled, pb.Code_TOO_MANY_REQUESTS},
 	{door.ErrFull, pb.Code_TOO_MANY_REQUESTS},
-	{broker.ErrReceipt, pb.Code_INVALID_RECEIPT_HANDLE},
+	{pop.ErrReceipt, pb.Code_INVALID_RECEIPT_HANDLE},
 	{filter.ErrInvalid, pb.Code_ILLEGAL_FILTER_EXPRESSION},
 	{broker.ErrInvalid, pb.Code_BAD_REQUEST},
 	{broker.ErrIllegalMessage, pb.Code_BAD_REQUEST},

@@ -53,7 +53,7 @@ func (c *call) telemetry() error {
 	c.client.telemetry.Store(t)
 	defer func() {
 		if c.client.telemetry.CompareAndSwap(t, nil) && t.joined != "" {
-			c.Broker.DisconnectPop(t.joined, c.client.origin.ClientID)
+			c.Broker.Dispatcher().Disconnect(t.joined, c.client.origin.ClientID)
 		}
 	}()
 

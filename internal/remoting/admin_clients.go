@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
@@ -41,7 +42,7 @@ func notOnline(code wire.Code, format string, args ...any) transport.Answer {
 	return transport.Answer{Code: code, Remark: fmt.Sprintf(format+" is not online", args...)}
 }
 
-var startNames = map[broker.Start]string{broker.StartFirst: "CONSUME_FROM_FIRST_OFFSET", broker.StartAtTime: "CONSUME_FROM_TIMESTAMP"}
+var startNames = map[bookmark.Start]string{bookmark.StartFirst: "CONSUME_FROM_FIRST_OFFSET", bookmark.StartAtTime: "CONSUME_FROM_TIMESTAMP"}
 
 func (s *session) listMembers(request *wire.Frame) error {
 	group := string(request.Field("consumerGroup"))

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/transport"
@@ -45,7 +46,7 @@ func (e enum) is(name, number enum) bool { return e == name || e == number }
 func (c *consumerData) consumer(version int32) broker.Consumer {
 	consumer := broker.Consumer{Group: c.Group, Start: c.start()}
 	consumer.Traits = broker.Traits{
-		Broadcast: c.Model.is("BROADCASTING", "0"), Polls: c.polls(), Manual: consumer.Start == broker.StartManual, HandsOver: c.HandsOver,
+		Broadcast: c.Model.is("BROADCASTING", "0"), Polls: c.polls(), Manual: consumer.Start == bookmark.StartManual, HandsOver: c.HandsOver,
 		KeepsLocks: version == goClientVersion,
 	}
 	for _, s := range c.Subscriptions {
@@ -56,20 +57,20 @@ func (c *consumerData) consumer(version int32) broker.Consumer {
 
 func (c *consumerData) polls() bool { return c.Type.is("CONSUME_ACTIVELY", "0") }
 
-func (c *consumerData) start() broker.Start {
+func (c *consumerData) start() bookmark.Start {
 	switch {
 	case c.From.is("CONSUME_FROM_FIRST_OFFSET", "4"):
-		return broker.StartFirst
+		return bookmark.StartFirst
 	case c.From.is("CONSUME_FROM_TIMESTAMP", "5"):
-		return broker.StartAtTime
+		return bookmark.StartAtTime
 	case !c.polls():
-		return broker.StartLast
+		return bookmark.StartLast
 	// Java's pull consumers say "last" whatever they are set to. The lite one
 	// follows its setting, and is known by its subscriptions having versions.
 	case slices.ContainsFunc(c.Subscriptions, func(s subscriptionData) bool { return s.Version != 0 }):
-		return broker.StartUnstated
+		return bookmark.StartUnstated
 	default:
-		return broker.StartManual
+		return bookmark.StartManual
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -46,9 +47,9 @@ func (s *session) findOffset(request wire.Header, group string, q broker.QueueNa
 
 	answer := transport.Answer{Code: wire.QueryNotFound, Remark: "the group has no offset in this queue"}
 	switch {
-	case found.Source == broker.OffsetCommitted, found.Source == broker.OffsetStart && !onlyCommitted:
+	case found.Source == bookmark.OffsetCommitted, found.Source == bookmark.OffsetStart && !onlyCommitted:
 		answer = number("offset", found.Offset)
-	case found.Source == broker.OffsetIfLast && !onlyCommitted:
+	case found.Source == bookmark.OffsetIfLast && !onlyCommitted:
 		s.offers.make(q, found.Offset)
 	}
 	return &result{Answer: answer, commit: commit}

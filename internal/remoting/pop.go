@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -22,13 +24,13 @@ const propertyReceipt = "POP_CK"
 
 // clampedMilliseconds cannot overflow, and leaves what is out of range out of range.
 func clampedMilliseconds(ms int64) time.Duration {
-	return time.Duration(min(max(ms, -1), 2*broker.MaxInvisible.Milliseconds())) * time.Millisecond
+	return time.Duration(min(max(ms, -1), 2*dispatch.MaxInvisible.Milliseconds())) * time.Millisecond
 }
 
 // pop reads all queues whichever is named, since every consumer is assigned all.
 func (s *session) pop(request *wire.Frame) error {
 	args := request.Args()
-	r := &broker.Receive{
+	r := &dispatch.Receive{
 		Group: args.Text("consumerGroup"), Topic: args.Text("topic"), Classic: true, Host: s.host, Ordered: args.Bool("order"),
 		Origin:     broker.Origin{ClientID: s.popClient(), Address: s.conn.Remote.String(), Release: release(request.Version)},
 		Expression: expression(string(request.Field("expType")), string(request.Field("exp"))),
@@ -36,7 +38,7 @@ func (s *session) pop(request *wire.Frame) error {
 		Wait: min(clampedMilliseconds(args.OptionalInt64("pollTime")), maxHold),
 	}
 	if args.Int32("initMode") == 0 {
-		r.Start = broker.StartFirst
+		r.Start = bookmark.StartFirst
 	}
 	if err := args.Err(); err != nil {
 		return err
@@ -44,8 +46,8 @@ func (s *session) pop(request *wire.Frame) error {
 	return s.inBackground(request.Header, r.Group, func(ctx context.Context) result { return s.receive(ctx, r) })
 }
 
-func (s *session) receive(ctx context.Context, r *broker.Receive) result {
-	deliveries, err := s.broker.Receive(ctx, r)
+func (s *session) receive(ctx context.Context, r *dispatch.Receive) result {
+	deliveries, err := s.broker.Dispatcher().Receive(ctx, r)
 	if err != nil {
 		return result{err: err}
 	}
@@ -55,14 +57,14 @@ func (s *session) receive(ctx context.Context, r *broker.Receive) result {
 	}
 	// It may have waited since it was admitted.
 	if err := s.broker.Accounts().Check(s.caller(), auth.OnGroup(auth.Subscribe, r.Group), auth.OnTopic(auth.Subscribe, r.Topic)); err != nil {
-		s.broker.Undeliver(r, deliveries)
+		s.broker.Dispatcher().Undeliver(r, deliveries)
 		return result{err: err}
 	}
 	for _, d := range deliveries {
 		reply.add(s, d)
 	}
 	if s.conn.Congested() || !s.conn.HasRoom(len(reply.body)) {
-		s.broker.Undeliver(r, deliveries)
+		s.broker.Dispatcher().Undeliver(r, deliveries)
 		return (&popReply{}).with(wire.PollingFull)
 	}
 	return reply.with(wire.Success)
@@ -76,7 +78,7 @@ type popReply struct {
 	offsets map[int32][]string
 }
 
-func (p *popReply) add(s *session, d broker.Delivery) {
+func (p *popReply) add(s *session, d dispatch.Delivery) {
 	m, r := d.Message.Message(), d.Receipt
 	m.Reconsumes = d.Attempt - 1
 	receipt := fmt.Sprintf("%d %d %d %d 0 %s %d %d", r.Offset, p.time, p.invisible, r.Seal, s.broker.Name(), r.Queue, r.Offset)

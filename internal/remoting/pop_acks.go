@@ -10,6 +10,8 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
+	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -30,17 +32,17 @@ func sealOf(text string) int32 {
 	return int32(seal)
 }
 
-func (s *session) claim(args *wire.Args) broker.Claim {
-	return broker.Claim{
+func (s *session) claim(args *wire.Args) dispatch.Claim {
+	return dispatch.Claim{
 		Group: args.Text("consumerGroup"), Topic: args.Text("topic"), ClientID: s.popClient(), Classic: true,
-		Receipt: broker.PopReceipt{Queue: args.Int32("queueId"), Offset: args.Int64("offset"), Seal: sealOf(args.Text("extraInfo"))},
+		Receipt: pop.Receipt{Queue: args.Int32("queueId"), Offset: args.Int64("offset"), Seal: sealOf(args.Text("extraInfo"))},
 	}
 }
 
-func (s *session) answerClaim(request *wire.Frame, outcome broker.Settled, fields func(*wire.Encoder)) error {
+func (s *session) answerClaim(request *wire.Frame, outcome dispatch.Settled, fields func(*wire.Encoder)) error {
 	answer := transport.Answer{Fields: fields}
 	// A receipt that an earlier leader has taken looks stale, and the client must not be told that it failed.
-	if errors.Is(outcome.Err, broker.ErrReceipt) && s.conn.MayRefuse(request.Header) {
+	if errors.Is(outcome.Err, pop.ErrReceipt) && s.conn.MayRefuse(request.Header) {
 		answer.Code, answer.Remark = wire.ReceiptRefused, outcome.Err.Error()
 	} else if outcome.Err != nil {
 		return outcome.Err
@@ -55,7 +57,7 @@ func (s *session) ack(request *wire.Frame) error {
 	if err := args.Err(); err != nil {
 		return err
 	}
-	return s.answerClaim(request, s.broker.Ack(claim), nil)
+	return s.answerClaim(request, s.broker.Dispatcher().Ack(claim), nil)
 }
 
 func (s *session) changeInvisible(request *wire.Frame) error {
@@ -64,7 +66,7 @@ func (s *session) changeInvisible(request *wire.Frame) error {
 	if err := args.Err(); err != nil {
 		return err
 	}
-	now, outcome := s.broker.Now(), s.broker.ChangeInvisible(claim, clampedMilliseconds(invisible))
+	now, outcome := s.broker.Now(), s.broker.Dispatcher().ChangeInvisible(claim, clampedMilliseconds(invisible))
 	return s.answerClaim(request, outcome, func(e *wire.Encoder) { addTerms(e, now, invisible, outcome.Receipt.Seal) })
 }
 
@@ -104,14 +106,14 @@ func (s *session) ackBatch(request *wire.Frame) error {
 	if err := decodeBody(request, &body); err != nil {
 		return err
 	}
-	var all broker.Settled
-	claim := broker.Claim{ClientID: s.popClient(), Classic: true}
+	var all dispatch.Settled
+	claim := dispatch.Claim{ClientID: s.popClient(), Classic: true}
 	for _, a := range body.Acks {
 		claim.Group, claim.Topic = a.Group, a.Topic
 		for i, eight := range a.Offsets {
 			for ; eight != 0; eight &= eight - 1 {
-				claim.Receipt = broker.PopReceipt{Queue: a.Queue, Offset: a.First + int64(8*i+bits.TrailingZeros8(eight)), Seal: a.Seal}
-				outcome := s.broker.Ack(claim)
+				claim.Receipt = pop.Receipt{Queue: a.Queue, Offset: a.First + int64(8*i+bits.TrailingZeros8(eight)), Seal: a.Seal}
+				outcome := s.broker.Dispatcher().Ack(claim)
 				if all.Commit != nil && outcome.Commit != all.Commit {
 					// A later entry vouches for an earlier one only under the same leader.
 					all.Err = cmp.Or(all.Err, all.Wait())

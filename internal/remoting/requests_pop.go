@@ -104,7 +104,7 @@ func (s *session) notePops(clientID string, consumers []consumerData) {
 	defer s.pops.mu.Unlock()
 	if s.pops.clientID = clientID; clientID != before {
 		for group := range s.pops.groups {
-			s.broker.LeavePop(group, before)
+			s.broker.Dispatcher().Leave(group, before)
 		}
 	}
 }
@@ -117,7 +117,7 @@ func (s *session) leavePops(group string) {
 	if g, known := s.pops.groups[group]; known {
 		g.leave()
 		delete(s.pops.groups, group)
-		s.broker.LeavePop(group, client)
+		s.broker.Dispatcher().Leave(group, client)
 	}
 }
 

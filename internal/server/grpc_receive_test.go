@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
+	"github.com/apogeemq/apogee/internal/pop"
 )
 
 func TestGRPCStaleOrForgedReceiptChangesNothing(t *testing.T) {
@@ -21,7 +22,7 @@ func TestGRPCStaleOrForgedReceiptChangesNothing(t *testing.T) {
 		c.call("ChangeInvisibleDuration", changing(stale, 0), new(pb.ChangeInvisibleDurationResponse))
 		again := c.receive(receiving("orders"))[0]
 		equal(r, "attempt", again.SystemProperties.GetDeliveryAttempt(), 2)
-		guessed, err := broker.ParseReceipt(handleOf(again))
+		guessed, err := pop.ParseReceipt(handleOf(again))
 		c.must(err)
 		guessed.Seal++
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -22,9 +23,9 @@ func BenchmarkReceiveAndAcknowledge(b *testing.B) {
 			b.ReportAllocs()
 			b.ResetTimer()
 			for done := 0; done < b.N; {
-				got, err := served.Receive(b.Context(), &ask)
+				got, err := served.Dispatcher().Receive(b.Context(), &ask)
 				for _, d := range got {
-					err = errors.Join(err, served.Ack(broker.Claim{Group: group, Topic: topic, ClientID: "c", Receipt: d.Receipt}).Err)
+					err = errors.Join(err, served.Dispatcher().Ack(dispatch.Claim{Group: group, Topic: topic, ClientID: "c", Receipt: d.Receipt}).Err)
 				}
 				if done += len(got); err != nil || len(got) == 0 {
 					b.Fatalf("after %d messages: %v", done, err)

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/pop"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -18,13 +20,13 @@ const invisibleFor = 10 * time.Second
 // receiver consumes message by message, through the calls that front ends make.
 type receiver struct {
 	*rig
-	ask broker.Receive
+	ask dispatch.Receive
 }
 
 func (r *rig) receiver(id string) *receiver {
-	return &receiver{r, broker.Receive{
+	return &receiver{r, dispatch.Receive{
 		Group: group, Topic: topic, Origin: broker.Origin{ClientID: id}, Expression: filter.Expression{Language: filter.Tags, Text: "*"},
-		Max: broker.MaxReceive, Invisible: invisibleFor,
+		Max: dispatch.MaxReceive, Invisible: invisibleFor,
 	}}
 }
 
@@ -57,12 +59,12 @@ func (r *rig) sendAll(words string) {
 	}
 }
 
-type deliveries map[string]broker.Delivery
+type deliveries map[string]dispatch.Delivery
 
 // gets expects just these bodies, sorted, each with its attempt after a # unless that is the first.
 func (c *receiver) gets(want string) deliveries {
 	c.Helper()
-	got, err := c.popBroker().Receive(c.Context(), &c.ask)
+	got, err := c.popBroker().Dispatcher().Receive(c.Context(), &c.ask)
 	equal(c, "error", err, nil)
 	byBody, words := deliveries{}, []string{}
 	for _, d := range got {
@@ -77,14 +79,14 @@ func (c *receiver) gets(want string) deliveries {
 	return byBody
 }
 
-func (c *receiver) claim(d broker.Delivery) broker.Claim {
-	return broker.Claim{Group: c.ask.Group, Topic: c.ask.Topic, ClientID: c.ask.ClientID, Receipt: d.Receipt}
+func (c *receiver) claim(d dispatch.Delivery) dispatch.Claim {
+	return dispatch.Claim{Group: c.ask.Group, Topic: c.ask.Topic, ClientID: c.ask.ClientID, Receipt: d.Receipt}
 }
 
-func (c *receiver) acks(all ...broker.Delivery) {
+func (c *receiver) acks(all ...dispatch.Delivery) {
 	c.Helper()
 	for _, d := range all {
-		equal(c, "outcome of the acknowledgement", c.popBroker().Ack(c.claim(d)).Wait(), nil)
+		equal(c, "outcome of the acknowledgement", c.popBroker().Dispatcher().Ack(c.claim(d)).Wait(), nil)
 	}
 }
 
@@ -96,20 +98,20 @@ func (c *receiver) finishes(want string) {
 	}
 }
 
-func (c *receiver) postpones(d broker.Delivery, by time.Duration) broker.Delivery {
+func (c *receiver) postpones(d dispatch.Delivery, by time.Duration) dispatch.Delivery {
 	c.Helper()
-	outcome := c.popBroker().ChangeInvisible(c.claim(d), by)
+	outcome := c.popBroker().Dispatcher().ChangeInvisible(c.claim(d), by)
 	equal(c, "outcome of the change", outcome.Wait(), nil)
 	d.Receipt = outcome.Receipt
 	return d
 }
 
 // isRefused tries a receipt in every way.
-func (c *receiver) isRefused(d broker.Delivery, cause string) {
+func (c *receiver) isRefused(d dispatch.Delivery, cause string) {
 	c.Helper()
-	b, claim := c.popBroker(), c.claim(d)
-	for _, outcome := range []broker.Settled{b.Ack(claim), b.ChangeInvisible(claim, 0), b.DeadLetter(claim, c.ask.Host)} {
-		if err := outcome.Wait(); !errors.Is(err, broker.ErrReceipt) || !strings.Contains(err.Error(), cause) {
+	b, claim := c.popBroker().Dispatcher(), c.claim(d)
+	for _, outcome := range []dispatch.Settled{b.Ack(claim), b.ChangeInvisible(claim, 0), b.DeadLetter(claim, c.ask.Host)} {
+		if err := outcome.Wait(); !errors.Is(err, pop.ErrReceipt) || !strings.Contains(err.Error(), cause) {
 			c.Fatalf("got %v, want a refused receipt and %q", err, cause)
 		}
 	}

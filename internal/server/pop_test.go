@@ -11,9 +11,11 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/doctor"
 	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/pop"
 )
 
 func TestReceivedMessageIsInvisibleUntilItsTimeIsUp(t *testing.T) {
@@ -48,9 +50,9 @@ func TestForgedReceiptsAndBadRequestsChangeNothing(t *testing.T) {
 		c, stranger := r.receiver("c"), r.receiver("stranger")
 		d := c.gets("a")["a"]
 		r.sendAll("b")
-		for _, forge := range []func(*broker.PopReceipt){
-			func(p *broker.PopReceipt) { p.Seal++ }, func(p *broker.PopReceipt) { p.Offset++ }, func(p *broker.PopReceipt) { p.Offset = -1 },
-			func(p *broker.PopReceipt) { p.Queue = -1 }, func(p *broker.PopReceipt) { p.Queue = 1 << 30 }, func(p *broker.PopReceipt) { p.Retry = true },
+		for _, forge := range []func(*pop.Receipt){
+			func(p *pop.Receipt) { p.Seal++ }, func(p *pop.Receipt) { p.Offset++ }, func(p *pop.Receipt) { p.Offset = -1 },
+			func(p *pop.Receipt) { p.Queue = -1 }, func(p *pop.Receipt) { p.Queue = 1 << 30 }, func(p *pop.Receipt) { p.Retry = true },
 		} {
 			forged := d
 			forge(&forged.Receipt)
@@ -59,13 +61,13 @@ func TestForgedReceiptsAndBadRequestsChangeNothing(t *testing.T) {
 		stranger.ask.Group = "strangers"
 		stranger.isRefused(d, "has received nothing")
 
-		for kind, spoil := range map[error]func(*broker.Receive){
-			filter.ErrInvalid: func(q *broker.Receive) { q.Expression = filter.Expression{Language: filter.SQL, Text: "a >"} },
-			broker.ErrInvalid: func(q *broker.Receive) { q.Invisible = broker.MaxInvisible + 1 },
+		for kind, spoil := range map[error]func(*dispatch.Receive){
+			filter.ErrInvalid: func(q *dispatch.Receive) { q.Expression = filter.Expression{Language: filter.SQL, Text: "a >"} },
+			broker.ErrInvalid: func(q *dispatch.Receive) { q.Invisible = dispatch.MaxInvisible + 1 },
 		} {
 			bad := stranger.ask
 			spoil(&bad)
-			_, err := r.popBroker().Receive(r.Context(), &bad)
+			_, err := r.popBroker().Dispatcher().Receive(r.Context(), &bad)
 			equal(r, fmt.Sprint(err), errors.Is(err, kind), true)
 		}
 		equal(r, "groups", len(r.popBroker().Groups()), 1)
@@ -84,7 +86,7 @@ func TestMoreReceiversThanQueuesAllGetWork(t *testing.T) {
 			c := r.receiver(fmt.Sprint(i))
 			c.ask.Max, c.ask.Wait = 1, 5*time.Second
 			waiting.Go(func() {
-				got, _ := r.popBroker().Receive(r.Context(), &c.ask)
+				got, _ := r.popBroker().Dispatcher().Receive(r.Context(), &c.ask)
 				for _, d := range got {
 					bodies <- string(d.Message.Body())
 				}
@@ -114,17 +116,17 @@ func TestMessageIsRenewedWhileItsConsumerIsConnected(t *testing.T) {
 		got := first.gets("a b")
 		for range 3 {
 			time.Sleep(time.Minute)
-			r.logged(r.popBroker().JoinPop(broker.PopConsumer{Group: group, Origin: first.ask.Origin}))
+			r.logged(r.popBroker().Dispatcher().Join(dispatch.Consumer{Group: group, Origin: first.ask.Origin}))
 			second.gets("")
 		}
 		report, err := r.popBroker().GroupReport(group)
 		equal(r, "in flight", fmt.Sprint(report.Members[0].InFlight, report.Members[1].InFlight, err), "2 0 <nil>")
 
-		r.popBroker().LeavePop(group, "first")
+		r.popBroker().Dispatcher().Leave(group, "first")
 		first.acks(got["a"])
 		second.ask.Wait, third.ask.Wait = 2*time.Second, 20*time.Second
 		second.gets("b#2")
-		r.popBroker().DisconnectPop(group, "second")
+		r.popBroker().Dispatcher().Disconnect(group, "second")
 		third.gets("b#3")
 
 		r.kill()
@@ -144,7 +146,7 @@ func TestReceiveOfAMemberThatHasLeftHoldsUpNoOther(t *testing.T) {
 		waiting.Go(func() { staying.gets("a") })
 		synctest.Wait()
 		began := time.Now()
-		r.popBroker().LeavePop(group, "gone")
+		r.popBroker().Dispatcher().Leave(group, "gone")
 		r.sendAll("a")
 		waiting.Wait()
 		equal(r, "waited", time.Since(began), 0)
@@ -162,11 +164,11 @@ func TestLostAnswerCostsNoAttempt(t *testing.T) {
 		c.isRefused(lost["a"], "another receipt")
 		c.acks(got["a"])
 		c.gets("")
-		r.popBroker().Undeliver(&c.ask, []broker.Delivery{got["b"]})
+		r.popBroker().Dispatcher().Undeliver(&c.ask, []dispatch.Delivery{got["b"]})
 
 		gone, cancel := context.WithCancel(r.Context())
 		cancel()
-		none, err := r.popBroker().Receive(gone, &c.ask)
+		none, err := r.popBroker().Dispatcher().Receive(gone, &c.ask)
 		equal(r, "for a caller that has gone", fmt.Sprint(len(none), err), "0 <nil>")
 		c.gets("b")
 	})
@@ -180,7 +182,7 @@ func TestFailingMessageBecomesADeadLetterAndCanBeReplayed(t *testing.T) {
 		got := c.gets("a b")
 		c.postpones(got["a"], time.Second)
 		r.standsAt(2, 1, 1, 0)
-		equal(r, "outcome", r.popBroker().DeadLetter(c.claim(got["b"]), c.ask.Host).Wait(), nil)
+		equal(r, "outcome", r.popBroker().Dispatcher().DeadLetter(c.claim(got["b"]), c.ask.Host).Wait(), nil)
 		c.ask.Wait = 2 * time.Second
 		c.postpones(c.gets("a#2")["a"], time.Hour)
 		c.gets("")
@@ -265,7 +267,7 @@ func TestLargeMessagesAreReceivedAFewAtATime(t *testing.T) {
 		}
 		for range 2 {
 			for range 3 {
-				got, err := r.popBroker().Receive(r.Context(), &c.ask)
+				got, err := r.popBroker().Dispatcher().Receive(r.Context(), &c.ask)
 				equal(r, "messages", fmt.Sprint(len(got), err), "1 <nil>")
 			}
 			time.Sleep(invisibleFor)
@@ -275,7 +277,7 @@ func TestLargeMessagesAreReceivedAFewAtATime(t *testing.T) {
 
 func TestCountsAreTrueWhenMoreMessagesFallDueThanOneChangeLooksAt(t *testing.T) {
 	run(t, func(r *rig) {
-		const count = 33 * broker.MaxReceive
+		const count = 33 * dispatch.MaxReceive
 		r.setGroup(func(g *broker.GroupConfig) { g.Ordered = true })
 		c, producer := r.receiver("a"), r.connect()
 		c.gets("")
@@ -283,16 +285,16 @@ func TestCountsAreTrueWhenMoreMessagesFallDueThanOneChangeLooksAt(t *testing.T) 
 			producer.do(send("body", message.PropertyOrderingKey, fmt.Sprint(i)))
 		}
 		receive := func() {
-			got, err := r.popBroker().Receive(r.Context(), &c.ask)
+			got, err := r.popBroker().Dispatcher().Receive(r.Context(), &c.ask)
 			equal(r, "messages and error", fmt.Sprint(len(got), err), "32 <nil>")
 		}
-		for range count / broker.MaxReceive {
+		for range count / dispatch.MaxReceive {
 			receive()
 		}
 		r.standsAt(count, count, 0, 0)
 		time.Sleep(invisibleFor)
 		r.standsAt(count, 0, count, 0)
 		receive()
-		r.standsAt(count, broker.MaxReceive, count-broker.MaxReceive, 0)
+		r.standsAt(count, dispatch.MaxReceive, count-dispatch.MaxReceive, 0)
 	})
 }

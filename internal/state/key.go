@@ -25,6 +25,12 @@ func (k Key) grown(by int) Key { return append(make(Key, 0, len(k)+by), k...) }
 // NumberAt returns the number that was added to a key of that many bytes.
 func (k Key) NumberAt(length int) uint64 { return binary.BigEndian.Uint64(k[length:]) }
 
+// CutText splits a key that starts with a text.
+func (k Key) CutText() (text string, rest Key) {
+	length, size := binary.Uvarint(k)
+	return string(k[size:][:length]), k[size:][length:]
+}
+
 // FirstText returns the part of a key that has one part, a text.
 func (k Key) FirstText() string {
 	_, size := binary.Uvarint(k[1:])

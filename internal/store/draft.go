@@ -25,6 +25,8 @@ type Draft struct {
 	room    sync.Cond
 	leading bool
 	epoch   uint64
+	// forgets drop what callers keep in memory for this epoch.
+	forgets []func()
 	// rivals says that another replica may have taken the lead unnoticed.
 	rivals     bool
 	standingIn bool
@@ -97,10 +99,6 @@ func (s *Store) Change(decide func(*Draft) error) (*Commit, error) {
 	}
 	return nil, nil
 }
-
-// Epoch changes whenever this replica takes the lead. What a caller keeps in
-// memory about its own changes holds for one epoch.
-func (d *Draft) Epoch() uint64 { return d.epoch }
 
 // CloseOldSegment starts a new segment if the active one is due, though no
 // message has come to do it.

@@ -8,6 +8,24 @@ var ErrLeadLost = replica.ErrNotLeader
 // maxImprovised bounds the rows that a slave keeps in memory while it stands in.
 const maxImprovised = 1 << 20
 
+// Epoch changes whenever this replica takes the lead, or begins to stand in.
+func (d *Draft) Epoch() uint64 { return d.epoch }
+
+// AtEpochEnd calls forget once, with the draft's lock held, when this replica no longer
+// leads or stands in. What a caller keeps in memory about its own changes holds only
+// until then. forget must not block, nor use the store.
+func (d *Draft) AtEpochEnd(forget func()) { d.forgets = append(d.forgets, forget) }
+
+func (d *Draft) endEpoch() {
+	for _, forget := range d.forgets {
+		forget()
+	}
+	d.forgets = nil
+}
+
+// Leads tells a leader's draft from that of a slave that stands in, which logs nothing.
+func (d *Draft) Leads() bool { return d.leading }
+
 // Lead implements replica.Machine.
 func (s *Store) Lead() {
 	d := &s.draft
@@ -19,6 +37,7 @@ func (s *Store) Lead() {
 
 // begin sets the draft to what is applied.
 func (d *Draft) begin() {
+	d.endEpoch()
 	s := d.store
 	s.mu.RLock()
 	defer s.mu.RUnlock()
@@ -64,6 +83,7 @@ func (s *Store) Follow(reason error) {
 		abandoned = append(abandoned, d.open)
 	}
 	d.leading, d.open, d.proposed, d.sequences = false, nil, nil, nil
+	d.endEpoch()
 	d.room.Broadcast()
 	d.mu.Unlock()
 	for _, b := range abandoned {
@@ -79,6 +99,8 @@ func (s *Store) StandIn(on bool) {
 	defer d.mu.Unlock()
 	if d.standingIn, d.overlay = on, (overlay{}); on {
 		d.begin()
+	} else {
+		d.endEpoch()
 	}
 }
 

@@ -155,8 +155,8 @@ func (s *Store) StoreTime(q Queue, offset int64) (int64, error) {
 
 // OffsetAt returns the offset of q's first message stored at or after a time, or q.Max.
 func (s *Store) OffsetAt(q Queue, time int64) (int64, error) {
-	if q.Min == q.Max {
-		return q.Max, nil
+	if time <= 0 || q.Min == q.Max {
+		return q.Min, nil
 	}
 	// Store times never go back, so the runs' last times narrow it to one segment.
 	low, high := q.closedEnd, q.Max

@@ -46,9 +46,6 @@ func (j *sendJournal) save(d *Draft) {
 	j.batch = nil
 }
 
-// Leads tells a leader's draft from that of a slave that stands in, which logs nothing.
-func (d *Draft) Leads() bool { return d.leading }
-
 // OpenCommit returns the Commit of the message that the draft has just taken.
 func (d *Draft) OpenCommit() *Commit { return &d.open.Commit }
 

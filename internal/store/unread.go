@@ -5,6 +5,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/index"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/state"
 )
 
@@ -39,8 +40,26 @@ func (d *Draft) Unread(t *DraftTopic, number int32, end int64, visit func(Held) 
 	})
 }
 
-// WithUnread extends a queue back over the messages that HoldUnread has kept past retention.
-func (s *Store) WithUnread(q Queue) (Queue, error) {
+// WithQueue calls read with a queue and the dead letters that only holds keep of it. It
+// looks the queue up again if retention overtakes the read.
+func WithQueue[T any](s *Store, topic string, queue int32, read func(Queue) (T, error)) (result T, err error) {
+	const tries = 5
+	for range tries {
+		q := s.Queue(topic, queue)
+		if naming.IsDeadLetterTopic(topic) {
+			if q, err = s.withUnread(q); err != nil {
+				break
+			}
+		}
+		if result, err = read(q); !errors.Is(err, ErrExpired) {
+			break
+		}
+	}
+	return result, err
+}
+
+// withUnread extends a queue back over the messages that HoldUnread has kept past retention.
+func (s *Store) withUnread(q Queue) (Queue, error) {
 	if q.logMin == 0 {
 		return q, nil
 	}

@@ -1,4 +1,4 @@
-package broker
+package dispatch
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/pop"
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/share"
 )
 
@@ -25,7 +26,7 @@ type turns struct{ share.Turns[turnKey] }
 // take returns how to end the turn, or nil if ctx or the time is over first.
 func (all *turns) take(ctx context.Context, key turnKey, over <-chan time.Time) (leave func(), err error) {
 	if key.audience != pop.Anyone && all.Askers() >= maxReceives {
-		return nil, fmt.Errorf("%w: %d receives are waiting already; use fewer consumers", ErrLimit, maxReceives)
+		return nil, fmt.Errorf("%w: %d receives are waiting already; use fewer consumers", refusal.ErrLimit, maxReceives)
 	}
 	return all.Take(ctx, key, over), nil
 }

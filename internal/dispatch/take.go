@@ -1,8 +1,9 @@
-package broker
+package dispatch
 
 import (
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/pop"
@@ -16,7 +17,7 @@ const obstacleRetry = time.Minute
 // take gives out what has been read, as far as nothing has overtaken the plan.
 func (r *round) take(d *store.Draft) (err error) {
 	f := r.feed
-	if r.broker.pops.loaded(d, r.Group, d.Topic(r.topic)) != f || !r.isMember() {
+	if r.dispatcher.loaded(d, r.Group, d.Topic(r.topic)) != f || !r.isMember() {
 		r.progressed = true
 		return nil
 	}
@@ -42,17 +43,17 @@ func (r *round) takeAgain(d *store.Draft, v *revisit) error {
 	f, later := r.feed, pop.Terms{Until: d.Now() + obstacleRetry.Milliseconds(), Attempts: v.Attempts}
 	switch {
 	case v.err != nil:
-		r.broker.warnings.Do(func() {
-			r.broker.config.Log.Error("an unacknowledged message cannot be read, and waits", "group", r.Group, "topic", r.topic, "error", v.err)
+		r.dispatcher.warnings.Do(func() {
+			r.dispatcher.config.Log.Error("an unacknowledged message cannot be read, and waits", "group", r.Group, "topic", r.topic, "error", v.err)
 		})
 		f.Move(v.Receipt, later)
 		return nil //nolint:nilerr // The other messages go on, and this one is tried again.
 	case v.message == nil || f.IsGone(v.Receipt):
 		return f.drop(d, v)
-	case v.Attempts > popRetryLimit(r.config, r.Classic):
-		if err := r.broker.giveUp(d, f, v); err != nil && f.Has(v.Receipt) {
-			r.broker.warnings.Do(func() {
-				r.broker.config.Log.Warn("a message cannot become a dead letter, and waits", "group", r.Group, "topic", r.topic, "error", err)
+	case v.Attempts > retryLimit(r.config, r.Classic):
+		if err := r.dispatcher.giveUp(d, f, v); err != nil && f.Has(v.Receipt) {
+			r.dispatcher.warnings.Do(func() {
+				r.dispatcher.config.Log.Warn("a message cannot become a dead letter, and waits", "group", r.Group, "topic", r.topic, "error", err)
 			})
 			f.Move(v.Receipt, later)
 		}
@@ -73,23 +74,6 @@ func (r *round) takeAgain(d *store.Draft, v *revisit) error {
 		return f.Finish(d, v.Receipt)
 	}
 	return nil
-}
-
-// drop ends a message that has expired, and those before it.
-func (f *feed) drop(d *store.Draft, v *revisit) error {
-	if err := f.Finish(d, v.Receipt); err != nil {
-		return err
-	}
-	return f.Pass(d, v.Queue, v.kept)
-}
-
-// popRetryLimit stays below a classic client's default, at which it would acknowledge
-// a message that it has failed, and so lose it.
-func popRetryLimit(config GroupConfig, classic bool) int32 {
-	if classic && config.MaxRetries == defaultMaxRetries {
-		return defaultMaxRetries - 1
-	}
-	return config.MaxRetries
 }
 
 func (r *round) takeStretch(d *store.Draft, s *stretch) {
@@ -125,7 +109,7 @@ func (r *round) takeFresh(d *store.Draft, m message.Stored) {
 	if audience != pop.Anyone {
 		terms = pop.Terms{Until: d.Now(), Attempts: attempts, Audience: audience}
 	}
-	var receipt PopReceipt
+	var receipt pop.Receipt
 	first := true
 	if r.isOrdered() {
 		receipt, first = f.LineUp(d, queue, offset, r.messageGroup(m), terms)
@@ -156,7 +140,7 @@ func (r *round) audienceOf(d *store.Draft, m message.Stored) (audience pop.Audie
 	}
 	// As for classic consumers, a retry is withheld only for a topic that the group is known to read.
 	if origin := m.Properties().Get(group.PropertyRetryTopic); origin != nil && string(origin) != r.Topic {
-		if _, known, err := store.Subscriptions.Get(d, subscriptionKey(r.Group, string(origin))); known || err != nil {
+		if _, known, err := bookmark.SubscriptionOf(d, r.Group, string(origin)); known || err != nil {
 			return pop.AudienceOf(origin), true
 		}
 	}
@@ -172,52 +156,25 @@ func (r *round) terms(d *store.Draft, attempts int32) pop.Terms {
 	return pop.Terms{Until: d.Now() + invisible.Milliseconds(), Holder: r.holder, Attempts: attempts + 1}
 }
 
-func (r *round) deliver(m message.Stored, receipt PopReceipt, attempts int32) {
+func (r *round) deliver(m message.Stored, receipt pop.Receipt, attempts int32) {
 	if r.got == nil {
 		r.got = make([]Delivery, 0, r.room())
 	}
 	receipt.Retry = r.readsRetries()
 	r.got, r.bytes = append(r.got, Delivery{m, receipt, attempts + 1}), r.bytes+len(m)
-	r.broker.recordPop(r.feed, trace.StepReceived, r.ClientID, receipt)
+	r.dispatcher.record(r.feed, trace.StepReceived, r.ClientID, receipt)
 	if attempts > 0 && !receipt.Retry {
-		r.broker.config.Metrics.Retried(r.Group)
+		r.dispatcher.config.Metrics.Retried(r.Group)
 	}
 }
 
 func (r *round) recordFiltered(queue int32, first, end int64) {
 	if first < end && r.want.Filter != nil && !r.readsRetries() {
 		act := trace.Act{Topic: r.feed.topic.ID, Queue: queue, Group: r.Group, Kind: trace.StepFiltered, Who: r.ClientID, Filter: r.want.Expression.Text}
-		r.broker.history.Record(&act, first, end)
+		r.dispatcher.config.History.Record(&act, first, end)
 	}
 }
 
-func (b *Broker) recordPop(f *feed, kind trace.Kind, clientID string, r PopReceipt) {
-	b.history.Record(&trace.Act{Topic: f.topic.ID, Queue: r.Queue, Group: f.group.name, Kind: kind, Who: clientID}, r.Offset, r.Offset+1)
-}
-
-// giveUp makes a message that the feed has a dead letter.
-func (b *Broker) giveUp(d *store.Draft, f *feed, v *revisit) error {
-	if b.config.Disk.Full() {
-		return ErrDiskFull
-	}
-	if err := b.copyOnce(d, planDeadLetter(f.group.name), f.failedCopy(v)); err != nil {
-		return err
-	}
-	return f.Finish(d, v.Receipt)
-}
-
-// failedCopy is as a classic consumer's send-back would make it.
-func (f *feed) failedCopy(v *revisit) message.Message {
-	m := failedCopy(v.message)
-	m.Reconsumes = v.Attempts
-	if host := v.message.StoreHost(); host.Port() != 0 {
-		m.Properties = m.Properties.WithDefault("ORIGIN_MESSAGE_ID", string(message.AppendID(nil, host, v.message.Position())))
-	}
-	// A copy returns to the consumers of the topic that it names, which another group's dead letter does not.
-	if !f.isRetry() && string(m.Properties.Get(group.PropertyRetryTopic)) != f.topic.Name {
-		if named := m.Properties.With(group.PropertyRetryTopic, f.topic.Name); len(named) <= message.MaxPropertiesSize {
-			m.Properties = named
-		}
-	}
-	return m
+func (p *Dispatcher) record(f *feed, kind trace.Kind, clientID string, r pop.Receipt) {
+	p.config.History.Record(&trace.Act{Topic: f.topic.ID, Queue: r.Queue, Group: f.group.name, Kind: kind, Who: clientID}, r.Offset, r.Offset+1)
 }

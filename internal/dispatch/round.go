@@ -1,13 +1,13 @@
-package broker
+package dispatch
 
 import (
 	"cmp"
 	"fmt"
-	"net/netip"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
-	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/pop"
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -21,7 +21,7 @@ type round struct {
 	topic string
 
 	feed   *feed
-	config GroupConfig
+	config store.Group
 	wants  pop.Wants
 	stated bool // The plan has changed them.
 	// sieve passes what any consumer of the group wants.
@@ -31,14 +31,6 @@ type round struct {
 
 	due   []revisit
 	fresh []stretch
-}
-
-// revisit is an unfinished message that is read again.
-type revisit struct {
-	pop.Entry
-	message message.Stored // Nil if it is no longer kept.
-	kept    int64          // The first offset of its queue that is.
-	err     error
 }
 
 // stretch is the part of a queue after its cursor.
@@ -51,12 +43,12 @@ type stretch struct {
 	expected int
 
 	from, next int64
-	messages   Messages
+	messages   store.Messages
 }
 
 func (rc *reception) round(topic string) error {
 	r := round{reception: rc, topic: topic}
-	commit, err := rc.broker.changePops(r.plan)
+	commit, err := rc.dispatcher.change(r.plan)
 	if err == nil && r.stated {
 		err = Settled{Commit: commit}.Wait()
 	}
@@ -65,7 +57,7 @@ func (rc *reception) round(topic string) error {
 	}
 	readErr := r.read()
 	before := len(rc.got)
-	commit, err = rc.broker.changePops(r.take)
+	commit, err = rc.dispatcher.change(r.take)
 	if err != nil {
 		rc.got = rc.got[:before]
 	} else if len(rc.got) > before {
@@ -80,24 +72,21 @@ func (r *round) isOrdered() bool { return r.Ordered || r.config.Ordered }
 func (r *round) readsRetries() bool { return r.topic != r.Topic }
 
 func (r *round) plan(d *store.Draft) (err error) {
-	b, t := r.broker, d.Topic(r.topic)
-	if r.config = b.groupConfig(r.Group); !r.config.MayConsume {
-		return fmt.Errorf("%w: group %s is switched off; set its consumeEnable", ErrForbidden, r.Group)
-	}
-	if shape, err := b.draftShape(r.Topic, d.Topic(r.Topic)); err != nil || !shape.Readable {
-		return cmp.Or(err, fmt.Errorf("%w: topic %s lacks the read permission", ErrForbidden, r.Topic))
-	}
-	if r.stated, err = b.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, StartLast)); err != nil {
+	p, t := r.dispatcher, d.Topic(r.topic)
+	if r.config, err = p.host.MayRead(d, r.Group, r.Topic); err != nil {
 		return err
 	}
-	g := b.pops.group(d, r.Group)
+	if r.stated, err = p.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, bookmark.StartLast)); err != nil {
+		return err
+	}
+	g := p.group(d, r.Group)
 	if r.wants = g.wants[r.Topic]; r.offered == nil {
 		r.offered = g.nextOffer()
 	}
 	if t == nil || !t.Readable || r.config.Paused || !r.isMember() {
 		return nil
 	}
-	if r.feed, err = b.openFeed(d, r.Group, t); err != nil {
+	if r.feed, err = p.openFeed(d, r.Group, t); err != nil {
 		return err
 	}
 	if r.holder.Call != 0 {
@@ -140,13 +129,13 @@ func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
 		if t.End(queue) <= max(s.cursor, 0) {
 			continue
 		}
-		applied := r.broker.store.Queue(t.Name, queue).Max - max(s.cursor, 0)
+		applied := r.dispatcher.store.Queue(t.Name, queue).Max - max(s.cursor, 0)
 		if applied <= 0 {
 			continue
 		}
 		if s.cursor == pop.Unstarted {
 			var err error
-			if _, s.since, err = groupOffset(d, r.Group, t.Name, queue); err != nil {
+			if _, s.since, err = bookmark.Of(d, r.Group, t.Name, queue); err != nil {
 				return err
 			}
 		}
@@ -155,16 +144,16 @@ func (r *round) planFresh(d *store.Draft, t *store.DraftTopic) error {
 		}
 		r.fresh, found, f.firstQueue = append(r.fresh, s), found+applied, queue+1
 	}
-	limit := r.broker.openLimit(f)
+	limit := r.dispatcher.openLimit(f)
 	if len(r.fresh) == 0 || limit == "" {
 		return nil
 	}
 	if r.fresh = nil; len(r.due) > 0 {
 		return nil
 	}
-	r.broker.config.Metrics.Refused(limit)
+	r.dispatcher.config.Metrics.Refused(limit)
 	return fmt.Errorf("%w: a group has %d unacknowledged messages of a topic at most, all groups %d, and an account its share of those; acknowledge some first",
-		ErrLimit, maxOpenInFeed, openStock.limit)
+		refusal.ErrLimit, maxOpenInFeed, maxOpen)
 }
 
 // read goes on past a queue that cannot be read, and returns the first such error.
@@ -175,7 +164,7 @@ func (r *round) read() (err error) {
 			r.due = r.due[:i]
 			break
 		}
-		r.broker.reread(&r.due[i], r.topic, r.Host)
+		r.dispatcher.reread(&r.due[i], r.topic, r.Host)
 		budget -= len(r.due[i].message)
 	}
 	for i := range r.fresh {
@@ -184,7 +173,7 @@ func (r *round) read() (err error) {
 			break
 		}
 		s := &r.fresh[i]
-		s.messages = Messages{Data: make([]byte, 0, min(s.expected, budget)), Host: r.Host, MaxCount: r.limit, MaxBytes: budget}
+		s.messages = store.Messages{Data: make([]byte, 0, min(s.expected, budget)), Host: r.Host, MaxCount: r.limit, MaxBytes: budget}
 		err = cmp.Or(err, r.readStretch(s))
 		budget, r.limit = budget-len(s.messages.Data), r.limit-s.messages.Count
 	}
@@ -193,31 +182,18 @@ func (r *round) read() (err error) {
 
 func (r *round) readStretch(s *stretch) error {
 	s.from, s.next = s.cursor, s.cursor
-	_, err := withQueue(r.broker, r.topic, s.queue, func(q store.Queue) (_ struct{}, err error) {
+	_, err := store.WithQueue(r.dispatcher.store, r.topic, s.queue, func(q store.Queue) (_ struct{}, err error) {
 		from := max(s.cursor, q.Min)
 		if s.cursor == pop.Unstarted {
-			if from, err = r.broker.offsetAt(q, s.since); err != nil {
+			if from, err = r.dispatcher.store.OffsetAt(q, s.since); err != nil {
 				return struct{}{}, err
 			}
 		}
 		s.from = from
-		if s.next, err = r.broker.store.Read(&s.messages, q, from, r.sieve); s.messages.Count > 0 {
+		if s.next, err = r.dispatcher.store.Read(&s.messages, q, from, r.sieve); s.messages.Count > 0 {
 			err = nil // The next round starts at the trouble, and reports it.
 		}
 		return struct{}{}, err
 	})
 	return err
-}
-
-func (b *Broker) reread(v *revisit, topic string, host netip.AddrPort) {
-	v.message, v.err = withQueue(b, topic, v.Queue, func(q store.Queue) (message.Stored, error) {
-		if v.kept = q.Min; v.Offset < q.Min || v.Offset >= q.Max {
-			return nil, nil
-		}
-		out := Messages{Host: host, MaxCount: 1}
-		if _, err := b.store.Read(&out, q, v.Offset, nil); out.Count == 0 || message.Stored(out.Data).QueueOffset() != v.Offset {
-			return nil, err
-		}
-		return out.Data, nil
-	})
 }

@@ -1,4 +1,4 @@
-package broker
+package dispatch
 
 import (
 	"cmp"
@@ -11,11 +11,14 @@ import (
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
+	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/pop"
+	"github.com/apogeemq/apogee/internal/refusal"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -38,7 +41,7 @@ const (
 // Receive asks for messages of a topic, from any of its queues.
 type Receive struct {
 	Group, Topic string
-	Origin
+	group.Origin
 	Expression filter.Expression
 	// Max is cut to MaxReceive.
 	Max int
@@ -54,7 +57,7 @@ type Receive struct {
 	// Host is the broker's address as the consumer knows it.
 	Host netip.AddrPort
 	// Start is StartLast unless it is given.
-	Start Start
+	Start bookmark.Start
 	// Ordered keeps the order of message groups even if the group's settings do not ask for it.
 	Ordered bool
 	// Classic marks a Remoting consumer, which pulls its group's retry topic itself.
@@ -65,7 +68,7 @@ type Receive struct {
 type Delivery struct {
 	// Message may be a copy in the group's retry topic.
 	Message message.Stored
-	Receipt PopReceipt
+	Receipt pop.Receipt
 	// Attempt counts its deliveries, from 1.
 	Attempt int32
 }
@@ -73,13 +76,13 @@ type Delivery struct {
 // reception is a Receive that is being served.
 type reception struct {
 	*Receive
-	broker *Broker
-	want   pop.Want
-	holder *pop.Holder
+	dispatcher *Dispatcher
+	want       pop.Want
+	holder     *pop.Holder
 
 	got     []Delivery
 	bytes   int
-	commits []*Commit
+	commits []*store.Commit
 
 	// What the last look has found, if it was not a message: whether to look again at
 	// once, and otherwise what to wait for.
@@ -93,8 +96,8 @@ type reception struct {
 // Receive gives a consumer messages that no other in its group gets meanwhile. Unlike
 // other changes it blocks: for a first message, and then until their delivery is logged.
 // It returns none if ctx ends or the wait is over.
-func (b *Broker) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
-	rc, err := b.admitReceive(r)
+func (p *Dispatcher) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
+	rc, err := p.admitReceive(r)
 	if err != nil {
 		return nil, err
 	}
@@ -112,20 +115,20 @@ func (b *Broker) Receive(ctx context.Context, r *Receive) ([]Delivery, error) {
 	}
 	select {
 	case <-ctx.Done():
-		b.Undeliver(r, rc.got)
+		p.Undeliver(r, rc.got)
 		return nil, nil
 	default:
-		b.config.Metrics.Delivered(r.Group, r.Topic, len(rc.got), rc.bytes)
+		p.config.Metrics.Delivered(r.Group, r.Topic, len(rc.got), rc.bytes)
 		return rc.got, nil
 	}
 }
 
-func (b *Broker) admitReceive(r *Receive) (*reception, error) {
+func (p *Dispatcher) admitReceive(r *Receive) (*reception, error) {
 	if err := errors.Join(naming.CheckGroup(r.Group), naming.CheckTopic(r.Topic), naming.CheckClientID(r.ClientID)); err != nil {
 		return nil, err
 	}
 	if r.Max < 1 {
-		return nil, fmt.Errorf("%w: a receive asks for 1 to %d messages, not %d", ErrInvalid, MaxReceive, r.Max)
+		return nil, fmt.Errorf("%w: a receive asks for 1 to %d messages, not %d", refusal.ErrInvalid, MaxReceive, r.Max)
 	}
 	if err := checkInvisible(r.Invisible, time.Millisecond); err != nil && !r.Renew {
 		return nil, err
@@ -134,13 +137,13 @@ func (b *Broker) admitReceive(r *Receive) (*reception, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := b.Route(r.Topic); err != nil {
+	if _, err := p.host.Route(r.Topic); err != nil {
 		return nil, err
 	}
 	member := pop.Member{ClientID: r.ClientID, Address: r.Address, Release: r.Release, Push: r.Renew || r.Classic}
-	holder := b.pops.members.Receives(time.Now(), r.Group, b.sharerOf, member, r.Topic, want.Expression)
+	holder := p.members.Receives(time.Now(), r.Group, p.config.Sharer, member, r.Topic, want.Expression)
 	if holder == nil {
-		return nil, b.refusePopMember()
+		return nil, p.refuseMember()
 	}
 	if r.Renew {
 		holder = &pop.Holder{ClientID: holder.ClientID, Renews: true}
@@ -148,18 +151,18 @@ func (b *Broker) admitReceive(r *Receive) (*reception, error) {
 			holder.Call = pop.Call(xxh3.HashString(r.ClientID+"\x00"+r.Topic+"\x00"+r.AttemptID) | 1)
 		}
 	}
-	return &reception{Receive: r, broker: b, want: want, holder: holder}, nil
+	return &reception{Receive: r, dispatcher: p, want: want, holder: holder}, nil
 }
 
 func checkInvisible(invisible, least time.Duration) error {
 	if invisible < least || invisible > MaxInvisible {
-		return fmt.Errorf("%w: an invisible time is from %v to 12 hours, not %v", ErrInvalid, least, invisible)
+		return fmt.Errorf("%w: an invisible time is from %v to 12 hours, not %v", refusal.ErrInvalid, least, invisible)
 	}
 	return nil
 }
 
 // isMember is false once the client has left, which ends its receives.
-func (rc *reception) isMember() bool { return rc.broker.pops.members.Has(rc.Group, rc.ClientID) }
+func (rc *reception) isMember() bool { return rc.dispatcher.members.Has(rc.Group, rc.ClientID) }
 
 func (rc *reception) room() int {
 	if rc.bytes >= receiveBytes {
@@ -183,13 +186,13 @@ func (rc *reception) search(ctx context.Context, deadline time.Time) error {
 
 // look has a topic to itself, since receives side by side would read the same messages.
 func (rc *reception) look(ctx context.Context) error {
-	leave, err := rc.broker.pops.turns.take(ctx, turnKey{group: rc.Group, topic: rc.Topic}, nil)
+	leave, err := rc.dispatcher.turns.take(ctx, turnKey{group: rc.Group, topic: rc.Topic}, nil)
 	if leave == nil {
 		return err
 	}
 	defer leave()
 	rc.progressed, rc.offered, rc.nextDue = false, nil, math.MaxInt64
-	if retry := rc.retryTopic(); retry != "" && rc.broker.store.Topic(retry) != nil {
+	if retry := rc.retryTopic(); retry != "" && rc.dispatcher.store.Topic(retry) != nil {
 		err = rc.round(retry)
 	}
 	if rc.room() > 0 {
@@ -211,7 +214,7 @@ func (rc *reception) retryTopic() string {
 func (rc *reception) await(ctx context.Context, deadline time.Time) error {
 	over := time.NewTimer(time.Until(deadline))
 	defer over.Stop()
-	leave, err := rc.broker.pops.turns.take(ctx, turnKey{rc.Group, rc.Topic, rc.want.Audience, rc.Classic}, over.C)
+	leave, err := rc.dispatcher.turns.take(ctx, turnKey{rc.Group, rc.Topic, rc.want.Audience, rc.Classic}, over.C)
 	if leave == nil {
 		return err
 	}
@@ -224,16 +227,16 @@ func (rc *reception) await(ctx context.Context, deadline time.Time) error {
 
 // watch searches, and if that finds nothing waits for a reason to search again.
 func (rc *reception) watch(ctx context.Context, deadline time.Time) error {
-	b, arrived := rc.broker, make(chan struct{}, 1)
+	p, arrived := rc.dispatcher, make(chan struct{}, 1)
 	for _, topic := range []string{rc.Topic, rc.retryTopic()} {
 		if topic != "" {
-			defer b.store.Unwatch(b.store.WatchTopic(topic, func() { nap.Wake(arrived) }))
+			defer p.store.Unwatch(p.store.WatchTopic(topic, func() { nap.Wake(arrived) }))
 		}
 	}
 	if err := rc.search(ctx, deadline); err != nil || len(rc.got) > 0 || !rc.isMember() {
 		return err
 	}
-	untilDue := time.Duration(min(rc.nextDue-b.clock(), lookAgain.Milliseconds())) * time.Millisecond
+	untilDue := time.Duration(min(rc.nextDue-p.config.Clock().UnixMilli(), lookAgain.Milliseconds())) * time.Millisecond
 	timer := time.NewTimer(min(untilDue, time.Until(deadline)))
 	defer timer.Stop()
 	select {
@@ -246,11 +249,11 @@ func (rc *reception) watch(ctx context.Context, deadline time.Time) error {
 }
 
 // Undeliver takes back deliveries that have not reached their consumer. They cost no attempt.
-func (b *Broker) Undeliver(r *Receive, deliveries []Delivery) {
+func (p *Dispatcher) Undeliver(r *Receive, deliveries []Delivery) {
 	// If this fails the messages return all the same, when their invisible time ends.
-	_, _ = b.changePops(func(d *store.Draft) (err error) {
+	_, _ = p.change(func(d *store.Draft) (err error) {
 		for _, delivery := range deliveries {
-			if f := b.pops.loaded(d, r.Group, claimedTopic(d, r.Group, r.Topic, delivery.Receipt)); f != nil {
+			if f := p.loaded(d, r.Group, claimedTopic(d, r.Group, r.Topic, delivery.Receipt)); f != nil {
 				f.Refund(d.Now(), delivery.Receipt)
 				err = f.save(d, err)
 			}
