@@ -47,7 +47,7 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/signed, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/server, desc: the server assembles these packages }
         front-ends:
-          files: ["**/internal/{wire,transport,signed,advertise,door,doctor,reshape,importer,settings,caller,move,demo,relay,remoting,nameserver,admin,grpcapi,kafka,console,bench}/*.go", "!$test"]
+          files: ["**/internal/{wire,transport,signed,advertise,door,doctor,reshape,importer,settings,caller,move,demo,relay,remoting,nameserver,admin,adminclient,grpcapi,kafka,console,bench}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/store, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/index, desc: front ends go through the broker }

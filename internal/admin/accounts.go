@@ -1,12 +1,9 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"net/http"
 	"net/netip"
-	"net/url"
 	"slices"
 	"strings"
 	"time"
@@ -15,25 +12,6 @@ import (
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 )
-
-// The broker decides who manages which account.
-func (a *api) accountRoutes() Routes {
-	return Routes{
-		"GET /api/v1/self":                  AnyAccount.May(a.showSelf),
-		"GET /api/v1/accounts":              AnyAccount.May(a.listAccounts),
-		"GET /api/v1/accounts/{account}":    AnyAccount.May(a.showAccount),
-		"PUT /api/v1/accounts/{account}":    AnyAccount.May(a.createAccount),
-		"PATCH /api/v1/accounts/{account}":  AnyAccount.May(a.changeAccount),
-		"DELETE /api/v1/accounts/{account}": AnyAccount.May(a.deleteAccount),
-
-		"POST /api/v1/accounts":       Operators.May(takeAccounts(a.broker.PutAccounts)),
-		"GET /api/v1/account-copies":  Operators.MayExport(a.exportAccounts),
-		"POST /api/v1/account-copies": Operators.May(takeAccounts(a.broker.MergeAccounts)),
-
-		"GET /api/v1/unsigned": Operators.May(a.listUnsigned),
-		"GET /api/v1/audit":    Operators.May(a.listAudit),
-	}
-}
 
 // Self is the caller as the broker sees it.
 type Self struct {
@@ -46,7 +24,7 @@ type Self struct {
 
 func (a *api) showSelf(r *http.Request) (any, error) {
 	accounts := a.broker.Accounts()
-	rights, err := accounts.Admit(CallerOf(r))
+	rights, err := accounts.Admit(callerOf(r))
 	if err != nil {
 		return nil, err
 	}
@@ -64,16 +42,9 @@ type AccountPage struct {
 	Paging
 }
 
-func (p AccountPage) items() []auth.Account { return p.Accounts }
-
-// Accounts yields the accounts that the caller manages, by name.
-func (c *Client) Accounts(ctx context.Context, query url.Values) iter.Seq2[auth.Account, error] {
-	return list[AccountPage](ctx, c, "accounts", query)
-}
-
 // managed returns the names of the caller's accounts, and what finds one.
 func (a *api) managed(r *http.Request, deletedToo bool) (names []string, find func(string) (*auth.Account, error), err error) {
-	accounts, err := a.broker.AccountVersions(CallerOf(r))
+	accounts, err := a.broker.AccountVersions(callerOf(r))
 	for _, account := range accounts {
 		names = append(names, account.Name)
 	}
@@ -111,13 +82,9 @@ func errNoAccount(r *http.Request) error {
 }
 
 // createAccount may be repeated. The caller makes the keys, so that every broker group gets the same.
-func (a *api) createAccount(r *http.Request) (any, error) {
-	wish, err := decode[auth.Account](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) createAccount(r *http.Request, wish auth.Account) (any, error) {
 	result := "created"
-	err = a.broker.ChangeAccount(CallerOf(r), r.PathValue("account"), func(account *auth.Account, exists bool) error {
+	err := a.broker.ChangeAccount(callerOf(r), r.PathValue("account"), func(account *auth.Account, exists bool) error {
 		wish.Name, wish.Deleted = account.Name, false
 		if wish.Role == "" {
 			if wish.Role = auth.RoleMain; strings.Contains(wish.Name, ":") {
@@ -186,13 +153,9 @@ func (c *AccountChange) ApplyTo(a *auth.Account) error {
 	return nil
 }
 
-func (a *api) changeAccount(r *http.Request) (any, error) {
-	wish, err := decode[AccountChange](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) changeAccount(r *http.Request, wish AccountChange) (any, error) {
 	result := "changed"
-	err = a.broker.ChangeAccount(CallerOf(r), r.PathValue("account"), func(account *auth.Account, exists bool) error {
+	err := a.broker.ChangeAccount(callerOf(r), r.PathValue("account"), func(account *auth.Account, exists bool) error {
 		if !exists {
 			return errNoAccount(r)
 		}
@@ -207,5 +170,5 @@ func (a *api) changeAccount(r *http.Request) (any, error) {
 }
 
 func (a *api) deleteAccount(r *http.Request) (any, error) {
-	return Done{"deleted"}, a.broker.DeleteAccount(CallerOf(r), r.PathValue("account"))
+	return Done{"deleted"}, a.broker.DeleteAccount(callerOf(r), r.PathValue("account"))
 }

@@ -1,5 +1,5 @@
-// Package admin is the HTTP API for operators, and a client of it. Like every front
-// end, it only translates. A broker group answers for itself; Everywhere asks them all.
+// Package admin is the HTTP API for operators. Like every front end, it only translates.
+// A broker group answers for itself, and package adminclient asks them all.
 package admin
 
 import (
@@ -9,74 +9,53 @@ import (
 	"log/slog"
 	"maps"
 	"net/http"
+	"net/url"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
-const root = "/api/v1/"
+// Root is where the paths begin.
+const Root = "/api/v1/"
+
+// Config is what the API works with.
+type Config struct {
+	Broker *broker.Broker
+	Node   *cluster.Node
+	Names  Names
+	// AnyHost is the Guard's.
+	AnyHost bool
+	// More are served beside the API's own routes.
+	More Routes
+	Log  *slog.Logger
+}
 
 type api struct {
 	broker   *broker.Broker
+	node     *cluster.Node
+	names    Names
 	log      *slog.Logger
 	inflater message.Inflater
+	lookups  chan struct{}
 }
 
-func (a *api) routes() Routes {
-	return Routes{
-		"GET /api/v1/brokers": AnyAccount.May(a.listBrokers),
-		"GET /api/v1/doctor":  AnyAccount.May(a.doctor),
-
-		"GET /api/v1/topics":                  AnyAccount.May(a.listTopics),
-		"GET /api/v1/topics/{topic}":          OnTopic(auth.See).May(a.showTopic),
-		"PUT /api/v1/topics/{topic}":          OnTopic(auth.Create).May(a.createTopic),
-		"PATCH /api/v1/topics/{topic}":        OnTopic(auth.Administer).May(a.changeTopic),
-		"DELETE /api/v1/topics/{topic}":       OnTopic(auth.Administer).May(a.deleteTopic),
-		"GET /api/v1/topics/{topic}/messages": OnTopic(auth.Subscribe).MayExport(a.listMessages),
-		"GET /api/v1/messages/{position}":     AnyAccount.MayExport(a.showMessage),
-
-		"GET /api/v1/groups":                 AnyAccount.May(a.listGroups),
-		"GET /api/v1/groups/{group}":         OnGroup(auth.See).May(a.showGroup),
-		"PUT /api/v1/groups/{group}":         OnGroup(auth.Create | auth.Administer).May(a.putGroup),
-		"DELETE /api/v1/groups/{group}":      OnGroup(auth.Administer).May(a.deleteGroup),
-		"GET /api/v1/groups/{group}/lag":     OnGroup(auth.See).May(a.showLag),
-		"GET /api/v1/groups/{group}/members": OnGroup(auth.See).May(a.listMembers),
-		"POST /api/v1/groups/{group}/pause":  OnGroup(auth.Administer).May(a.pause),
-		"POST /api/v1/groups/{group}/resume": OnGroup(auth.Administer).May(a.resume),
-		"GET /api/v1/groups/{group}/reset":   OnGroup(auth.See).AndQueryTopic(auth.See).May(a.previewReset),
-		"POST /api/v1/groups/{group}/reset":  OnGroup(auth.Administer).May(a.reset),
-		"POST /api/v1/groups/{group}/start":  OnGroup(auth.Administer).May(a.startAtFirst),
-		"GET /api/v1/groups/{group}/skip":    OnGroup(auth.See).AndQueryTopic(auth.Subscribe).MayExport(a.showBlocker),
-		"POST /api/v1/groups/{group}/skip":   OnGroup(auth.Administer).May(a.skip),
-
-		"GET /api/v1/dead-letters":                 AnyAccount.May(a.listDeadLetterGroups),
-		"GET /api/v1/dead-letters/{group}":         OnGroup(auth.DeadLetters).MayExport(a.listDeadLetters),
-		"POST /api/v1/dead-letters/{group}/replay": OnGroup(auth.Administer).May(a.replay),
-
-		"GET /api/v1/timers":                             AnyAccount.May(a.listTimers),
-		"DELETE /api/v1/timers/{position}":               AnyAccount.May(a.recall),
-		"GET /api/v1/transactions":                       AnyAccount.May(a.listTransactions),
-		"POST /api/v1/transactions/{position}/{outcome}": AnyAccount.May(a.settle),
-	}
-}
-
-// NewHandler serves a broker's paths under /api/, and more, which take precedence.
-func NewHandler(b *broker.Broker, anyHost bool, log *slog.Logger, more ...Routes) http.Handler {
-	a := &api{broker: b, log: log}
+// NewHandler serves a broker's paths under Root.
+func NewHandler(c Config) http.Handler {
+	a := &api{broker: c.Broker, node: c.Node, names: c.Names, log: c.Log, lookups: make(chan struct{}, maxLookups)}
 	routes := a.routes()
-	for _, r := range append([]Routes{a.accountRoutes(), a.consoleRoutes(), a.traceRoutes()}, more...) {
-		maps.Copy(routes, r)
-	}
+	maps.Copy(routes, c.More)
 	for pattern, route := range routes {
 		if !strings.HasPrefix(pattern, http.MethodGet) {
-			routes[pattern] = unlessStandingIn(b, route)
+			routes[pattern] = unlessStandingIn(c.Broker, route)
 		}
 	}
 	mux := http.NewServeMux()
-	Guard{func() (Judge, error) { return b, nil }, anyHost}.Serve(mux, routes)
+	Guard{func() (Judge, error) { return c.Broker, nil }, c.AnyHost}.Serve(mux, routes)
 	return mux
 }
 
@@ -110,15 +89,18 @@ func respond(w http.ResponseWriter, value any, err error) {
 // maxRequestSize has room for a reset of all the queues that a topic can have.
 const maxRequestSize = 8 << 20
 
-// decode reads a request's body. A field that it does not know may be a misspelt
-// wish, and is refused.
-func decode[T any](r *http.Request) (body T, err error) {
-	decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequestSize))
-	decoder.DisallowUnknownFields()
-	if err := decoder.Decode(&body); err != nil {
-		return body, fmt.Errorf("%w: the body must be a JSON object with this request's fields: %w", broker.ErrInvalid, err)
+// withBody makes a Handler of one that takes the request's body. A field that it does
+// not know may be a misspelt wish, and is refused.
+func withBody[T any](handle func(*http.Request, T) (any, error)) Handler {
+	return func(r *http.Request) (any, error) {
+		var body T
+		decoder := json.NewDecoder(http.MaxBytesReader(nil, r.Body, maxRequestSize))
+		decoder.DisallowUnknownFields()
+		if err := decoder.Decode(&body); err != nil {
+			return nil, fmt.Errorf("%w: the body must be a JSON object with this request's fields: %w", broker.ErrInvalid, err)
+		}
+		return handle(r, body)
 	}
-	return body, nil
 }
 
 // durable waits until a change will survive a crash.
@@ -143,4 +125,23 @@ func (a *api) done(r *http.Request, result string) Done {
 		a.log.Warn("a change may be missing from the audit log", "request", r.Method+" "+r.URL.Path, "error", err)
 	}
 	return Done{result}
+}
+
+// Path joins the parts of a path below /api/v1/, whatever characters they have.
+func Path(parts ...string) string {
+	escaped := make([]string, len(parts))
+	for i, part := range parts {
+		escaped[i] = strings.ReplaceAll(url.PathEscape(part), ".", "%2E")
+	}
+	return strings.Join(escaped, "/")
+}
+
+// TimeOf returns the zero time for 0, and for what JSON cannot spell.
+var TimeOf = trace.TimeOf
+
+// set copies a field of a request that may leave it out.
+func set[T any](field, wish *T) {
+	if wish != nil {
+		*field = *wish
+	}
 }

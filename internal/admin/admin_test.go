@@ -14,12 +14,13 @@ import (
 	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
-func start(t testing.TB) (*apogeetest.Broker, *admin.Client) {
+func start(t testing.TB) (*apogeetest.Broker, *adminclient.Client) {
 	b := apogeetest.Start(t)
-	return b, admin.NewClient(strings.TrimPrefix(b.URL(), "http://"))
+	return b, adminclient.New(strings.TrimPrefix(b.URL(), "http://"))
 }
 
 func must(t testing.TB, err error) {
@@ -71,7 +72,7 @@ func TestTheClientTriesTheNextMemberAndKnowsKindsOfError(t *testing.T) {
 	_, c := start(t)
 	gone.Stop()
 	c.Addresses = append(member.Addresses, c.Addresses...)
-	if _, err := admin.Get[admin.Topic](t.Context(), c, admin.Path("topics", "%RETRY%a|b"), nil); !errors.Is(err, broker.ErrNoTopic) {
+	if _, err := adminclient.Get[admin.Topic](t.Context(), c, admin.Path("topics", "%RETRY%a|b"), nil); !errors.Is(err, broker.ErrNoTopic) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -132,9 +133,9 @@ func BenchmarkPages(b *testing.B) {
 	for n := range 10_000 {
 		filling.Go(func() error {
 			reset := admin.Reset{Topic: fmt.Sprint("topic", n), Moves: []admin.Move{{Queue: 0}, {Queue: 1}, {Queue: 2}, {Queue: 3}}}
-			_, err := admin.Call[admin.Done](b.Context(), c, http.MethodPut, admin.Path("topics", reset.Topic), admin.NewTopic{})
+			_, err := adminclient.Call[admin.Done](b.Context(), c, http.MethodPut, admin.Path("topics", reset.Topic), admin.NewTopic{})
 			if err == nil {
-				_, err = admin.Call[admin.Done](b.Context(), c, http.MethodPost, fmt.Sprintf("groups/group%d/reset", n%1000), reset)
+				_, err = adminclient.Call[admin.Done](b.Context(), c, http.MethodPost, fmt.Sprintf("groups/group%d/reset", n%1000), reset)
 			}
 			return err
 		})
@@ -143,7 +144,7 @@ func BenchmarkPages(b *testing.B) {
 	for _, path := range []string{"topics", "topics?limit=1000", "topics/topic7", "groups", "groups?limit=1000", "groups/group7/lag", "dead-letters"} {
 		b.Run(path, func(b *testing.B) {
 			for b.Loop() {
-				_, err := admin.Get[json.RawMessage](b.Context(), c, path, nil)
+				_, err := adminclient.Get[json.RawMessage](b.Context(), c, path, nil)
 				must(b, err)
 			}
 		})

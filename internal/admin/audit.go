@@ -1,12 +1,10 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"net/http"
-	"net/url"
 	"slices"
+	"strings"
 
 	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/auth"
@@ -22,13 +20,6 @@ type Event struct {
 type EventPage struct {
 	Events []Event `json:"events"`
 	Paging
-}
-
-func (p EventPage) items() []Event { return p.Events }
-
-// Audit yields the audit log, newest first.
-func (c *Client) Audit(ctx context.Context, query url.Values) iter.Seq2[Event, error] {
-	return list[EventPage](ctx, c, "audit", query)
 }
 
 func (a *api) listAudit(r *http.Request) (any, error) {
@@ -68,4 +59,10 @@ type UnsignedList struct {
 
 func (a *api) listUnsigned(*http.Request) (any, error) {
 	return UnsignedList{a.broker.UnsignedClients()}, nil
+}
+
+// audit records a request, and for a change returns once that is durable.
+func audit(r *http.Request, kind auth.EventKind, result string) error {
+	a := admissionOf(r)
+	return a.judge.Audit(a.caller, kind, strings.TrimSuffix(r.Method+" "+r.URL.Path+": "+result, ": ")).Wait()
 }

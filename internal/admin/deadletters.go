@@ -1,12 +1,9 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"math"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
@@ -26,18 +23,6 @@ type DeadLetters struct {
 type DeadLetterPage struct {
 	Groups []DeadLetters `json:"groups"`
 	Paging
-}
-
-func (p DeadLetterPage) items() []DeadLetters { return p.Groups }
-
-// DeadLetterGroups yields the groups that have dead letters, by name.
-func (c *Client) DeadLetterGroups(ctx context.Context, query url.Values) iter.Seq2[DeadLetters, error] {
-	return list[DeadLetterPage](ctx, c, "dead-letters", query)
-}
-
-// DeadLetters yields a group's dead letters, oldest first.
-func (c *Client) DeadLetters(ctx context.Context, group string, query url.Values) iter.Seq2[Message, error] {
-	return list[MessagePage](ctx, c, Path("dead-letters", group), query)
 }
 
 // Replay asks for one step of a replay.
@@ -75,11 +60,7 @@ func (a *api) listDeadLetters(r *http.Request) (any, error) {
 	})
 }
 
-func (a *api) replay(r *http.Request) (any, error) {
-	step, err := decode[Replay](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) replay(r *http.Request, step Replay) (any, error) {
 	if step.Limit < 0 || step.Limit > MaxPage {
 		return nil, fmt.Errorf("%w: limit must be from 0 to %d", broker.ErrInvalid, MaxPage)
 	}

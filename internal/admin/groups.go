@@ -1,12 +1,9 @@
 package admin
 
 import (
-	"context"
 	"errors"
-	"iter"
 	"math"
 	"net/http"
-	"net/url"
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/auth"
@@ -51,13 +48,6 @@ func (k *KafkaGroup) IsRebalancing() bool { return k != nil && k.State != rebala
 type GroupPage struct {
 	Groups []Group `json:"groups"`
 	Paging
-}
-
-func (p GroupPage) items() []Group { return p.Groups }
-
-// Groups yields the groups by name.
-func (c *Client) Groups(ctx context.Context, query url.Values) iter.Seq2[Group, error] {
-	return list[GroupPage](ctx, c, "groups", query)
 }
 
 // GroupChange leaves alone what it leaves out.
@@ -117,11 +107,7 @@ func (a *api) describeGroup(r *http.Request, name string) (*Group, error) {
 	return group, errors.Join(lagErr, err, kafkaErr)
 }
 
-func (a *api) putGroup(r *http.Request) (any, error) {
-	wish, err := decode[GroupChange](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) putGroup(r *http.Request, wish GroupChange) (any, error) {
 	result, need := "changed", auth.Administer
 	config, err := a.broker.Group(r.PathValue("group"))
 	if errors.Is(err, broker.ErrNoGroup) {

@@ -1,6 +1,7 @@
 package admin
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -106,7 +107,7 @@ func addressOf(r *http.Request) netip.Addr {
 // One that has pointed its own name at this machine has no credentials, so any name will do with them.
 func (g Guard) checkBrowser(r *http.Request, accounts *auth.Directory, caller *auth.Caller) error {
 	asChange := *r // The library lets all reads pass, but one can start a backup, or tell by its status what exists.
-	if strings.HasPrefix(r.URL.Path, root) {
+	if strings.HasPrefix(r.URL.Path, Root) {
 		asChange.Method = http.MethodPost
 	}
 	if err := origins.Check(&asChange); err != nil {
@@ -127,3 +128,20 @@ func isByAddress(r *http.Request) bool {
 	_, err := netip.ParseAddr(host)
 	return err == nil || host == "localhost"
 }
+
+// admission is what the guard has found out about a request.
+type admission struct {
+	caller *auth.Caller
+	judge  Judge
+}
+
+type admissionKey struct{}
+
+func admitted(r *http.Request, a admission) *http.Request {
+	return r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
+}
+
+func admissionOf(r *http.Request) admission { return r.Context().Value(admissionKey{}).(admission) }
+
+// callerOf returns who has made a request that a route handles.
+func callerOf(r *http.Request) *auth.Caller { return admissionOf(r).caller }

@@ -1,11 +1,8 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -37,13 +34,6 @@ type Held struct {
 type HeldPage struct {
 	Messages []Held `json:"messages"`
 	Paging
-}
-
-func (p HeldPage) items() []Held { return p.Messages }
-
-// Held yields the list of "timers" or of "transactions".
-func (c *Client) Held(ctx context.Context, kind string, query url.Values) iter.Seq2[Held, error] {
-	return list[HeldPage](ctx, c, kind, query)
 }
 
 func (a *api) describeHeld(h broker.HeldMessage) Held {
@@ -85,7 +75,7 @@ func (a *api) listHeld(r *http.Request, q *query, reason broker.Reason) (any, er
 	}
 	page := HeldPage{Messages: []Held{}}
 	sees := func(topic string) bool {
-		return a.broker.Sees(CallerOf(r), auth.OnTopic(auth.Subscribe|auth.Administer, topic))
+		return a.broker.Sees(callerOf(r), auth.OnTopic(auth.Subscribe|auth.Administer, topic))
 	}
 	var afterLast broker.Cursor
 	add := func(h broker.HeldMessage) bool {
@@ -108,7 +98,7 @@ func (a *api) listHeld(r *http.Request, q *query, reason broker.Reason) (any, er
 		return page, err
 	}
 	next, err := a.broker.ListHeld(reason, from, add)
-	isOperator, isFull := a.broker.Sees(CallerOf(r), auth.OperateCluster), len(page.Messages) == limit
+	isOperator, isFull := a.broker.Sees(callerOf(r), auth.OperateCluster), len(page.Messages) == limit
 	if isFull && !isOperator { // The lack of a cursor would tell that no other account has a later one.
 		next = &afterLast
 	}
@@ -153,7 +143,7 @@ func (a *api) endHold(r *http.Request, done string, act func(position int64) (*b
 	if err != nil {
 		return nil, err
 	}
-	if _, err := a.broker.AllowAt(CallerOf(r), auth.Publish|auth.Administer, position); err != nil {
+	if _, err := a.broker.AllowAt(callerOf(r), auth.Publish|auth.Administer, position); err != nil {
 		return nil, err
 	}
 	if err := durable(act(position)); err != nil {

@@ -1,12 +1,9 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"math"
 	"net/http"
-	"net/url"
 	"strconv"
 	"time"
 
@@ -24,13 +21,6 @@ type MessagePage struct {
 	Paging
 }
 
-func (p MessagePage) items() []Message { return p.Messages }
-
-// Messages yields a topic's messages: newest first for a key or an id, and otherwise in the order asked for.
-func (c *Client) Messages(ctx context.Context, topic string, query url.Values) iter.Seq2[Message, error] {
-	return list[MessagePage](ctx, c, Path("topics", topic, "messages"), query)
-}
-
 func positionIn(r *http.Request) (int64, error) {
 	position, err := strconv.ParseUint(r.PathValue("position"), 10, 63)
 	if err != nil {
@@ -44,7 +34,7 @@ func (a *api) showMessage(r *http.Request) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	m, err := a.broker.AllowAt(CallerOf(r), auth.Subscribe, position)
+	m, err := a.broker.AllowAt(callerOf(r), auth.Subscribe, position)
 	if err != nil {
 		return nil, err
 	}
@@ -153,17 +143,4 @@ func (a *api) pageOf(found *broker.Messages) (page MessagePage, left message.Sto
 		page.Messages, size = append(page.Messages, m), size+len(m.Body)
 	}
 	return page, nil
-}
-
-func (a *api) consoleRoutes() Routes {
-	return Routes{
-		"POST /api/v1/topics/{topic}/messages": Need(sending).May(a.send),
-		"GET /api/v1/reclaim":                  Operators.May(a.previewReclaim),
-		"POST /api/v1/reclaim":                 Operators.May(a.reclaim),
-	}
-}
-
-// sending counts a request of unknown size as the largest.
-func sending(r *http.Request) []auth.Need {
-	return []auth.Need{auth.Sending(r.PathValue("topic"), 1, int(min(uint64(r.ContentLength), maxRequestSize)))}
 }

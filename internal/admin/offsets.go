@@ -101,22 +101,18 @@ func (a *api) previewReset(r *http.Request) (any, error) {
 	return preview, err
 }
 
-func (a *api) reset(r *http.Request) (any, error) {
-	wish, err := decode[Reset](r)
-	if err == nil && len(wish.Moves) == 0 {
-		err = fmt.Errorf("%w: moves is empty; send what the preview gave", broker.ErrInvalid)
+func (a *api) reset(r *http.Request, wish Reset) (any, error) {
+	if len(wish.Moves) == 0 {
+		return nil, fmt.Errorf("%w: moves is empty; send what the preview gave", broker.ErrInvalid)
 	}
-	if err == nil {
-		err = a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer)
-	}
-	if err != nil {
+	if err := a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer); err != nil {
 		return nil, err
 	}
 	offsets := make(map[int32]int64, len(wish.Moves))
 	for _, move := range wish.Moves {
 		offsets[move.Queue] = move.To
 	}
-	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets, a.broker.Who(CallerOf(r)))); err != nil {
+	if err := durable(a.broker.ResetOffsets(r.PathValue("group"), wish.Topic, offsets, a.broker.Who(callerOf(r)))); err != nil {
 		return nil, err
 	}
 	return a.done(r, "reset in topic "+wish.Topic), nil
@@ -127,12 +123,8 @@ type Start struct {
 	Topic string `json:"topic"`
 }
 
-func (a *api) startAtFirst(r *http.Request) (any, error) {
-	wish, err := decode[Start](r)
-	if err == nil {
-		err = a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer)
-	}
-	if err != nil {
+func (a *api) startAtFirst(r *http.Request, wish Start) (any, error) {
+	if err := a.allowMove(r, wish.Topic, auth.Subscribe|auth.Administer); err != nil {
 		return nil, err
 	}
 	changed, commit, err := a.broker.StartAtFirst(r.PathValue("group"), wish.Topic)

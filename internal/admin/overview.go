@@ -14,13 +14,10 @@ type Overview struct {
 	UntilFull *float64 `json:"untilFull,omitempty"`
 }
 
-// OverviewRoutes serve the figures of the console's charts.
-func OverviewRoutes(figures *metrics.Set) Routes {
-	return Routes{"GET /api/v1/overview": Monitors.May(func(*http.Request) (any, error) {
-		o := Overview{Samples: figures.Samples()}
-		if seconds := metrics.UntilFull(o.Samples); !math.IsInf(seconds, 1) {
-			o.UntilFull = &seconds
-		}
-		return o, nil
-	})}
+func (a *api) showOverview(*http.Request) (any, error) {
+	o := Overview{Samples: a.broker.Metrics().Samples()}
+	if seconds := metrics.UntilFull(o.Samples); !math.IsInf(seconds, 1) {
+		o.UntilFull = &seconds
+	}
+	return o, nil
 }

@@ -54,8 +54,8 @@ func (a *api) previewReclaim(r *http.Request) (any, error) {
 	return preview, err
 }
 
-func (a *api) reclaim(r *http.Request) (any, error) {
-	wish, err := decode[Reclaim](r)
+func (a *api) reclaim(r *http.Request, wish Reclaim) (any, error) {
+	var err error
 	done := Reclaimed{More: true}
 	for deadline := time.Now().Add(pagePatience); err == nil && done.More && time.Now().Before(deadline); {
 		var freed int64

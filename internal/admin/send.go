@@ -41,11 +41,7 @@ type Sent struct {
 	Repeat bool `json:"repeat,omitempty"`
 }
 
-func (a *api) send(r *http.Request) (any, error) {
-	wish, err := decode[Send](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) send(r *http.Request, wish Send) (any, error) {
 	topic, err := a.broker.Topic(r.PathValue("topic"))
 	if err != nil {
 		return nil, err
@@ -69,7 +65,7 @@ func (a *api) send(r *http.Request) (any, error) {
 		return nil, err
 	}
 	sent := Sent{ID: id, Broker: a.broker.Name(), Queue: receipt.Queue, Position: receipt.Positions[0], Due: TimeOf(receipt.Due)}
-	if stored, err := a.broker.AllowAt(CallerOf(r), auth.Publish, sent.Position); err == nil { // The first may have expired.
+	if stored, err := a.broker.AllowAt(callerOf(r), auth.Publish, sent.Position); err == nil { // The first may have expired.
 		sent.ID = a.describeMessage(stored).ID
 		sent.Repeat = sent.ID != id
 	}
@@ -128,4 +124,9 @@ func (c *Content) Bytes() ([]byte, error) {
 		return nil, fmt.Errorf("%w: bodyEncoding must be left out, or be base64 for a body that is", broker.ErrInvalid)
 	}
 	return body, nil
+}
+
+// sending counts a request of unknown size as the largest.
+func sending(r *http.Request) []auth.Need {
+	return []auth.Need{auth.Sending(r.PathValue("topic"), 1, int(min(uint64(r.ContentLength), maxRequestSize)))}
 }

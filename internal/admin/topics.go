@@ -1,11 +1,8 @@
 package admin
 
 import (
-	"context"
 	"fmt"
-	"iter"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
@@ -54,13 +51,6 @@ type TopicPage struct {
 	Paging
 }
 
-func (p TopicPage) items() []Topic { return p.Topics }
-
-// Topics yields the topics by name.
-func (c *Client) Topics(ctx context.Context, query url.Values) iter.Seq2[Topic, error] {
-	return list[TopicPage](ctx, c, "topics", query)
-}
-
 // TopicChange leaves alone what it leaves out.
 type TopicChange struct {
 	Readable *bool `json:"readable,omitempty"`
@@ -71,7 +61,10 @@ type TopicChange struct {
 	Dedup  *Dedup           `json:"dedup,omitempty"`
 }
 
-func (c *TopicChange) applyTo(config *broker.TopicSettings) {
+// Orders reports whether the topic is to become ordered.
+func (c TopicChange) Orders() bool { return c.Ordered != nil && *c.Ordered }
+
+func (c TopicChange) applyTo(config *broker.TopicSettings) {
 	if c.Dedup != nil {
 		config.Dedup = broker.Dedup{Property: c.Dedup.Property, Window: time.Duration(c.Dedup.Window)}
 	}
@@ -149,11 +142,7 @@ func (a *api) describeTopic(t *broker.Topic, inFull bool) (described *Topic, err
 }
 
 // createTopic may be repeated, so that a cluster can be brought into line after a failure.
-func (a *api) createTopic(r *http.Request) (any, error) {
-	wish, err := decode[NewTopic](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) createTopic(r *http.Request, wish NewTopic) (any, error) {
 	config := broker.DefaultTopic(r.PathValue("topic"))
 	set(&config.ReadQueues, wish.Queues)
 	set(&config.WriteQueues, wish.Queues)
@@ -165,11 +154,7 @@ func (a *api) createTopic(r *http.Request) (any, error) {
 	return a.done(r, "created"), nil
 }
 
-func (a *api) changeTopic(r *http.Request) (any, error) {
-	wish, err := decode[TopicChange](r)
-	if err != nil {
-		return nil, err
-	}
+func (a *api) changeTopic(r *http.Request, wish TopicChange) (any, error) {
 	if err := durable(a.broker.ChangeTopic(r.PathValue("topic"), wish.applyTo)); err != nil {
 		return nil, err
 	}
@@ -188,13 +173,13 @@ func (a *api) deleteTopic(r *http.Request) (any, error) {
 }
 
 // published answers a change of a topic once clients can learn of it, so that a script may send next.
-func published(names Names, change func(*http.Request) (any, error)) func(*http.Request) (any, error) {
+func (a *api) published(change Handler) Handler {
 	return func(r *http.Request) (any, error) {
 		done, err := change(r)
 		if err != nil {
 			return nil, err
 		}
-		if err := names.Publish(r.Context()); err != nil {
+		if err := a.names.Publish(r.Context()); err != nil {
 			return nil, fmt.Errorf("the change is made, and clients cannot see it yet: %w", err)
 		}
 		return done, nil

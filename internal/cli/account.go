@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
@@ -45,11 +45,9 @@ func withCure(succeeded int, err error) error {
 
 // spread makes a change that brings a key, and leaves standard output to that.
 // The key may count even after an error.
-func (f *clusterFlags) spread(ctx context.Context, out *streams, brokers []*admin.Client, subject, method, path string, body any) (mayCount bool, err error) {
-	answers, err := admin.ChangeAll(ctx, brokers, method, path, body)
-	_, refused := errors.AsType[*admin.Refusal](err)
-	mayCount = len(answers) > 0 || !refused || errors.Is(err, access.ErrInDoubt)
-	return mayCount, errors.Join(f.printResults(&streams{stdout: out.stderr}, subject, answers), withCure(len(answers), err))
+func (f *clusterFlags) spread(ctx context.Context, out *streams, brokers []*adminclient.Client, subject, method, path string, body any) (mayCount bool, err error) {
+	answers, err := adminclient.ChangeAll(ctx, brokers, method, path, body)
+	return adminclient.MayHaveChanged(answers, err), errors.Join(f.printResults(&streams{stdout: out.stderr}, subject, answers), withCure(len(answers), err))
 }
 
 func (a *accountArgument) giveKey(ctx context.Context, out *streams, method string, body any, key auth.Key) error {
@@ -66,8 +64,8 @@ func (a *accountArgument) giveKey(ctx context.Context, out *streams, method stri
 
 // request goes on without a broker group that is down, since shutting someone out cannot wait for it.
 func (a *accountArgument) request(ctx context.Context, out *streams, method string, body any) error {
-	answers, err := askAll(ctx, &a.clusterFlags, func(c *admin.Client) (admin.Done, error) {
-		return admin.Call[admin.Done](ctx, c, method, admin.Path("accounts", a.Account), body)
+	answers, err := askAll(ctx, &a.clusterFlags, func(c *adminclient.Client) (admin.Done, error) {
+		return adminclient.Call[admin.Done](ctx, c, method, admin.Path("accounts", a.Account), body)
 	})
 	return errors.Join(a.printResults(out, "account "+a.Account, answers), withCure(len(answers), err))
 }
@@ -148,8 +146,8 @@ func (c *accountUpdateCommand) checkDropped(ctx context.Context) error {
 	if len(c.DropRule) == 0 {
 		return nil
 	}
-	found, err := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (auth.Account, error) {
-		return admin.Get[auth.Account](ctx, b, admin.Path("accounts", c.Account), nil)
+	found, err := askAll(ctx, &c.clusterFlags, func(b *adminclient.Client) (auth.Account, error) {
+		return adminclient.Get[auth.Account](ctx, b, admin.Path("accounts", c.Account), nil)
 	})
 	if len(found) == 0 {
 		return err
@@ -170,7 +168,7 @@ type accountRotateCommand struct {
 }
 
 func (c *accountRotateCommand) Run(ctx context.Context, out *streams) error {
-	self, err := admin.Get[admin.Self](ctx, c.client(), "self", nil)
+	self, err := adminclient.Get[admin.Self](ctx, c.client(), "self", nil)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"os"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/server"
@@ -59,7 +60,7 @@ func (c *accountInitCommand) Run(ctx context.Context, out *streams) error {
 func (c *accountInitCommand) create(ctx context.Context, out *streams, operator auth.Account) (made bool, err error) {
 	// The key counts nowhere yet. A broker that has no accounts does not ask for it.
 	first := c.unsignedClient()
-	if self, err := admin.Get[admin.Self](ctx, first, "self", nil); err != nil || !self.Open && self.Name != "" {
+	if self, err := adminclient.Get[admin.Self](ctx, first, "self", nil); err != nil || !self.Open && self.Name != "" {
 		if errors.Is(err, auth.ErrUnauthenticated) || err == nil {
 			return false, errors.New("this broker admits only those with credentials; add accounts with `apogee account create`. " +
 				"If it has none yet, or their keys are lost, add --cluster-secret-file, or stop it and add --data-dir")
@@ -106,6 +107,6 @@ func (c *accountApplyCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	answers, err := admin.ChangeAll(ctx, brokers, http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
+	answers, err := adminclient.ChangeAll(ctx, brokers, http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
 	return errors.Join(c.printResults(out, "accounts", answers), withCure(len(answers), err))
 }

@@ -12,13 +12,14 @@ import (
 
 	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
 type accountWhoamiCommand struct{ serverFlags }
 
 func (c *accountWhoamiCommand) Run(ctx context.Context, out *streams) error {
-	self, err := admin.Get[admin.Self](ctx, c.client(), "self", nil)
+	self, err := adminclient.Get[admin.Self](ctx, c.client(), "self", nil)
 	switch {
 	case err != nil:
 		return err
@@ -32,16 +33,16 @@ func (c *accountWhoamiCommand) Run(ctx context.Context, out *streams) error {
 	return t.print(out.stdout)
 }
 
-func (f *clusterFlags) accounts(ctx context.Context) ([]admin.AccountView, error) {
+func (f *clusterFlags) accounts(ctx context.Context) ([]adminclient.AccountView, error) {
 	brokers, err := f.brokers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return admin.CompareAccounts(ctx, brokers)
+	return adminclient.CompareAccounts(ctx, brokers)
 }
 
 // errBehind is nil if all broker groups agree.
-func errBehind(accounts []admin.AccountView) error {
+func errBehind(accounts []adminclient.AccountView) error {
 	var names, behind []string
 	for _, a := range accounts {
 		if len(a.Behind) > 0 {
@@ -56,7 +57,7 @@ func errBehind(accounts []admin.AccountView) error {
 		strings.Join(slices.Compact(behind), " and "), plural(len(names), "account"), names[0])
 }
 
-func (f *serverFlags) printAccounts(out *streams, accounts []admin.AccountView) (err error) {
+func (f *serverFlags) printAccounts(out *streams, accounts []adminclient.AccountView) (err error) {
 	t := newTable("ACCOUNT", "ROLE", "NAMESPACE", "KEYS", "RULES", "NOTES")
 	for _, a := range accounts {
 		if t.add(a.Name, a.Role, a.Namespace, len(a.Keys), len(a.Rules), strings.Join(notesOn(a), "; ")); f.JSON {
@@ -69,7 +70,7 @@ func (f *serverFlags) printAccounts(out *streams, accounts []admin.AccountView) 
 	return t.print(out.stdout)
 }
 
-func notesOn(a admin.AccountView) (notes []string) {
+func notesOn(a adminclient.AccountView) (notes []string) {
 	note := func(holds bool, format string, args ...any) {
 		if holds {
 			notes = append(notes, fmt.Sprintf(format, args...))
@@ -98,7 +99,7 @@ type accountShowCommand struct{ accountArgument }
 
 func (c *accountShowCommand) Run(ctx context.Context, out *streams) error {
 	accounts, err := c.accounts(ctx)
-	accounts = slices.DeleteFunc(accounts, func(a admin.AccountView) bool { return a.Name != c.Account })
+	accounts = slices.DeleteFunc(accounts, func(a adminclient.AccountView) bool { return a.Name != c.Account })
 	if len(accounts) == 0 {
 		return cmp.Or(err, fmt.Errorf("%w among those that you manage: %q", access.ErrNoAccount, c.Account))
 	}
@@ -135,7 +136,7 @@ func (c *accountSyncCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	mended, err := admin.SyncAccounts(ctx, brokers)
+	mended, err := adminclient.SyncAccounts(ctx, brokers)
 	for _, a := range mended {
 		if c.JSON {
 			err = errors.Join(err, printJSON(out.stdout, a))
@@ -154,8 +155,8 @@ func (c *accountSyncCommand) Run(ctx context.Context, out *streams) error {
 type accountUnsignedCommand struct{ clusterFlags }
 
 func (c *accountUnsignedCommand) Run(ctx context.Context, out *streams) error {
-	answers, err := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (admin.UnsignedList, error) {
-		return admin.Get[admin.UnsignedList](ctx, b, "unsigned", nil)
+	answers, err := askAll(ctx, &c.clusterFlags, func(b *adminclient.Client) (admin.UnsignedList, error) {
+		return adminclient.Get[admin.UnsignedList](ctx, b, "unsigned", nil)
 	})
 	if c.JSON || len(answers) == 0 {
 		return errors.Join(printAll(out, answers), err)

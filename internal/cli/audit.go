@@ -6,6 +6,7 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type auditCommand struct {
@@ -18,7 +19,9 @@ type auditCommand struct {
 
 func (c *auditCommand) Run(ctx context.Context, out *streams) error {
 	events := listing[admin.Event]{
-		open:    func(b *admin.Client, query url.Values) iter.Seq2[admin.Event, error] { return b.Audit(ctx, query) },
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Event, error] {
+			return b.Audit(ctx, query)
+		},
 		query:   parameters("kind", c.Kind, "account", c.Account, "since", c.From.String()),
 		compare: func(a, b admin.Event) int { return b.Time.Compare(a.Time) },
 		limit:   c.Limit, noun: "events",

@@ -15,6 +15,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/nap"
@@ -53,12 +54,12 @@ const (
 )
 
 func (f *serverFlags) status(ctx context.Context) (cluster.Status, error) {
-	return admin.Get[cluster.Status](ctx, f.client(), "cluster", nil)
+	return adminclient.Get[cluster.Status](ctx, f.client(), "cluster", nil)
 }
 
 // change asks for a change of the group, waits until its members are settled, and shows them.
 func (f *serverFlags) change(ctx context.Context, out *streams, verb string, address peerAddress, awaited func(cluster.MemberStatus) bool) error {
-	if _, err := admin.Call[admin.Done](ctx, f.client(), http.MethodPost, admin.Path("cluster", verb), admin.MemberRequest{Address: string(address)}); err != nil {
+	if _, err := adminclient.Call[admin.Done](ctx, f.client(), http.MethodPost, admin.Path("cluster", verb), admin.MemberRequest{Address: string(address)}); err != nil {
 		return err
 	}
 	p := out.progress()
@@ -172,7 +173,7 @@ func (c *clusterRemove) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	// The member that is asked may be the one that goes, so there is no status to wait for.
-	done, err := admin.Call[admin.Done](ctx, c.client(), http.MethodPost, "cluster/remove", admin.MemberRequest{Address: string(c.Member)})
+	done, err := adminclient.Call[admin.Done](ctx, c.client(), http.MethodPost, "cluster/remove", admin.MemberRequest{Address: string(c.Member)})
 	if err != nil {
 		return err
 	}

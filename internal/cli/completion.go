@@ -14,6 +14,7 @@ import (
 	"github.com/willabides/kongplete"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type completionCommand struct {
@@ -35,13 +36,13 @@ func (c *completionCommand) Run(out *streams) error {
 // completeLine answers the shell, if it is the shell that asks.
 func completeLine(ctx context.Context, parser *kong.Kong) {
 	kongplete.Complete(parser,
-		kongplete.WithPredictor("topic", predictNames(ctx, (*admin.Client).Topics, func(t admin.Topic) string { return t.Name })),
-		kongplete.WithPredictor("group", predictNames(ctx, (*admin.Client).Groups, func(g admin.Group) string { return g.Name })),
+		kongplete.WithPredictor("topic", predictNames(ctx, (*adminclient.Client).Topics, func(t admin.Topic) string { return t.Name })),
+		kongplete.WithPredictor("group", predictNames(ctx, (*adminclient.Client).Groups, func(g admin.Group) string { return g.Name })),
 	)
 }
 
 // predictNames asks the broker, and offers nothing if that fails or takes long.
-func predictNames[T any](ctx context.Context, list func(*admin.Client, context.Context, url.Values) iter.Seq2[T, error], name func(T) string) complete.Predictor {
+func predictNames[T any](ctx context.Context, list func(*adminclient.Client, context.Context, url.Values) iter.Seq2[T, error], name func(T) string) complete.Predictor {
 	return complete.PredictFunc(func(args complete.Args) (names []string) {
 		ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 		defer cancel()

@@ -10,6 +10,7 @@ import (
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type dlqCommand struct {
@@ -26,7 +27,7 @@ type deadLetterFlags struct {
 
 func (f *deadLetterFlags) listing(ctx context.Context, group string, limit uint) *listing[admin.Message] {
 	return &listing[admin.Message]{
-		open: func(b *admin.Client, query url.Values) iter.Seq2[admin.Message, error] {
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Message, error] {
 			return b.DeadLetters(ctx, group, query)
 		},
 		query:   parameters("since", f.From.String(), "before", f.Until.String(), "all", strconv.FormatBool(f.All)),
@@ -56,7 +57,7 @@ func (c *dlqListCommand) Run(ctx context.Context, out *streams) error {
 		return c.listing(ctx, c.Group, c.Limit).show(ctx, &c.clusterFlags, out)
 	}
 	groups := listing[admin.DeadLetters]{
-		open: func(b *admin.Client, query url.Values) iter.Seq2[admin.DeadLetters, error] {
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.DeadLetters, error] {
 			return b.DeadLetterGroups(ctx, query)
 		},
 		query: url.Values{}, limit: c.Limit, noun: "groups with dead letters",
@@ -92,7 +93,7 @@ type dlqReplayCommand struct {
 }
 
 func (c *dlqReplayCommand) Validate() error {
-	if !(c.Rate >= admin.MinReplayRate && c.Rate <= admin.MaxReplayRate) {
+	if !(c.Rate >= adminclient.MinReplayRate && c.Rate <= adminclient.MaxReplayRate) {
 		return fmt.Errorf("--rate is %v, and must be from 0.001 to a billion", c.Rate)
 	}
 	return nil
@@ -103,7 +104,7 @@ func (c *dlqReplayCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	replayer, unreached := admin.NewReplayer(ctx, brokers, c.Group, c.Until.at)
+	replayer, unreached := adminclient.NewReplayer(ctx, brokers, c.Group, c.Until.at)
 	if replayer == nil {
 		return unreached
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/doctor"
 )
 
@@ -39,12 +40,12 @@ func (c *doctorCommand) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	stuckAfter := *cmp.Or(c.StuckAfter, new(admin.Duration(doctor.DefaultStuckAfter)))
-	findings, err := admin.Diagnose(ctx, cluster, asked, time.Duration(stuckAfter), 0)
+	findings, err := adminclient.Diagnose(ctx, cluster, asked, time.Duration(stuckAfter), 0)
 	if err != nil {
 		err = fmt.Errorf("%w\nthe examination is incomplete", err)
 	}
 	if len(asked) > 1 {
-		accounts, _ := admin.CompareAccounts(ctx, asked) // A group that does not answer has been named.
+		accounts, _ := adminclient.CompareAccounts(ctx, asked) // A group that does not answer has been named.
 		err = errors.Join(err, errBehind(accounts))
 	}
 	findings = slices.DeleteFunc(findings, func(f doctor.Finding) bool { return slices.Contains(c.Ignore, f.Kind) })
@@ -112,5 +113,5 @@ func (c *groupSkipCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Make the message at offset %d (id %s: %s) a dead letter of group %s, and move on?", m.Offset, glimpse(m.ID), glimpseOfBody(m), c.Group); err != nil {
 		return err
 	}
-	return c.change(ctx, out, admin.ClientsOf(found), "group "+c.Group, http.MethodPost, c.path("skip"), admin.Skip{Topic: c.Topic, Queue: &m.Queue, Offset: &m.Offset})
+	return c.change(ctx, out, adminclient.ClientsOf(found), "group "+c.Group, http.MethodPost, c.path("skip"), admin.Skip{Topic: c.Topic, Queue: &m.Queue, Offset: &m.Offset})
 }

@@ -10,7 +10,7 @@ import (
 
 	"github.com/alecthomas/kong"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 // decodeVerbatim keeps the bytes of an argument that are not UTF-8, which kong would replace.
@@ -49,14 +49,14 @@ type serverFlags struct {
 }
 
 // client returns one whose calls fail if the credentials cannot be read.
-func (f *serverFlags) client() *admin.Client {
+func (f *serverFlags) client() *adminclient.Client {
 	c := f.unsignedClient()
 	c.Key, c.Broken = f.key()
 	return c
 }
 
-func (f *serverFlags) unsignedClient() *admin.Client {
-	return &admin.Client{Addresses: []string{f.Server.hostPort}, Dial: f.dial(f.Server.secure)}
+func (f *serverFlags) unsignedClient() *adminclient.Client {
+	return &adminclient.Client{Addresses: []string{f.Server.hostPort}, Dial: f.dial(f.Server.secure)}
 }
 
 // clusterFlags are for a command that covers all broker groups.
@@ -65,11 +65,11 @@ type clusterFlags struct {
 	Broker string `placeholder:"NAME" help:"Cover only this broker group, not the whole cluster."`
 }
 
-func (f *clusterFlags) brokers(ctx context.Context) ([]*admin.Client, error) {
+func (f *clusterFlags) brokers(ctx context.Context) ([]*adminclient.Client, error) {
 	return f.brokersOf(ctx, f.client())
 }
 
-func (f *clusterFlags) brokersOf(ctx context.Context, first *admin.Client) ([]*admin.Client, error) {
+func (f *clusterFlags) brokersOf(ctx context.Context, first *adminclient.Client) ([]*adminclient.Client, error) {
 	all, err := first.Brokers(ctx)
 	if err != nil || f.Broker == "" {
 		return all, err
@@ -86,10 +86,10 @@ func (f *clusterFlags) brokersOf(ctx context.Context, first *admin.Client) ([]*a
 
 // askAll asks every broker group that the flags cover. A command shows the answers
 // that it got, and then fails with the error.
-func askAll[T any](ctx context.Context, f *clusterFlags, ask func(*admin.Client) (T, error)) ([]admin.Answer[T], error) {
+func askAll[T any](ctx context.Context, f *clusterFlags, ask func(*adminclient.Client) (T, error)) ([]adminclient.Answer[T], error) {
 	brokers, err := f.brokers(ctx)
 	if err != nil {
 		return nil, err
 	}
-	return admin.Everywhere(brokers, ask)
+	return adminclient.Everywhere(brokers, ask)
 }

@@ -10,6 +10,7 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type groupCommand struct {
@@ -39,7 +40,9 @@ type groupListCommand struct {
 
 func (c *groupListCommand) Run(ctx context.Context, out *streams) error {
 	groups := listing[admin.Group]{
-		open:     func(b *admin.Client, query url.Values) iter.Seq2[admin.Group, error] { return b.Groups(ctx, query) },
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Group, error] {
+			return b.Groups(ctx, query)
+		},
 		query:    parameters("prefix", c.Prefix),
 		compare:  func(a, b admin.Group) int { return cmp.Compare(a.Name, b.Name) },
 		noun:     "groups",
@@ -85,8 +88,8 @@ type groupMembersCommand struct {
 }
 
 func (c *groupMembersCommand) Run(ctx context.Context, out *streams) error {
-	answers, err := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (admin.MemberList, error) {
-		return admin.Get[admin.MemberList](ctx, b, c.path("members"), nil)
+	answers, err := askAll(ctx, &c.clusterFlags, func(b *adminclient.Client) (admin.MemberList, error) {
+		return adminclient.Get[admin.MemberList](ctx, b, c.path("members"), nil)
 	})
 	rows, count := newTable("CLIENT", "ADDRESS", "BROKER", "TOPIC", "FILTER", "QUEUES"), 0
 	for _, answer := range answers {
@@ -140,8 +143,8 @@ func (c *groupSwitch) turn(ctx context.Context, out *streams, action string) err
 		return err
 	}
 	// A misspelt name must not pass for a group that was paused.
-	known, err := admin.Everywhere(brokers, func(b *admin.Client) (admin.Group, error) {
-		return admin.Get[admin.Group](ctx, b, c.path(), nil)
+	known, err := adminclient.Everywhere(brokers, func(b *adminclient.Client) (admin.Group, error) {
+		return adminclient.Get[admin.Group](ctx, b, c.path(), nil)
 	})
 	if len(known) == 0 {
 		return err
@@ -202,5 +205,5 @@ func (c *groupDeleteCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Delete group %s with its offsets, its retries and %s?", c.Group, plural(dead, "dead letter")); err != nil {
 		return err
 	}
-	return c.change(ctx, out, admin.ClientsOf(found), "group "+c.Group, http.MethodDelete, c.path(), nil)
+	return c.change(ctx, out, adminclient.ClientsOf(found), "group "+c.Group, http.MethodDelete, c.path(), nil)
 }

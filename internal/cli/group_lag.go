@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type groupLagCommand struct {
@@ -78,8 +79,8 @@ func (c *groupLagCommand) Run(ctx context.Context, out *streams) error {
 }
 
 func (c *groupLagCommand) look(ctx context.Context, w io.Writer) (shown bool, err error) {
-	answers, err := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (admin.Lag, error) {
-		return admin.Get[admin.Lag](ctx, b, c.path("lag"), nil)
+	answers, err := askAll(ctx, &c.clusterFlags, func(b *adminclient.Client) (admin.Lag, error) {
+		return adminclient.Get[admin.Lag](ctx, b, c.path("lag"), nil)
 	})
 	if len(answers) == 0 {
 		return false, err

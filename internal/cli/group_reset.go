@@ -7,6 +7,7 @@ import (
 	"net/http"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type groupResetCommand struct {
@@ -58,12 +59,12 @@ func (c *groupResetCommand) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	for _, preview := range previews {
-		err = errors.Join(err, c.change(ctx, out, []*admin.Client{preview.Client}, "group "+c.Group, http.MethodPost, c.path("reset"), preview.Value))
+		err = errors.Join(err, c.change(ctx, out, []*adminclient.Client{preview.Client}, "group "+c.Group, http.MethodPost, c.path("reset"), preview.Value))
 	}
 	return err
 }
 
-func (c *groupResetCommand) show(out *streams, previews []admin.Answer[admin.Reset]) (again, skipped int64, err error) {
+func (c *groupResetCommand) show(out *streams, previews []adminclient.Answer[admin.Reset]) (again, skipped int64, err error) {
 	moves := newTable("BROKER", "QUEUE", "FROM", "TO", "EFFECT")
 	for _, preview := range previews {
 		for _, move := range preview.Value.Moves {

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type timerCommand struct {
@@ -32,7 +33,9 @@ type heldListFlags struct {
 
 func (f *heldListFlags) listing(ctx context.Context, kind string) *listing[admin.Held] {
 	return &listing[admin.Held]{
-		open:  func(b *admin.Client, query url.Values) iter.Seq2[admin.Held, error] { return b.Held(ctx, kind, query) },
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Held, error] {
+			return b.Held(ctx, kind, query)
+		},
 		query: parameters("topic", f.Topic), limit: f.Limit, noun: kind,
 		compare: func(a, b admin.Held) int { return a.Due.Compare(b.Due) },
 	}
@@ -88,12 +91,12 @@ func (t *heldTarget) end(ctx context.Context, out *streams, e ending) error {
 	if err != nil {
 		return err
 	}
-	var found []admin.Answer[admin.Held]
+	var found []adminclient.Answer[admin.Held]
 	var places []string
 	sameID := true
 	for _, page := range pages {
 		for _, h := range page.Value.Messages {
-			found = append(found, admin.Answer[admin.Held]{Client: page.Client, Value: h})
+			found = append(found, adminclient.Answer[admin.Held]{Client: page.Client, Value: h})
 			places, sameID = append(places, fmt.Sprintf("%d on %s", h.Position, h.Broker)), sameID && h.ID == t.ID
 		}
 	}
@@ -108,7 +111,7 @@ func (t *heldTarget) end(ctx context.Context, out *streams, e ending) error {
 	}
 	for _, h := range found {
 		path := admin.Path(e.kind, strconv.FormatInt(h.Value.Position, 10)) + e.suffix
-		err = errors.Join(err, t.change(ctx, out, []*admin.Client{h.Client}, "message "+t.ID, e.method, path, nil))
+		err = errors.Join(err, t.change(ctx, out, []*adminclient.Client{h.Client}, "message "+t.ID, e.method, path, nil))
 	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 // tableRows is the most that is lined up together, so that a list of any length fits in memory.
@@ -18,7 +19,7 @@ const tableRows = 20_000
 
 // listing is one of the API's lists, from all broker groups.
 type listing[T any] struct {
-	open    func(c *admin.Client, query url.Values) iter.Seq2[T, error]
+	open    func(c *adminclient.Client, query url.Values) iter.Seq2[T, error]
 	query   url.Values
 	compare func(a, b T) int
 	// limit is 0 for all.
@@ -41,8 +42,8 @@ func (l *listing[T]) print(ctx context.Context, f *clusterFlags, out *streams) (
 	w, rows, progress := bufio.NewWriter(out.stdout), newTable(l.headings...), out.progress()
 	cut, visible := false, isTerminal(out.stdout)
 	var writeErr error
-	open := func(c *admin.Client) iter.Seq2[T, error] { return l.open(c, l.query) }
-	err = admin.Merge(brokers, open, l.compare, func(item T) bool {
+	open := func(c *adminclient.Client) iter.Seq2[T, error] { return l.open(c, l.query) }
+	err = adminclient.Merge(brokers, open, l.compare, func(item T) bool {
 		if cut = l.limit > 0 && count == l.limit; cut {
 			return false
 		}
@@ -93,12 +94,12 @@ func parameters(pairs ...string) url.Values {
 }
 
 // change makes one change on broker groups, and says what each of them did.
-func (f *clusterFlags) change(ctx context.Context, out *streams, brokers []*admin.Client, subject, method, path string, body any) error {
-	answers, err := admin.ChangeAll(ctx, brokers, method, path, body)
+func (f *clusterFlags) change(ctx context.Context, out *streams, brokers []*adminclient.Client, subject, method, path string, body any) error {
+	answers, err := adminclient.ChangeAll(ctx, brokers, method, path, body)
 	return errors.Join(f.printResults(out, subject, answers), err)
 }
 
-func (f *clusterFlags) printResults(out *streams, subject string, answers []admin.Answer[admin.Done]) (err error) {
+func (f *clusterFlags) printResults(out *streams, subject string, answers []adminclient.Answer[admin.Done]) (err error) {
 	for _, answer := range answers {
 		if f.JSON {
 			err = errors.Join(err, printJSON(out.stdout, map[string]string{"broker": answer.Broker, "result": answer.Value.Result}))
@@ -111,11 +112,11 @@ func (f *clusterFlags) printResults(out *streams, subject string, answers []admi
 
 // survey asks all broker groups about a thing that is to be changed. It fails if
 // one of them does not answer, so that a change is not begun that cannot be finished.
-func survey[T any](ctx context.Context, f *clusterFlags, path string, query url.Values) (brokers []*admin.Client, found []admin.Answer[T], err error) {
+func survey[T any](ctx context.Context, f *clusterFlags, path string, query url.Values) (brokers []*adminclient.Client, found []adminclient.Answer[T], err error) {
 	if brokers, err = f.brokers(ctx); err != nil {
 		return nil, nil, err
 	}
-	found, err = admin.GetAll[T](ctx, brokers, path, query)
+	found, err = adminclient.GetAll[T](ctx, brokers, path, query)
 	if err != nil && len(found) > 0 {
 		err = fmt.Errorf("%w\nnothing was changed; to act on one broker group alone, add --broker", err)
 	}
@@ -123,7 +124,7 @@ func survey[T any](ctx context.Context, f *clusterFlags, path string, query url.
 }
 
 // printAll writes a line of JSON for each item.
-func printAll[T any](out *streams, answers []admin.Answer[T]) error {
+func printAll[T any](out *streams, answers []adminclient.Answer[T]) error {
 	for _, answer := range answers {
 		if err := printJSON(out.stdout, answer.Value); err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -38,7 +39,7 @@ func newMasters(t *testing.T) (*rig, *server.Ephemeral) {
 	}
 	r.server = masters[0].Server().Addresses().HTTP.String()
 	r.await("both have registered", func() bool {
-		brokers, _ := admin.NewClient(r.server).Brokers(t.Context())
+		brokers, _ := adminclient.New(r.server).Brokers(t.Context())
 		return len(brokers) == 2 && len(brokers[0].Remoting) > 0 && len(brokers[1].Remoting) > 0
 	})
 	return r, masters[1]

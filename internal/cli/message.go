@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/message"
 )
 
@@ -27,7 +28,7 @@ func newestFirst(a, b admin.Message) int { return b.Stored.Compare(a.Stored) }
 
 func messageListing(ctx context.Context, topic string, limit uint, query url.Values) *listing[admin.Message] {
 	return &listing[admin.Message]{
-		open: func(b *admin.Client, query url.Values) iter.Seq2[admin.Message, error] {
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Message, error] {
 			return b.Messages(ctx, topic, query)
 		},
 		query: query, compare: oldestFirst, limit: limit, noun: "messages",
@@ -112,10 +113,10 @@ func (c *messageGetCommand) Run(ctx context.Context, out *streams) error {
 		return err
 	}
 	var found []admin.Message
-	open := func(b *admin.Client) iter.Seq2[admin.Message, error] {
+	open := func(b *adminclient.Client) iter.Seq2[admin.Message, error] {
 		return b.Messages(ctx, c.Topic, url.Values{"id": {c.ID}})
 	}
-	err = admin.Merge(brokers, open, newestFirst, func(m admin.Message) bool {
+	err = adminclient.Merge(brokers, open, newestFirst, func(m admin.Message) bool {
 		found = append(found, m)
 		return len(found) < maxCopies
 	})
@@ -143,17 +144,12 @@ func (c *messageGetCommand) Run(ctx context.Context, out *streams) error {
 
 // byOffsetID reads the id as an address and a position. Both kinds of id look alike,
 // so its errors mean nothing.
-func (c *messageGetCommand) byOffsetID(ctx context.Context, brokers []*admin.Client) (found []admin.Message) {
+func (c *messageGetCommand) byOffsetID(ctx context.Context, brokers []*adminclient.Client) (found []admin.Message) {
 	host, position, valid := message.ParseID(c.ID)
 	if !valid {
 		return nil
 	}
-	if i := slices.IndexFunc(brokers, func(b *admin.Client) bool { return slices.Contains(b.Remoting, host.String()) }); i >= 0 {
-		brokers = brokers[i : i+1]
-	}
-	answers, _ := admin.Everywhere(brokers, func(b *admin.Client) (admin.Message, error) {
-		return admin.Get[admin.Message](ctx, b, admin.Path("messages", strconv.FormatInt(position, 10)), nil)
-	})
+	answers, _ := adminclient.GetAll[admin.Message](ctx, adminclient.HoldersOf(host, brokers), admin.Path("messages", strconv.FormatInt(position, 10)), nil)
 	for _, answer := range answers {
 		if answer.Value.Topic == c.Topic {
 			found = append(found, answer.Value)

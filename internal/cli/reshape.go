@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/reshape"
 )
@@ -75,7 +76,7 @@ type brokerCommand struct {
 type brokerListCommand struct{ serverFlags }
 
 func (c *brokerListCommand) Run(ctx context.Context, out *streams) error {
-	list, err := admin.Get[admin.BrokerList](ctx, c.client(), "brokers", nil)
+	list, err := adminclient.Get[admin.BrokerList](ctx, c.client(), "brokers", nil)
 	if err != nil {
 		return err
 	}

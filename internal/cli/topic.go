@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type topicCommand struct {
@@ -37,7 +38,9 @@ type topicListCommand struct {
 
 func (c *topicListCommand) Run(ctx context.Context, out *streams) error {
 	topics := listing[admin.Topic]{
-		open:     func(b *admin.Client, query url.Values) iter.Seq2[admin.Topic, error] { return b.Topics(ctx, query) },
+		open: func(b *adminclient.Client, query url.Values) iter.Seq2[admin.Topic, error] {
+			return b.Topics(ctx, query)
+		},
 		query:    parameters("prefix", c.Prefix, "all", strconv.FormatBool(c.All)),
 		compare:  func(a, b admin.Topic) int { return cmp.Compare(a.Name, b.Name) },
 		noun:     "topics",
@@ -76,8 +79,8 @@ type topicShowCommand struct {
 }
 
 func (c *topicShowCommand) Run(ctx context.Context, out *streams) error {
-	answers, err := askAll(ctx, &c.clusterFlags, func(b *admin.Client) (admin.Topic, error) {
-		return admin.Get[admin.Topic](ctx, b, c.path(), nil)
+	answers, err := askAll(ctx, &c.clusterFlags, func(b *adminclient.Client) (admin.Topic, error) {
+		return adminclient.Get[admin.Topic](ctx, b, c.path(), nil)
 	})
 	if c.JSON || len(answers) == 0 {
 		return errors.Join(printAll(out, answers), err)
@@ -115,5 +118,5 @@ func (c *topicDeleteCommand) Run(ctx context.Context, out *streams) error {
 	if err := c.confirm(ctx, out, "Delete topic %s with its %s, and its timers and transactions?", c.Topic, plural(messages, "message")); err != nil {
 		return err
 	}
-	return c.change(ctx, out, admin.ClientsOf(found), "topic "+c.Topic, http.MethodDelete, c.path(), nil)
+	return c.change(ctx, out, adminclient.ClientsOf(found), "topic "+c.Topic, http.MethodDelete, c.path(), nil)
 }

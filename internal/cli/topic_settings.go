@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type topicSettings struct {
@@ -25,9 +26,6 @@ func (s *topicSettings) wish() admin.TopicChange {
 	return wish
 }
 
-// orders reports whether the topic is to become ordered.
-func (s *topicSettings) orders() bool { return s.Ordered != nil && *s.Ordered }
-
 type topicCreateCommand struct {
 	topicArgument
 	Queues int32 `default:"4" placeholder:"N" help:"Queues on each broker group (${default})."`
@@ -40,7 +38,7 @@ func (c *topicCreateCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	answers, err := admin.CreateTopic(ctx, brokers, c.Broker == "", c.Topic, c.Queues, c.wish())
+	answers, err := adminclient.CreateTopic(ctx, brokers, c.Broker == "", c.Topic, c.Queues, c.wish())
 	return errors.Join(c.printResults(out, "topic "+c.Topic, answers), err)
 }
 
@@ -54,7 +52,7 @@ func (c *topicUpdateCommand) Validate() error {
 	if c.topicSettings == (topicSettings{}) {
 		return errors.New("name a setting to change")
 	}
-	if c.orders() && c.Broker != "" {
+	if c.wish().Orders() && c.Broker != "" {
 		return errors.New("an ordered topic has one list of queues in the whole cluster; leave out --broker")
 	}
 	return nil

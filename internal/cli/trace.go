@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -20,7 +20,7 @@ func (c *traceCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	journey, err := admin.Trace(ctx, brokers, c.Key)
+	journey, err := adminclient.Trace(ctx, brokers, c.Key)
 	if c.JSON {
 		err = errors.Join(err, printJSON(out.stdout, journey))
 	} else {

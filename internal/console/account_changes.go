@@ -2,15 +2,14 @@ package console
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"net/http"
 	"net/netip"
 	"strings"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/access"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
@@ -85,8 +84,8 @@ func rotateKey(v *visit) error {
 
 // giveKey shows a secret for the only time. It does so also after an error, if the key may count.
 func (v *visit) giveKey(method, account string, body any, key auth.Key) error {
-	answers, err := admin.ChangeAll(v.ctx, v.brokers, method, admin.Path("accounts", account), body)
-	if _, refused := errors.AsType[*admin.Refusal](err); len(answers) == 0 && refused && !errors.Is(err, access.ErrInDoubt) {
+	answers, err := adminclient.ChangeAll(v.ctx, v.brokers, method, admin.Path("accounts", account), body)
+	if !adminclient.MayHaveChanged(answers, err) {
 		return err
 	}
 	v.refuse(err)
@@ -165,7 +164,7 @@ func deleteAccount(v *visit) error {
 }
 
 func syncAccounts(v *visit) error {
-	if _, err := admin.SyncAccounts(v.ctx, v.brokers); err != nil {
+	if _, err := adminclient.SyncAccounts(v.ctx, v.brokers); err != nil {
 		return err
 	}
 	return v.done("/accounts", say("All broker groups have the same accounts."))

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
@@ -27,20 +28,20 @@ func (v *visit) RoleName(role any) string {
 }
 
 type accountsView struct {
-	page[admin.AccountView]
+	page[adminclient.AccountView]
 	// Differ says that a broker group has missed a change.
 	Differ bool
 }
 
 // listAccounts reads them all, since it compares the broker groups' copies.
 func listAccounts(v *visit) error {
-	accounts, err := admin.CompareAccounts(v.ctx, v.brokers)
+	accounts, err := adminclient.CompareAccounts(v.ctx, v.brokers)
 	if err := v.tolerate(len(accounts) > 0, err); err != nil {
 		return err
 	}
-	view := accountsView{Differ: slices.ContainsFunc(accounts, func(a admin.AccountView) bool { return len(a.Behind) > 0 })}
+	view := accountsView{Differ: slices.ContainsFunc(accounts, func(a adminclient.AccountView) bool { return len(a.Behind) > 0 })}
 	from, part := v.field("from"), strings.ToLower(v.field("q"))
-	view.Items = slices.DeleteFunc(accounts, func(a admin.AccountView) bool {
+	view.Items = slices.DeleteFunc(accounts, func(a adminclient.AccountView) bool {
 		return a.Name < from || !strings.Contains(strings.ToLower(a.Name), part)
 	})
 	if from != "" {
@@ -80,7 +81,7 @@ var eventKinds = map[auth.EventKind]event{
 type auditView struct {
 	page[admin.Event]
 	Kinds   map[auth.EventKind]event
-	Brokers []*admin.Client
+	Brokers []*adminclient.Client
 }
 
 // showAudit shows one broker group's log. Each keeps its own.
@@ -92,7 +93,7 @@ func showAudit(v *visit) (err error) {
 		}
 	}
 	query := url.Values{"kind": {v.field("kind")}, "account": {v.field("account")}, "from": {v.field("from")}, "limit": {strconv.Itoa(rowsPerPage)}}
-	events, err := admin.Get[admin.EventPage](v.ctx, c, "audit", query)
+	events, err := adminclient.Get[admin.EventPage](v.ctx, c, "audit", query)
 	v.refuse(err)
 	if view.Items = events.Events; events.Next != "" {
 		view.Next = v.With("/audit", "from", events.Next)

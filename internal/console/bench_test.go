@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -25,7 +26,7 @@ func (v *visitor) crowd(topics, groups int) {
 		for n := range count {
 			running.Go(func() error {
 				path, body := request(n)
-				_, err := admin.Call[struct{}](v.Context(), v.api, method, path, body)
+				_, err := adminclient.Call[struct{}](v.Context(), v.api, method, path, body)
 				return err
 			})
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/cluster"
 )
 
@@ -64,7 +65,7 @@ func showCluster(v *visit) (err error) {
 }
 
 type freeingView struct {
-	Parts []admin.Answer[admin.ReclaimPreview]
+	Parts []adminclient.Answer[admin.ReclaimPreview]
 	Bytes int64
 	// Unread sums up what groups would lose, of which Lost has some.
 	Unread int64
@@ -76,7 +77,7 @@ func previewFreeing(v *visit) error {
 	in := input{visit: v}
 	before := in.time("before")
 	v.refuse(in.err)
-	previews, err := admin.GetAll[admin.ReclaimPreview](v.ctx, v.brokers, "reclaim", url.Values{"before": {before}})
+	previews, err := adminclient.GetAll[admin.ReclaimPreview](v.ctx, v.brokers, "reclaim", url.Values{"before": {before}})
 	if err := v.tolerate(len(previews) > 0, err); err != nil {
 		return err
 	}
@@ -104,9 +105,9 @@ func previewFreeing(v *visit) error {
 
 func freeDisk(v *visit) error {
 	v.ctx = v.r.Context() // Many segments take longer than a page may.
-	err := carryOut(v, func(c *admin.Client, wish admin.Reclaim) error {
+	err := carryOut(v, func(c *adminclient.Client, wish admin.Reclaim) error {
 		for {
-			if step, err := admin.Call[admin.Reclaimed](v.ctx, c, http.MethodPost, "reclaim", wish); err != nil || !step.More {
+			if step, err := adminclient.Call[admin.Reclaimed](v.ctx, c, http.MethodPost, "reclaim", wish); err != nil || !step.More {
 				return err
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 func deadLetterGroup(d admin.DeadLetters) string { return d.Group }
@@ -23,7 +24,7 @@ func addDeadLetters(sum *admin.DeadLetters, part admin.DeadLetters) {
 
 func listDeadLetterGroups(v *visit) error {
 	p, err := listing[admin.DeadLetters]{
-		open: func(c *admin.Client, query url.Values) iter.Seq2[admin.DeadLetters, error] {
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.DeadLetters, error] {
 			return c.DeadLetterGroups(v.ctx, query)
 		},
 		query:   url.Values{"contains": {v.field("q")}},
@@ -40,7 +41,7 @@ func listDeadLetterGroups(v *visit) error {
 func deadLetterListing(v *visit) (listing[admin.Message], error) {
 	in := input{visit: v}
 	l := listing[admin.Message]{
-		open: func(c *admin.Client, query url.Values) iter.Seq2[admin.Message, error] {
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.Message, error] {
 			return c.DeadLetters(v.ctx, v.r.PathValue("group"), query)
 		},
 		query:   url.Values{"since": {in.time("since")}, "before": {in.time("before")}, "all": {v.field("all")}},
@@ -79,13 +80,13 @@ func replayDeadLetters(v *visit) error {
 	in, group := input{visit: v}, v.r.PathValue("group")
 	goal := in.number("count", 1, math.MaxInt32)
 	rate, err := strconv.ParseFloat(v.field("rate"), 64)
-	if inRange := rate >= admin.MinReplayRate && rate <= admin.MaxReplayRate; err != nil || !inRange {
+	if inRange := rate >= adminclient.MinReplayRate && rate <= adminclient.MaxReplayRate; err != nil || !inRange {
 		in.refuse(say("The rate must be a number from 0.001 to a billion."))
 	}
 	if err := cmp.Or(in.err, v.confirmed()); err != nil {
 		return err
 	}
-	replayer, err := admin.NewReplayer(v.ctx, v.brokers, group, time.Time{})
+	replayer, err := adminclient.NewReplayer(v.ctx, v.brokers, group, time.Time{})
 	if err != nil {
 		return err
 	}

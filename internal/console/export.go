@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/naming"
 )
 
@@ -25,7 +26,7 @@ func exportDeadLetters(v *visit) error {
 func (v *visit) endOf(topic string) time.Time {
 	end := time.Now()
 	// A broker's clock may be ahead of this one. If it cannot answer, the export finds that out.
-	newest, _ := admin.GetAll[admin.MessagePage](v.ctx, v.brokers, admin.Path("topics", topic, "messages"), url.Values{"order": {"newest"}, "limit": {"1"}})
+	newest, _ := adminclient.GetAll[admin.MessagePage](v.ctx, v.brokers, admin.Path("topics", topic, "messages"), url.Values{"order": {"newest"}, "limit": {"1"}})
 	for _, page := range valuesOf(newest) {
 		if len(page.Messages) > 0 && page.Messages[0].Stored.After(end) {
 			end = page.Messages[0].Stored

@@ -3,7 +3,7 @@ package console
 import (
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/doctor"
 )
 
@@ -41,7 +41,7 @@ type findingsView struct {
 
 // findings has the grave ones first. A broker looks at groups before topics, whose findings are slight.
 func (v *visit) findings(most int) (view findingsView, err error) {
-	found, err := admin.Diagnose(v.ctx, v.brokers, v.brokers, doctor.DefaultStuckAfter, most+1)
+	found, err := adminclient.Diagnose(v.ctx, v.brokers, v.brokers, doctor.DefaultStuckAfter, most+1)
 	var slight []findingView
 	for _, f := range found {
 		a, known := ailments[f.Kind]

@@ -6,6 +6,7 @@ import (
 	"net/http"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -26,7 +27,7 @@ func createGroup(v *visit) error {
 	if name == "" {
 		return say("Give it a name.")
 	}
-	found, err := admin.GetAll[admin.Group](v.ctx, v.brokers, admin.Path("groups", name), nil)
+	found, err := adminclient.GetAll[admin.Group](v.ctx, v.brokers, admin.Path("groups", name), nil)
 	if len(found) > 0 {
 		return say("That exists already.")
 	}
@@ -107,7 +108,7 @@ func deleteGroup(v *visit) error {
 	if err := v.typed(v.r.PathValue("group")); err != nil {
 		return err
 	}
-	found, err := admin.GetAll[admin.Group](v.ctx, v.brokers, v.groupPath(), nil)
+	found, err := adminclient.GetAll[admin.Group](v.ctx, v.brokers, v.groupPath(), nil)
 	if err != nil {
 		return err
 	}
@@ -116,7 +117,7 @@ func deleteGroup(v *visit) error {
 			return say("The group has members online. Stop its consumers first.")
 		}
 	}
-	if err := v.change(admin.ClientsOf(found), http.MethodDelete, v.groupPath(), nil); err != nil {
+	if err := v.change(adminclient.ClientsOf(found), http.MethodDelete, v.groupPath(), nil); err != nil {
 		return err
 	}
 	return v.done("/groups", say("The group is deleted."))

@@ -8,12 +8,15 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func groupListing(v *visit, query url.Values) listing[admin.Group] {
 	return listing[admin.Group]{
-		open:    func(c *admin.Client, query url.Values) iter.Seq2[admin.Group, error] { return c.Groups(v.ctx, query) },
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.Group, error] {
+			return c.Groups(v.ctx, query)
+		},
 		query:   query,
 		compare: func(a, b admin.Group) int { return cmp.Compare(a.Name, b.Name) },
 		cursor:  groupName,
@@ -78,9 +81,9 @@ func showGroup(v *visit) error {
 	if err != nil {
 		return err
 	}
-	lags, err := admin.GetAll[admin.Lag](v.ctx, v.brokers, v.groupPath("lag"), nil)
+	lags, err := adminclient.GetAll[admin.Lag](v.ctx, v.brokers, v.groupPath("lag"), nil)
 	v.warn(err)
-	members, err := admin.GetAll[admin.MemberList](v.ctx, v.brokers, v.groupPath("members"), nil)
+	members, err := adminclient.GetAll[admin.MemberList](v.ctx, v.brokers, v.groupPath("members"), nil)
 	v.warn(err)
 	g := groupView{Group: group}
 	readers := g.addMembers(valuesOf(members))

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -17,7 +18,7 @@ func listTransactions(v *visit) error { return v.listHeld("transactions", say("T
 
 func (v *visit) listHeld(kind string, title phrase) error {
 	l := listing[admin.Held]{
-		open: func(c *admin.Client, query url.Values) iter.Seq2[admin.Held, error] {
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.Held, error] {
 			return c.Held(v.ctx, kind, query)
 		},
 		query:   url.Values{"topic": {v.field("topic")}, "id": {v.field("id")}, "state": {v.field("state")}},
@@ -72,7 +73,7 @@ func (e ending) do(v *visit) error {
 	if err = cmp.Or(v.confirmed(), err); err != nil {
 		return err
 	}
-	if err := v.change([]*admin.Client{c}, e.method, admin.Path(e.kind, v.r.PathValue("position"))+e.suffix, nil); err != nil {
+	if err := v.change([]*adminclient.Client{c}, e.method, admin.Path(e.kind, v.r.PathValue("position"))+e.suffix, nil); err != nil {
 		return err
 	}
 	return v.done("/"+e.kind, e.notice)

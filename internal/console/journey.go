@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -53,7 +54,7 @@ func search(v *visit) error {
 	if key == "" {
 		return v.render("search", say("Trace"), journeyView{})
 	}
-	journey, err := admin.Trace(v.ctx, v.brokers, key)
+	journey, err := adminclient.Trace(v.ctx, v.brokers, key)
 	if err := v.tolerate(len(journey.Searches) > 0, err); err != nil {
 		return err
 	}
@@ -70,13 +71,13 @@ func search(v *visit) error {
 // sameName asks for lists, which leave out what the visitor may not see, and do not refuse.
 func (v *visit) sameName(name string) (topic, group string) {
 	query := url.Values{"prefix": {name}, "limit": {"1"}}
-	topics, _ := admin.GetAll[admin.TopicPage](v.ctx, v.brokers, "topics", query) // It is only a hint.
+	topics, _ := adminclient.GetAll[admin.TopicPage](v.ctx, v.brokers, "topics", query) // It is only a hint.
 	for _, part := range valuesOf(topics) {
 		if len(part.Topics) > 0 && part.Topics[0].Name == name {
 			topic = name
 		}
 	}
-	groups, _ := admin.GetAll[admin.GroupPage](v.ctx, v.brokers, "groups", query)
+	groups, _ := adminclient.GetAll[admin.GroupPage](v.ctx, v.brokers, "groups", query)
 	for _, part := range valuesOf(groups) {
 		if len(part.Groups) > 0 && part.Groups[0].Name == name {
 			group = name
@@ -146,7 +147,7 @@ func redeliveryForm(v *visit) error {
 	}
 	view := redeliveryView{Message: m}
 	if !naming.IsGroupTopic(m.Topic) {
-		topic, err := admin.Get[admin.Topic](v.ctx, c, admin.Path("topics", m.Topic), nil)
+		topic, err := adminclient.Get[admin.Topic](v.ctx, c, admin.Path("topics", m.Topic), nil)
 		if view.Groups = topic.Groups; err != nil {
 			return err
 		}
@@ -160,7 +161,7 @@ func redeliver(v *visit) error {
 		return err
 	}
 	path := admin.Path("messages", fmt.Sprint(m.Position), "redeliver")
-	if err := v.change([]*admin.Client{c}, http.MethodPost, path, admin.Redelivery{Group: v.field("group")}); err != nil {
+	if err := v.change([]*adminclient.Client{c}, http.MethodPost, path, admin.Redelivery{Group: v.field("group")}); err != nil {
 		return err
 	}
 	back := messagePath(m.Broker, m.Position)

@@ -8,6 +8,7 @@ import (
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/naming"
 )
 
@@ -26,7 +27,7 @@ func messagePath(broker string, position int64) string {
 func messageListing(v *visit) (listing[admin.Message], error) {
 	in, topic := input{visit: v}, v.field("topic")
 	l := listing[admin.Message]{
-		open: func(c *admin.Client, query url.Values) iter.Seq2[admin.Message, error] {
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.Message, error] {
 			return c.Messages(v.ctx, topic, query)
 		},
 		query:   url.Values{"since": {in.time("since")}, "before": {in.time("before")}, "queue": {v.field("queue")}},
@@ -85,9 +86,9 @@ func browseMessages(v *visit) error {
 }
 
 // message returns the one that the path names, and its broker group.
-func (v *visit) message() (m admin.Message, c *admin.Client, err error) {
+func (v *visit) message() (m admin.Message, c *adminclient.Client, err error) {
 	if c, err = v.brokerNamed(v.r.PathValue("broker")); err == nil {
-		m, err = admin.Get[admin.Message](v.ctx, c, admin.Path("messages", v.r.PathValue("position")), nil)
+		m, err = adminclient.Get[admin.Message](v.ctx, c, admin.Path("messages", v.r.PathValue("position")), nil)
 	}
 	return m, c, err
 }

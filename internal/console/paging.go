@@ -10,13 +10,14 @@ import (
 	"sync"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 const rowsPerPage = 50
 
 // listing is one of the API's lists, over all broker groups.
 type listing[T any] struct {
-	open    func(*admin.Client, url.Values) iter.Seq2[T, error]
+	open    func(*adminclient.Client, url.Values) iter.Seq2[T, error]
 	query   url.Values
 	compare func(a, b T) int
 	// cursor is the "from" of a page that starts with an item.
@@ -43,7 +44,7 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 				from[mark[:i]] = mark[i+1:]
 			}
 		}
-		brokers = slices.DeleteFunc(slices.Clone(brokers), func(c *admin.Client) bool {
+		brokers = slices.DeleteFunc(slices.Clone(brokers), func(c *adminclient.Client) bool {
 			_, hasMore := from[c.Broker]
 			return !hasMore
 		})
@@ -56,7 +57,7 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 	for _, c := range brokers { // One that fails is asked again for the next page.
 		heads[c.Broker] = from[c.Broker]
 	}
-	open := func(c *admin.Client) iter.Seq2[T, error] {
+	open := func(c *adminclient.Client) iter.Seq2[T, error] {
 		return func(yield func(T, error) bool) {
 			query := withoutEmpty(l.query)
 			query.Set("limit", strconv.Itoa(rowsPerPage+1))
@@ -77,7 +78,7 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 			answered = true
 		}
 	}
-	err = admin.Merge(brokers, open, l.compare, func(item T) bool {
+	err = adminclient.Merge(brokers, open, l.compare, func(item T) bool {
 		if !l.byName || rows == 0 || l.compare(item, p.Items[len(p.Items)-1]) != 0 {
 			rows++
 		}
@@ -104,7 +105,7 @@ func (l listing[T]) page(v *visit) (p page[T], err error) {
 func (l listing[T]) each(v *visit, visit func(T) (more bool)) error {
 	query := withoutEmpty(l.query)
 	query.Set("limit", strconv.Itoa(admin.MaxPage))
-	return admin.Merge(v.brokers, func(c *admin.Client) iter.Seq2[T, error] { return l.open(c, query) }, l.compare, visit)
+	return adminclient.Merge(v.brokers, func(c *adminclient.Client) iter.Seq2[T, error] { return l.open(c, query) }, l.compare, visit)
 }
 
 // fold makes one row of each run of parts that have the same name.
@@ -119,7 +120,7 @@ func fold[T any](parts []T, name func(T) string, add func(sum *T, part T)) (rows
 	return rows
 }
 
-func valuesOf[T any](answers []admin.Answer[T]) []T {
+func valuesOf[T any](answers []adminclient.Answer[T]) []T {
 	values := make([]T, len(answers))
 	for i, answer := range answers {
 		values[i] = answer.Value

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/trace"
@@ -33,7 +34,7 @@ func TestRareStatesAreShown(t *testing.T) {
 		{MemberStatus: cluster.MemberStatus{Copied: 1 << 20, ToCopy: 1 << 30}, State: roles[cluster.Copying]},
 	}}
 	message := messageView{Message: admin.Message{BodyError: "bad zlib", Content: admin.Content{BinaryProperties: []admin.BinaryProperty{{Name: []byte("raw"), Value: []byte{0xff}}}}}}
-	accounts := accountsView{page[admin.AccountView]{Items: []admin.AccountView{{Account: auth.Account{Deleted: true}, Behind: []string{"broker-b"}}}}, true}
+	accounts := accountsView{page[adminclient.AccountView]{Items: []adminclient.AccountView{{Account: auth.Account{Deleted: true}, Behind: []string{"broker-b"}}}}, true}
 
 	for _, c := range []struct {
 		page string

@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 type resetView struct {
@@ -47,7 +48,7 @@ func (r *resetView) preview(v *visit) error {
 	if in.err != nil {
 		return in.err
 	}
-	previews, err := admin.GetAll[admin.Reset](v.ctx, v.brokers, v.groupPath("reset"), query)
+	previews, err := adminclient.GetAll[admin.Reset](v.ctx, v.brokers, v.groupPath("reset"), query)
 	if err != nil {
 		return err
 	}
@@ -65,8 +66,8 @@ func (r *resetView) preview(v *visit) error {
 }
 
 func resetOffsets(v *visit) error {
-	err := carryOut(v, func(c *admin.Client, moves admin.Reset) error {
-		return v.change([]*admin.Client{c}, http.MethodPost, v.groupPath("reset"), moves)
+	err := carryOut(v, func(c *adminclient.Client, moves admin.Reset) error {
+		return v.change([]*adminclient.Client{c}, http.MethodPost, v.groupPath("reset"), moves)
 	})
 	if err != nil {
 		return err
@@ -75,7 +76,7 @@ func resetOffsets(v *visit) error {
 }
 
 // carryOut gives each broker group its part of the plan that a preview has shown.
-func carryOut[Part any](v *visit, do func(*admin.Client, Part) error) (err error) {
+func carryOut[Part any](v *visit, do func(*adminclient.Client, Part) error) (err error) {
 	var plan map[string]Part
 	if json.Unmarshal([]byte(v.field("plan")), &plan) != nil || len(plan) == 0 {
 		err = say("Look at the preview first.")

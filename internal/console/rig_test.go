@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
@@ -28,7 +29,7 @@ var security = door.Security{Secret: "the secret of this test's cluster"}
 type visitor struct {
 	testing.TB
 	server  *server.Server
-	api     *admin.Client
+	api     *adminclient.Client
 	browser *http.Client
 	header  http.Header
 }
@@ -85,7 +86,7 @@ func twoMasters(t *testing.T) (a, b *visitor) {
 func visit(tb testing.TB, s *server.Server) *visitor {
 	jar, _ := cookiejar.New(nil)
 	browser := &http.Client{Jar: jar, Transport: &http.Transport{DisableKeepAlives: true}}
-	return &visitor{tb, s, admin.NewClient(s.Addresses().HTTP.String()), browser, http.Header{}}
+	return &visitor{tb, s, adminclient.New(s.Addresses().HTTP.String()), browser, http.Header{}}
 }
 
 func (v *visitor) must(err error) {
@@ -97,13 +98,13 @@ func (v *visitor) must(err error) {
 
 func (v *visitor) call(method, path string, body any) {
 	v.Helper()
-	_, err := admin.Call[struct{}](v.Context(), v.api, method, path, body)
+	_, err := adminclient.Call[struct{}](v.Context(), v.api, method, path, body)
 	v.must(err)
 }
 
 func (v *visitor) send(topic string, m admin.Send) admin.Sent {
 	v.Helper()
-	sent, err := admin.Call[admin.Sent](v.Context(), v.api, http.MethodPost, admin.Path("topics", topic, "messages"), m)
+	sent, err := adminclient.Call[admin.Sent](v.Context(), v.api, http.MethodPost, admin.Path("topics", topic, "messages"), m)
 	v.must(err)
 	return sent
 }

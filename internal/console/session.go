@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 )
@@ -91,7 +92,7 @@ func (s *sessions) end(id string) {
 func (v *visit) identify(key *auth.Key) (err error) {
 	config := &v.console.config
 	browser, _ := netip.ParseAddrPort(v.r.RemoteAddr) // An unknown address is in no range.
-	v.entry = &admin.Client{
+	v.entry = &adminclient.Client{
 		Addresses: []string{"localhost"}, Key: key, Transport: inProcess{config, v.r.RemoteAddr, v.r.Host},
 		Dial: func(ctx context.Context, _, address string) (net.Conn, error) {
 			ctx, cancel := context.WithTimeout(ctx, dialPatience)
@@ -99,7 +100,7 @@ func (v *visit) identify(key *auth.Key) (err error) {
 			return config.DialFor(ctx, address, browser)
 		},
 	}
-	v.Self, err = admin.Get[admin.Self](v.ctx, v.entry, "self", nil)
+	v.Self, err = adminclient.Get[admin.Self](v.ctx, v.entry, "self", nil)
 	return err
 }
 
@@ -127,10 +128,9 @@ func (v *visit) admit() error {
 	if v.brokers, err = v.entry.Brokers(v.ctx); err != nil && v.r.Method == http.MethodGet {
 		// Without name servers there is still this broker group to look at.
 		v.warn(err)
-		v.brokers, err = []*admin.Client{v.entry}, nil
+		v.brokers, err = []*adminclient.Client{v.entry}, nil
 	}
-	// Apache's brokers have no admin API.
-	v.brokers = slices.DeleteFunc(v.brokers, func(c *admin.Client) bool { return len(c.Addresses) == 0 && len(c.Remoting) > 0 })
+	v.brokers = slices.DeleteFunc(v.brokers, (*adminclient.Client).IsForeign)
 	return err
 }
 

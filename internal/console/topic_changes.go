@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/reshape"
 )
@@ -44,7 +45,7 @@ func createTopic(v *visit) error {
 	if in.err != nil {
 		return in.err
 	}
-	if _, err := admin.CreateTopic(v.ctx, v.brokers, true, name, int32(queues), settings); err != nil {
+	if _, err := adminclient.CreateTopic(v.ctx, v.brokers, true, name, int32(queues), settings); err != nil {
 		return err
 	}
 	return v.done(pathTo("topics", name), say("The topic is ready."))
@@ -114,11 +115,11 @@ func deleteTopic(v *visit) error {
 		return err
 	}
 	// A deletion is not begun unless every broker group answers.
-	found, err := admin.GetAll[admin.Topic](v.ctx, v.brokers, v.topicPath(), nil)
+	found, err := adminclient.GetAll[admin.Topic](v.ctx, v.brokers, v.topicPath(), nil)
 	if err != nil {
 		return err
 	}
-	if err := v.change(admin.ClientsOf(found), http.MethodDelete, v.topicPath(), nil); err != nil {
+	if err := v.change(adminclient.ClientsOf(found), http.MethodDelete, v.topicPath(), nil); err != nil {
 		return err
 	}
 	return v.done("/topics", say("The topic is deleted."))
@@ -153,12 +154,12 @@ func sendMessage(v *visit) error {
 	if err = cmp.Or(in.err, err); err != nil {
 		return err
 	}
-	sent, err := admin.Call[admin.Sent](v.ctx, to, http.MethodPost, v.topicPath("messages"), wish)
+	sent, err := adminclient.Call[admin.Sent](v.ctx, to, http.MethodPost, v.topicPath("messages"), wish)
 	if err != nil {
 		return err
 	}
 	next := messagePath(sent.Broker, sent.Position)
-	_, unreadable := admin.Get[admin.Message](v.ctx, to, admin.Path("messages", strconv.FormatInt(sent.Position, 10)), nil)
+	_, unreadable := adminclient.Get[admin.Message](v.ctx, to, admin.Path("messages", strconv.FormatInt(sent.Position, 10)), nil)
 	if unreadable != nil { // The right to publish is not one to read.
 		next = "/" + v.topicPath("send")
 	}

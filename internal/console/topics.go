@@ -6,11 +6,14 @@ import (
 	"net/url"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 func topicListing(v *visit, query url.Values) listing[admin.Topic] {
 	return listing[admin.Topic]{
-		open:    func(c *admin.Client, query url.Values) iter.Seq2[admin.Topic, error] { return c.Topics(v.ctx, query) },
+		open: func(c *adminclient.Client, query url.Values) iter.Seq2[admin.Topic, error] {
+			return c.Topics(v.ctx, query)
+		},
 		query:   query,
 		compare: func(a, b admin.Topic) int { return cmp.Compare(a.Name, b.Name) },
 		cursor:  topicName,

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -30,8 +31,8 @@ type visit struct {
 	ctx     context.Context
 
 	// entry calls this member, and brokers each broker group, as the visitor.
-	entry   *admin.Client
-	brokers []*admin.Client
+	entry   *adminclient.Client
+	brokers []*adminclient.Client
 
 	Language *language
 	// Self is who the broker takes the visitor for, once Admitted. That may be without having SignedIn.
@@ -101,19 +102,19 @@ func (v *visit) warn(err error) {
 }
 
 // ask is for a page, which shows what it gets.
-func ask[T any](v *visit, path string, query url.Values) ([]admin.Answer[T], error) {
-	answers, err := admin.GetAll[T](v.ctx, v.brokers, path, query)
+func ask[T any](v *visit, path string, query url.Values) ([]adminclient.Answer[T], error) {
+	answers, err := adminclient.GetAll[T](v.ctx, v.brokers, path, query)
 	return answers, v.tolerate(len(answers) > 0, err)
 }
 
 // change makes one change on broker groups.
-func (v *visit) change(brokers []*admin.Client, method, path string, body any) error {
-	_, err := admin.ChangeAll(v.ctx, brokers, method, path, body)
+func (v *visit) change(brokers []*adminclient.Client, method, path string, body any) error {
+	_, err := adminclient.ChangeAll(v.ctx, brokers, method, path, body)
 	return err
 }
 
-func (v *visit) brokerNamed(name string) (*admin.Client, error) {
-	i := slices.IndexFunc(v.brokers, func(c *admin.Client) bool { return c.Broker == name })
+func (v *visit) brokerNamed(name string) (*adminclient.Client, error) {
+	i := slices.IndexFunc(v.brokers, func(c *adminclient.Client) bool { return c.Broker == name })
 	if i < 0 {
 		return nil, say("There is no broker group %.64q.", name)
 	}

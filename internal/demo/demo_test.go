@@ -14,6 +14,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/demo"
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/network"
@@ -30,7 +31,7 @@ func must(t *testing.T, err error) {
 type visit struct {
 	*testing.T
 	*demo.Demo
-	api *admin.Client
+	api *adminclient.Client
 }
 
 func start(t *testing.T, taken ...string) *visit {
@@ -46,11 +47,11 @@ func start(t *testing.T, taken ...string) *visit {
 	d, err := demo.Start(t.Context(), config)
 	must(t, err)
 	t.Cleanup(func() { must(t, d.Close()) })
-	return &visit{t, d, &admin.Client{Addresses: []string{d.Server.Addresses().HTTP.String()}, Dial: config.Dial}}
+	return &visit{t, d, &adminclient.Client{Addresses: []string{d.Server.Addresses().HTTP.String()}, Dial: config.Dial}}
 }
 
 func (v *visit) group(name string) admin.Group {
-	g, err := admin.Get[admin.Group](v.Context(), v.api, admin.Path("groups", name), nil)
+	g, err := adminclient.Get[admin.Group](v.Context(), v.api, admin.Path("groups", name), nil)
 	must(v.T, err)
 	return g
 }
@@ -80,7 +81,7 @@ func TestTheShopDoesWhatTheVisitorIsTold(t *testing.T) {
 		if dead, steps := v.group(demo.Warehouse).DeadLetters, v.steps()[1003]; dead != 1 || !slices.Equal(steps, []string{"placed", "paid"}) {
 			t.Fatalf("after 5 s there are %d dead letters, and the poisoned order is %v", dead, steps)
 		}
-		_, err := admin.Call[json.RawMessage](t.Context(), v.api, http.MethodPost, admin.Path("dead-letters", demo.Warehouse, "replay"), map[string]int{"limit": 1})
+		_, err := adminclient.Call[json.RawMessage](t.Context(), v.api, http.MethodPost, admin.Path("dead-letters", demo.Warehouse, "replay"), map[string]int{"limit": 1})
 		must(t, err)
 
 		time.Sleep(20 * time.Second)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -48,7 +49,7 @@ type dial = func(ctx context.Context, network, address string) (net.Conn, error)
 //	analytics  is paused
 type shop struct {
 	nameServer string
-	api        *admin.Client
+	api        *adminclient.Client
 	dial       dial
 	log        *slog.Logger
 
@@ -61,7 +62,7 @@ type shop struct {
 }
 
 func newShop(at server.Addresses, dial dial, log *slog.Logger) *shop {
-	return &shop{nameServer: at.NameServer.String(), api: &admin.Client{Addresses: []string{at.HTTP.String()}, Dial: dial}, dial: dial, log: log, stopTrading: func() {}}
+	return &shop{nameServer: at.NameServer.String(), api: &adminclient.Client{Addresses: []string{at.HTTP.String()}, Dial: dial}, dial: dial, log: log, stopTrading: func() {}}
 }
 
 func (s *shop) open(ctx context.Context) error {
@@ -91,7 +92,7 @@ func (s *shop) close() {
 func (s *shop) furnish(ctx context.Context) (err error) {
 	call := func(method, path string, body any) {
 		if err == nil {
-			_, err = admin.Call[admin.Done](ctx, s.api, method, path, body)
+			_, err = adminclient.Call[admin.Done](ctx, s.api, method, path, body)
 		}
 	}
 	for _, topic := range []string{orders, payments, timeouts} {

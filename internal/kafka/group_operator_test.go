@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/doctor"
 )
 
 // outcomes spells what each group has done with the message that has a key.
 func (r *rig) outcomes(key string) string {
 	r.Helper()
-	journey, err := admin.Trace(r.Context(), []*admin.Client{r.api()}, key)
+	journey, err := adminclient.Trace(r.Context(), []*adminclient.Client{r.api()}, key)
 	r.must(err)
 	var words []string
 	for _, g := range journey.Messages[0].Groups {

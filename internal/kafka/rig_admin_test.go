@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 func (r *rig) must(err error) {
@@ -22,18 +23,18 @@ func (r *rig) dialAddress(_ context.Context, _, address string) (net.Conn, error
 }
 
 // api returns a client of the admin API, as root.
-func (r *rig) api() *admin.Client {
-	return &admin.Client{Broker: "broker-a", Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: r.dialAddress, Key: &account("root").Keys[0]}
+func (r *rig) api() *adminclient.Client {
+	return &adminclient.Client{Broker: "broker-a", Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: r.dialAddress, Key: &account("root").Keys[0]}
 }
 
 func (r *rig) post(path string, body any) error {
-	_, err := admin.Call[any](r.Context(), r.api(), http.MethodPost, path, body)
+	_, err := adminclient.Call[any](r.Context(), r.api(), http.MethodPost, path, body)
 	return err
 }
 
 func get[Reply any](r *rig, path ...string) Reply {
 	r.Helper()
-	reply, err := admin.Get[Reply](r.Context(), r.api(), admin.Path(path...), nil)
+	reply, err := adminclient.Get[Reply](r.Context(), r.api(), admin.Path(path...), nil)
 	r.must(err)
 	return reply
 }

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/naming"
 )
@@ -63,7 +64,7 @@ type GroupCopy struct {
 	// Topics are those that it reads, each of which it begins in Apogee at the first message.
 	Topics []string `json:"topics"`
 
-	unsetOn []*admin.Client
+	unsetOn []*adminclient.Client
 }
 
 // Plan is a copy of a catalog, first as it would go and after Apply as it went.
@@ -72,17 +73,17 @@ type Plan struct {
 	Topics []*TopicCopy `json:"topics"`
 	Groups []*GroupCopy `json:"groups"`
 
-	targets []*admin.Client
+	targets []*adminclient.Client
 }
 
 // Plan compares the catalog with what the broker groups of Apogee's cluster have.
-func (c *Catalog) Plan(ctx context.Context, cluster []*admin.Client) (*Plan, error) {
+func (c *Catalog) Plan(ctx context.Context, cluster []*adminclient.Client) (*Plan, error) {
 	p := &Plan{From: c.Brokers, Topics: []*TopicCopy{}, Groups: []*GroupCopy{}}
 	// With one cluster name, the name servers list RocketMQ's brokers too. They have no HTTP port.
-	p.targets = slices.DeleteFunc(slices.Clone(cluster), func(b *admin.Client) bool {
+	p.targets = slices.DeleteFunc(slices.Clone(cluster), func(b *adminclient.Client) bool {
 		return len(b.Addresses) == 0 && slices.Contains(c.Brokers, b.Broker)
 	})
-	holdings, err := admin.Everywhere(p.targets, func(b *admin.Client) (holding, error) { return holdingOf(ctx, b) })
+	holdings, err := adminclient.Everywhere(p.targets, func(b *adminclient.Client) (holding, error) { return holdingOf(ctx, b) })
 	if err != nil {
 		return nil, err
 	}
@@ -101,7 +102,7 @@ type holding struct {
 	groups map[string]broker.GroupConfig
 }
 
-func holdingOf(ctx context.Context, b *admin.Client) (holding, error) {
+func holdingOf(ctx context.Context, b *adminclient.Client) (holding, error) {
 	h := holding{map[string]admin.Topic{}, map[string]broker.GroupConfig{}}
 	for t, err := range b.Topics(ctx, nil) {
 		if h.topics[t.Name] = t; err != nil {
@@ -120,7 +121,7 @@ func holdingOf(ctx context.Context, b *admin.Client) (holding, error) {
 	return h, nil
 }
 
-func (t *topic) plan(name string, holdings []admin.Answer[holding]) *TopicCopy {
+func (t *topic) plan(name string, holdings []adminclient.Answer[holding]) *TopicCopy {
 	count := int32(len(holdings))
 	c := &TopicCopy{Outcome{Name: name, Result: Kept}, max((t.queues+count-1)/count, 1), t.readable, t.writable && !t.ordered, t.ordered}
 	var lacking, unordered, differing, mixing bool
@@ -148,7 +149,7 @@ func (t *topic) plan(name string, holdings []admin.Answer[holding]) *TopicCopy {
 	return c
 }
 
-func (g *group) plan(holdings []admin.Answer[holding]) *GroupCopy {
+func (g *group) plan(holdings []adminclient.Answer[holding]) *GroupCopy {
 	delays := []admin.Duration{}
 	for _, ms := range g.RetryDelays {
 		delays = append(delays, admin.Duration(time.Duration(ms)*time.Millisecond))
@@ -178,12 +179,12 @@ func (g *group) plan(holdings []admin.Answer[holding]) *GroupCopy {
 func (p *Plan) Apply(ctx context.Context) {
 	// Groups come first, so that no message meets a group that lacks its settings.
 	eachAtOnce(p.Groups, func(g *GroupCopy) {
-		_, err := admin.ChangeAll(ctx, g.unsetOn, http.MethodPut, admin.Path("groups", g.Name), g.GroupChange)
+		_, err := adminclient.ChangeAll(ctx, g.unsetOn, http.MethodPut, admin.Path("groups", g.Name), g.GroupChange)
 		g.failIf(err)
 	})
 	eachAtOnce(p.Topics, func(t *TopicCopy) {
 		if t.Result == Created {
-			_, err := admin.CreateTopic(ctx, p.targets, true, t.Name, t.Queues, admin.TopicChange{Readable: &t.Readable, Writable: &t.Writable, Ordered: &t.Ordered})
+			_, err := adminclient.CreateTopic(ctx, p.targets, true, t.Name, t.Queues, admin.TopicChange{Readable: &t.Readable, Writable: &t.Writable, Ordered: &t.Ordered})
 			t.failIf(err)
 		}
 	})
@@ -191,7 +192,7 @@ func (p *Plan) Apply(ctx context.Context) {
 	eachAtOnce(p.Groups, func(g *GroupCopy) {
 		var failure error
 		for i := 0; i < len(g.Topics) && g.Result != Failed && failure == nil; i++ {
-			_, err := admin.ChangeAll(ctx, p.targets, http.MethodPost, admin.Path("groups", g.Name, "start"), admin.Start{Topic: g.Topics[i]})
+			_, err := adminclient.ChangeAll(ctx, p.targets, http.MethodPost, admin.Path("groups", g.Name, "start"), admin.Start{Topic: g.Topics[i]})
 			if !errors.Is(err, broker.ErrNoTopic) { // The topic's own row tells of that.
 				failure = err
 			}

@@ -13,19 +13,20 @@ import (
 	"github.com/apogeemq/apogee/apogeetest"
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
 type copying struct {
 	*standIn
 	broker *apogeetest.Broker
-	api    *admin.Client
+	api    *adminclient.Client
 }
 
 func copyScene(t *testing.T, play func(*copying)) {
 	synctest.Test(t, func(t *testing.T) {
 		b := apogeetest.StartInMemory(t)
-		play(&copying{newStandIn(t), b, &admin.Client{Addresses: []string{strings.TrimPrefix(b.URL(), "http://")}, Dial: b.Dial}})
+		play(&copying{newStandIn(t), b, &adminclient.Client{Addresses: []string{strings.TrimPrefix(b.URL(), "http://")}, Dial: b.Dial}})
 	})
 }
 
@@ -35,7 +36,7 @@ func (c *copying) plan(ordered ...string) *Plan {
 	must(c.T, catalog.MarkOrdered(ordered))
 	cluster, err := c.api.Brokers(c.Context())
 	must(c.T, err)
-	p, err := catalog.Plan(c.Context(), append(cluster, &admin.Client{Broker: "a"}))
+	p, err := catalog.Plan(c.Context(), append(cluster, &adminclient.Client{Broker: "a"}))
 	must(c.T, err)
 	return p
 }
@@ -58,7 +59,7 @@ func (c *copying) copy(want string, ordered ...string) *Plan {
 }
 
 func (c *copying) call(method, path string, body any) {
-	_, err := admin.Call[admin.Done](c.Context(), c.api, method, path, body)
+	_, err := adminclient.Call[admin.Done](c.Context(), c.api, method, path, body)
 	must(c.T, err)
 }
 
@@ -80,7 +81,7 @@ func TestTopicsKeepTheirQueuesAndOrderedOnesStayShut(t *testing.T) {
 		c.call(http.MethodPatch, "topics/fifo", admin.TopicChange{Writable: new(true)})
 		c.call(http.MethodPut, "topics/compact", admin.NewTopic{})
 		c.copy("compact:kept fifo:kept keyed:kept marked:kept news:kept shut:kept")
-		if fifo, err := admin.Get[admin.Topic](c.Context(), c.api, "topics/fifo", nil); err != nil || !fifo.Writable {
+		if fifo, err := adminclient.Get[admin.Topic](c.Context(), c.api, "topics/fifo", nil); err != nil || !fifo.Writable {
 			c.Fatalf("a second copy has shut the topic again: %v", err)
 		}
 	})
@@ -139,7 +140,7 @@ func TestAGroupThatComesLateMissesNothingAndIsNotMovedAgain(t *testing.T) {
 			must(c.T, consumer.Close(c.Context()))
 			return bodies
 		}
-		_, err := admin.Call[any](c.Context(), c.api, http.MethodPost, "topics/news/messages", map[string]string{"body": "meanwhile"})
+		_, err := adminclient.Call[any](c.Context(), c.api, http.MethodPost, "topics/news/messages", map[string]string{"body": "meanwhile"})
 		must(c.T, err)
 		c.broker.Advance(2 * time.Hour)
 		if late, stranger := read("late"), read("stranger"); len(late) != 1 || len(stranger) != 0 {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/naming"
 )
@@ -64,22 +65,22 @@ func (c *Cluster) Undrain(ctx context.Context, name string) error {
 	return setDraining(ctx, g, false)
 }
 
-func (c *Cluster) named(name string) (*admin.Client, error) {
+func (c *Cluster) named(name string) (*adminclient.Client, error) {
 	if g := c.group(name); g != nil {
 		return g, nil
 	}
 	return nil, fmt.Errorf("the cluster has no broker group %q; see apogee broker list", name)
 }
 
-func setDraining(ctx context.Context, g *admin.Client, draining bool) error {
-	_, err := admin.Call[admin.Done](ctx, g, http.MethodPut, "drain", admin.Drain{Draining: draining})
+func setDraining(ctx context.Context, g *adminclient.Client, draining bool) error {
+	_, err := adminclient.Call[admin.Done](ctx, g, http.MethodPut, "drain", admin.Drain{Draining: draining})
 	return err
 }
 
 // checkOtherHomes sees to it that producers have somewhere to go, and returns the
 // group's ordered topics.
-func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered []string, err error) {
-	state, err := admin.Get[admin.Drain](ctx, g, "drain", nil)
+func (c *Cluster) checkOtherHomes(ctx context.Context, g *adminclient.Client) (ordered []string, err error) {
+	state, err := adminclient.Get[admin.Drain](ctx, g, "drain", nil)
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +121,7 @@ func (c *Cluster) checkOtherHomes(ctx context.Context, g *admin.Client) (ordered
 }
 
 // yetToLeave asks all groups, since an interrupted run may have finished on only some.
-func (c *Cluster) yetToLeave(ctx context.Context, g *admin.Client, ordered []string) (left []string, err error) {
+func (c *Cluster) yetToLeave(ctx context.Context, g *adminclient.Client, ordered []string) (left []string, err error) {
 	for topics := range slices.Chunk(ordered, orderedAtOnce) {
 		plans, err := c.survey(ctx, topics)
 		if err != nil {
@@ -150,8 +151,8 @@ func (c *Cluster) moveAway(ctx context.Context, name string, topics []string) er
 	return c.resizeInOrder(ctx, plans)
 }
 
-func (c *Cluster) checkEmpty(ctx context.Context, g *admin.Client) error {
-	state, err := admin.Get[admin.Drain](ctx, g, "drain", nil)
+func (c *Cluster) checkEmpty(ctx context.Context, g *adminclient.Client) error {
+	state, err := adminclient.Get[admin.Drain](ctx, g, "drain", nil)
 	if err != nil {
 		return err
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 )
 
@@ -16,7 +17,7 @@ type plan struct {
 	// current and target are the write queues by broker group.
 	current, target map[string]int32
 	// shares has what each group that takes part holds now. Steps keep it up to date.
-	shares map[*admin.Client]broker.TopicConfig
+	shares map[*adminclient.Client]broker.TopicConfig
 	// model is what a group starts from that lacks the topic.
 	model   broker.TopicSettings
 	readers []string
@@ -32,7 +33,7 @@ func (c *Cluster) survey(ctx context.Context, topics []string) ([]*plan, error) 
 			return nil, fmt.Errorf("%s is up, and would go on taking sends; --without is for a group that is lost, so drain it or stop it", name)
 		}
 	}
-	answers, err := admin.Everywhere(c.reachable(), func(g *admin.Client) (map[string]broker.Share, error) {
+	answers, err := adminclient.Everywhere(c.reachable(), func(g *adminclient.Client) (map[string]broker.Share, error) {
 		return post[map[string]broker.Share](ctx, g, "shares", admin.TopicNames{Topics: topics})
 	})
 	if err != nil {
@@ -44,7 +45,7 @@ func (c *Cluster) survey(ctx context.Context, topics []string) ([]*plan, error) 
 	}
 	var plans []*plan
 	for _, topic := range topics {
-		p := &plan{topic: topic, current: routes[topic], shares: map[*admin.Client]broker.TopicConfig{}}
+		p := &plan{topic: topic, current: routes[topic], shares: map[*adminclient.Client]broker.TopicConfig{}}
 		for _, answer := range answers {
 			if share, has := answer.Value[topic]; has {
 				p.note(answer.Client, share)
@@ -64,7 +65,7 @@ func (c *Cluster) survey(ctx context.Context, topics []string) ([]*plan, error) 
 	return plans, nil
 }
 
-func (p *plan) note(g *admin.Client, share broker.Share) {
+func (p *plan) note(g *adminclient.Client, share broker.Share) {
 	if len(p.shares) == 0 || share.Order.Version > p.version || share.Order.Version == p.version && share.Order.Layout != "" {
 		p.model, p.version = share.TopicSettings, share.Order.Version
 	}
@@ -97,7 +98,7 @@ func (c *Cluster) aim(p *plan, target map[string]int32) error {
 }
 
 // hasLeft reports whether no key goes to a group any more, and all groups take sends again.
-func (p *plan) hasLeft(g *admin.Client) bool {
+func (p *plan) hasLeft(g *adminclient.Client) bool {
 	return !p.paused && p.current[g.Broker] == 0 && p.shares[g].WriteQueues == 0
 }
 
@@ -136,7 +137,7 @@ type change func(p *plan, group string, share *broker.Step)
 // step makes one change to the topics on all their groups, and returns when the
 // name servers know of it.
 func (c *Cluster) step(ctx context.Context, plans []*plan, change change) error {
-	steps := map[*admin.Client][]broker.Step{}
+	steps := map[*adminclient.Client][]broker.Step{}
 	for _, p := range plans {
 		p.version++
 		for g, share := range p.shares {
@@ -148,8 +149,8 @@ func (c *Cluster) step(ctx context.Context, plans []*plan, change change) error 
 			steps[g] = append(steps[g], step)
 		}
 	}
-	groups := slices.DeleteFunc(slices.Clone(c.Groups), func(g *admin.Client) bool { return steps[g] == nil })
-	answers, err := admin.Everywhere(groups, func(g *admin.Client) (admin.Done, error) {
+	groups := slices.DeleteFunc(slices.Clone(c.Groups), func(g *adminclient.Client) bool { return steps[g] == nil })
+	answers, err := adminclient.Everywhere(groups, func(g *adminclient.Client) (admin.Done, error) {
 		return post[admin.Done](ctx, g, "steps", admin.Steps{Steps: steps[g]})
 	})
 	for _, answer := range answers {

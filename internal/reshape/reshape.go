@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/nap"
 )
@@ -23,8 +24,8 @@ const pollInterval = time.Second
 // Cluster is the broker groups to work on, and how.
 type Cluster struct {
 	// Entry is the server that was named. It asks the name servers.
-	Entry  *admin.Client
-	Groups []*admin.Client
+	Entry  *adminclient.Client
+	Groups []*adminclient.Client
 	// Without names groups that are lost for good. Their queues are given up.
 	Without []string
 
@@ -42,11 +43,11 @@ type Cluster struct {
 	Report func(format string, args ...any)
 }
 
-func post[Reply any](ctx context.Context, c *admin.Client, what string, body any) (Reply, error) {
-	return admin.Call[Reply](ctx, c, http.MethodPost, "reshape/"+what, body)
+func post[Reply any](ctx context.Context, c *adminclient.Client, what string, body any) (Reply, error) {
+	return adminclient.Call[Reply](ctx, c, http.MethodPost, "reshape/"+what, body)
 }
 
-func (c *Cluster) group(name string) *admin.Client {
+func (c *Cluster) group(name string) *adminclient.Client {
 	for _, g := range c.Groups {
 		if g.Broker == name {
 			return g
@@ -55,11 +56,10 @@ func (c *Cluster) group(name string) *admin.Client {
 	return nil
 }
 
-// reachable returns the groups that must answer: all but the lost ones, and those
-// that are up and have no API, which are Apache's.
-func (c *Cluster) reachable() []*admin.Client {
-	return slices.DeleteFunc(slices.Clone(c.Groups), func(g *admin.Client) bool {
-		return slices.Contains(c.Without, g.Broker) || len(g.Addresses) == 0 && len(g.Remoting) > 0
+// reachable returns the groups that must answer: all but the lost ones, and Apache's.
+func (c *Cluster) reachable() []*adminclient.Client {
+	return slices.DeleteFunc(slices.Clone(c.Groups), func(g *adminclient.Client) bool {
+		return slices.Contains(c.Without, g.Broker) || g.IsForeign()
 	})
 }
 
@@ -76,12 +76,12 @@ type backlog struct {
 func (b backlog) Error() string { return fmt.Sprintf("on %s, %v", b.on, b.Backlog) }
 
 // watch is the topics to look at on each group, with the queues that will stay.
-type watch map[*admin.Client]map[string]int32
+type watch map[*adminclient.Client]map[string]int32
 
 // firstBacklog returns a backlog that matters as its error.
 func (c *Cluster) firstBacklog(ctx context.Context, w watch, matters func(broker.Backlog) bool) error {
-	groups := slices.DeleteFunc(slices.Clone(c.Groups), func(g *admin.Client) bool { return len(w[g]) == 0 })
-	answers, err := admin.Everywhere(groups, func(g *admin.Client) ([]broker.Backlog, error) {
+	groups := slices.DeleteFunc(slices.Clone(c.Groups), func(g *adminclient.Client) bool { return len(w[g]) == 0 })
+	answers, err := adminclient.Everywhere(groups, func(g *adminclient.Client) ([]broker.Backlog, error) {
 		return post[[]broker.Backlog](ctx, g, "backlogs", admin.Staying{Topics: w[g]})
 	})
 	for _, answer := range answers {

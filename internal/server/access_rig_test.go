@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
@@ -64,12 +65,12 @@ func (r *rig) answers(status int, words string, key *auth.Key, request, body str
 	return string(reply.body)
 }
 
-func signedAs(account string, c *admin.Client) *admin.Client {
+func signedAs(account string, c *adminclient.Client) *adminclient.Client {
 	c.Key = testKey(account)
 	return c
 }
 
-func (r *rig) auditLog(c *admin.Client, kind auth.EventKind) (events []admin.Event) {
+func (r *rig) auditLog(c *adminclient.Client, kind auth.EventKind) (events []admin.Event) {
 	r.Helper()
 	for e, err := range signedAs("root", c).Audit(r.Context(), map[string][]string{"kind": {string(kind)}, "limit": {"1000"}}) {
 		if err != nil {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
@@ -84,12 +85,12 @@ func TestLostKeyIsReplacedThroughTheDataDirectory(t *testing.T) {
 	})
 }
 
-func (m *masters) self(c *admin.Client) error {
-	_, err := admin.Get[admin.Self](m.Context(), c, "self", nil)
+func (m *masters) self(c *adminclient.Client) error {
+	_, err := adminclient.Get[admin.Self](m.Context(), c, "self", nil)
 	return err
 }
 
-func (m *masters) asMember(name string) *admin.Client {
+func (m *masters) asMember(name string) *adminclient.Client {
 	keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress, Log: slog.New(slog.DiscardHandler)})
 	m.must(err)
 	c := m.admin(name)
@@ -97,10 +98,10 @@ func (m *masters) asMember(name string) *admin.Client {
 	return c
 }
 
-func (m *masters) change(c *admin.Client, request string, body any) {
+func (m *masters) change(c *adminclient.Client, request string, body any) {
 	m.Helper()
 	method, path, _ := strings.Cut(request, " ")
-	_, err := admin.Call[admin.Done](m.Context(), c, method, path, body)
+	_, err := adminclient.Call[admin.Done](m.Context(), c, method, path, body)
 	m.must(err)
 }
 
@@ -119,7 +120,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 		for i, name := range replicas {
 			join(name, byte(i+1))
 		}
-		_, err := admin.Call[admin.Done](m.Context(), m.admin("b"), http.MethodPost, "cluster/init", nil)
+		_, err := adminclient.Call[admin.Done](m.Context(), m.admin("b"), http.MethodPost, "cluster/init", nil)
 		m.fails(err, "no account yet")
 		m.change(m.asMember("b"), "POST cluster/init", nil)
 		time.Sleep(10 * time.Second)
@@ -151,21 +152,21 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 
 func TestFirstAccountWaitsForTheClustersSecret(t *testing.T) {
 	runMasters(t, "b", func(m *masters) {
-		_, err := admin.Call[admin.Done](m.Context(), m.admin("b"), http.MethodPost, "accounts", accountFile(rootAccount))
+		_, err := adminclient.Call[admin.Done](m.Context(), m.admin("b"), http.MethodPost, "accounts", accountFile(rootAccount))
 		m.fails(err, "--cluster-secret-file")
 	})
 }
 
 func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 	runMasters(t, "", func(m *masters) {
-		var all []*admin.Client
+		var all []*adminclient.Client
 		for _, name := range []string{"a", "b", "c"} {
 			m.startMaster(name, func(c *server.Config) { c.Names.NameServers = nil })
 			all = append(all, signedAs("root", m.admin(name)))
 			all[len(all)-1].Broker = name
 		}
 		behind := func() (text string) {
-			views, err := admin.CompareAccounts(m.Context(), all)
+			views, err := adminclient.CompareAccounts(m.Context(), all)
 			m.must(err)
 			for _, v := range views {
 				text += v.Name + ":" + strings.Join(v.Behind, "") + " "
@@ -185,7 +186,7 @@ func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 		}
 		equal(m, "before", behind(), "bank:a root:c shop:bc ")
 
-		_, err := admin.SyncAccounts(m.Context(), all)
+		_, err := adminclient.SyncAccounts(m.Context(), all)
 		m.must(err)
 		equal(m, "after", behind(), "root: shop: ")
 		for _, name := range []string{"a", "b", "c"} {

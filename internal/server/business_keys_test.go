@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/state"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -17,16 +18,16 @@ import (
 
 const keyProperty = "order"
 
-func (r *rig) apiClient() *admin.Client {
+func (r *rig) apiClient() *adminclient.Client {
 	address := r.server.Addresses().HTTP
-	return &admin.Client{
+	return &adminclient.Client{
 		Broker: "broker-a", Addresses: []string{address.String()},
 		Dial: func(context.Context, string, string) (net.Conn, error) { return r.network.Dial(address) },
 	}
 }
 
 func setDedup(r *rig, name, property string, window time.Duration) error {
-	_, err := admin.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPatch, admin.Path("topics", name),
+	_, err := adminclient.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPatch, admin.Path("topics", name),
 		admin.TopicChange{Dedup: &admin.Dedup{Property: property, Window: admin.Duration(window)}})
 	return err
 }
@@ -42,7 +43,7 @@ func dedupTopic(r *rig, window time.Duration) *conn {
 // keptOut returns the counts of repeats and of refusals.
 func keptOut(r *rig) [2]int64 {
 	r.Helper()
-	t, err := admin.Get[admin.Topic](r.Context(), r.apiClient(), admin.Path("topics", topic), nil)
+	t, err := adminclient.Get[admin.Topic](r.Context(), r.apiClient(), admin.Path("topics", topic), nil)
 	equal(r, "error", err, nil)
 	return [2]int64{t.Duplicates, t.Conflicts}
 }

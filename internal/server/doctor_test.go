@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/doctor"
 	"github.com/apogeemq/apogee/internal/server"
@@ -20,8 +21,8 @@ import (
 func diagnose(r *rig, kinds ...doctor.Kind) (words string) {
 	r.Helper()
 	synctest.Wait()
-	all := []*admin.Client{r.apiClient()}
-	findings, err := admin.Diagnose(r.Context(), all, all, doctor.DefaultStuckAfter, 0)
+	all := []*adminclient.Client{r.apiClient()}
+	findings, err := adminclient.Diagnose(r.Context(), all, all, doctor.DefaultStuckAfter, 0)
 	equal(r, "error", err, nil)
 	var found []doctor.Kind
 	for _, f := range findings {
@@ -170,7 +171,7 @@ func TestDoctorNamesABacklogThatTheSizeCapIsAboutToDelete(t *testing.T) {
 }
 
 func skip(r *rig, offset int64) error {
-	_, err := admin.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPost, admin.Path("groups", group, "skip"),
+	_, err := adminclient.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPost, admin.Path("groups", group, "skip"),
 		admin.Skip{Topic: topic, Queue: new(int32(0)), Offset: &offset})
 	return err
 }

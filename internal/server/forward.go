@@ -14,8 +14,6 @@ import (
 	"github.com/apogeemq/apogee/internal/relay"
 )
 
-const adminService = "admin"
-
 // toLeader passes admin requests on to the leader, if that is another member.
 // Without one, the local handler answers what it can.
 func toLeader(group cluster.Group, local http.Handler, log *slog.Logger) http.Handler {

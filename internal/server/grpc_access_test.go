@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 )
@@ -41,14 +42,14 @@ func runGuarded(t *testing.T, test func(r *rig, as func(key string) *rpc, change
 		add("shop:groupless", auth.RoleSub, "", "allow subscribe topic shop%orders")
 		add("shop:topicless", auth.RoleSub, "", "allow subscribe group shop%billing")
 
-		api := &admin.Client{Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: m.dialAddress}
-		_, err := admin.Call[any](r.Context(), api, http.MethodPost, "accounts", file)
+		api := &adminclient.Client{Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: m.dialAddress}
+		_, err := adminclient.Call[any](r.Context(), api, http.MethodPost, "accounts", file)
 		m.must(err)
 		api.Key = new(keyOf("operator"))
 		as := func(key string) *rpc { return r.rpc().with("x-mq-namespace", "shop").signedBy(key, "secret of "+key) }
 		as("shop").subscribed("orders").send(letter("first"))
 		test(r, as, func(name string, change admin.AccountChange) {
-			_, err := admin.Call[any](r.Context(), api, http.MethodPatch, admin.Path("accounts", name), change)
+			_, err := adminclient.Call[any](r.Context(), api, http.MethodPatch, admin.Path("accounts", name), change)
 			m.must(err)
 		})
 	})

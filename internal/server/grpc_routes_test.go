@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/credentials"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 	"github.com/apogeemq/apogee/internal/server"
@@ -110,7 +111,7 @@ func TestGRPCRouteCoversAllBrokerGroups(t *testing.T) {
 func TestGRPCRecallAndOrderedSendsReachTheRightBrokerGroup(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		for name := range m.running {
-			_, err := admin.Call[admin.Topic](m.Context(), m.admin(name), http.MethodPut, "topics/orders",
+			_, err := adminclient.Call[admin.Topic](m.Context(), m.admin(name), http.MethodPut, "topics/orders",
 				map[string]any{"queues": 2, "ordered": true, "layout": map[string]int{"a": 2, "b": 2}})
 			m.must(err)
 		}

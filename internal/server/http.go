@@ -1,7 +1,6 @@
 package server
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"net"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/cluster"
+	"github.com/apogeemq/apogee/internal/console"
 	"github.com/apogeemq/apogee/internal/door"
 )
 
@@ -44,7 +44,9 @@ func (s *Server) httpRoutes() http.Handler {
 		s.serveGuarded(mux, "/debug/pprof/profile", admin.Operators, http.HandlerFunc(pprof.Profile))
 		s.serveGuarded(mux, "/debug/pprof/trace", admin.Operators, http.HandlerFunc(pprof.Trace))
 	}
-	mux.Handle("/", s.console(mux))
+	pages := console.New(console.Config{API: mux, DialFor: s.doors.DialFor, Log: c.Log})
+	s.atStopDo(pages.Close)
+	mux.Handle("/", pages)
 	return mux
 }
 
@@ -64,12 +66,6 @@ func (s *Server) securely(next http.Handler) http.Handler {
 	})
 }
 
-// serveAPI opens the admin API, also to the requests that other members pass on.
-func (s *Server) serveAPI(v *service, api http.Handler) {
-	v.atStop(s.api.open(api))
-	v.atStop(serveHTTP(s.doors.fromMembers(s.node.Listen(adminService), s.doors.web, door.Introduced), &s.api, s.config.Log))
-}
-
 // serveHTTP sets no limit on an answer's time. The door cuts off a reader that stands still.
 func serveHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (stop func() error) {
 	web := &http.Server{
@@ -82,47 +78,6 @@ func serveHTTP(listener net.Listener, handler http.Handler, log *slog.Logger) (s
 		defer serving.Wait()
 		return web.Close()
 	}
-}
-
-// gate passes requests to a handler only while the broker behind it runs.
-type gate struct {
-	mu      sync.RWMutex
-	handler http.Handler
-	// overdue ends the requests that hold up a stop, such as a live tail.
-	overdue context.Context
-}
-
-func (g *gate) open(handler http.Handler) (closeGate func() error) {
-	overdue, cutOff := context.WithCancel(context.Background())
-	set := func(h http.Handler) {
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.handler, g.overdue = h, overdue
-	}
-	set(handler)
-	return func() error {
-		defer time.AfterFunc(lastAnswers, cutOff).Stop()
-		set(nil)
-		return nil
-	}
-}
-
-func (g *gate) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	g.mu.RLock()
-	defer g.mu.RUnlock()
-	if g.handler == nil {
-		report(w, false, notReady)
-		return
-	}
-	ctx, cancel := context.WithCancel(r.Context())
-	defer cancel()
-	defer context.AfterFunc(g.overdue, func() {
-		cancel()
-		if conn := door.From(ctx); conn != nil {
-			conn.Close()
-		}
-	})()
-	g.handler.ServeHTTP(w, r.WithContext(ctx))
 }
 
 func report(w http.ResponseWriter, ok bool, otherwise string) {

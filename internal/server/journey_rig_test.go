@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -13,11 +13,11 @@ const orderKey = "order-1"
 
 func order(pairs ...string) request { return identified("a", append(pairs, "KEYS", orderKey)...) }
 
-func journeyAt(t *testing.T, server *admin.Client, key string) trace.Journey {
+func journeyAt(t *testing.T, server *adminclient.Client, key string) trace.Journey {
 	t.Helper()
 	brokers, err := server.Brokers(t.Context())
 	equal(t, "listing brokers", err, nil)
-	journey, err := admin.Trace(t.Context(), brokers, key)
+	journey, err := adminclient.Trace(t.Context(), brokers, key)
 	equal(t, "tracing", err, nil)
 	return journey
 }

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/server"
 	"github.com/apogeemq/apogee/internal/trace"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -36,7 +36,7 @@ func TestJourneyNamesSenderPlaceAndConsumerByAnyKeyOrID(t *testing.T) {
 		equal(r, "delivery", m.Groups[0].Steps[0], trace.Step{Kind: trace.StepDelivered, Time: pulled.UTC(), Who: "client-a", Count: 1})
 		for _, key := range []string{"id-a", sent.fields["msgId"]} {
 			equal(r, key, outline(r.journey(key)), consumed)
-			alone, err := admin.Get[trace.Journey](r.Context(), r.apiClient(), "trace?key="+key, nil)
+			alone, err := adminclient.Get[trace.Journey](r.Context(), r.apiClient(), "trace?key="+key, nil)
 			equal(r, "error", err, nil)
 			equal(r, "from one broker group", outline(alone), consumed)
 		}

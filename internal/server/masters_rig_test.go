@@ -15,7 +15,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/server"
 	"github.com/apogeemq/apogee/internal/sim/disk"
@@ -113,8 +113,8 @@ func (m *masters) stopMaster(name string) {
 
 func (m *masters) master(name string) *conn { return m.dial(m.running[name].Addresses().Broker) }
 
-func (m *masters) admin(name string) *admin.Client {
-	return &admin.Client{Addresses: []string{m.running[name].Addresses().HTTP.String()}, Dial: m.dialAddress}
+func (m *masters) admin(name string) *adminclient.Client {
+	return &adminclient.Client{Addresses: []string{m.running[name].Addresses().HTTP.String()}, Dial: m.dialAddress}
 }
 
 // route is read as stock clients read it.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/reshape"
 	"github.com/apogeemq/apogee/internal/server"
@@ -179,7 +180,7 @@ func TestAdminAPIListsTheGroupsOfItsCluster(t *testing.T) {
 		m.startMaster("d", func(c *server.Config) { c.Names.Cluster = "other" })
 		m.stopMaster("c")
 		m.names[0].Close()
-		list, err := admin.Get[admin.BrokerList](m.Context(), m.admin("b"), "brokers", nil)
+		list, err := adminclient.Get[admin.BrokerList](m.Context(), m.admin("b"), "brokers", nil)
 		m.must(err)
 		equal(m, "groups", fmt.Sprint(list.Brokers), "[{a [127.0.0.1:8080] [127.0.0.1:10911] false} {b [127.0.0.2:8080] [127.0.0.2:10911] true} {c [] [] false}]")
 		m.names[1].Close()

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	peerframe "github.com/apogeemq/apogee/internal/frame"
@@ -20,7 +20,7 @@ import (
 )
 
 func (m *masters) tryAccounts(name string, accounts ...auth.Account) error {
-	_, err := admin.Call[json.RawMessage](m.Context(), m.admin(name), http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
+	_, err := adminclient.Call[json.RawMessage](m.Context(), m.admin(name), http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
 	time.Sleep(time.Second)
 	return err
 }

@@ -1,16 +1,10 @@
 package server
 
 import (
-	"context"
 	"fmt"
 	"net"
 	"regexp"
 	"slices"
-
-	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/nameserver"
-	"github.com/apogeemq/apogee/internal/transport"
 )
 
 const maxNameServers = 32
@@ -62,29 +56,4 @@ func (n *Names) validate() error {
 // ours returns the name servers that are not known to be Apache's.
 func (n *Names) ours() []string {
 	return slices.DeleteFunc(slices.Clone(n.NameServers), func(address string) bool { return slices.Contains(n.Apache, address) })
-}
-
-// serveNames answers for the group on the name server's port, and registers it with
-// the separate ones. It also starts what needs to know of other groups: the gRPC front
-// end, and the admin routes that it returns.
-func (s *Server) serveNames(v *service, clients *transport.Server, b *broker.Broker) (admin.Routes, error) {
-	c, names := &s.config, &s.config.Names
-	self := nameserver.Self{Broker: b, Group: s.node, Room: names.Room, SpareRoute: names.SpareRoute}
-	registrar := &nameserver.Registrar{Self: self, IP: c.IP, NameServers: names.NameServers, Apache: names.Apache, Dial: s.dialNameServer, Log: c.Log}
-	unregister, err := registrar.Start()
-	if err != nil {
-		return nil, err
-	}
-	v.atStopDo(unregister)
-	b.UseRoutes(registrar)
-	clients.Serve(s.ports.nameServer, self.Open)
-	s.serveGRPC(v, b, registrar)
-	return admin.ClusterRoutes(b, registrar, c.Log), nil
-}
-
-func (s *Server) dialNameServer(ctx context.Context, network, address string) (net.Conn, error) {
-	if slices.Contains(s.config.Names.Apache, address) {
-		return s.doors.Dial(ctx, network, address)
-	}
-	return s.dialMember(ctx, network, address)
 }

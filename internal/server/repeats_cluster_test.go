@@ -5,7 +5,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/doctor"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -46,7 +46,7 @@ func TestDoctorCountsQueuesOnAllBrokerGroupsAndNamesAThingOnce(t *testing.T) {
 		examine := func() (kinds []doctor.Kind, err error) {
 			all, err := m.admin("a").Brokers(m.Context())
 			m.must(err)
-			findings, err := admin.Diagnose(m.Context(), all, all, time.Minute, 0)
+			findings, err := adminclient.Diagnose(m.Context(), all, all, time.Minute, 0)
 			for _, f := range findings {
 				kinds = append(kinds, f.Kind)
 			}

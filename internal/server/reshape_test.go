@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/reshape"
 	"github.com/apogeemq/apogee/internal/server"
@@ -126,11 +127,11 @@ func TestDrainFinishesAPauseThatOnlyAnotherGroupStillHas(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
 		m.must(m.reshaper().Drain(m.Context(), "b"))
-		shares, err := admin.Call[map[string]broker.Share](m.Context(), m.admin("a"), http.MethodPost, "reshape/shares", admin.TopicNames{Topics: []string{topic}})
+		shares, err := adminclient.Call[map[string]broker.Share](m.Context(), m.admin("a"), http.MethodPost, "reshape/shares", admin.TopicNames{Topics: []string{topic}})
 		m.must(err)
 		step := broker.Step{Share: shares[topic], After: shares[topic].Order.Version}
 		step.Order.Paused = true
-		_, err = admin.Call[admin.Done](m.Context(), m.admin("a"), http.MethodPost, "reshape/steps", admin.Steps{Steps: []broker.Step{step}})
+		_, err = adminclient.Call[admin.Done](m.Context(), m.admin("a"), http.MethodPost, "reshape/steps", admin.Steps{Steps: []broker.Step{step}})
 		m.must(err)
 		m.must(m.reshaper().Drain(m.Context(), "b"))
 		m.master("a").do(send("taken"))

@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
-	"github.com/apogeemq/apogee/internal/remoting"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -104,22 +102,4 @@ func (s *Server) startService(v *service) error {
 	v.background(data.Scrub)
 	v.background(func(ctx context.Context) { c.Metrics.Watch(ctx, s.levels) })
 	return s.openFrontEnds(v, b)
-}
-
-func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
-	c := &s.config
-	clients := s.serveRemoting(v, remoting.Open(b, s.book, c.Log))
-	s.serveKafka(v, clients, b)
-	nameRoutes, err := s.serveNames(v, clients, b)
-	if err != nil {
-		return err
-	}
-
-	api := admin.NewHandler(b, c.Insecure, c.Log, nameRoutes, admin.RosterRoutes(s.node), admin.OverviewRoutes(c.Metrics), c.routes)
-	s.serveAPI(v, api)
-
-	// First of all at a stop, once the history is saved. If there is nobody to take the lead, it changes nothing.
-	v.atStopDo(func() { _ = s.node.Transfer(context.Background(), "") })
-	v.atStopDo(b.SaveHistory)
-	return nil
 }

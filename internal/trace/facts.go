@@ -16,6 +16,9 @@ type Facts struct {
 	Reports []Report `json:"reports,omitempty"`
 }
 
+// Found reports whether there is a message, or a client's report of one.
+func (f Facts) Found() bool { return len(f.Copies) > 0 || len(f.Reports) > 0 }
+
 // Copy is one record in the log, or what the history has of a message that is not there.
 // Its Topic is the one that it was first sent to, and its Steps are only those that
 // the record itself does not show. Its Status is Withdrawn if it was held and no longer is.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -26,7 +27,7 @@ import (
 type shop struct {
 	*testing.T
 	server   *server.Server
-	api      *admin.Client
+	api      *adminclient.Client
 	operator auth.Key
 	service  auth.Key
 	checkout *client.Client
@@ -50,7 +51,7 @@ func homeOf(s *server.Server) string { return "http://" + s.Addresses().HTTP.Str
 
 func openShop(t *testing.T) *shop {
 	s := &shop{T: t, server: startBroker(t), operator: auth.NewKey(), service: auth.NewKey()}
-	s.api = admin.NewClient(s.server.Addresses().HTTP.String())
+	s.api = adminclient.New(s.server.Addresses().HTTP.String())
 	s.addAccounts()
 	for topic, queues := range map[string]int32{"orders": 8, "payments": 4, "inventory": 4, "shipments": 4, "order-timeouts": 2, "receipts": 2, "price-changes": 2} {
 		wish := admin.NewTopic{Queues: &queues, TopicChange: admin.TopicChange{Ordered: new(topic == "inventory")}}
@@ -78,7 +79,7 @@ func (s *shop) must(err error) {
 
 func (s *shop) call(method, path string, body any) {
 	s.Helper()
-	_, err := admin.Call[admin.Done](s.Context(), s.api, method, path, body)
+	_, err := adminclient.Call[admin.Done](s.Context(), s.api, method, path, body)
 	s.must(err)
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/server"
@@ -97,7 +98,7 @@ func (c contents) checkServed(t *testing.T, data string, log *slog.Logger) {
 
 func get[Reply any](r *reader, query url.Values, path ...string) Reply {
 	r.Helper()
-	reply, err := admin.Get[Reply](r.ctx, r.Admin(), admin.Path(path...), query)
+	reply, err := adminclient.Get[Reply](r.ctx, r.Admin(), admin.Path(path...), query)
 	require.NoError(r, err)
 	return reply
 }
@@ -169,7 +170,7 @@ func (r *reader) checkAccounts() {
 	browse := func(key auth.Key, topic string) error {
 		c := r.Caller
 		c.Key = key
-		_, err := admin.Get[admin.MessagePage](r.ctx, c.Admin(), admin.Path("topics", topic, "messages"), nil)
+		_, err := adminclient.Get[admin.MessagePage](r.ctx, c.Admin(), admin.Path("topics", topic, "messages"), nil)
 		return err
 	}
 	require.NoError(r, browse(readerKey, orders))
@@ -181,7 +182,7 @@ func (r *reader) checkHalf() {
 	require.Empty(r, r.messages(payments))
 	open := get[admin.HeldPage](r, url.Values{"state": {"open"}}, "transactions").Messages
 	require.Len(r, open, 1)
-	_, err := admin.Call[admin.Done](r.ctx, r.Admin(), http.MethodPost, admin.Path("transactions", fmt.Sprint(open[0].Position), "commit"), nil)
+	_, err := adminclient.Call[admin.Done](r.ctx, r.Admin(), http.MethodPost, admin.Path("transactions", fmt.Sprint(open[0].Position), "commit"), nil)
 	require.NoError(r, err)
 	require.Equal(r, []message{r.Half}, r.messages(payments))
 }

@@ -20,6 +20,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
@@ -58,7 +59,7 @@ func write(t *testing.T, dir string) {
 	time.Sleep(time.Second) // For the accounts to reach the log.
 	w := &writer{T: t, Caller: operator}
 	for _, topic := range []string{orders, clicks, reminders, payments} {
-		_, err := admin.Call[admin.Done](t.Context(), w.Admin(), http.MethodPut, admin.Path("topics", topic), map[string]int{"queues": 1})
+		_, err := adminclient.Call[admin.Done](t.Context(), w.Admin(), http.MethodPut, admin.Path("topics", topic), map[string]int{"queues": 1})
 		require.NoError(t, err)
 	}
 	// Twice, so that every kind is in a closed segment, where only the index finds it.
@@ -124,7 +125,7 @@ func (w *writer) sendByGRPC() {
 
 func (w *writer) sendByHTTP() {
 	m := w.nextOrder("http")
-	receipt, err := admin.Call[struct{ ID string }](w.Context(), w.Admin(), http.MethodPost, admin.Path("topics", orders, "messages"),
+	receipt, err := adminclient.Call[struct{ ID string }](w.Context(), w.Admin(), http.MethodPost, admin.Path("topics", orders, "messages"),
 		admin.Content{Body: m.Body, Tag: m.Tag, Keys: m.Keys, Properties: map[string]string{"region": m.Region}})
 	require.NoError(w, err)
 	m.ID = receipt.ID

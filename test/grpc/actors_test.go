@@ -13,6 +13,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/test/clients/driver"
 	"github.com/apogeemq/apogee/test/harness"
 )
@@ -82,7 +83,7 @@ func (s *stage) until(what string, try func() error) {
 
 func (s *stage) put(path string, body any) {
 	s.Helper()
-	_, err := admin.Call[any](s.Context(), admin.NewClient(s.broker.HTTP), http.MethodPut, path, body)
+	_, err := adminclient.Call[any](s.Context(), adminclient.New(s.broker.HTTP), http.MethodPut, path, body)
 	require.NoError(s, err)
 }
 
@@ -90,7 +91,7 @@ func (s *stage) put(path string, body any) {
 func (s *stage) awaitNoLag() {
 	s.Helper()
 	s.until("the group has no lag", func() error {
-		lag, err := admin.Get[admin.Lag](s.Context(), admin.NewClient(s.broker.HTTP), admin.Path("groups", s.name, "lag"), nil)
+		lag, err := adminclient.Get[admin.Lag](s.Context(), adminclient.New(s.broker.HTTP), admin.Path("groups", s.name, "lag"), nil)
 		if err == nil && (len(lag.Queues) == 0 || slices.ContainsFunc(lag.Queues, func(q admin.QueueLag) bool { return q.Lag > 0 })) {
 			err = fmt.Errorf("it has %+v", lag)
 		}

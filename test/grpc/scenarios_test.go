@@ -13,6 +13,7 @@ import (
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/test/clients/driver"
 	"github.com/apogeemq/apogee/test/harness"
@@ -71,7 +72,7 @@ func pushConsumer(s *stage) {
 	dead.hear("bad")
 	s.awaitNoLag()
 
-	members, err := admin.Get[struct{ Members []admin.Member }](s.Context(), admin.NewClient(s.broker.HTTP), admin.Path("groups", s.name, "members"), nil)
+	members, err := adminclient.Get[struct{ Members []admin.Member }](s.Context(), adminclient.New(s.broker.HTTP), admin.Path("groups", s.name, "members"), nil)
 	require.NoError(s, err)
 	require.NotEmpty(s, members.Members)
 	require.Regexp(s, `^gRPC (JAVA|PYTHON|NODE_JS) \d`, members.Members[0].Release)
@@ -161,7 +162,7 @@ func classicClients(s *stage) {
 
 func credentials(s *stage) {
 	key := auth.NewKey()
-	_, err := admin.Call[any](s.Context(), admin.NewClient(s.broker.HTTP), http.MethodPost, "accounts", auth.File{Version: 1, Accounts: []auth.Account{
+	_, err := adminclient.Call[any](s.Context(), adminclient.New(s.broker.HTTP), http.MethodPost, "accounts", auth.File{Version: 1, Accounts: []auth.Account{
 		{Name: "operator", Role: auth.RoleOperator, Keys: []auth.Key{auth.NewKey()}},
 		{Name: "shop", Role: auth.RoleMain, Namespace: "shop", Keys: []auth.Key{key}},
 	}})

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/frame"
 	"github.com/apogeemq/apogee/internal/nap"
@@ -160,7 +160,7 @@ func Leader(ctx context.Context, members ...*Member) (*Member, error) {
 func agreedLeader(ctx context.Context, members []*Member) (*Member, error) {
 	var leader *Member
 	for _, m := range members {
-		status, err := admin.Get[cluster.Status](ctx, admin.NewClient(m.HTTP), "cluster", nil)
+		status, err := adminclient.Get[cluster.Status](ctx, adminclient.New(m.HTTP), "cluster", nil)
 		if err != nil {
 			return nil, err
 		}

@@ -17,7 +17,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/apogeemq/apogee/client"
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 	"github.com/apogeemq/apogee/test/harness"
@@ -107,8 +107,8 @@ func (j *job) run(n network, host string) {
 }
 
 func (j *job) checkAdmin(ctx context.Context, c caller.Caller) {
-	ask := func(api *admin.Client) error {
-		_, err := admin.Get[json.RawMessage](ctx, api, "topics", nil)
+	ask := func(api *adminclient.Client) error {
+		_, err := adminclient.Get[json.RawMessage](ctx, api, "topics", nil)
 		return err
 	}
 	eventually(j.T, func() error { return ask(c.Admin()) })

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/wire"
 	"github.com/apogeemq/apogee/test/harness"
@@ -57,7 +58,7 @@ func (s *scene) sendNext() string {
 
 func (s *scene) group() admin.Group {
 	s.Helper()
-	group, err := admin.Get[admin.Group](s.Context(), &admin.Client{Addresses: []string{s.broker.HTTP}}, "groups/billing", nil)
+	group, err := adminclient.Get[admin.Group](s.Context(), &adminclient.Client{Addresses: []string{s.broker.HTTP}}, "groups/billing", nil)
 	must(s.T, err)
 	return group
 }

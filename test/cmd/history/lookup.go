@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/bench"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -54,7 +54,7 @@ func (c *lookupCommand) Run(ctx context.Context) (err error) {
 
 // keyAt returns the key of the first message that was stored at or after a time.
 func (s *subject) keyAt(ctx context.Context, at time.Time) (string, error) {
-	for m, err := range admin.NewClient(s.HTTP).Messages(ctx, topicName, url.Values{"since": {at.Format(time.RFC3339Nano)}, "limit": {"1"}}) {
+	for m, err := range adminclient.New(s.HTTP).Messages(ctx, topicName, url.Values{"since": {at.Format(time.RFC3339Nano)}, "limit": {"1"}}) {
 		if err != nil {
 			return "", err
 		}
@@ -65,10 +65,10 @@ func (s *subject) keyAt(ctx context.Context, at time.Time) (string, error) {
 
 // time traces keys over HTTP, with no topic, and checks each answer.
 func (s *subject) time(ctx context.Context, name string, keys []string, messages int) error {
-	brokers, took := []*admin.Client{admin.NewClient(s.HTTP)}, make([]time.Duration, len(keys))
+	brokers, took := []*adminclient.Client{adminclient.New(s.HTTP)}, make([]time.Duration, len(keys))
 	for i, key := range keys {
 		began := time.Now()
-		journey, err := admin.Trace(ctx, brokers, key)
+		journey, err := adminclient.Trace(ctx, brokers, key)
 		if took[i] = time.Since(began).Round(10 * time.Microsecond); err != nil {
 			return err
 		}

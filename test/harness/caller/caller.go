@@ -20,7 +20,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/apogeemq/apogee/client"
-	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
 )
@@ -33,8 +33,8 @@ type Caller struct {
 }
 
 // Admin returns a client of the admin API.
-func (c Caller) Admin() *admin.Client {
-	return &admin.Client{Addresses: []string{c.HTTP}, Dial: c.Dial, Key: &c.Key}
+func (c Caller) Admin() *adminclient.Client {
+	return &adminclient.Client{Addresses: []string{c.HTTP}, Dial: c.Dial, Key: &c.Key}
 }
 
 // RemotingClient is for the caller to close.

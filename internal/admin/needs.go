@@ -1,7 +1,6 @@
 package admin
 
 import (
-	"context"
 	"net/http"
 	"slices"
 	"strings"
@@ -72,40 +71,17 @@ func Plain(handler http.Handler) Handler {
 	return func(*http.Request) (any, error) { return handler, nil }
 }
 
-// admission is what the guard has found out about a request.
-type admission struct {
-	caller *auth.Caller
-	judge  Judge
-}
-
-type admissionKey struct{}
-
-func admitted(r *http.Request, a admission) *http.Request {
-	return r.WithContext(context.WithValue(r.Context(), admissionKey{}, a))
-}
-
-func admissionOf(r *http.Request) admission { return r.Context().Value(admissionKey{}).(admission) }
-
-// CallerOf returns who has made a request that a route handles.
-func CallerOf(r *http.Request) *auth.Caller { return admissionOf(r).caller }
-
-// audit records a request, and for a change returns once that is durable.
-func audit(r *http.Request, kind auth.EventKind, result string) error {
-	a := admissionOf(r)
-	return a.judge.Audit(a.caller, kind, strings.TrimSuffix(r.Method+" "+r.URL.Path+": "+result, ": ")).Wait()
-}
-
 // allow checks the needs that a request's body has named.
 func (a *api) allow(r *http.Request, needs ...auth.Need) error {
-	return a.broker.Allow(CallerOf(r), needs...)
+	return a.broker.Allow(callerOf(r), needs...)
 }
 
 func (a *api) seesTopic(r *http.Request, name string) bool {
-	return a.broker.Sees(CallerOf(r), onTopic(auth.See, name))
+	return a.broker.Sees(callerOf(r), onTopic(auth.See, name))
 }
 
 func (a *api) seesGroup(r *http.Request, name string) bool {
-	return a.broker.Sees(CallerOf(r), auth.OnGroup(auth.See, name))
+	return a.broker.Sees(callerOf(r), auth.OnGroup(auth.See, name))
 }
 
 // seen leaves those of the names that the caller may see.

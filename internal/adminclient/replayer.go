@@ -1,4 +1,4 @@
-package admin
+package adminclient
 
 import (
 	"context"
@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"github.com/apogeemq/apogee/internal/admin"
 )
 
 // The rates at which dead letters can be replayed, in messages a second.
@@ -19,7 +21,7 @@ const (
 // Replayer replays a group's dead letters on several broker groups.
 type Replayer struct {
 	group   string
-	sources []Answer[Replayed]
+	sources []Answer[admin.Replayed]
 }
 
 // NewReplayer counts the dead letters that were given up before a time, or until now
@@ -27,7 +29,7 @@ type Replayer struct {
 func NewReplayer(ctx context.Context, brokers []*Client, group string, before time.Time) (*Replayer, error) {
 	r := &Replayer{group: group}
 	var err error
-	r.sources, err = Everywhere(brokers, func(c *Client) (Replayed, error) { return r.step(ctx, c, Replay{Before: before}) })
+	r.sources, err = Everywhere(brokers, func(c *Client) (admin.Replayed, error) { return r.step(ctx, c, admin.Replay{Before: before}) })
 	if len(r.sources) == 0 {
 		return nil, err
 	}
@@ -46,7 +48,7 @@ func (r *Replayer) Waiting() (sum int64) {
 // on without one that fails.
 func (r *Replayer) Run(ctx context.Context, goal int64, perSecond float64, progress func(replayed int64)) (replayed int64, err error) {
 	const stepsPerSecond = 10
-	batch := min(max(int64(perSecond/stepsPerSecond), 1), MaxPage)
+	batch := min(max(int64(perSecond/stepsPerSecond), 1), admin.MaxPage)
 	pace, failed := rate.NewLimiter(rate.Limit(perSecond), int(batch)), make([]bool, len(r.sources))
 	for before := int64(-1); before < replayed; {
 		before = replayed
@@ -60,7 +62,7 @@ func (r *Replayer) Run(ctx context.Context, goal int64, perSecond float64, progr
 				return replayed, errors.Join(err, stopped)
 			}
 			// A step that has begun is seen through, so that the count is true.
-			result, stepErr := r.step(context.WithoutCancel(ctx), source.Client, Replay{Limit: limit, Before: source.Value.Before})
+			result, stepErr := r.step(context.WithoutCancel(ctx), source.Client, admin.Replay{Limit: limit, Before: source.Value.Before})
 			if failed[i] = stepErr != nil; failed[i] {
 				err = errors.Join(err, fmt.Errorf("%s: %w", source.Broker, stepErr))
 				continue
@@ -72,6 +74,6 @@ func (r *Replayer) Run(ctx context.Context, goal int64, perSecond float64, progr
 	return replayed, err
 }
 
-func (r *Replayer) step(ctx context.Context, c *Client, step Replay) (Replayed, error) {
-	return Call[Replayed](ctx, c, http.MethodPost, Path("dead-letters", r.group, "replay"), step)
+func (r *Replayer) step(ctx context.Context, c *Client, step admin.Replay) (admin.Replayed, error) {
+	return Call[admin.Replayed](ctx, c, http.MethodPost, admin.Path("dead-letters", r.group, "replay"), step)
 }

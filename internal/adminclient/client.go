@@ -1,4 +1,6 @@
-package admin
+// Package adminclient calls the admin API, for the command line and the console. A broker
+// group answers only for itself, so whatever concerns a whole cluster is put together here.
+package adminclient
 
 import (
 	"bytes"
@@ -10,9 +12,9 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
@@ -20,8 +22,9 @@ const (
 	dialPatience   = 5 * time.Second
 	answerPatience = time.Minute
 	// tokenLife allows for clocks that differ.
-	tokenLife     = 15 * time.Minute
-	maxAnswerSize = 256 << 20
+	tokenLife      = 15 * time.Minute
+	maxAnswerSize  = 256 << 20
+	maxRefusalSize = 8 << 20
 )
 
 // Client calls the API of one broker group.
@@ -41,19 +44,13 @@ type Client struct {
 	Broken error
 }
 
-// NewClient returns a client of the server at HOST:PORT.
-func NewClient(address string) *Client {
+// New returns a client of the server at HOST:PORT.
+func New(address string) *Client {
 	return &Client{Addresses: []string{address}, Dial: (&net.Dialer{Timeout: dialPatience}).DialContext}
 }
 
-// Path joins the parts of a path below /api/v1/, whatever characters they have.
-func Path(parts ...string) string {
-	escaped := make([]string, len(parts))
-	for i, part := range parts {
-		escaped[i] = strings.ReplaceAll(url.PathEscape(part), ".", "%2E")
-	}
-	return strings.Join(escaped, "/")
-}
+// IsForeign reports whether the group is up and has no API, as Apache's brokers are.
+func (c *Client) IsForeign() bool { return len(c.Addresses) == 0 && len(c.Remoting) > 0 }
 
 // Get asks for a path below /api/v1/. The query may be nil.
 func Get[Reply any](ctx context.Context, c *Client, path string, query url.Values) (Reply, error) {
@@ -73,7 +70,7 @@ func Call[Reply any](ctx context.Context, c *Client, method, path string, body a
 	}
 	defer answer.Close()
 	if err := json.NewDecoder(io.LimitReader(answer, maxAnswerSize)).Decode(&reply); err != nil {
-		return reply, fmt.Errorf("cannot read the answer to %s %s%s: %w", method, root, path, err)
+		return reply, fmt.Errorf("cannot read the answer to %s %s%s: %w", method, admin.Root, path, err)
 	}
 	return reply, nil
 }
@@ -101,7 +98,7 @@ func (c *Client) Open(ctx context.Context, method, path string, body any) (answe
 }
 
 func (c *Client) open(ctx context.Context, method, address, path string, content []byte) (io.ReadCloser, error) {
-	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+root+path, bytes.NewReader(content))
+	request, err := http.NewRequestWithContext(ctx, method, "http://"+address+admin.Root+path, bytes.NewReader(content))
 	if err != nil {
 		return nil, err
 	}
@@ -122,8 +119,8 @@ func (c *Client) open(ctx context.Context, method, address, path string, content
 		return response.Body, nil
 	}
 	defer response.Body.Close()
-	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRequestSize))
-	refusal := &Refusal{Status: response.StatusCode}
+	text, _ := io.ReadAll(io.LimitReader(response.Body, maxRefusalSize))
+	refusal := &admin.Refusal{Status: response.StatusCode}
 	if json.Unmarshal(text, refusal) != nil || refusal.Message == "" {
 		refusal.Message = fmt.Sprintf("%s answered %s: %.200s", address, response.Status, bytes.TrimSpace(text))
 	}

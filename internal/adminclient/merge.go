@@ -1,37 +1,8 @@
-package admin
+package adminclient
 
 import (
-	"errors"
-	"fmt"
 	"iter"
-	"slices"
-
-	"github.com/apogeemq/apogee/internal/broker"
 )
-
-// isAbsent reports whether an error only says that a broker group lacks the thing asked for.
-func isAbsent(err error) bool {
-	return errors.Is(err, broker.ErrNoTopic) || errors.Is(err, broker.ErrNoGroup) || errors.Is(err, broker.ErrNoMessage)
-}
-
-// failure sums up what went wrong at each broker group. A thing need not be on
-// all of them, so its absence counts only if none has it.
-func failure(brokers []*Client, errs []error) error {
-	if len(errs) > 0 && !slices.ContainsFunc(errs, func(err error) bool { return !isAbsent(err) }) {
-		return errs[0]
-	}
-	var failures []error
-	for i, err := range errs {
-		if err == nil || isAbsent(err) {
-			continue
-		}
-		if len(brokers) > 1 {
-			err = fmt.Errorf("%s: %w", brokers[i].Broker, err)
-		}
-		failures = append(failures, err)
-	}
-	return errors.Join(failures...)
-}
 
 // Merge visits the sorted lists of several broker groups as one, and holds one page
 // of each. It goes on without a group that fails, and returns an error as Everywhere does.
