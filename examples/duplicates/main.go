@@ -1,5 +1,5 @@
 // Duplicates shows where a poll consumer's repeats come from, and what ends them.
-// docs/duplicates.md explains the three experiments.
+// docs/duplicate-experiments.md explains the three experiments.
 //
 //	go run ./examples/duplicates autocommit
 //	go run ./examples/duplicates [-redis HOST:PORT] [-mysql DSN] crash

@@ -26,7 +26,7 @@ var operations = func() map[wire.Code]operation {
 	return all
 }()
 
-// RequestName returns the name under which docs/security.md lists a request that a broker serves, or nothing.
+// RequestName returns the name under which docs/permissions.md lists a request that a broker serves, or nothing.
 func RequestName(code wire.Code) string { return operations[code].name }
 
 var clientOperations = map[wire.Code]operation{

@@ -16,10 +16,10 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-var rewriteOperations = flag.Bool("rewrite-operations", false, "rewrite the tables of operations in docs/security.md")
+var rewriteOperations = flag.Bool("rewrite-operations", false, "rewrite the tables of operations in docs/permissions.md")
 
 const (
-	securityPage = "../../docs/security.md"
+	permissionsPage = "../../docs/permissions.md"
 	// lastCode is beyond any of RocketMQ's.
 	lastCode = 250_000
 	// shopsBody is in every message of the shop, and privateName in what no probe names.
@@ -211,23 +211,23 @@ func TestNoRequestReachesAnotherAccountThroughSomethingOfOnesOwn(t *testing.T) {
 func TestEveryRequestAdmitsWhomTheDocsSay(t *testing.T) {
 	runTenants(t, func(r *rig) {
 		w := &walk{rig: r}
-		r.checkSecurityPage("broker", w.table(brokerRequests(), r.connect))
-		r.checkSecurityPage("name server", w.table(w.served(nameServerRequests), r.nameServer))
+		r.checkPermissionsPage("broker", w.table(brokerRequests(), r.connect))
+		r.checkPermissionsPage("name server", w.table(w.served(nameServerRequests), r.nameServer))
 		r.connect().refuses(wire.NoPermission, notAuthenticated, request{code: 9999})
 		r.connect().refuses(wire.NotSupported, "9999", request{code: 9999}.by(asOperator))
 	})
 }
 
-func (r *rig) checkSecurityPage(of, table string) {
-	page, err := os.ReadFile(securityPage)
+func (r *rig) checkPermissionsPage(of, table string) {
+	page, err := os.ReadFile(permissionsPage)
 	equal(r, "reading the page", err, nil)
 	heading := "\n### Requests to a " + of + "\n\n"
 	before, rest, found := strings.Cut(string(page), heading)
 	equal(r, "the page has"+heading, found, true)
 	switch documented, after, _ := strings.Cut(rest, "\n\n"); {
 	case *rewriteOperations:
-		equal(r, "writing the page", os.WriteFile(securityPage, []byte(before+heading+table+"\n\n"+after), 0o600), nil)
+		equal(r, "writing the page", os.WriteFile(permissionsPage, []byte(before+heading+table+"\n\n"+after), 0o600), nil)
 	case documented != table:
-		r.Errorf("docs/security.md lacks this table. If it is right, run this test with -rewrite-operations.\n%s", table)
+		r.Errorf("docs/permissions.md lacks this table. If it is right, run this test with -rewrite-operations.\n%s", table)
 	}
 }
