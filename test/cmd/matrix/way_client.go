@@ -29,7 +29,7 @@ var clientTrials = trials{
 	}),
 	trace: tracedSends,
 
-	readOrdered: clientConsumes, readRetried: clientConsumes, readByTag: clientConsumes, readBySQL: clientConsumes, readBroadcast: clientConsumes,
+	readOrdered: clientRereads, readRetried: clientRetries, readByTag: clientRereads, readBySQL: clientRereads, readBroadcast: clientRereads,
 }
 
 func (t turn) connect(ctx context.Context, topic string) (*client.Client, error) {
@@ -124,8 +124,24 @@ func tracedSends(ctx context.Context, t turn) (bench.Result, error) {
 
 var errFirstTry = errors.New("the first try fails")
 
-// clientConsumes times a group from its joining to the end of the backlog.
-var clientConsumes = onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
+// clientRereads has new groups read the backlog, as often as the other interfaces do.
+var clientRereads = onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
+	return t.reread(func() (bench.Result, error) {
+		result, err := consumeBacklog(ctx, t, b)
+		if err == nil && result.Missing > 0 {
+			err = fmt.Errorf("%d messages had not come after %v", result.Missing, patience)
+		}
+		return b.passedOver(result), err
+	})
+})
+
+var clientRetries = onBacklog(func(ctx context.Context, t turn, b backlog) (bench.Result, error) {
+	result, err := consumeBacklog(ctx, t, b)
+	return afterDelay(result, b.stored), err
+})
+
+// consumeBacklog times a new group from its joining to the end of the backlog.
+func consumeBacklog(ctx context.Context, t turn, b backlog) (bench.Result, error) {
 	subscription, run := client.Subscription{Topic: b.topic.Name()}, load.Run{Connections: 1, SideBySide: 1, Polls: true}
 	switch t.feature {
 	case readByTag:
@@ -137,7 +153,7 @@ var clientConsumes = onBacklog(func(ctx context.Context, t turn, b backlog) (ben
 	}
 	run.Limit = bench.Limit{Duration: patience, Messages: b.wanted * int64(run.Connections)}
 	config := client.ConsumerConfig{
-		Group: b.topic.Name() + "-client", Subscriptions: []client.Subscription{subscription}, Start: client.FromStart(),
+		Group: "client-" + load.Key(), Subscriptions: []client.Subscription{subscription}, Start: client.FromStart(),
 		Ordered: t.feature == readOrdered, Broadcast: t.feature == readBroadcast,
 	}
 	var order load.Order[int]
@@ -165,9 +181,6 @@ var clientConsumes = onBacklog(func(ctx context.Context, t turn, b backlog) (ben
 		<-ctx.Done()
 		return context.Cause(ctx)
 	})
-	if t.feature == readRetried {
-		return afterDelay(result, b.stored), err
-	}
 	result.Missing = max(run.Messages-result.Messages, 0)
-	return b.passedOver(result), err
-})
+	return result, err
+}
