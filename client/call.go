@@ -58,7 +58,7 @@ type awaited struct {
 
 func (a *awaited) finish(reply *wire.Frame, err error) {
 	if err == nil {
-		a.reply, err = reply.Clone(), refusal(reply)
+		a.reply, err = keep(reply), refusal(reply)
 	}
 	a.done <- err
 }

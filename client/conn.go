@@ -197,10 +197,9 @@ func (c *conn) writeLoop(socket net.Conn) {
 }
 
 func (c *conn) readLoop(socket net.Conn) error {
-	var stream wire.Stream
 	var frame wire.Frame
-	for in := (hearing{socket, &c.heard}); ; {
-		if err := stream.Read(&in, &frame); err != nil {
+	for in := newInbox(socket, &c.heard); ; {
+		if err := in.read(&frame); err != nil {
 			return err
 		}
 		if !c.open.Load() {
@@ -215,18 +214,6 @@ func (c *conn) readLoop(socket net.Conn) error {
 			x.finish(&frame, nil)
 		}
 	}
-}
-
-// hearing notes every sign of life, so that a large reply on a slow link is not taken for silence.
-type hearing struct {
-	socket net.Conn
-	heard  *atomic.Bool
-}
-
-func (h *hearing) Read(b []byte) (int, error) {
-	n, err := h.socket.Read(b)
-	h.heard.Store(true)
-	return n, err
 }
 
 // answer replies to a request of the server's.

@@ -112,9 +112,9 @@ func (c *Client) serve(from *conn, request *wire.Frame) {
 			}
 		}
 	case wire.CheckTransaction:
-		c.checkTransaction(from, request.Clone())
+		c.checkTransaction(from, keep(request))
 	case wire.PushReply:
-		c.takeReply(from, request.Clone())
+		c.takeReply(from, keep(request))
 		return
 	default:
 		from.answer(request.Header, wire.NotSupported, "this client does not serve the request")
