@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"math"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 // Handler handles one message. Returning nil finishes it. An error, a panic or
@@ -101,6 +103,8 @@ type Consumer struct {
 	handler Handler
 	feed    *feed
 	paused  bool // Under feed.mu.
+	// sendingBack bounds, in bytes, the failed messages that are on their way to a broker.
+	sendingBack *semaphore.Weighted
 }
 
 // Consume joins a group and handles its messages until the consumer or the
@@ -130,9 +134,9 @@ func (c *Client) Consume(ctx context.Context, config ConsumerConfig, handler Han
 	if err != nil {
 		return nil, err
 	}
-	consumer := &Consumer{config: config, handler: handler, feed: f}
+	consumer := &Consumer{config: config, handler: handler, feed: f, sendingBack: semaphore.NewWeighted(int64(config.BufferBytes))}
 	for range config.Workers {
-		go (&worker{Consumer: consumer}).run()
+		go consumer.work()
 	}
 	return consumer, nil
 }

@@ -8,26 +8,26 @@ import (
 	"time"
 )
 
-// retryPause is the time before a retry that does not go through the broker.
-const retryPause = time.Second
-
 var errHandlerExited = fmt.Errorf("%w: it ended its goroutine", ErrHandlerPanic)
 
-// worker runs one handler at a time. Its context and timer last until a
-// message fails, since new ones for each message would cost more than all the rest.
+// worker runs one handler at a time. Its context lasts until a message
+// fails, since a new one for each message would cost more than all the rest.
 type worker struct {
 	*Consumer
 	task
 	ctx   context.Context
-	timer *time.Timer
-	// expired says, once the timer has fired, whether that finished the task.
+	alarm *alarm
+	// expired says, once the alarm has rung, whether that finished the task.
 	expired chan bool
+	// succeeded leaves it to take to finish the task, so that a message takes the feed's lock once.
+	succeeded bool
 }
 
-func (w *worker) run() {
-	w.expired = make(chan bool, 1)
-	w.timer = time.AfterFunc(w.config.Timeout, w.expire)
-	w.timer.Stop()
+// work is a worker's goroutine.
+func (c *Consumer) work() {
+	w := &worker{Consumer: c, expired: make(chan bool, 1)}
+	w.alarm = newAlarm(c.config.Timeout, w.expire)
+	defer w.alarm.release()
 	for w.take() {
 		w.handle()
 	}
@@ -41,6 +41,11 @@ func (w *worker) take() bool {
 	f := w.feed
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if w.succeeded {
+		w.succeeded = false
+		w.cursor.finish(&w.task)
+		f.list(w.cursor) // This worker is about to look, so no other need wake.
+	}
 	for ; !f.closing; f.offered.Wait() {
 		if w.paused {
 			continue
@@ -69,7 +74,7 @@ func (w *worker) handle() {
 		event.Start = time.Now()
 	}
 	ctx := hooks.beforeConsume(w.ctx, event.Group, m)
-	w.timer.Reset(w.config.Timeout)
+	w.alarm.begin()
 	returned := false
 	defer func() {
 		if panicked := recover(); panicked != nil {
@@ -78,10 +83,10 @@ func (w *worker) handle() {
 		} else if !returned {
 			// runtime.Goexit, as in a test's Fatal, takes the worker with it.
 			err = errHandlerExited
-			go (&worker{Consumer: w.Consumer}).run()
+			go w.work()
 		}
 		finished := false
-		if !w.timer.Stop() {
+		if !w.alarm.end() {
 			finished, err = <-w.expired, ErrHandlerTimeout
 		}
 		event.Err, event.Panicked = err, !returned
@@ -101,79 +106,22 @@ func (w *worker) handle() {
 func (w *worker) expire() {
 	abandoned := w.ctx.Err() != nil
 	w.cancel(ErrHandlerTimeout)
-	w.feed.warn("a handler timed out; make it quicker or raise Timeout", "queue", w.cursor.queue, "offset", w.stored.QueueOffset(), "timeout", w.config.Timeout)
-	finished := !abandoned && w.retriesAtBroker() && w.sendBack(false) == nil
+	w.feed.warn("a handler timed out; make it quicker or raise Timeout", w.about("timeout", w.config.Timeout)...)
+	finished := !abandoned && w.retriesAtBroker() && w.sendBack(&w.task, false) == nil
 	if finished {
-		w.finish()
+		w.feed.finish(&w.task)
 	}
 	w.expired <- finished
 }
 
-func (w *worker) retriesAtBroker() bool { return !w.config.Ordered && !w.config.Broadcast }
-
 // settle ends the task as the handler's result demands.
 func (w *worker) settle(err error) {
-	if err == nil {
-		w.finish()
-		return
-	}
-	if errors.Is(context.Cause(w.ctx), ErrNotAssigned) {
-		w.putBack(0) // The next owner has it anyway.
-		return
-	}
-	about := []any{"queue", w.cursor.queue, "offset", w.stored.QueueOffset(), "error", err}
-	if s, ok := errors.AsType[*suspension](err); ok {
-		w.feed.warn("a handler has suspended its queue", about...)
-		w.putBack(s.length)
-		return
-	}
-	_, giveUp := errors.AsType[*rejection](err)
-	if giveUp = giveUp || !w.retriesAtBroker() && int(w.stored.Message().Reconsumes)+w.failures >= w.config.retryLimit(); !giveUp {
-		w.feed.warn("a message failed", about...)
-	}
 	switch {
-	case !giveUp && !w.retriesAtBroker():
-		w.failures++
-		w.putBack(retryPause)
-	case w.config.Broadcast:
-		w.feed.log.Error("skipping a message that failed, as a broadcast has no dead letters", about...)
-		w.finish()
-	case w.sendBack(giveUp) != nil:
-		w.putBack(retryPause)
+	case err == nil:
+		w.succeeded = true
+	case errors.Is(context.Cause(w.ctx), ErrNotAssigned):
+		w.feed.putBack(&w.task, 0) // The next owner has it anyway.
 	default:
-		if giveUp {
-			w.feed.warn("a message has become a dead letter", about...)
-		}
-		w.finish()
+		w.fail(&w.task, err)
 	}
-}
-
-func (w *worker) finish() {
-	w.feed.mu.Lock()
-	defer w.feed.mu.Unlock()
-	w.cursor.finish(&w.task)
-	w.feed.offer(w.cursor)
-}
-
-// putBack returns the message to its queue, which then rests for a pause.
-func (w *worker) putBack(pause time.Duration) {
-	f, c := w.feed, w.cursor
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	pause = max(pause, time.Millisecond)
-	until := time.Now().Add(pause)
-	if c.putBack(&w.task); c.stopped || !until.After(c.suspendedUntil) {
-		return
-	}
-	if c.suspension != nil {
-		c.suspension.Stop()
-	}
-	c.suspendedUntil, c.suspension = until, time.AfterFunc(pause, func() {
-		f.mu.Lock()
-		defer f.mu.Unlock()
-		if c.suspendedUntil.Equal(until) { // Or a longer pause came as this one ended.
-			c.suspension = nil
-			f.offer(c)
-		}
-	})
 }

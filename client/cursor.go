@@ -61,6 +61,11 @@ type task struct {
 	cancel context.CancelCauseFunc // Of the handler's context, if there is one.
 }
 
+// about returns the attributes of a log line about the task.
+func (t *task) about(name string, value any) []any {
+	return []any{"queue", t.cursor.queue, "offset", t.stored.QueueOffset(), name, value}
+}
+
 // position returns the offset of the next message to hand out.
 func (c *cursor) position() int64 {
 	if len(c.waiting) > 0 {
@@ -138,23 +143,3 @@ func (c *cursor) redirect() {
 }
 
 func (c *cursor) wake() { nap.Wake(c.changed) }
-
-// readyList is a first-in, first-out list of cursors, so that queues take turns.
-type readyList struct{ head, tail *cursor }
-
-func (l *readyList) push(c *cursor) {
-	if c.listed = true; l.head == nil {
-		l.head = c
-	} else {
-		l.tail.nextReady = c
-	}
-	l.tail = c
-}
-
-func (l *readyList) pop() *cursor {
-	c := l.head
-	if c != nil {
-		l.head, c.nextReady, c.listed = c.nextReady, nil, false
-	}
-	return c
-}

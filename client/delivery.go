@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"fmt"
 	"iter"
 	"net/netip"
@@ -73,41 +74,46 @@ func (d *Delivery) Message() Message {
 	return Message{Topic: d.Topic, Body: d.Body, Tag: d.Tag, Keys: d.Keys, OrderingKey: d.OrderingKey, Properties: d.Properties(), Flag: d.Flag}
 }
 
-// decode fills d from a message of queue, whose topic is without namespace. It keeps stored's memory.
-func (c *Client) decode(d *Delivery, stored message.Stored, queue Queue) {
+// decode reads a message of queue, whose topic is without namespace. It keeps stored's memory.
+func (c *Client) decode(stored message.Stored, queue Queue) *Delivery {
 	m := stored.Message()
-	*d = Delivery{
-		Topic: queue.Topic, Queue: queue, Offset: stored.QueueOffset(), StoredAt: time.UnixMilli(stored.StoreTime()),
-		storeHost: stored.StoreHost(), position: stored.Position(),
-	}
-	c.decodeContent(d, &m)
+	d := c.decodeContent(&m, queue)
+	d.Offset, d.StoredAt = stored.QueueOffset(), time.UnixMilli(stored.StoreTime())
+	d.storeHost, d.position = stored.StoreHost(), stored.Position()
 	if d.ID == "" {
 		d.ID = d.OffsetID()
 	}
+	return d
 }
 
-func (c *Client) decodeContent(d *Delivery, m *message.Message) {
-	d.Body, d.Flag, d.Retries, d.properties = m.Body, m.Flag, int(m.Reconsumes), m.Properties
-	d.BornAt, d.BornHost = time.UnixMilli(m.BornTime), m.BornHost
-	for name, value := range m.Properties.All {
-		switch string(name) {
-		case message.PropertyUniqueID:
-			d.ID = string(value)
-		case message.PropertyTag:
-			d.Tag = string(value)
-		case message.PropertyKeys:
-			d.Keys = strings.FieldsFunc(string(value), func(r rune) bool { return r == ' ' })
-		case propertyOrderingKey:
-			d.OrderingKey = string(value)
-		case propertyRetryTopic:
-			if strings.HasPrefix(d.Queue.Topic, naming.RetryPrefix) {
-				d.Topic = c.unqualify(string(value))
-			}
-		}
+func (c *Client) decodeContent(m *message.Message, queue Queue) *Delivery {
+	d := &Delivery{
+		Topic: queue.Topic, Queue: queue, Body: m.Body, Flag: m.Flag, Retries: int(m.Reconsumes),
+		BornAt: time.UnixMilli(m.BornTime), BornHost: m.BornHost, properties: m.Properties,
+	}
+	d.readLabels()
+	if strings.HasPrefix(queue.Topic, naming.RetryPrefix) {
+		d.Topic = cmp.Or(c.unqualify(d.Property(propertyRetryTopic)), d.Topic)
 	}
 	if body, err := c.codecs.Inflate(m.Body, m.SysFlag, max(c.maxBody, maxInflated)); err != nil {
 		d.Err = fmt.Errorf("%w message: %w", ErrInvalid, err)
 	} else {
 		d.Body = slices.Clip(body)
+	}
+	return d
+}
+
+// readLabels copies them in one allocation. Keeping an id then does not keep all that was fetched with it.
+func (d *Delivery) readLabels() {
+	labels, orderingKey := d.properties.Labels(), d.properties.Get(propertyOrderingKey)
+	var text strings.Builder
+	text.Grow(len(labels.UniqueID) + len(labels.Tag) + len(labels.Keys) + len(orderingKey))
+	copyOf := func(label []byte) string {
+		text.Write(label)
+		return text.String()[text.Len()-len(label):]
+	}
+	d.ID, d.Tag, d.OrderingKey = copyOf(labels.UniqueID), copyOf(labels.Tag), copyOf(orderingKey)
+	if labels.Keys != nil {
+		d.Keys = slices.DeleteFunc(strings.Split(copyOf(labels.Keys), " "), func(key string) bool { return key == "" })
 	}
 }

@@ -133,46 +133,6 @@ func (c *Client) newFeed(ctx context.Context, config feedConfig) (*feed, error) 
 	return f, nil
 }
 
-// mayHandOut needs f.mu.
-func (f *feed) mayHandOut(c *cursor) bool {
-	if c.stopped || len(c.waiting) == 0 || c.suspension != nil {
-		return false
-	}
-	return !f.ordered || len(c.running) == 0 && !c.hasLapsed(time.Now())
-}
-
-// offer lists a cursor that has something to hand out. It needs f.mu.
-func (f *feed) offer(c *cursor) {
-	if !c.listed && f.mayHandOut(c) {
-		f.ready.push(c)
-		f.offered.Signal()
-	}
-}
-
-// nextReady returns the cursor whose turn it is, or nil. The caller holds f.mu,
-// takes messages and then calls tookFrom.
-func (f *feed) nextReady() *cursor {
-	for {
-		if c := f.ready.pop(); c == nil || f.mayHandOut(c) {
-			return c
-		}
-	}
-}
-
-func (f *feed) tookFrom(c *cursor) {
-	if c.cancelPull == nil && f.hasRoom(c) {
-		c.wake()
-	}
-	f.offer(c)
-}
-
-// wakeTakers has all that wait for messages look again.
-func (f *feed) wakeTakers() {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	f.offered.Broadcast()
-}
-
 // activeCursors returns those that are not being given up. It needs f.mu.
 func (f *feed) activeCursors() []*cursor {
 	return slices.DeleteFunc(slices.Collect(maps.Values(f.cursors)), func(c *cursor) bool { return c.stopped })

@@ -153,15 +153,15 @@ func (f *feed) unlockForDeparted(ctx context.Context, queues []Queue) error {
 }
 
 // hasLapsed reports whether the cursor had a lock that may be another's by now.
-func (c *cursor) hasLapsed(now time.Time) bool {
-	return !c.lockedAt.IsZero() && now.Sub(c.lockedAt) >= lockTrust
+func (c *cursor) hasLapsed() bool {
+	return !c.lockedAt.IsZero() && time.Since(c.lockedAt) >= lockTrust
 }
 
 // renewed takes the broker's answer about the lock of an open queue.
 func (f *feed) renewed(ctx context.Context, c *cursor, granted bool, asked time.Time) error {
 	// Only this goroutine changes lockedAt.
 	kept := granted || c.lockedAt.IsZero()
-	if granted && c.hasLapsed(asked) {
+	if granted && c.hasLapsed() {
 		var err error
 		if kept, err = f.isUntouched(ctx, c); err != nil {
 			return err

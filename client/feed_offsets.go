@@ -154,7 +154,7 @@ func (f *feed) dueOffsets(chosen func(*cursor) bool) (offsets map[Queue]int64, e
 	for q, c := range f.cursors {
 		switch {
 		case !c.needsCommit() || !chosen(c):
-		case c.hasLapsed(time.Now()):
+		case c.hasLapsed():
 			err = errLapsed
 		default:
 			offsets[q] = c.marked

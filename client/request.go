@@ -98,10 +98,10 @@ func (c *Client) takeReply(from *conn, push *wire.Frame) {
 		return
 	}
 	m.BornHost, _ = netip.ParseAddrPort(string(push.Field("bornHost"))) // It is only informative.
-	topic := string(push.Field("topic"))
-	d := &Delivery{Topic: topic, Queue: Queue{Topic: topic, Broker: from.peer.name}, StoredAt: time.UnixMilli(args.OptionalInt64("storeTimestamp"))}
+	d := c.decodeContent(&m, Queue{Topic: string(push.Field("topic")), Broker: from.peer.name})
+	d.StoredAt = time.UnixMilli(args.OptionalInt64("storeTimestamp"))
 	// Apache's Go client marks a large reply as compressed, and sends it as it is.
-	if c.decodeContent(d, &m); errors.Is(d.Err, zlib.ErrHeader) {
+	if errors.Is(d.Err, zlib.ErrHeader) {
 		d.Err = nil
 	}
 	ack := &acknowledgement{push.Header, d, reply.(chan *Delivery)}

@@ -139,8 +139,7 @@ func (c *Client) checkTransaction(from *conn, request *wire.Frame) {
 	c.spawn(func() {
 		defer func() { <-c.checks }()
 		h.topic = string(stored.Topic())
-		d := new(Delivery)
-		c.decode(d, stored, Queue{c.unqualify(h.topic), h.broker, int(stored.Queue())})
+		d := c.decode(stored, Queue{c.unqualify(h.topic), h.broker, int(stored.Queue())})
 		m := d.Message()
 		m.ID = d.ID
 		outcome, err := c.runChecker(d)
