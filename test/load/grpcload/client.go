@@ -4,26 +4,22 @@ package grpcload
 import (
 	"cmp"
 	"context"
-	"crypto/hmac"
-	"crypto/sha1"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"math/rand/v2"
+	"net"
 	"strconv"
 	"strings"
 	"time"
 
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/credentials"
-	"google.golang.org/grpc/credentials/insecure"
-	"google.golang.org/grpc/metadata"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/apogeemq/apogee/internal/grpcapi/pb"
-	"github.com/apogeemq/apogee/internal/wire"
 	"github.com/apogeemq/apogee/test/harness"
 	"github.com/apogeemq/apogee/test/load"
 )
@@ -31,8 +27,8 @@ import (
 const (
 	// poll is above the least that RocketMQ takes.
 	poll = 10 * time.Second
-	// window is the Java client's. A fixed one also spares the pings that would size it.
-	window = 1 << 20
+	// clientVersion is the Java client's that is imitated.
+	clientVersion = "5.2.0"
 	// FullBatch is the most messages that a receive may ask for.
 	FullBatch = 32
 )
@@ -51,10 +47,12 @@ func (t Target) Group() string { return t.Topic + "-grpc" }
 
 // Client is one connection.
 type Client struct {
-	conn         *grpc.ClientConn
-	headers      metadata.MD
+	conn         *conn
+	headers      []hpack.HeaderField
 	topic, group *pb.Resource
 	filter       *pb.FilterExpression
+
+	unwatch func() bool // Stops waiting for the end of its context.
 }
 
 // Producer connects as one, for as long as ctx lasts.
@@ -68,79 +66,49 @@ func (t Target) Consumer(ctx context.Context) (*Client, error) {
 }
 
 func (t Target) dial(ctx context.Context, kind pb.ClientType) (*Client, error) {
-	security := insecure.NewCredentials()
-	if t.TLS != nil {
-		security = credentials.NewTLS(t.TLS)
-	}
-	conn, err := grpc.NewClient("passthrough:///"+t.Address, grpc.WithTransportCredentials(security), grpc.WithNoProxy(),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxFrameSize)))
+	socket, err := t.connect(ctx)
 	if err != nil {
 		return nil, err
 	}
 	c := &Client{
-		conn: conn, headers: t.headers(), topic: &pb.Resource{Name: t.Topic}, group: &pb.Resource{Name: t.Group()},
-		filter: &pb.FilterExpression{Type: pb.FilterType_TAG, Expression: cmp.Or(t.Tag, "*")},
+		headers: t.headers(), topic: &pb.Resource{Name: t.Topic}, group: &pb.Resource{Name: t.Group()},
+		filter:  &pb.FilterExpression{Type: pb.FilterType_TAG, Expression: cmp.Or(t.Tag, "*")},
+		unwatch: context.AfterFunc(ctx, func() { socket.Close() }),
 	}
-	if err := c.introduce(ctx, kind); err != nil {
-		conn.Close()
-		return nil, err
+	if c.conn, err = newConn(socket); err == nil {
+		err = c.introduce(ctx, kind)
+	}
+	if err != nil {
+		c.Close()
+		return nil, fmt.Errorf("state the settings: %w", err)
 	}
 	return c, nil
 }
 
-func (t Target) headers() metadata.MD {
-	headers := metadata.Pairs("x-mq-client-id", "load@"+load.Key(), "x-mq-language", "JAVA", "x-mq-protocol", "v2", "x-mq-client-version", "5.2.0")
-	if t.AccessKey != "" {
-		date, mac := time.Now().UTC().Format("20060102T150405Z"), hmac.New(sha1.New, []byte(t.SecretKey))
-		mac.Write([]byte(date))
-		headers.Set("x-mq-date-time", date)
-		headers.Set("authorization", fmt.Sprintf("MQv2-HMAC-SHA1 Credential=%s, SignedHeaders=x-mq-date-time, Signature=%X", t.AccessKey, mac.Sum(nil)))
+func (t Target) connect(ctx context.Context) (net.Conn, error) {
+	if t.TLS == nil {
+		return new(net.Dialer).DialContext(ctx, "tcp", t.Address)
 	}
-	return headers
+	secure := tls.Dialer{Config: t.TLS.Clone()}
+	secure.Config.NextProtos = []string{http2.NextProtoTLS}
+	return secure.DialContext(ctx, "tcp", t.Address)
 }
 
 func (c *Client) introduce(ctx context.Context, kind pb.ClientType) error {
-	settings := &pb.Settings{ClientType: &kind, RequestTimeout: durationpb.New(3 * time.Second), UserAgent: &pb.UA{Language: pb.Language_JAVA, Version: "5.2.0"}}
+	settings := &pb.Settings{ClientType: &kind, RequestTimeout: durationpb.New(3 * time.Second), UserAgent: &pb.UA{Language: pb.Language_JAVA, Version: clientVersion}}
 	settings.PubSub = &pb.Settings_Publishing{Publishing: &pb.Publishing{Topics: []*pb.Resource{c.topic}}}
 	if kind != pb.ClientType_PRODUCER {
 		settings.PubSub = &pb.Settings_Subscription{Subscription: &pb.Subscription{
 			Group: c.group, Subscriptions: []*pb.SubscriptionEntry{{Topic: c.topic, Expression: c.filter}},
 		}}
 	}
-	stream, err := c.conn.NewStream(c.identify(ctx), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, pb.Path("Telemetry"))
-	if err != nil {
-		return err
-	}
-	var reply pb.TelemetryCommand
-	if err := stream.SendMsg(&pb.TelemetryCommand{Command: &pb.TelemetryCommand_Settings{Settings: settings}}); err != nil {
-		return err
-	}
-	if err := stream.RecvMsg(&reply); err != nil {
-		return err
-	}
-	return outcome(reply.Status)
+	return c.call(ctx, "Telemetry", &pb.TelemetryCommand{Command: &pb.TelemetryCommand_Settings{Settings: settings}}, new(pb.TelemetryCommand))
 }
 
 // Close drops the connection.
-func (c *Client) Close() error { return c.conn.Close() }
-
-func (c *Client) identify(ctx context.Context) context.Context {
-	return metadata.NewOutgoingContext(ctx, c.headers)
-}
-
-func (c *Client) call(ctx context.Context, method string, request any, reply interface{ GetStatus() *pb.Status }) error {
-	if err := c.conn.Invoke(c.identify(ctx), pb.Path(method), request, reply); err != nil {
-		return err
-	}
-	return outcome(reply.GetStatus())
-}
-
-func outcome(status *pb.Status) error {
-	if status.GetCode() != pb.Code_OK {
-		return load.Refusal{Code: int(status.GetCode()), Remark: status.GetMessage()}
-	}
-	return nil
+func (c *Client) Close() error {
+	c.unwatch()
+	return c.conn.socket.Close()
 }
 
 // Kind makes a message another than an ordinary one. It may be nil.
@@ -191,30 +159,22 @@ func (c *Client) Send(ctx context.Context, body []byte, count int, kind Kind) er
 
 // Receive waits for up to count messages, which are then invisible for a while.
 func (c *Client) Receive(ctx context.Context, count int32, invisible time.Duration) (messages []*pb.Message, err error) {
-	ctx, cancel := context.WithTimeout(c.identify(ctx), 2*poll)
-	defer cancel()
-	stream, err := c.conn.NewStream(ctx, &grpc.StreamDesc{ServerStreams: true}, pb.Path("ReceiveMessage"))
-	if err != nil {
-		return nil, err
-	}
-	err = stream.SendMsg(&pb.ReceiveMessageRequest{
+	request := &pb.ReceiveMessageRequest{
 		Group: c.group, MessageQueue: &pb.MessageQueue{Topic: c.topic, Broker: &pb.Broker{Name: harness.BrokerName}}, FilterExpression: c.filter,
 		BatchSize: count, InvisibleDuration: durationpb.New(invisible), LongPollingTimeout: durationpb.New(poll),
-	})
-	var status *pb.Status
-	for err == nil {
-		var item pb.ReceiveMessageResponse
-		if err = stream.RecvMsg(&item); item.GetMessage() != nil {
-			messages = append(messages, item.GetMessage())
-		} else if item.GetStatus() != nil {
-			status = item.GetStatus()
-		}
 	}
-	switch {
-	case !errors.Is(err, io.EOF):
+	var status *pb.Status
+	err = c.exchange(ctx, "ReceiveMessage", request, func(data []byte) error {
+		var item pb.ReceiveMessageResponse
+		err := proto.Unmarshal(data, &item)
+		if m := item.GetMessage(); m != nil {
+			messages = append(messages, m)
+		}
+		status = cmp.Or(item.GetStatus(), status)
+		return err
+	})
+	if err != nil || status.GetCode() == pb.Code_MESSAGE_NOT_FOUND {
 		return nil, err
-	case status.GetCode() == pb.Code_MESSAGE_NOT_FOUND:
-		return nil, nil
 	}
 	return messages, outcome(status)
 }
