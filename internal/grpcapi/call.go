@@ -28,6 +28,7 @@ type call struct {
 	tenant, namespace string
 	// topic and group are the full names that the call's need has checked.
 	topic, group string
+	request      request
 	// occupied is its part of the bytes in flight.
 	occupied int64
 	replied  bool
@@ -47,7 +48,7 @@ func (s *server) serve(stream grpc.ServerStream, handle func(*call) error) (err 
 		}
 		return c.fail(err)
 	}
-	defer func() { _ = c.occupy(0) }() // Giving back cannot fail.
+	defer c.vacate()
 	return handle(c)
 }
 
@@ -73,8 +74,9 @@ func (c *call) fail(err error) error {
 // answer reads the one request of a call and, if its need is met, has it handled.
 // The handler's error is sent as a status.
 func (c *call) answer(into proto.Message, need, handle func() error) error {
-	r := request{into: into}
-	if err := c.conn.read(c.stream, &r); err != nil {
+	r := &c.request
+	r.into = into
+	if err := c.conn.read(c.stream, r); err != nil {
 		return err
 	}
 	if r.err != nil {

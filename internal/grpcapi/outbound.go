@@ -1,7 +1,7 @@
 package grpcapi
 
 import (
-	"crypto/md5"
+	"crypto/sha1"
 	"net/netip"
 	"strconv"
 	"strings"
@@ -129,9 +129,10 @@ func (out *outgoing) setProperty(name, value string) {
 }
 
 // setBody unpacks what a classic producer has compressed, since no format is read
-// by all clients. MD5 in upper case is the one digest that they spell alike.
+// by all clients. They spell MD5 and SHA-1 alike, in upper case, but not CRC32.
+// Processors have instructions for SHA-1.
 func (out *outgoing) setBody(m *message.Message) {
-	out.system.BodyEncoding, out.system.BodyDigest, out.digest.Type = pb.Encoding_IDENTITY, &out.digest, pb.DigestType_MD5
+	out.system.BodyEncoding, out.system.BodyDigest, out.digest.Type = pb.Encoding_IDENTITY, &out.digest, pb.DigestType_SHA1
 	body, err := inflater.Inflate(m.Body, m.SysFlag, maxInflatedSize)
 	if err != nil {
 		// A digest that cannot match makes clients treat this one message as corrupted.
@@ -139,7 +140,7 @@ func (out *outgoing) setBody(m *message.Message) {
 		out.setProperty(propertyBodyError, text(err.Error()))
 		return
 	}
-	var digits [2 * md5.Size]byte
-	sum := md5.Sum(body)
+	var digits [2 * sha1.Size]byte
+	sum := sha1.Sum(body)
 	out.Body, out.digest.Checksum = body, string(message.AppendHex(digits[:0], sum[:]))
 }

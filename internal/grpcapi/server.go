@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/experimental"
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/apogeemq/apogee/internal/advertise"
@@ -95,6 +96,7 @@ func Serve(ctx context.Context, from net.Listener, config Config) {
 func (s *server) newGRPC() *grpc.Server {
 	g := grpc.NewServer(
 		grpc.ForceServerCodecV2(newCodec()),
+		experimental.BufferPool(buffers),
 		grpc.UnknownServiceHandler(s.unsupported),
 		grpc.MaxRecvMsgSize(maxSendSize),
 		grpc.MaxHeaderListSize(maxHeaderSize),

@@ -4,7 +4,7 @@ import (
 	"bytes"
 	"compress/gzip"
 	"context"
-	"crypto/md5"
+	"crypto/sha1"
 	"fmt"
 	"maps"
 	"slices"
@@ -131,7 +131,7 @@ func TestClassicMessageReachesGRPCConsumersIntact(t *testing.T) {
 				equal(r, "labels", fmt.Sprint(got.Topic.Name, system.MessageId, system.GetTag(), system.Keys), fmt.Sprint("orders", receipt.ID, "paid", sent.Keys))
 				equal(r, "body", bytes.Equal(got.Body, sent.Body) && system.BodyEncoding == pb.Encoding_IDENTITY, true)
 				equal(r, "properties", maps.Equal(got.UserProperties, sent.Properties), true)
-				equal(r, "digest", system.BodyDigest.Checksum, fmt.Sprintf("%X", md5.Sum(sent.Body)))
+				equal(r, "digest", system.BodyDigest.Checksum, fmt.Sprintf("%X", sha1.Sum(sent.Body)))
 			}, client.WithNamespace("shop"), client.WithCompression(compression, 1))
 		}
 	})

@@ -22,6 +22,8 @@ const (
 	defaultWindow, frameSize, headerTableSize = 65535, 16 << 10, 4096
 
 	socketBuffer = 64 << 10
+	// enoughToWrite keeps a broker from waiting while many calls are encoded.
+	enoughToWrite = 16 << 10
 )
 
 // conn carries calls as raw HTTP/2 frames. grpc-go would need as much CPU for a call as a
@@ -124,6 +126,9 @@ func (c *conn) send(s *stream, headers []hpack.HeaderField, request []byte) erro
 		}
 		err = c.framer.WriteData(s.id, size == len(request) && !s.lasts, request[:size])
 		request, c.credit, s.credit = request[size:], c.credit-size, s.credit-size
+	}
+	if err == nil && c.out.Buffered() >= enoughToWrite {
+		err = c.out.Flush()
 	}
 	return err
 }
