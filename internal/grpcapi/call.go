@@ -28,7 +28,8 @@ type call struct {
 	tenant, namespace string
 	// topic and group are the full names that the call's need has checked.
 	topic, group string
-	request      request
+
+	request request
 	// occupied is its part of the bytes in flight.
 	occupied int64
 	replied  bool
@@ -76,7 +77,7 @@ func (c *call) fail(err error) error {
 func (c *call) answer(into proto.Message, need, handle func() error) error {
 	r := &c.request
 	r.into = into
-	if err := c.conn.read(c.stream, r); err != nil {
+	if err := c.conn.readRequest(c.stream, r); err != nil {
 		return err
 	}
 	if r.err != nil {

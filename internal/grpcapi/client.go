@@ -23,7 +23,7 @@ const (
 
 // The languages, as the header names them, whose clients need something of their own.
 const (
-	languageNode   = "HTTP"
+	languageNode   = "HTTP" // So Node.js calls itself.
 	languagePython = "PYTHON"
 )
 
@@ -41,9 +41,7 @@ type client struct {
 	identified sync.Once
 	signed     atomic.Pointer[signedCaller]
 	telemetry  atomic.Pointer[telemetry]
-
-	flightsMu sync.Mutex
-	flights   map[string]*flight // By message id.
+	sends      attempts
 }
 
 // enter returns the client that makes a call, which must end with leave.

@@ -1,7 +1,6 @@
 package grpcapi
 
 import (
-	"context"
 	"crypto/hmac"
 	"crypto/sha1"
 	"encoding/hex"
@@ -9,19 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/grpc/metadata"
-
 	"github.com/apogeemq/apogee/internal/auth"
 )
 
 const (
-	headerClientID      = "x-mq-client-id"
-	headerLanguage      = "x-mq-language"
-	headerVersion       = "x-mq-client-version"
-	headerNamespace     = "x-mq-namespace"
-	headerDate          = "x-mq-date-time"
-	headerAuthorization = "authorization"
-
 	signatureScheme = "MQv2-HMAC-SHA1"
 
 	dateLayout = "20060102T150405Z"
@@ -33,13 +23,6 @@ const (
 
 var errAuthorization = fmt.Errorf("%w: the header %s must be %s Credential=KEY, SignedHeaders=%s, Signature=HEX",
 	auth.ErrUnauthenticated, headerAuthorization, signatureScheme, headerDate)
-
-func header(ctx context.Context, name string) string {
-	if values := metadata.ValueFromIncomingContext(ctx, name); len(values) > 0 {
-		return values[0]
-	}
-	return ""
-}
 
 // credentials are what the authorization header claims.
 type credentials struct {

@@ -15,7 +15,7 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-var fuzzReader = reader{topic: &pb.Resource{Name: "%DLQ%g"}, host: netip.MustParseAddrPort("127.0.0.1:10911")}
+var fuzzRecipient = recipient{topic: &pb.Resource{Name: "%DLQ%g"}, host: netip.MustParseAddrPort("127.0.0.1:10911")}
 
 // A message that is taken comes back as it was sent.
 func FuzzSend(f *testing.F) {
@@ -45,7 +45,7 @@ func FuzzSend(f *testing.F) {
 				}
 				continue
 			}
-			out := fuzzReader.outbound(message.Append(nil, &m, &message.Stamp{Topic: "t"}), "", 1)
+			out := fuzzRecipient.outbound(message.Append(nil, &m, &message.Stamp{Topic: "t"}), "", 1)
 			a, b := in.SystemProperties, out.SystemProperties
 			sameLabels := a.MessageId == b.MessageId && a.GetTag() == b.GetTag() && a.GetMessageGroup() == b.GetMessageGroup() && a.GetTraceContext() == b.GetTraceContext()
 			sameKeys := strings.ReplaceAll(strings.Join(a.Keys, ""), " ", "") == strings.Join(b.Keys, "")
@@ -61,7 +61,7 @@ func FuzzOutbound(f *testing.F) {
 	f.Add([]byte("TAGS\x01\xff\x02TIMER_DELIVER_MS\x019223372036854775807\x02\xfe\x01v\x02RETRY_TOPIC\x01t"), []byte("x"), int32(message.FlagCompressed), int64(-1<<63))
 	f.Fuzz(func(t *testing.T, properties, body []byte, sysFlag int32, born int64) {
 		m := message.Message{Properties: properties[:min(len(properties), message.MaxPropertiesSize)], Body: body, SysFlag: sysFlag, BornTime: born}
-		out := fuzzReader.outbound(message.Append(nil, &m, &message.Stamp{Topic: "t"}), "receipt", 1)
+		out := fuzzRecipient.outbound(message.Append(nil, &m, &message.Stamp{Topic: "t"}), "receipt", 1)
 		if _, err := proto.Marshal(out); err != nil || out.SystemProperties.MessageId == "" || !out.SystemProperties.BornTimestamp.IsValid() {
 			t.Fatalf("%v: %v", out, err)
 		}

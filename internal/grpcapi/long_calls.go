@@ -29,9 +29,9 @@ type longCall struct {
 	cancel context.CancelCauseFunc
 }
 
-// hold begins a call that may last. Its context also ends when the server stops, or
+// beginLong begins a call that may last. Its context also ends when the server stops, or
 // when the caller no longer meets needs, and then has the reason as its cause.
-func (c *call) hold(needs ...auth.Need) (ctx context.Context, end func(), err error) {
+func (c *call) beginLong(needs ...auth.Need) (ctx context.Context, end func(), err error) {
 	all := &c.longCalls
 	places := all.places.Of(c.tenant)
 	if !places.Take(1) {

@@ -24,7 +24,7 @@ func TestLongCallsAreLimitedAndShared(t *testing.T) {
 	fill := func(tenant string, want int) (ends []func()) {
 		c := &call{server: s, ctx: t.Context(), caller: auth.Unsigned(netip.IPv6Loopback()), tenant: tenant}
 		for range want + 1 {
-			_, end, err := c.hold(auth.AnyAccount)
+			_, end, err := c.beginLong(auth.AnyAccount)
 			if err == nil {
 				ends = append(ends, end)
 			} else if codeOf(err) != pb.Code_TOO_MANY_REQUESTS {

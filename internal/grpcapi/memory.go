@@ -6,6 +6,19 @@ import (
 	"github.com/apogeemq/apogee/internal/share"
 )
 
+const (
+	// smallRequest divides small amounts from large ones.
+	smallRequest = 128 << 10
+	// maxBytesInFlight bounds the large messages that are being read, stored or delivered.
+	maxBytesInFlight = 256 << 20
+	// maxSmallBytes bounds the amounts of up to smallRequest.
+	maxSmallBytes = 128 << 20
+	// maxSmallOnTab keeps one client that does not read from using up what all its account's calls need.
+	maxSmallOnTab = maxSmallBytes / 4
+
+	limitBytesInFlight = "grpc-bytes-in-flight"
+)
+
 // holderFor keeps small amounts apart, so that large messages cannot crowd out ordinary calls.
 func (c *call) holderFor(size int64) *share.Holder {
 	if size <= smallRequest {
@@ -45,10 +58,8 @@ func (c *call) vacate() {
 	c.request = request{}
 }
 
-// maxSmallOnTab keeps one client that does not read from using up what all its account's calls need.
-const maxSmallOnTab = maxSmallBytes / 4
-
-// tab has the bytes in flight that wait in some queue, and returns them all when that is gone.
+// tab is what a queue owes of the bytes in flight. Each item is put on it and paid
+// when it leaves, and close settles the rest when the queue is gone.
 type tab struct {
 	mu     sync.Mutex
 	owed   map[*share.Holder]int64

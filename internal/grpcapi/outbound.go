@@ -24,8 +24,8 @@ const (
 
 var inflater message.Inflater
 
-// reader is what a client's copies of messages have in common.
-type reader struct {
+// recipient is what a client's copies of messages have in common.
+type recipient struct {
 	topic     *pb.Resource
 	namespace string
 	host      netip.AddrPort // The broker, as this client reaches it.
@@ -54,7 +54,7 @@ func setTime(t *timestamppb.Timestamp, unixMilli int64) *timestamppb.Timestamp {
 
 // outbound turns a stored message into the form that clients receive. The result
 // points into stored. A half message has no receipt.
-func (r *reader) outbound(stored message.Stored, receipt string, attempt int32) *pb.Message {
+func (r *recipient) outbound(stored message.Stored, receipt string, attempt int32) *pb.Message {
 	m, out := stored.Message(), &outgoing{offset: max(stored.QueueOffset(), 0), attempt: attempt, receipt: receipt}
 	system := &out.system
 	out.Topic, out.SystemProperties = r.topic, system

@@ -19,11 +19,7 @@ import (
 	"github.com/apogeemq/apogee/internal/nameserver"
 )
 
-const (
-	// headerPassedOn keeps groups that disagree on a layout from passing a call in circles.
-	headerPassedOn = "x-apogee-passed-on"
-	passPatience   = 10 * time.Second
-)
+const passPatience = 10 * time.Second
 
 // passOn has another broker group answer a call. That one checks the caller's own signature.
 func (c *call) passOn(owner, method string, r, reply proto.Message) error {

@@ -33,7 +33,7 @@ func (c *call) receive(r *pb.ReceiveMessageRequest) error {
 		return err
 	}
 	r.MessageQueue = &pb.MessageQueue{Topic: r.MessageQueue.Topic} // The rest may be large, and a poll is long.
-	ctx, end, err := c.hold(auth.OnGroup(auth.Subscribe, c.group), auth.OnTopic(auth.Subscribe, c.topic))
+	ctx, end, err := c.beginLong(auth.OnGroup(auth.Subscribe, c.group), auth.OnTopic(auth.Subscribe, c.topic))
 	if err != nil {
 		return err
 	}
@@ -105,15 +105,15 @@ func invisibleTime(asked *durationpb.Duration, least time.Duration) (time.Durati
 	return d, nil
 }
 
-func (c *call) readerOf(topic *pb.Resource) *reader {
-	return &reader{topic: topic, namespace: c.namespaceOf(topic), host: c.conn.host, hostName: c.conn.hostName}
+func (c *call) recipientOf(topic *pb.Resource) *recipient {
+	return &recipient{topic: topic, namespace: c.namespaceOf(topic), host: c.conn.host, hostName: c.conn.hostName}
 }
 
 func (c *call) deliver(topic *pb.Resource, deliveries []dispatch.Delivery) error {
 	if err := c.reply(received); err != nil {
 		return err
 	}
-	r, item := c.readerOf(topic), new(pb.ReceiveMessageResponse_Message)
+	r, item := c.recipientOf(topic), new(pb.ReceiveMessageResponse_Message)
 	reply := &pb.ReceiveMessageResponse{Content: item}
 	var stored int
 	for _, d := range deliveries {

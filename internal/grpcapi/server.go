@@ -3,6 +3,10 @@
 //
 // No call depends on an earlier one. After a restart some clients take minutes to
 // state their settings again, and send and receive meanwhile.
+//
+// A call finds its entry in methods.go. call.go admits the caller and reads the request,
+// needs.go checks the rights, and the method's handler answers through reply.go. gRPC
+// does not bound the memory of all calls together, so intake.go and memory.go do.
 package grpcapi
 
 import (
@@ -27,10 +31,6 @@ import (
 const (
 	maxCallsPerConnection = 1024
 	maxHeaderSize         = 16 << 10
-	// maxBytesInFlight bounds the large messages that are being read, stored or delivered.
-	maxBytesInFlight = 256 << 20
-	// maxSmallBytes bounds the amounts of up to smallRequest.
-	maxSmallBytes = 128 << 20
 
 	// A call may send streamWindow before it is read. Fixed windows also spare the
 	// pings by which gRPC would size them.
@@ -61,11 +61,11 @@ type server struct {
 	longCalls     longCalls
 	bytesInFlight share.Pool
 	smallBytes    share.Pool
-	failures      rate.Sometimes
+	logLimit      rate.Sometimes // Keeps clients from filling the log.
 }
 
 func newServer(config Config) *server {
-	s := &server{Config: config, failures: rate.Sometimes{First: 20, Interval: time.Second}}
+	s := &server{Config: config, logLimit: rate.Sometimes{First: 20, Interval: time.Second}}
 	s.longCalls.places.Limit, s.bytesInFlight.Limit, s.smallBytes.Limit = maxLongCalls, maxBytesInFlight, maxSmallBytes
 	return s
 }

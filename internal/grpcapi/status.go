@@ -81,7 +81,7 @@ func (c *call) status(err error) *pb.Status {
 	}
 	code := codeOf(err)
 	if code == pb.Code_INTERNAL_SERVER_ERROR && c.ctx.Err() == nil {
-		c.failures.Do(func() { c.Log.Error("a gRPC call failed", "client", c.conn.remote.String(), "error", err) })
+		c.logLimit.Do(func() { c.Log.Error("a gRPC call failed", "client", c.conn.remote.String(), "error", err) })
 	}
 	return &pb.Status{Code: code, Message: text(err.Error())}
 }

@@ -43,7 +43,7 @@ type telemetry struct {
 }
 
 func (c *call) telemetry() error {
-	ctx, end, err := c.hold(auth.AnyAccount)
+	ctx, end, err := c.beginLong(auth.AnyAccount)
 	if err != nil {
 		return c.fail(err)
 	}
@@ -114,7 +114,7 @@ func (t *telemetry) obey(encoded *[]byte) error {
 	}
 	group, err := t.takeSettings(settings)
 	if err != nil {
-		t.failures.Do(func() {
+		t.logLimit.Do(func() {
 			t.Log.Warn("a gRPC client's settings are refused", "client", t.client.origin.ClientID, "address", t.client.origin.Address, "reason", err.Error())
 		})
 		if !t.learnsByReceiving(settings, err) {
@@ -194,7 +194,7 @@ func (t *telemetry) check(half message.Stored) error {
 	topic := &pb.Resource{ResourceNamespace: t.namespace, Name: shortName(t.namespace, string(half.Topic()))}
 	return t.tell(&pb.TelemetryCommand{Status: statusOK, Command: &pb.TelemetryCommand_RecoverOrphanedTransactionCommand{
 		RecoverOrphanedTransactionCommand: &pb.RecoverOrphanedTransactionCommand{
-			Message: t.readerOf(topic).outbound(half, "", 1), TransactionId: transactionID(half.Position()),
+			Message: t.recipientOf(topic).outbound(half, "", 1), TransactionId: transactionID(half.Position()),
 		},
 	}})
 }
