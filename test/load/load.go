@@ -1,5 +1,5 @@
-// Package load drives a broker through a client library, where package bench writes
-// raw frames. Its subpackages each speak one protocol, and all give bench's results.
+// Package load drives a broker by the protocols that package bench does not speak.
+// Its subpackages each speak one, and all give bench's results.
 package load
 
 import (
