@@ -5,6 +5,8 @@ import (
 	"log/slog"
 	"net/netip"
 	"time"
+
+	"github.com/apogeemq/apogee/internal/nap"
 )
 
 const (
@@ -21,12 +23,10 @@ func Patient(lookup Lookup, log *slog.Logger) Lookup {
 			log.Warn("waiting for the name in --advertise to resolve", "name", host, "error", err)
 		}
 		for began := time.Now(); err != nil && time.Since(began) < namePatience; {
-			select {
-			case <-time.After(lookupEvery):
-				ips, err = lookup(ctx, network, host)
-			case <-ctx.Done():
-				return nil, err
+			if nap.For(ctx, lookupEvery) != nil {
+				break
 			}
+			ips, err = lookup(ctx, network, host)
 		}
 		return ips, err
 	}

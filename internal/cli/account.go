@@ -70,30 +70,18 @@ func (a *accountArgument) request(ctx context.Context, out *streams, method stri
 	return errors.Join(a.printResults(out, "account "+a.Account, answers), withCure(len(answers), err))
 }
 
-// sourceRange is a range of addresses, or one.
-type sourceRange netip.Prefix
-
-func (r *sourceRange) UnmarshalText(text []byte) error {
-	parsed, err := auth.ParseRange(string(text))
-	*r = sourceRange(parsed)
-	return err
-}
-
 type accountSettings struct {
-	Namespace *string       `placeholder:"NAME" help:"Have a main account own the topics and groups of this namespace."`
-	Rule      []auth.Rule   `sep:"none" placeholder:"RULE" help:"Add a rule, such as 'allow publish,create topic shop%orders* from 10.0.0.0/8'. The actions are publish, subscribe, create, administer, monitor, first-use, dead-letters and all."`
-	Unsigned  []sourceRange `xor:"unsigned" placeholder:"RANGE" help:"Take clients without credentials from these ranges for this account."`
-	Rate      *int64        `placeholder:"N" help:"The messages that it may send to a broker group in a second; 0 lifts the limit."`
-	ByteRate  *byteSize     `placeholder:"SIZE" help:"The same in bytes, such as 10MiB."`
+	Namespace *string        `placeholder:"NAME" help:"Have a main account own the topics and groups of this namespace."`
+	Rule      []auth.Rule    `sep:"none" placeholder:"RULE" help:"Add a rule, such as 'allow publish,create topic shop%orders* from 10.0.0.0/8'. The actions are publish, subscribe, create, administer, monitor, first-use, dead-letters and all."`
+	Unsigned  []addressRange `xor:"unsigned" placeholder:"RANGE" help:"Take clients without credentials from these ranges for this account."`
+	Rate      *int64         `placeholder:"N" help:"The messages that it may send to a broker group in a second; 0 lifts the limit."`
+	ByteRate  *byteSize      `placeholder:"SIZE" help:"The same in bytes, such as 10MiB."`
 }
 
 func (s *accountSettings) wish() admin.AccountChange {
 	wish := admin.AccountChange{Namespace: s.Namespace, AddRules: s.Rule, MessageRate: s.Rate, ByteRate: (*int64)(s.ByteRate)}
 	if len(s.Unsigned) > 0 {
-		wish.Unsigned = new([]netip.Prefix)
-		for _, r := range s.Unsigned {
-			*wish.Unsigned = append(*wish.Unsigned, netip.Prefix(r))
-		}
+		wish.Unsigned = new([]netip.Prefix(rangesOf(s.Unsigned)))
 	}
 	return wish
 }

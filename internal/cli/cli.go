@@ -10,6 +10,10 @@ import (
 	"strings"
 
 	"github.com/alecthomas/kong"
+	"github.com/dustin/go-humanize"
+
+	"github.com/apogeemq/apogee/internal/reshape"
+	"github.com/apogeemq/apogee/internal/server"
 )
 
 // Exit codes.
@@ -67,7 +71,7 @@ func Run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 		kong.Exit(func(int) { helped = true }),
 		kong.BindTo(ctx, (*context.Context)(nil)),
 		kong.KindMapper(reflect.String, kong.MapperFunc(decodeVerbatim)),
-		serveDefaults(),
+		defaults(),
 		withoutOtherCommands(args),
 	)
 	if completeLine(ctx, parser); helped {
@@ -120,4 +124,15 @@ func commandIn(err error) (name string) {
 		}
 	}
 	return "apogee" + name
+}
+
+// defaults are those that other packages define.
+func defaults() kong.Vars {
+	c := server.DefaultConfig()
+	return kong.Vars{
+		"dataDir": c.DataDir, "ip": c.IP.String(), "retention": fmt.Sprintf("%gh", c.Retention.Hours()),
+		"maxHeld": humanize.IBytes(uint64(c.MaxHeld)), "delayLevels": c.DelayLevels.String(),
+		"nameServerPort": fmt.Sprint(c.NameServerPort), "brokerPort": fmt.Sprint(c.BrokerPort), "httpPort": fmt.Sprint(c.HTTPPort),
+		"routeLife": reshape.DefaultRouteLife.String(), "patience": fmt.Sprintf("%gm", reshape.DefaultPatience.Minutes()), "pausePatience": reshape.DefaultPausePatience.String(),
+	}
 }

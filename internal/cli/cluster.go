@@ -5,11 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -19,24 +16,7 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/nap"
-	"github.com/apogeemq/apogee/internal/server"
 )
-
-// peerAddress is the HOST:PORT of a peer port, whose number may be left out.
-type peerAddress string
-
-func (a *peerAddress) UnmarshalText(text []byte) error {
-	host, port := strings.ToLower(strings.TrimSpace(string(text))), strconv.Itoa(int(server.DefaultConfig().BrokerPort)+1)
-	if h, p, err := net.SplitHostPort(host); err == nil {
-		host, port = h, p
-	}
-	host = strings.Trim(host, "[]")
-	if number, err := strconv.ParseUint(port, 10, 16); err != nil || number == 0 || host == "" || strings.ContainsAny(host, "/;@ ") || net.ParseIP(host).IsUnspecified() {
-		return fmt.Errorf("%q is not an address that a peer can dial; write HOST or HOST:PORT, and commas between several", text)
-	}
-	*a = peerAddress(net.JoinHostPort(host, port))
-	return nil
-}
 
 type clusterCommand struct {
 	Init     clusterInit     `cmd:"" help:"Found a group of the brokers that were started with --peers."`
@@ -89,7 +69,7 @@ func (f *serverFlags) change(ctx context.Context, out *streams, verb string, add
 }
 
 func isSettled(m cluster.MemberStatus) bool {
-	return (m.Voter || m.Slave) && (m.Role == cluster.Following || m.Role == cluster.Leading)
+	return !m.IsJoining() && (m.Role == cluster.Following || m.Role == cluster.Leading)
 }
 
 // lags allows for the entries that a busy group applies while its members are being asked.

@@ -5,11 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
 	"time"
 
 	"github.com/apogeemq/apogee/client"
 	"github.com/apogeemq/apogee/internal/admin"
+	"github.com/apogeemq/apogee/internal/message"
 )
 
 type consumeCommand struct {
@@ -161,9 +161,7 @@ func (p *printer) print(d *client.Delivery) error {
 }
 
 func describeDelivery(d *client.Delivery) admin.Message {
-	const positionDigits = 16
-	offsetID := d.OffsetID()
-	position, _ := strconv.ParseInt(offsetID[len(offsetID)-positionDigits:], 16, 64)
+	_, position, _ := message.ParseID(d.OffsetID()) // The client has made it.
 	m := admin.Message{
 		ID: d.ID, Topic: d.Topic, Broker: d.Queue.Broker, Queue: int32(d.Queue.ID), Offset: d.Offset, Position: position,
 		Born: admin.TimeOf(d.BornAt.UnixMilli()), BornHost: d.BornHost.String(), Stored: admin.TimeOf(d.StoredAt.UnixMilli()), Retries: int32(d.Retries),

@@ -120,7 +120,7 @@ type importBacklogCommand struct {
 	IgnoreTopic []string      `placeholder:"TOPIC" help:"Leave this topic out."`
 	IgnoreGroup []string      `placeholder:"GROUP" help:"Leave this group out, with its retries and dead letters."`
 	Wait        time.Duration `placeholder:"TIME" help:"Wait this long for the rest to be consumed."`
-	RouteLife   time.Duration `default:"40s" placeholder:"TIME" help:"The longest that any producer keeps a route (${default}). Success takes at least this long."`
+	RouteLife   time.Duration `default:"${routeLife}" placeholder:"TIME" help:"The longest that any producer keeps a route (${default}). Success takes at least this long."`
 	JSON        bool          `help:"Print JSON, for scripts."`
 }
 

@@ -46,15 +46,6 @@ func offsetOf(m admin.Message) any {
 	return m.Offset
 }
 
-// glimpse keeps one long text from stretching a whole table.
-func glimpse(text string) string {
-	const characters = 60
-	if short := fmt.Sprintf("%.*s", characters, text); len(short) < len(text) {
-		return short + "…"
-	}
-	return text
-}
-
 func glimpseOfBody(m admin.Message) string {
 	if m.BodyEncoding != "" {
 		return glimpse(m.BodyEncoding + ":" + m.Body)

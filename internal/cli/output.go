@@ -1,19 +1,17 @@
 package cli
 
 import (
-	"bufio"
 	"bytes"
 	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"golang.org/x/text/width"
+	"github.com/apogeemq/apogee/internal/adminclient"
 )
 
 // steersTerminal reports whether a character moves the cursor, starts an escape
@@ -69,87 +67,29 @@ func printLine(w io.Writer, format string, args ...any) error {
 	return err
 }
 
-// table lines up cells, which may be anyone's text.
-type table struct{ rows [][]string }
-
-func newTable(headings ...string) *table {
-	if len(headings) == 0 {
-		return &table{}
-	}
-	return &table{[][]string{headings}}
-}
-
-func (t *table) add(cells ...any) {
-	row := make([]string, len(cells))
-	for i, value := range cells {
-		if row[i] = printable(cell(value)); row[i] == "" {
-			row[i] = "-"
-		}
-	}
-	t.rows = append(t.rows, row)
-}
-
-func cell(value any) string {
-	switch v := value.(type) {
-	case time.Time:
-		if v.IsZero() {
-			return ""
-		}
-		return v.Local().Format("2006-01-02T15:04:05.000Z07:00")
-	case []string:
-		return strings.Join(v, " ")
-	case bool:
-		if v {
-			return "yes"
-		}
-		return "no"
-	}
-	return fmt.Sprint(value)
-}
-
-func (t *table) print(w io.Writer) error {
-	var widths []int
-	for _, row := range t.rows {
-		for i, text := range row {
-			if i == len(widths) {
-				widths = append(widths, 0)
-			}
-			if i < len(row)-1 {
-				widths[i] = max(widths[i], columns(text))
-			}
-		}
-	}
-	lines := bufio.NewWriter(w)
-	for _, row := range t.rows {
-		last := len(row) - 1
-		for i, text := range row[:last] {
-			fmt.Fprintf(lines, "%s%*s", text, widths[i]-columns(text)+2, "")
-		}
-		fmt.Fprintln(lines, row[last])
-	}
-	return lines.Flush()
-}
-
-// columns counts Chinese characters twice, which text/tabwriter does not.
-func columns(text string) (n int) {
-	for _, r := range text {
-		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
-			n++
-		}
-		n++
-	}
-	return n
-}
-
-// printTables leaves a line between tables.
-func printTables(w io.Writer, tables ...*table) error {
-	for i, t := range tables {
-		if i > 0 {
-			fmt.Fprintln(w)
-		}
-		if err := t.print(w); err != nil {
+// printAll writes a line of JSON for each item.
+func printAll[T any](out *streams, answers []adminclient.Answer[T]) error {
+	for _, answer := range answers {
+		if err := printJSON(out.stdout, answer.Value); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// plural counts things whose plural ends in s.
+func plural[N int | int64](count N, thing string) string {
+	if count == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", count, thing)
+}
+
+// glimpse keeps one long text from stretching a whole table.
+func glimpse(text string) string {
+	const characters = 60
+	if short := fmt.Sprintf("%.*s", characters, text); len(short) < len(text) {
+		return short + "…"
+	}
+	return text
 }

@@ -22,7 +22,7 @@ func TestReferenceOfSettingsIsCurrent(t *testing.T) {
 	}
 	want, _, _ := strings.Cut(string(page), mark)
 	want += mark
-	for _, command := range kong.Must(&commands{}, serveDefaults()).Model.Children {
+	for _, command := range kong.Must(&commands{}, defaults()).Model.Children {
 		if command.Name == "serve" || command.Name == "nameserver" {
 			want += fmt.Sprintf("\n## apogee %s\n\n%s", command.Name, settings.Reference(command))
 		}

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/reshape"
 )
@@ -18,9 +16,9 @@ type reshapeFlags struct {
 	IgnoreGroup []string      `placeholder:"GROUP" help:"Do not wait for this consumer group, which may then miss messages or get them out of order."`
 	IgnoreTopic []string      `placeholder:"TOPIC" help:"Do not wait for this topic's messages at all."`
 	Without     []string      `placeholder:"NAME" help:"Give up the queues of a broker group that is lost for good."`
-	Wait        time.Duration `default:"10m" placeholder:"TIME" help:"How long to wait for consumers while sends go on (${default})."`
-	PauseWait   time.Duration `default:"30s" placeholder:"TIME" help:"How long to wait for consumers while an ordered topic refuses sends (${default})."`
-	RouteLife   time.Duration `default:"40s" placeholder:"TIME" help:"The longest that any client keeps a route (${default}). Too short a time breaks order."`
+	Wait        time.Duration `default:"${patience}" placeholder:"TIME" help:"How long to wait for consumers while sends go on (${default})."`
+	PauseWait   time.Duration `default:"${pausePatience}" placeholder:"TIME" help:"How long to wait for consumers while an ordered topic refuses sends (${default})."`
+	RouteLife   time.Duration `default:"${routeLife}" placeholder:"TIME" help:"The longest that any client keeps a route (${default}). Too short a time breaks order."`
 }
 
 func (f *reshapeFlags) reshape(ctx context.Context, out *streams, work func(*reshape.Cluster) error) error {
@@ -66,47 +64,4 @@ func (c *topicResizeCommand) Run(ctx context.Context, out *streams) error {
 		return printJSON(out.stdout, map[string]any{"topic": c.Topic, "queues": queues})
 	}
 	return printLine(out.stdout, "Topic %s now has the queues %s.", c.Topic, broker.Layout(queues))
-}
-
-type brokerCommand struct {
-	List  brokerListCommand  `cmd:"" help:"List the broker groups of the cluster."`
-	Drain brokerDrainCommand `cmd:"" help:"Move sends away from a broker group, in order, and wait until it can be stopped."`
-}
-
-type brokerListCommand struct{ serverFlags }
-
-func (c *brokerListCommand) Run(ctx context.Context, out *streams) error {
-	list, err := adminclient.Get[admin.BrokerList](ctx, c.client(), "brokers", nil)
-	if err != nil {
-		return err
-	}
-	if c.JSON {
-		return printJSON(out.stdout, list)
-	}
-	t := newTable("NAME", "UP", "ADDRESSES", "HTTP")
-	for _, g := range list.Brokers {
-		t.add(g.Name, g.Self || len(g.Remoting) > 0, g.Remoting, g.HTTP)
-	}
-	return t.print(out.stdout)
-}
-
-type brokerDrainCommand struct {
-	Name string `arg:"" help:"The broker group."`
-	Undo bool   `help:"Let it take sends again. Ordered topics stay where they were moved."`
-	reshapeFlags
-}
-
-func (c *brokerDrainCommand) Run(ctx context.Context, out *streams) error {
-	work, result := (*reshape.Cluster).Drain, "is drained, and can be stopped"
-	if c.Undo {
-		work, result = (*reshape.Cluster).Undrain, "takes sends again"
-	}
-	err := c.reshape(ctx, out, func(cluster *reshape.Cluster) error { return work(cluster, ctx, c.Name) })
-	switch {
-	case err != nil:
-		return err
-	case c.JSON:
-		return printJSON(out.stdout, map[string]any{"broker": c.Name, "drained": !c.Undo})
-	}
-	return printLine(out.stdout, "%s %s.", c.Name, result)
 }

@@ -3,13 +3,11 @@ package cli
 import (
 	"context"
 	"fmt"
-	"math"
 	"net/netip"
 	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
-	"github.com/dustin/go-humanize"
 
 	"github.com/apogeemq/apogee/internal/advertise"
 	"github.com/apogeemq/apogee/internal/broker"
@@ -44,30 +42,6 @@ type serveCommand struct {
 
 	logFlags
 	Profile bool `help:"Serve Go's profiles under /debug/pprof/ on the HTTP port."`
-}
-
-func serveDefaults() kong.Vars {
-	c := server.DefaultConfig()
-	return kong.Vars{
-		"dataDir": c.DataDir, "ip": c.IP.String(), "retention": fmt.Sprintf("%gh", c.Retention.Hours()),
-		"maxHeld": humanize.IBytes(uint64(c.MaxHeld)), "delayLevels": c.DelayLevels.String(),
-		"nameServerPort": fmt.Sprint(c.NameServerPort), "brokerPort": fmt.Sprint(c.BrokerPort), "httpPort": fmt.Sprint(c.HTTPPort),
-	}
-}
-
-// byteSize is a size such as 100GiB.
-type byteSize int64
-
-// minCap catches a forgotten unit, which would delete nearly everything.
-const minCap = 1 << 20
-
-func (b *byteSize) UnmarshalText(text []byte) error {
-	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size != 0 && size < minCap || size > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size of 1MiB or more; write it like 100GiB", text)
-	}
-	*b = byteSize(size)
-	return nil
 }
 
 func (c *serveCommand) config(out *streams) (config server.Config, err error) {

@@ -1,10 +1,8 @@
 package cli
 
 import (
-	"net/netip"
 	"os"
 
-	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
 )
@@ -38,19 +36,4 @@ func (f *securityFlags) security() door.Security {
 		SecretFile: f.ClusterSecretFile, Secret: os.Getenv(door.SecretVariable), ClusterCAFile: f.ClusterCA,
 		Balancers: rangesOf(f.Balancers),
 	}
-}
-
-// addressRange is a range such as 10.0.0.0/8, or one address.
-type addressRange struct{ netip.Prefix }
-
-func (r *addressRange) UnmarshalText(text []byte) (err error) {
-	r.Prefix, err = auth.ParseRange(string(text))
-	return err
-}
-
-func rangesOf(flags []addressRange) (ranges door.Ranges) {
-	for _, r := range flags {
-		ranges = append(ranges, r.Prefix)
-	}
-	return ranges
 }

@@ -23,17 +23,6 @@ func (n *Node) Init(ctx context.Context) error {
 	return nil
 }
 
-// request asks a service that needs to know only who is asking.
-func (n *Node) request(ctx context.Context, address, service string) (outcome, error) {
-	conn, _, err := n.dial(ctx, Member{Address: address}, service)
-	if err != nil {
-		return outcome{}, err
-	}
-	defer conn.Close()
-	defer context.AfterFunc(ctx, func() { conn.Close() })()
-	return readOutcome(patientConn{conn})
-}
-
 func (n *Node) serveFound(ctx context.Context, conn net.Conn, _ *hello) {
 	n.changing.Lock()
 	defer n.changing.Unlock()

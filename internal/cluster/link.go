@@ -179,28 +179,6 @@ func (n *Node) admit(conn net.Conn, o *opening) (serve func(), err error) {
 	return func() { s.offer(n.ctx, conn) }, nil
 }
 
-// outcome ends a request that a service has carried out, or starts the data that it sends.
-type outcome struct {
-	Refusal string `json:"refusal,omitempty"`
-	// Leader is who to ask instead.
-	Leader string `json:"leader,omitempty"`
-}
-
-func sendOutcome(conn net.Conn, err error) {
-	var o outcome
-	if err != nil {
-		o.Refusal = err.Error()
-	}
-	_ = frame.WriteJSON(conn, o) // If it is lost, the other side finds the stream broken.
-}
-
-func readOutcome(conn net.Conn) (o outcome, err error) {
-	if err = frame.ReadJSON(conn, maxHelloSize, &o); err == nil && o.Refusal != "" {
-		err = errors.New(o.Refusal)
-	}
-	return o, err
-}
-
 // patientConn gives up on a stream that stands still, however long it is.
 type patientConn struct{ net.Conn }
 

@@ -104,8 +104,8 @@ func (n *Node) askToJoin(ctx context.Context, master string) error {
 }
 
 func (n *Node) serveJoin(ctx context.Context, conn net.Conn, from *hello) {
-	if v := n.View(); v.Leader != nil && v.Leader.ID != v.Self.ID {
-		_ = frame.WriteJSON(conn, outcome{ErrNoLeader.Error(), v.Leader.Address})
+	if leader := n.View().OtherLeader(); leader != nil {
+		_ = frame.WriteJSON(conn, outcome{ErrNoLeader.Error(), leader.Address})
 		return
 	}
 	address := reachableAt(from, conn)
@@ -174,30 +174,4 @@ func (t *Tenure) enactWithMajority(ctx context.Context, next *roster.Roster, wha
 		return fmt.Errorf("%w: only %d of the %d voters would be online; remove those that are down first", ErrRefused, online, len(voters))
 	}
 	return t.enact(ctx, next, what, address)
-}
-
-// Force makes this member the master of a new epoch, with the data that it has.
-func (n *Node) Force(ctx context.Context) error {
-	was := n.View()
-	if was.Role == Leading {
-		return fmt.Errorf("%w: this member leads already", ErrRefused)
-	}
-	for address, g := range n.greet(ctx, addressesOf(was.Members)...) {
-		if g.err == nil && g.Role == Leading {
-			return fmt.Errorf("%w: %s leads, so no force is needed; promote without --force, and then transfer", ErrRefused, address)
-		}
-	}
-	err := n.use(func(t *Tenure) error {
-		t.end(errForced)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	ctx, cancel := context.WithTimeout(ctx, changePatience)
-	defer cancel()
-	if _, err := n.await(ctx, func(v *View) bool { return v.Epoch > was.Epoch && v.Role == Leading }); err != nil {
-		return ErrInDoubt
-	}
-	return nil
 }

@@ -158,17 +158,12 @@ func (n *Node) makeView() *View {
 
 // await returns the first view that is accepted.
 func (n *Node) await(ctx context.Context, accept func(*View) bool) (*View, error) {
-	for {
-		v := n.View()
+	for v := range Views(ctx, n) {
 		if accept(v) {
 			return v, nil
 		}
-		select {
-		case <-v.Changed:
-		case <-ctx.Done():
-			return v, ctx.Err()
-		}
 	}
+	return nil, ctx.Err()
 }
 
 // WhileLeading runs a job for each term that this member leads, until ctx ends.

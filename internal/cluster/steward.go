@@ -32,7 +32,7 @@ func (t *Tenure) keepInTouch() {
 		t.noteProblems(v, greetings, problems)
 
 		var next <-chan time.Time
-		if slices.ContainsFunc(v.Members, func(m Member) bool { return !m.Voter && !m.Slave }) {
+		if slices.ContainsFunc(v.Members, Member.IsJoining) {
 			next = time.After(joinerEvery)
 		} else if len(addresses) > 0 {
 			next = time.After(greetEvery)
@@ -120,7 +120,7 @@ func (t *Tenure) tend(ctx context.Context, greetings map[string]greeting) error 
 		case !reflect.DeepEqual(card, m.Card):
 			m.Card = card
 			err = t.enact(ctx, r.With(m), "updated", m.Address)
-		case !m.Voter && !m.Slave:
+		case m.IsJoining():
 			err = t.giveVote(ctx, m)
 		default:
 			continue

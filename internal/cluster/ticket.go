@@ -67,14 +67,10 @@ func openTicket(c Config) (*ticket, error) {
 func (t *ticket) save(site store.Site) error {
 	var content bytes.Buffer
 	t.Version = ticketVersion
-	path := ticketPath(site)
-	if err := errors.Join(frame.WriteJSON(&content, t), env.WriteFile(site.FS, path+".new", content.Bytes())); err != nil {
+	if err := frame.WriteJSON(&content, t); err != nil {
 		return err
 	}
-	if err := site.FS.Rename(path+".new", path); err != nil {
-		return err
-	}
-	return site.FS.SyncDir(site.Dir)
+	return env.ReplaceFile(site.FS, ticketPath(site), content.Bytes())
 }
 
 func removeTicket(site store.Site) error {

@@ -4,6 +4,7 @@ package cluster
 
 import (
 	"context"
+	"iter"
 	"net"
 
 	"github.com/apogeemq/apogee/internal/roster"
@@ -55,6 +56,14 @@ type View struct {
 	roster *roster.Roster
 }
 
+// OtherLeader returns the leader if that is another member, and else nil.
+func (v *View) OtherLeader() *Member {
+	if v.Leader == nil || v.Leader.ID == v.Self.ID {
+		return nil
+	}
+	return v.Leader
+}
+
 // Group is a member's link to its group.
 type Group interface {
 	View() *View
@@ -62,4 +71,17 @@ type Group interface {
 	Dial(ctx context.Context, to Member, service string) (net.Conn, error)
 	// Listen accepts the streams that other members open to a service.
 	Listen(service string) net.Listener
+}
+
+// Views yields a member's view and then each later one, until ctx ends. It skips those that are replaced meanwhile.
+func Views(ctx context.Context, member interface{ View() *View }) iter.Seq[*View] {
+	return func(yield func(*View) bool) {
+		for v := member.View(); yield(v); v = member.View() {
+			select {
+			case <-v.Changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
 }

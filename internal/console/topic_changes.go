@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/adminclient"
@@ -82,7 +81,7 @@ func resizeTopic(v *visit) error {
 	}
 	cluster := reshape.Cluster{
 		Entry: v.entry, Groups: v.brokers, Confirm: func(string) error { return nil },
-		RouteLife: 40 * time.Second, Patience: 10 * time.Minute, PausePatience: 30 * time.Second, // As on the command line.
+		RouteLife: reshape.DefaultRouteLife, Patience: reshape.DefaultPatience, PausePatience: reshape.DefaultPausePatience,
 	}
 	err := v.begin(say("Changing the queues of %s", wish.Topic), func(ctx context.Context, update func(func(*job))) error {
 		cluster.Report = func(format string, args ...any) { update(func(j *job) { j.Report = fmt.Sprintf(format, args...) }) }

@@ -117,6 +117,17 @@ func WriteFile(fsys FS, name string, content []byte) error {
 	return errors.Join(err, file.Close())
 }
 
+// ReplaceFile gives a file another content, so that a crash leaves either whole.
+func ReplaceFile(fsys FS, name string, content []byte) error {
+	if err := WriteFile(fsys, name+".new", content); err != nil {
+		return err
+	}
+	if err := fsys.Rename(name+".new", name); err != nil {
+		return err
+	}
+	return fsys.SyncDir(filepath.Dir(name))
+}
+
 // ReadFile returns the content of a small file.
 func ReadFile(fsys FS, name string) ([]byte, error) {
 	file, err := fsys.Open(name)

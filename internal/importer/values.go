@@ -4,10 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"regexp"
 	"strconv"
 
 	"github.com/apogeemq/apogee/internal/broker"
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 func isHostPort(address string) bool {
@@ -16,20 +16,15 @@ func isHostPort(address string) bool {
 	return host != "" && err == nil
 }
 
-var (
-	legalName      = regexp.MustCompile(`^[\w.@-]{1,100}$`)
-	legalTopicPart = regexp.MustCompile(`^[\w-]{1,100}$`)
-)
-
 func asTopicPart(text string) (any, error) {
-	if !legalTopicPart.MatchString(text) {
+	if !naming.IsClusterName(text) {
 		return nil, errors.New("it becomes part of a topic's name, so it has up to 100 letters, digits, _ and -")
 	}
 	return text, nil
 }
 
 func asName(text string) (any, error) {
-	if !legalName.MatchString(text) {
+	if !naming.IsLabel(text) {
 		return nil, errors.New("a name has up to 100 letters, digits and _-.@")
 	}
 	return text, nil

@@ -53,8 +53,20 @@ func init() {
 		kmsg.CreatePartitions:        serve(0, 3, (*session).createPartitions),
 		kmsg.DescribeConfigs:         serve(0, 4, (*session).describeConfigs),
 		kmsg.IncrementalAlterConfigs: serve(0, 1, (*session).alterConfigs),
+
+		kmsg.JoinGroup:  serve(0, 9, (*session).joinGroup),
+		kmsg.SyncGroup:  serve(0, 5, (*session).syncGroup),
+		kmsg.Heartbeat:  serve(0, 4, (*session).heartbeat),
+		kmsg.LeaveGroup: serve(0, 5, (*session).leaveGroup),
+
+		kmsg.OffsetCommit: serve(2, 8, (*session).commitOffsets),
+		kmsg.OffsetFetch:  serve(1, 8, (*session).fetchOffsets),
+		kmsg.OffsetDelete: serve(0, 0, (*session).deleteOffsets),
+
+		kmsg.DescribeGroups: serve(0, 5, (*session).describeGroups),
+		kmsg.ListGroups:     serve(0, 5, (*session).listGroups),
+		kmsg.DeleteGroups:   serve(0, 2, (*session).deleteGroups),
 	}
-	maps.Copy(apis, groupAPIs())
 }
 
 // serve returns the api of a handler, which must reply or park. The request's byte

@@ -10,9 +10,7 @@ package kafka
 import (
 	"context"
 	"log/slog"
-	"maps"
 	"runtime"
-	"slices"
 	"sync"
 	"time"
 
@@ -51,32 +49,23 @@ type Service struct {
 	copying chan struct{}
 	watched share.Pool
 
-	mu       sync.Mutex
-	sessions map[*session]struct{}
+	sessions sync.Map // The open ones are its keys.
 }
 
 // New returns a front end, whose Watch must run for as long as it has sessions.
 func New(c Config) *Service {
 	return &Service{
 		broker: c.Broker, group: c.Group, book: c.Book, log: c.Log,
-		failures: rate.Sometimes{First: 20, Interval: time.Second}, sessions: map[*session]struct{}{},
-		copying: make(chan struct{}, max(4, 2*runtime.GOMAXPROCS(0))), watched: share.Pool{Limit: maxWatched},
+		failures: rate.Sometimes{First: 20, Interval: time.Second},
+		copying:  make(chan struct{}, max(4, 2*runtime.GOMAXPROCS(0))), watched: share.Pool{Limit: maxWatched},
 	}
 }
 
 // Open starts the session of a connection.
 func (v *Service) Open(conn *transport.Sequence) transport.OrderedSession {
 	s := newSession(v, conn)
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	v.sessions[s] = struct{}{}
+	v.sessions.Store(s, nil)
 	return s
-}
-
-func (v *Service) forget(s *session) {
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	delete(v.sessions, s)
 }
 
 // Watch has every session reviewed when an account or the leader changes, until ctx ends.
@@ -84,22 +73,14 @@ func (v *Service) Watch(ctx context.Context) {
 	var accounts sync.WaitGroup
 	defer accounts.Wait()
 	accounts.Go(func() { v.broker.WatchAccounts(ctx, v.reviewAll) })
-	for ctx.Err() == nil {
-		changed := v.group.View().Changed
+	for range cluster.Views(ctx, v.group) {
 		v.reviewAll()
-		select {
-		case <-ctx.Done():
-		case <-changed:
-		}
 	}
 }
 
 func (v *Service) reviewAll() {
-	v.mu.Lock()
-	all := slices.Collect(maps.Keys(v.sessions))
-	v.mu.Unlock()
-	for _, s := range all {
-		s.review()
+	for s := range v.sessions.Range {
+		s.(*session).review()
 	}
 }
 

@@ -110,7 +110,7 @@ func (s *session) Stop() { s.stopping = true }
 // Close implements transport.OrderedSession.
 func (s *session) Close() {
 	s.fetcher.Close()
-	s.forget(s)
+	s.sessions.Delete(s)
 	if s.unpark != nil {
 		s.unpark()
 	}

@@ -144,15 +144,3 @@ func (b *builtIn) other(request *wire.Frame) transport.Answer {
 }
 
 func (b *builtIn) Close() {}
-
-// answerSetting lets mqadmin make an ordered topic. What it would store here, the
-// topic's brokers tell us anyway.
-func answerSetting(request *wire.Frame) transport.Answer {
-	switch {
-	case request.Code == wire.GetSetting:
-		return transport.Answer{Code: wire.QueryNotFound, Remark: "this name server keeps no settings"}
-	case string(request.Field("namespace")) != "ORDER_TOPIC_CONFIG":
-		return transport.Unsupported(request.Code, "this name server, which keeps no settings")
-	}
-	return transport.Answer{}
-}

@@ -1,8 +1,8 @@
 // Package nameserver tells clients where topics are.
 //
-// The name server in each broker keeps nothing, and answers for that broker's group.
-// A separate one answers for all the groups that register with its Registry, which
-// a member does through a Registrar.
+// The name server in each broker keeps nothing, and answers for that broker's group
+// (builtin.go). A separate one answers for all the groups that register with it
+// (registry*.go), which a member does through a Registrar (registrar*.go).
 package nameserver
 
 import (

@@ -54,17 +54,10 @@ func New(group cluster.Group, open func(*transport.Conn) transport.Session, book
 	}
 	var ctx context.Context
 	ctx, r.stop = context.WithCancel(context.Background())
-	view := group.View()
-	r.steer(view)
+	r.steer(group.View())
 	r.running.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-view.Changed:
-				view = group.View()
-				r.steer(view)
-			}
+		for view := range cluster.Views(ctx, group) {
+			r.steer(view)
 		}
 	})
 	return r
@@ -124,7 +117,7 @@ func (r *Relay) steer(view *cluster.View) {
 		next.heading = heading{place: here, reign: now}
 	case view.Role == cluster.StandingIn:
 		next.place = standIn
-	case view.Leader != nil && view.Leader.ID != view.Self.ID:
+	case view.OtherLeader() != nil:
 		next.heading, next.to = heading{there, now, view.Leader.ID, view.Leader.Address}, *view.Leader
 	}
 	last := r.course.Load()

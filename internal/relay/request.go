@@ -104,8 +104,7 @@ func (r *request) mayFail() bool { return !r.doubted || r.kind == question || r.
 // awaited reports whether the client waits for an answer. Apache's Go client commits
 // offsets one-way without saying so.
 func (r *request) awaited() bool {
-	const goClientVersion = 317
-	return !r.header.IsOneWay() && (r.header.Code != wire.UpdateConsumerOffset || r.header.Version != goClientVersion)
+	return !r.header.IsOneWay() && (r.header.Code != wire.UpdateConsumerOffset || r.header.Version != wire.GoClientVersion)
 }
 
 // markRepeated prepares a pull to be repeated. It may have been held for most of its

@@ -66,17 +66,10 @@ type way struct {
 func AtLeader(group cluster.Group, service string, port, guests net.Listener) net.Listener {
 	s := &streams{Listener: port, guests: guests, group: group, service: service, ours: make(chan net.Conn)}
 	s.open, s.end = context.WithCancel(context.Background())
-	view := group.View()
-	s.steer(view)
+	s.steer(group.View())
 	s.running.Go(func() {
-		for {
-			select {
-			case <-s.open.Done():
-				return
-			case <-view.Changed:
-				view = group.View()
-				s.steer(view)
-			}
+		for view := range cluster.Views(s.open, group) {
+			s.steer(view)
 		}
 	})
 	s.running.Go(func() { s.receive(port, true) })
@@ -86,10 +79,7 @@ func AtLeader(group cluster.Group, service string, port, guests net.Listener) ne
 }
 
 func (s *streams) steer(view *cluster.View) {
-	next, last := &way{vacant: view.Leader == nil && view.Role != cluster.StandingIn}, s.way.Load()
-	if view.Leader != nil && view.Leader.ID != view.Self.ID {
-		next.leader = view.Leader
-	}
+	next, last := &way{leader: view.OtherLeader(), vacant: view.Leader == nil && view.Role != cluster.StandingIn}, s.way.Load()
 	sameEnd := last != nil && last.leads(next.leader)
 	if sameEnd && last.vacant == next.vacant {
 		return

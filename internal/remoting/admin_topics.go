@@ -67,11 +67,7 @@ type topicList struct {
 	Topics []TopicConfig `json:"topicConfigList"`
 }
 
-func (s *session) admitTopics(request *wire.Frame) error {
-	var body topicList
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) admitTopics(_ *wire.Frame, body topicList) error {
 	needs := []auth.Need{auth.AnyAccount}
 	for _, t := range body.Topics {
 		needs = append(needs, auth.OnTopic(createOrChange, t.Name))
@@ -79,11 +75,7 @@ func (s *session) admitTopics(request *wire.Frame) error {
 	return s.allow(needs...)
 }
 
-func (s *session) putTopics(request *wire.Frame) error {
-	var body topicList
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) putTopics(request *wire.Frame, body topicList) error {
 	commit, err := storeEach(body.Topics, s.storeTopic)
 	return s.acknowledge(request, commit, err)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -46,22 +47,14 @@ func isPopRetryTopic(group, topic string) bool {
 	return found && len(rest) > 1 && (rest[0] == '_' || rest[0] == '+')
 }
 
-func (s *session) admitAssignment(request *wire.Frame) error {
-	var body assignmentRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) admitAssignment(_ *wire.Frame, body assignmentRequest) error {
 	if isPopRetryTopic(body.Group, body.Topic) {
 		return s.allow(auth.OnGroup(auth.See, body.Group))
 	}
 	return s.allow(auth.OnGroup(auth.See, body.Group), auth.OnTopic(auth.See, body.Topic))
 }
 
-func (s *session) assign(request *wire.Frame) error {
-	var body assignmentRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) assign(request *wire.Frame, body assignmentRequest) error {
 	return s.inBackground(request.Header, body.Group, func(ctx context.Context) result {
 		ctx, cancel := context.WithTimeout(ctx, maxAssignmentWait)
 		defer cancel()
@@ -111,14 +104,9 @@ func (s *session) awaitMembers(ctx context.Context, group string) ([]string, *br
 		if err != nil || len(members) > 0 {
 			return members, commit, err
 		}
-		if wait > 0 {
-			select {
-			case <-time.After(min(wait, assignmentPace)):
-				continue
-			case <-ctx.Done():
-			}
+		if wait <= 0 || nap.For(ctx, min(wait, assignmentPace)) != nil {
+			return nil, nil, fmt.Errorf("%w: the members of group %s are not known yet; ask again", broker.ErrOffline, group)
 		}
-		return nil, nil, fmt.Errorf("%w: the members of group %s are not known yet; ask again", broker.ErrOffline, group)
 	}
 }
 
@@ -139,11 +127,7 @@ func divide(queues []assignment, strategy string, place, members int) (share []a
 	return share, nil
 }
 
-func (s *session) admitMode(request *wire.Frame) error {
-	var body assignmentRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) admitMode(_ *wire.Frame, body assignmentRequest) error {
 	needs := []auth.Need{auth.OnGroup(auth.Administer, body.Group), auth.OnTopic(auth.See, body.Topic)}
 	if _, missing := s.broker.Group(body.Group); missing != nil {
 		needs = append(needs, auth.OnGroup(auth.Create, body.Group))
@@ -151,17 +135,13 @@ func (s *session) admitMode(request *wire.Frame) error {
 	return s.allow(needs...)
 }
 
-func (s *session) setMode(request *wire.Frame) error {
-	var body assignmentRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) setMode(request *wire.Frame, body assignmentRequest) error {
 	if body.Mode != modePull && body.Mode != modePop {
 		return fmt.Errorf("%w: the mode is PULL or POP, not %.40q", broker.ErrInvalid, body.Mode)
 	}
 	commit, err := s.broker.SetPopMode(body.Group, body.Topic, body.Mode == modePop)
 	if err == nil {
-		s.broker.Audit(s.caller(), auth.Change, fmt.Sprintf("set the mode of group %s in topic %s to %s", body.Group, body.Topic, body.Mode))
+		s.audit(auth.Change, "set the mode of group %s in topic %s to %s", body.Group, body.Topic, body.Mode)
 	}
 	return s.acknowledge(request, commit, err)
 }

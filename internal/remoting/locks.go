@@ -27,11 +27,7 @@ func (r *lockRequest) from(s *session) broker.Locking {
 	return broker.Locking{Client: s, Group: r.Group, ClientID: r.ClientID, Queues: names, MembersOf: r.MembersOf}
 }
 
-func (s *session) lock(request *wire.Frame) error {
-	var body lockRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) lock(request *wire.Frame, body lockRequest) error {
 	granted, commit, err := s.broker.Lock(body.from(s))
 	if err != nil {
 		return err
@@ -46,11 +42,7 @@ func (s *session) lock(request *wire.Frame) error {
 	return nil
 }
 
-func (s *session) unlock(request *wire.Frame) error {
-	var body lockRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) unlock(request *wire.Frame, body lockRequest) error {
 	commit, err := s.broker.Unlock(body.from(s))
 	return s.acknowledge(request, commit, err)
 }

@@ -14,9 +14,6 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// goClientVersion is in the headers of every release of Apache's Go client.
-const goClientVersion = 317
-
 type subscriptionData struct {
 	Topic    string `json:"topic"`
 	Text     string `json:"subString"`
@@ -47,7 +44,7 @@ func (c *consumerData) consumer(version int32) broker.Consumer {
 	consumer := broker.Consumer{Group: c.Group, Start: c.start()}
 	consumer.Traits = broker.Traits{
 		Broadcast: c.Model.is("BROADCASTING", "0"), Polls: c.polls(), Manual: consumer.Start == bookmark.StartManual, HandsOver: c.HandsOver,
-		KeepsLocks: version == goClientVersion,
+		KeepsLocks: version == wire.GoClientVersion,
 	}
 	for _, s := range c.Subscriptions {
 		consumer.Topics = append(consumer.Topics, broker.TopicSubscription{Topic: s.Topic, Expression: expression(s.Language, s.Text), Version: s.Version})

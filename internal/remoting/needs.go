@@ -106,11 +106,7 @@ func (s *session) stillAllows(p *pull) error {
 	return accounts.Check(s.caller(), auth.OnGroup(auth.Subscribe, p.Group), topic)
 }
 
-func (s *session) admitLocking(request *wire.Frame) error {
-	var body lockRequest
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) admitLocking(_ *wire.Frame, body lockRequest) error {
 	needs := []auth.Need{auth.OnGroup(auth.Subscribe, body.Group)}
 	// The name of a long group's locks is a hash, so only this field tells whose they are.
 	if body.MembersOf != "" {
@@ -134,3 +130,8 @@ func (c *consumerData) needs() []auth.Need {
 	}
 	return needs
 }
+
+var operators = always(auth.OperateCluster)
+
+// createOrChange is checked before the one of them that applies, whose refusal tells what exists.
+const createOrChange = auth.Create | auth.Administer

@@ -82,11 +82,7 @@ type ackBatch struct {
 	} `json:"acks"`
 }
 
-func (s *session) admitAckBatch(request *wire.Frame) error {
-	var body ackBatch
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) admitAckBatch(_ *wire.Frame, body ackBatch) error {
 	needs, count := []auth.Need{auth.AnyAccount}, 0
 	for _, a := range body.Acks {
 		needs = append(needs, auth.OnGroup(auth.Subscribe, a.Group), auth.OnTopic(auth.Subscribe, a.Topic))
@@ -101,11 +97,7 @@ func (s *session) admitAckBatch(request *wire.Frame) error {
 }
 
 // ackBatch uses each receipt that is good, and reports the first that is not.
-func (s *session) ackBatch(request *wire.Frame) error {
-	var body ackBatch
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) ackBatch(request *wire.Frame, body ackBatch) error {
 	var all dispatch.Settled
 	claim := dispatch.Claim{ClientID: s.popClient(), Classic: true}
 	for _, a := range body.Acks {

@@ -3,6 +3,7 @@ package remoting
 import (
 	"sync"
 
+	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -55,4 +56,15 @@ func (s *session) keepSearching(search func()) {
 			return
 		}
 	}
+}
+
+// report answers with what is current, on a goroutine of its own.
+func (s *session) report(request *wire.Frame, read func() (transport.Answer, error)) error {
+	s.search(request.Header, func() (r result) {
+		if r.err = s.broker.AwaitCurrent(); r.err == nil {
+			r.Answer, r.err = read()
+		}
+		return r
+	})
+	return nil
 }

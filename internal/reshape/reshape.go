@@ -21,6 +21,9 @@ import (
 
 const pollInterval = time.Second
 
+// The usual values of a Cluster's times.
+const DefaultRouteLife, DefaultPatience, DefaultPausePatience = 40 * time.Second, 10 * time.Minute, 30 * time.Second
+
 // Cluster is the broker groups to work on, and how.
 type Cluster struct {
 	// Entry is the server that was named. It asks the name servers.

@@ -45,6 +45,9 @@ type Member struct {
 	Card     Card `json:"card"`
 }
 
+// IsJoining reports whether the member has yet to get the vote that it is meant to have.
+func (m Member) IsJoining() bool { return !m.Voter && !m.Slave }
+
 // Roster is one version of a group's membership.
 type Roster struct {
 	Group   uint64   `json:"group,string"`

@@ -167,9 +167,5 @@ func AddAccounts(fsys env.FS, dir string, accounts ...auth.Account) error {
 	if err != nil {
 		return err
 	}
-	path := filepath.Join(dir, newAccountsFile)
-	if err := env.WriteFile(fsys, path+".tmp", content); err != nil {
-		return err
-	}
-	return errors.Join(fsys.Rename(path+".tmp", path), fsys.SyncDir(dir))
+	return env.ReplaceFile(fsys, filepath.Join(dir, newAccountsFile), content)
 }

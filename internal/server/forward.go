@@ -18,21 +18,21 @@ import (
 // Without one, the local handler answers what it can.
 func toLeader(group cluster.Group, local http.Handler, log *slog.Logger) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		v := group.View()
-		if v.Leader == nil || v.Leader.ID == v.Self.ID {
+		leader := group.View().OtherLeader()
+		if leader == nil {
 			local.ServeHTTP(w, r)
 			return
 		}
 		ctx, cancel := context.WithCancel(r.Context())
 		defer cancel()
-		go whenDeposed(ctx, group, v, cancel)
+		go whenDeposed(ctx, group, leader.ID, cancel)
 		proxy := httputil.ReverseProxy{
 			// The Host header stays, for the leader to check.
-			Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", v.Leader.Address },
+			Rewrite: func(p *httputil.ProxyRequest) { p.Out.URL.Scheme, p.Out.URL.Host = "http", leader.Address },
 			Transport: &http.Transport{
 				DisableKeepAlives: true, DisableCompression: true,
 				DialContext: func(ctx context.Context, _, _ string) (net.Conn, error) {
-					return relay.Introduce(ctx, group, *v.Leader, adminService, guestOf(r))
+					return relay.Introduce(ctx, group, *leader, adminService, guestOf(r))
 				},
 			},
 			ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
@@ -51,12 +51,10 @@ func guestOf(r *http.Request) door.Guest {
 }
 
 // whenDeposed gives up on a leader that has been replaced, since a frozen one never answers.
-func whenDeposed(ctx context.Context, group cluster.Group, v *cluster.View, giveUp func()) {
-	for asked := v.Leader.ID; v.Leader != nil && v.Leader.ID == asked; v = group.View() {
-		select {
-		case <-ctx.Done():
-			return
-		case <-v.Changed:
+func whenDeposed(ctx context.Context, group cluster.Group, asked uint64, giveUp func()) {
+	for v := range cluster.Views(ctx, group) {
+		if v.Leader == nil || v.Leader.ID != asked {
+			break
 		}
 	}
 	if nap.For(ctx, lastAnswers) == nil {

@@ -39,7 +39,9 @@ func (s *Server) openFrontEnds(v *service, b *broker.Broker) error {
 func (s *Server) serveRemoting(v *service, b *broker.Broker) (clients *transport.Server) {
 	c := &s.config
 	clients = transport.NewServer(c.Metrics.Refused, c.Log)
-	r := relay.New(s.node, remoting.Open(b, s.book, c.Log), s.book, c.Log)
+	front := remoting.New(b, s.book, c.Log)
+	v.background(front.Watch)
+	r := relay.New(s.node, front.Open, s.book, c.Log)
 	v.atStopDo(r.Close)
 	v.atStopDo(clients.Stop)
 	clients.Serve(s.ports.broker, r.OpenClient)

@@ -3,8 +3,9 @@ package server
 import (
 	"fmt"
 	"net"
-	"regexp"
 	"slices"
+
+	"github.com/apogeemq/apogee/internal/naming"
 )
 
 const maxNameServers = 32
@@ -25,19 +26,13 @@ type Names struct {
 // DefaultNames returns the names that users' scripts expect.
 func DefaultNames() Names { return Names{Cluster: "DefaultCluster", BrokerName: "broker-a"} }
 
-var (
-	// A cluster's name is part of a topic's.
-	legalCluster = regexp.MustCompile(`^[\w-]{1,100}$`)
-	legalLabel   = regexp.MustCompile(`^[\w.@-]{1,100}$`)
-)
-
 func (n *Names) validate() error {
 	switch {
-	case !legalCluster.MatchString(n.Cluster):
+	case !naming.IsClusterName(n.Cluster):
 		return fmt.Errorf("--cluster-name %q must be 1 to 100 letters, digits, _ and -", n.Cluster)
-	case !legalLabel.MatchString(n.BrokerName):
+	case !naming.IsLabel(n.BrokerName):
 		return fmt.Errorf("--broker-name %q must be 1 to 100 letters, digits and _-.@", n.BrokerName)
-	case n.Room != "" && !legalLabel.MatchString(n.Room):
+	case n.Room != "" && !naming.IsLabel(n.Room):
 		return fmt.Errorf("--room %q must be up to 100 letters, digits and _-.@", n.Room)
 	case len(n.NameServers) > maxNameServers:
 		return fmt.Errorf("--nameservers names %d, and the limit is %d; three are enough for most clusters", len(n.NameServers), maxNameServers)

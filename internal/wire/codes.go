@@ -4,6 +4,9 @@ package wire
 // clients enable features by it.
 const Version = 479
 
+// GoClientVersion is in the headers of every release of Apache's Go client.
+const GoClientVersion = 317
+
 // Code says what a request asks for, or how it went.
 type Code int32
 

@@ -8,20 +8,10 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/wire"
 )
-
-var popOperations = map[wire.Code]operation{
-	wire.QueryAssignment: {"QUERY_ASSIGNMENT", (*session).admitAssignment, (*session).assign},
-	wire.SetRequestMode:  {"SET_MESSAGE_REQUEST_MODE", (*session).admitMode, (*session).setMode},
-	wire.Pop:             {"POP_MESSAGE", allOf(canDecodeTopic, asGroupOnTopic(auth.Subscribe)), (*session).pop},
-	wire.Ack:             {"ACK_MESSAGE", asGroupOnTopic(auth.Subscribe), (*session).ack},
-	wire.AckBatch:        {"BATCH_ACK_MESSAGE", (*session).admitAckBatch, (*session).ackBatch},
-	wire.ChangeInvisible: {"CHANGE_MESSAGE_INVISIBLETIME", asGroupOnTopic(auth.Subscribe), (*session).changeInvisible},
-}
 
 // maxPopsPerConnection bounds its receives and questions that are under way, each in
 // a goroutine, and the groups that they are for.
@@ -30,16 +20,14 @@ const maxPopsPerConnection = 4096
 // popWeight is what each counts among all that is held, where a pull counts 1.
 const popWeight = 4
 
-// popState is what a session keeps for per-message consumers.
-type popState struct {
-	pops struct {
-		mu       sync.Mutex
-		clientID string // As of the last heartbeat.
-		groups   map[string]popGroup
-		underWay int
-		running  sync.WaitGroup
-		ended    bool
-	}
+// pops is what a session keeps for per-message consumers.
+type pops struct {
+	mu       sync.Mutex
+	clientID string // As of the last heartbeat.
+	groups   map[string]popGroup
+	underWay int
+	running  sync.WaitGroup
+	ended    bool
 }
 
 // popGroup lasts until the client leaves the group.

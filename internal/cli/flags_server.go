@@ -4,21 +4,11 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"reflect"
 	"slices"
 	"strings"
 
-	"github.com/alecthomas/kong"
-
 	"github.com/apogeemq/apogee/internal/adminclient"
 )
-
-// decodeVerbatim keeps the bytes of an argument that are not UTF-8, which kong would replace.
-func decodeVerbatim(ctx *kong.DecodeContext, target reflect.Value) error {
-	token, err := ctx.Scan.PopValue("string")
-	target.SetString(token.String())
-	return err
-}
 
 // serverAddress is HOST:PORT, which people also write as a URL.
 type serverAddress struct {

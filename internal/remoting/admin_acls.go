@@ -134,11 +134,7 @@ func spellACL(a *auth.Account, filter string) acl {
 }
 
 // putACL replaces the rules about the resources that it names, and keeps the rest.
-func (s *session) putACL(request *wire.Frame) error {
-	var body acl
-	if err := decodeBody(request, &body); err != nil {
-		return err
-	}
+func (s *session) putACL(request *wire.Frame, body acl) error {
 	var rules []auth.Rule
 	for _, p := range body.Policies {
 		for _, e := range p.Entries {

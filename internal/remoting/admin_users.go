@@ -13,23 +13,6 @@ import (
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// accountOperations serve RocketMQ's ACL 2.0, in which an account is a user. mqadmin sends a change
-// to every member of a group, and so to its leader several times: each may be repeated.
-var accountOperations = map[wire.Code]operation{
-	wire.CreateUser: {"AUTH_CREATE_USER", operators, (*session).createUser},
-	wire.UpdateUser: {"AUTH_UPDATE_USER", operators, (*session).updateUser},
-	wire.DeleteUser: {"AUTH_DELETE_USER", operators, (*session).deleteUser},
-	wire.GetUser:    {"AUTH_GET_USER", operators, (*session).getUser},
-	wire.ListUsers:  {"AUTH_LIST_USER", operators, (*session).listUsers},
-	wire.CreateACL:  {"AUTH_CREATE_ACL", operators, (*session).putACL},
-	wire.UpdateACL:  {"AUTH_UPDATE_ACL", operators, (*session).putACL},
-	wire.DeleteACL:  {"AUTH_DELETE_ACL", operators, (*session).deleteACL},
-	wire.GetACL:     {"AUTH_GET_ACL", operators, (*session).getACL},
-	wire.ListACLs:   {"AUTH_LIST_ACL", operators, (*session).listACLs},
-}
-
-var operators = always(auth.OperateCluster)
-
 // user is an account as RocketMQ spells it. Its name is also its access key.
 type user struct {
 	Name     string      `json:"username"`
@@ -80,11 +63,7 @@ func (u *user) applyTo(a *auth.Account) error {
 	return nil
 }
 
-func (s *session) createUser(request *wire.Frame) error {
-	var u user
-	if err := decodeBody(request, &u); err != nil {
-		return err
-	}
+func (s *session) createUser(request *wire.Frame, u user) error {
 	s.changeAccount(request, u.Name, func(a *auth.Account, exists bool) error {
 		fresh := auth.Account{Name: u.Name, Role: auth.RoleMain, Keys: []auth.Key{{ID: u.Name}}}
 		if err := u.applyTo(&fresh); err != nil {
@@ -100,11 +79,7 @@ func (s *session) createUser(request *wire.Frame) error {
 	return nil
 }
 
-func (s *session) updateUser(request *wire.Frame) error {
-	var u user
-	if err := decodeBody(request, &u); err != nil {
-		return err
-	}
+func (s *session) updateUser(request *wire.Frame, u user) error {
 	s.changeAccount(request, u.Name, ifExists(u.Name, u.applyTo))
 	return nil
 }

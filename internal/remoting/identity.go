@@ -1,11 +1,7 @@
 package remoting
 
 import (
-	"context"
 	"fmt"
-	"maps"
-	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/apogeemq/apogee/internal/auth"
@@ -106,45 +102,10 @@ func (s *session) review() {
 	}
 }
 
-// sessions are the open ones. While there are any, each change of an account has them reviewed.
-type sessions struct {
-	mu           sync.Mutex
-	open         map[*session]struct{}
-	stopWatching context.CancelFunc
+func (s *session) audit(kind auth.EventKind, format string, args ...any) {
+	s.broker.Audit(s.caller(), kind, fmt.Sprintf(format, args...))
 }
 
-func (v *service) add(s *session) {
-	v.sessions.mu.Lock()
-	defer v.sessions.mu.Unlock()
-	if len(v.sessions.open) == 0 {
-		ctx, cancel := context.WithCancel(context.Background())
-		v.sessions.open, v.sessions.stopWatching = map[*session]struct{}{}, cancel
-		go v.broker.WatchAccounts(ctx, v.reviewAll)
-	}
-	v.sessions.open[s] = struct{}{}
-}
+func (s *session) seesTopic(name string) bool { return s.sees(auth.OnTopic(auth.See, name)) }
 
-func (v *service) remove(s *session) {
-	v.sessions.mu.Lock()
-	defer v.sessions.mu.Unlock()
-	if delete(v.sessions.open, s); len(v.sessions.open) == 0 {
-		v.sessions.stopWatching()
-	}
-}
-
-func (v *service) reviewAll() {
-	v.sessions.mu.Lock()
-	all := slices.Collect(maps.Keys(v.sessions.open))
-	v.sessions.mu.Unlock()
-	for _, s := range all {
-		s.review()
-	}
-}
-
-// mistakesRefusals reports whether a client would take a refusal to tell a group's offset for
-// "there is none", and skip the backlog. Java before 5.0 does, and ONS, whose version is no release's.
-func mistakesRefusals(request wire.Header) bool {
-	const java5, beyondReleases = 413, 10_000
-	isSound := request.Version == goClientVersion || java5 <= request.Version && request.Version < beyondReleases
-	return request.Code == wire.QueryConsumerOffset && !isSound
-}
+func (s *session) seesGroup(name string) bool { return s.sees(auth.OnGroup(auth.See, name)) }

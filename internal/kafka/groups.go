@@ -3,46 +3,10 @@ package kafka
 import (
 	"errors"
 
-	"github.com/twmb/franz-go/pkg/kmsg"
-
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/coordinator"
 	"github.com/apogeemq/apogee/internal/rebalance"
-)
-
-// groupAPIs are the requests of consumer groups and their tools.
-func groupAPIs() map[kmsg.Key]api {
-	return map[kmsg.Key]api{
-		kmsg.JoinGroup:  serve(0, 9, (*session).joinGroup),
-		kmsg.SyncGroup:  serve(0, 5, (*session).syncGroup),
-		kmsg.Heartbeat:  serve(0, 4, (*session).heartbeat),
-		kmsg.LeaveGroup: serve(0, 5, (*session).leaveGroup),
-
-		kmsg.OffsetCommit: serve(2, 8, (*session).commitOffsets),
-		kmsg.OffsetFetch:  serve(1, 8, (*session).fetchOffsets),
-		kmsg.OffsetDelete: serve(0, 0, (*session).deleteOffsets),
-
-		kmsg.DescribeGroups: serve(0, 5, (*session).describeGroups),
-		kmsg.ListGroups:     serve(0, 5, (*session).listGroups),
-		kmsg.DeleteGroups:   serve(0, 2, (*session).deleteGroups),
-	}
-}
-
-// Kafka's error codes that only groups have.
-const (
-	offsetMetadataTooLarge    int16 = 12
-	illegalGeneration         int16 = 22
-	inconsistentGroupProtocol int16 = 23
-	unknownMemberID           int16 = 25
-	invalidSessionTimeout     int16 = 26
-	rebalanceInProgress       int16 = 27
-	nonEmptyGroup             int16 = 68
-	groupIDNotFound           int16 = 69
-	memberIDRequired          int16 = 79
-	groupMaxSizeReached       int16 = 81
-	fencedInstanceID          int16 = 82
-	groupSubscribedToTopic    int16 = 86
 )
 
 var (
