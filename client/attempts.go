@@ -67,7 +67,7 @@ func (o *outgoing) pause(refusals int) time.Duration {
 	if refusals > 0 {
 		return 0 // The wait for a fresh route is pause enough.
 	}
-	return backoff(o.attempts)
+	return callPauses.after(o.attempts)
 }
 
 func mayRetry(err error) bool {

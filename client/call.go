@@ -1,14 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -99,37 +96,4 @@ func (c *Client) call(ctx context.Context, brokerName string, r request) (*wire.
 	default:
 		return b.master.call(ctx, r)
 	}
-}
-
-func isUnavailable(err error) bool { return errors.Is(err, ErrUnavailable) }
-
-// persist repeats try after the errors that again accepts, until ctx ends or, if
-// that has no deadline, for the send timeout. A failure is in doubt if any attempt was.
-func (c *Client) persist(ctx context.Context, again func(error) bool, try func(context.Context) error) error {
-	ctx, cancel := c.bounded(ctx, time.Now())
-	defer cancel()
-	for failures, doubt := 1, false; ; failures++ {
-		err := try(ctx)
-		if doubt = doubt || errors.Is(err, ErrInDoubt); doubt && err != nil {
-			err = inDoubt(err)
-		}
-		if err == nil || !again(err) {
-			return err
-		}
-		if ended := nap.For(ctx, backoff(failures)); ended != nil {
-			return fmt.Errorf("%w: %w", ended, err)
-		}
-	}
-}
-
-// bounded gives a context without a deadline the send timeout.
-func (c *Client) bounded(ctx context.Context, start time.Time) (context.Context, context.CancelFunc) {
-	deadline, _ := ctx.Deadline()
-	return context.WithDeadline(ctx, cmp.Or(deadline, start.Add(c.sendTimeout)))
-}
-
-// backoff is the pause after so many failures in a row. It stays short, so that
-// work resumes soon after a new master is known.
-func backoff(failures int) time.Duration {
-	return min(5*time.Millisecond<<min(failures, 6), 200*time.Millisecond)
 }

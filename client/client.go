@@ -84,13 +84,7 @@ func (c *Client) Close() error { return c.close() }
 func (c *Client) shutDown() error {
 	c.closing.Store(true)
 	// Consumers go first, as their handlers may still send.
-	members := c.members.all()
-	errs := make([]error, len(members))
-	var all sync.WaitGroup
-	for i, m := range members {
-		all.Go(func() { errs[i] = m.close() })
-	}
-	all.Wait()
+	err := allAtOnce(c.members.all(), func(m *member) error { return m.close() })
 	c.pending.close()
 	if c.tracer != nil {
 		c.tracer.close()
@@ -99,7 +93,7 @@ func (c *Client) shutDown() error {
 	c.cancel(ErrClosed)
 	c.spawning.Unlock()
 	c.running.Wait()
-	return errors.Join(errs...)
+	return err
 }
 
 // spawn runs f in a goroutine that Close waits for, unless c.ctx has ended.

@@ -78,3 +78,11 @@ func inDoubt(err error) error {
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
+
+func isUnavailable(err error) bool { return errors.Is(err, ErrUnavailable) }
+
+// isLasting tells a refusal from trouble that passes.
+func isLasting(err error) bool {
+	_, refused := errors.AsType[*ServerError](err)
+	return refused && !isUnavailable(err)
+}

@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"context"
-	"encoding/base64"
 	"errors"
 	"log/slog"
 	"slices"
@@ -343,7 +342,7 @@ func TestARecallThatIsRefusedAfterALostAnswerIsInDoubt(t *testing.T) {
 			}
 			return code
 		})
-		c, handle := s.client(), base64.RawURLEncoding.EncodeToString([]byte("v1 orders a 0 id"))
+		c, handle := s.client(), wire.RecallHandle{Topic: "orders", Broker: "a", UniqueID: "id"}.String()
 		for _, doubt := range []bool{true, false} {
 			err := c.Recall(s.Context(), handle)
 			s.failsWith(err, client.ErrInvalid)

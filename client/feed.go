@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/time/rate"
+
 	"github.com/apogeemq/apogee/internal/nap"
 )
 
@@ -20,6 +22,8 @@ const (
 
 	// settleTime is how long a last commit or a send-back keeps trying. It outlasts a change of leader.
 	settleTime = 4 * time.Second
+	// warnEvery is how often one kind of trouble is logged.
+	warnEvery = 10 * time.Second
 )
 
 // role is how a feed relates to its group.
@@ -91,7 +95,7 @@ type feed struct {
 	closing bool
 	refusal error // Why a reader's pulls fail.
 
-	troubleLog throttle
+	warnings sync.Map // A *rate.Sometimes for each text.
 }
 
 // newFeed joins the group, takes the queues that are free, and starts fetching.
@@ -202,7 +206,9 @@ func (f *feed) close(ctx context.Context) error {
 
 // warn logs trouble that may come back many times a second.
 func (f *feed) warn(text string, attrs ...any) {
-	if f.ctx.Err() == nil && f.troubleLog.allows(text) {
-		f.log.Warn(text, attrs...)
+	if f.ctx.Err() != nil {
+		return
 	}
+	pace, _ := f.warnings.LoadOrStore(text, &rate.Sometimes{Interval: warnEvery})
+	pace.(*rate.Sometimes).Do(func() { f.log.Warn(text, attrs...) })
 }

@@ -28,7 +28,7 @@ type division struct {
 
 func (f *feed) keepDividing() {
 	defer close(f.divided)
-	for pauses := new(ladder); ; {
+	for failures := 0; ; {
 		settled, err := f.divide(f.ctx)
 		if f.ctx.Err() != nil {
 			return
@@ -44,11 +44,12 @@ func (f *feed) keepDividing() {
 		}
 		pause := divideInterval
 		if !settled {
-			pause = pauses.next()
+			failures++
+			pause = feedPauses.after(failures)
 		}
 		select {
 		case <-f.redivide:
-			*pauses = ladder{}
+			failures = 0
 		case <-time.After(pause):
 		case <-f.ctx.Done():
 			return

@@ -44,7 +44,7 @@ func (f *feed) hasRoom(c *cursor) bool {
 
 // follow is a cursor's goroutine.
 func (f *feed) follow(c *cursor) {
-	for pauses := new(ladder); ; {
+	for failures := 0; ; {
 		ctx, p, ok := f.nextPull(c)
 		if !ok {
 			break
@@ -55,10 +55,11 @@ func (f *feed) follow(c *cursor) {
 			f.pullFailed(c, err)
 		}
 		// A broker that is about to stop answers at once with nothing.
-		if err != nil || result.next == p.offset && time.Since(began) < firstPause {
-			_ = nap.For(ctx, pauses.next())
+		if err != nil || result.next == p.offset && time.Since(began) < feedPauses.first {
+			failures++
+			_ = nap.For(ctx, feedPauses.after(failures))
 		} else {
-			*pauses = ladder{}
+			failures = 0
 		}
 		f.mu.Lock()
 		c.cancelPull()

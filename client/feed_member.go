@@ -11,14 +11,10 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/filter"
-	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
-
-// maxGroupName leaves room for the name of the group's retry topic.
-const maxGroupName = message.MaxClassicTopicSize - len(naming.RetryPrefix)
 
 // subscribe checks the group and the subscriptions.
 func (f *feed) subscribe() error {
@@ -26,8 +22,8 @@ func (f *feed) subscribe() error {
 		f.wireGroup = f.group
 	}
 	switch {
-	case f.group == "" || len(f.wireGroup) > maxGroupName:
-		return invalid("Group %.140q: it needs a name of 1 to %d characters, with its namespace", f.group, maxGroupName)
+	case f.group == "" || len(f.wireGroup) > naming.MaxGroupSize:
+		return invalid("Group %.140q: it needs a name of 1 to %d characters, with its namespace", f.group, naming.MaxGroupSize)
 	case len(f.subscriptions) == 0:
 		return invalid("Subscriptions: name at least one topic")
 	}
@@ -101,12 +97,6 @@ func (f *feed) checkSQL(ctx context.Context, s *subscription, queues []Queue) er
 		return fmt.Errorf("the SQL filter on %s (RocketMQ needs enablePropertyFilter=true): %w", queues[0].Topic, err)
 	}
 	return nil
-}
-
-// isLasting tells a refusal from trouble that passes.
-func isLasting(err error) bool {
-	_, refused := errors.AsType[*ServerError](err)
-	return refused && !isUnavailable(err)
 }
 
 type consumerData struct {

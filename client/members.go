@@ -107,7 +107,7 @@ func (c *Client) serve(from *conn, request *wire.Frame) {
 		c.members.notify(string(request.Field("consumerGroup")))
 	case wire.ResetClientOffsets:
 		for _, m := range c.members.all() {
-			if m.reset != nil && m.group == string(request.Field("group")) {
+			if m.group == string(request.Field("group")) {
 				m.reset(request)
 			}
 		}

@@ -7,17 +7,17 @@ import (
 	"github.com/apogeemq/apogee/internal/naming"
 )
 
+// checkName applies the brokers' rule.
 func checkName(what, name string) error {
-	legal := name != "" && len(name) <= message.MaxTopicSize
-	for i := 0; legal && i < len(name); i++ {
-		c := name[i]
-		legal = c|0x20-'a' < 26 || c-'0' < 10 || c == '_' || c == '-' || c == '.' || c == '%' || c == '|'
-	}
-	if !legal {
-		return invalid("%s %.140q: use 1 to %d letters, digits and ._-%%|", what, name, message.MaxTopicSize)
+	if err := naming.Check(what, name, message.MaxTopicSize); err != nil {
+		return invalidName{err}
 	}
 	return nil
 }
+
+type invalidName struct{ error }
+
+func (invalidName) Unwrap() error { return ErrInvalid }
 
 // qualify returns a topic's or group's name on the wire.
 func (c *Client) qualify(name string) string {
@@ -44,4 +44,11 @@ func cutGroupPrefix(name string) (prefix, rest string) {
 		}
 	}
 	return "", name
+}
+
+func (c *Client) wireTopic(topic string) (string, error) {
+	if topic != "" {
+		topic = c.qualify(topic)
+	}
+	return topic, checkName("topic", topic)
 }

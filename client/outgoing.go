@@ -94,13 +94,6 @@ func (o *outgoing) prepare(ctx context.Context) (err error) {
 	return checkProperties(o.properties)
 }
 
-func (c *Client) wireTopic(topic string) (string, error) {
-	if topic != "" {
-		topic = c.qualify(topic)
-	}
-	return topic, checkName("topic", topic)
-}
-
 func checkProperties(p []byte) error {
 	if len(p) > message.MaxPropertiesSize {
 		return invalid("message: its tag, keys and properties take %d bytes and the limit is %d; move some to the body", len(p), message.MaxPropertiesSize)

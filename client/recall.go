@@ -2,9 +2,7 @@ package client
 
 import (
 	"context"
-	"encoding/base64"
 	"fmt"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -13,13 +11,12 @@ import (
 // Apache RocketMQ needs recallMessageEnable=true. After an error that matches
 // [ErrInDoubt] the message may have been withdrawn.
 func (c *Client) Recall(ctx context.Context, handle string) error {
-	plain, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(handle, "="))
-	parts := strings.SplitN(string(plain), " ", 4)
-	if err != nil || len(parts) < 4 || parts[0] != "v1" {
+	timed, readable := wire.ParseRecallHandle(handle)
+	if !readable {
 		return invalid("recall handle %.100q: pass the one from the receipt of a message with a Delay or DeliverAt", handle)
 	}
-	topic, broker := parts[1], parts[2]
-	err = c.persist(ctx, isUnavailable, func(ctx context.Context) error {
+	topic, broker := timed.Topic, timed.Broker
+	err := c.persist(ctx, isUnavailable, func(ctx context.Context) error {
 		if c.routes.broker(broker) == nil {
 			if _, err := c.refresh(ctx, topic); err != nil {
 				return err

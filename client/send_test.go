@@ -56,17 +56,17 @@ func TestEveryFieldArrivesInEveryWayOfSending(t *testing.T) {
 func TestBadMessagesAreRefusedWithTheCause(t *testing.T) {
 	playScene(t, 1, func(s *scene) {
 		for cause, spoil := range map[string]func(*client.Message){
-			`topic ""`:        func(m *client.Message) { m.Topic = "" },
-			`topic "a b"`:     func(m *client.Message) { m.Topic = "a b" },
-			"empty body":      func(m *client.Message) { m.Body = nil },
-			"WithMaxBodySize": func(m *client.Message) { m.Body = make([]byte, 4<<20+1) },
-			"negative":        func(m *client.Message) { m.Delay = -1 },
-			"only one":        func(m *client.Message) { m.Delay, m.DelayLevel = 1, 1 },
-			"tag, ordering":   func(m *client.Message) { m.Tag = "a\x02DELAY\x013" },
-			"space":           func(m *client.Message) { m.Keys = []string{"a b"} },
-			"RocketMQ's own":  func(m *client.Message) { m.Properties = map[string]string{"TRAN_MSG": "true"} },
-			"UTF-8":           func(m *client.Message) { m.Properties = map[string]string{"a": "\xff"} },
-			"move some":       func(m *client.Message) { m.Tag = strings.Repeat("t", 1<<15) },
+			`topic name has 1 to 249`: func(m *client.Message) { m.Topic = "" },
+			`topic name "a b"`:        func(m *client.Message) { m.Topic = "a b" },
+			"empty body":              func(m *client.Message) { m.Body = nil },
+			"WithMaxBodySize":         func(m *client.Message) { m.Body = make([]byte, 4<<20+1) },
+			"negative":                func(m *client.Message) { m.Delay = -1 },
+			"only one":                func(m *client.Message) { m.Delay, m.DelayLevel = 1, 1 },
+			"tag, ordering":           func(m *client.Message) { m.Tag = "a\x02DELAY\x013" },
+			"space":                   func(m *client.Message) { m.Keys = []string{"a b"} },
+			"RocketMQ's own":          func(m *client.Message) { m.Properties = map[string]string{"TRAN_MSG": "true"} },
+			"UTF-8":                   func(m *client.Message) { m.Properties = map[string]string{"a": "\xff"} },
+			"move some":               func(m *client.Message) { m.Tag = strings.Repeat("t", 1<<15) },
 		} {
 			m := note("x")
 			spoil(&m)

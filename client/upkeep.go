@@ -5,7 +5,6 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -49,14 +48,7 @@ func (c *Client) heartbeat(ctx context.Context) error {
 }
 
 func (c *Client) eachBroker(do func(*peer) error) error {
-	brokers := slices.Collect(maps.Values(c.routes.inUse()))
-	errs := make([]error, len(brokers))
-	var all sync.WaitGroup
-	for i, b := range brokers {
-		all.Go(func() { errs[i] = do(b.reader()) })
-	}
-	all.Wait()
-	return errors.Join(errs...)
+	return allAtOnce(slices.Collect(maps.Values(c.routes.inUse())), func(b *broker) error { return do(b.reader()) })
 }
 
 // upkeep refreshes routes and sends heartbeats.
@@ -101,7 +93,7 @@ func (c *Client) reconnect() {
 			if found.Load() || failures == 1 {
 				c.members.notify("")
 			}
-			if nap.For(c.ctx, backoff(failures)) != nil || !missing.Load() {
+			if nap.For(c.ctx, callPauses.after(failures)) != nil || !missing.Load() {
 				break
 			}
 		}
