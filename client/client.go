@@ -20,7 +20,7 @@ type Client struct {
 	routes      routes
 	members     members
 	brokerLost  chan struct{}
-	chunks      sync.Pool // Of the connections' backlogs.
+	chunks      sync.Pool // Of the connections' outboxes.
 	codecs      codecs
 
 	ids      idSource

@@ -60,7 +60,7 @@ type conn struct {
 	open    atomic.Bool // The server has answered at least once.
 
 	mu      sync.Mutex
-	out     backlog
+	out     outbox
 	signer  *wire.Signer // Nil without credentials.
 	writes  uint64       // How many have begun.
 	opaque  int32
@@ -155,7 +155,7 @@ func (c *conn) run() {
 
 	c.mu.Lock()
 	left, writes := c.waiting, c.writes
-	c.waiting, c.out = nil, backlog{}
+	c.waiting, c.out = nil, outbox{}
 	c.mu.Unlock()
 	err = c.describe(context.Cause(c.ctx))
 	for _, w := range left {
@@ -168,7 +168,7 @@ func (c *conn) run() {
 }
 
 func (c *conn) writeLoop(socket net.Conn) {
-	var out backlog
+	var out outbox
 	for {
 		select {
 		case <-c.ctx.Done():
@@ -213,17 +213,5 @@ func (c *conn) readLoop(socket net.Conn) error {
 			}
 			x.finish(&frame, nil)
 		}
-	}
-}
-
-// answer replies to a request of the server's.
-func (c *conn) answer(request wire.Header, code wire.Code, remark string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if !request.IsOneWay() && c.out.size <= maxUnwritten {
-		c.queue(func(dst []byte) []byte {
-			e := wire.Begin(dst, request.Reply(code, remark))
-			return e.End(nil)
-		})
 	}
 }

@@ -141,20 +141,6 @@ func evenShare(queues []Queue, rank, members int) []Queue {
 	return queues[rank*size+min(rank, extra) : (rank+1)*size+min(rank+1, extra)]
 }
 
-func compareQueues(a, b Queue) int {
-	return cmp.Or(cmp.Compare(a.Topic, b.Topic), cmp.Compare(a.Broker, b.Broker), cmp.Compare(a.ID, b.ID))
-}
-
-func brokersOf(queues []Queue) []string { return slices.Sorted(maps.Keys(byBroker(queues))) }
-
-func byBroker(queues []Queue) map[string][]Queue {
-	grouped := map[string][]Queue{}
-	for _, q := range queues {
-		grouped[q.Broker] = append(grouped[q.Broker], q)
-	}
-	return grouped
-}
-
 // release commits the retired cursors, and only then frees their queues.
 func (f *feed) release(ctx context.Context, wanted map[Queue]*subscription) (err error) {
 	err = f.commit(ctx, func(c *cursor) bool { return !c.retiredAt.IsZero() })

@@ -10,44 +10,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/filter"
-	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
-
-// subscribe checks the group and the subscriptions.
-func (f *feed) subscribe() error {
-	if f.wireGroup = f.client.qualify(f.group); f.role == reading {
-		f.wireGroup = f.group
-	}
-	switch {
-	case f.group == "" || len(f.wireGroup) > naming.MaxGroupSize:
-		return invalid("Group %.140q: it needs a name of 1 to %d characters, with its namespace", f.group, naming.MaxGroupSize)
-	case len(f.subscriptions) == 0:
-		return invalid("Subscriptions: name at least one topic")
-	}
-	if err := checkName("group", f.group); err != nil {
-		return err
-	}
-	wanted := f.subscriptions
-	if f.role == sharing && !f.polled {
-		wanted = append(slices.Clip(wanted), Subscription{Topic: naming.RetryTopic(f.group)})
-	}
-	seen := map[string]bool{}
-	for i, s := range wanted {
-		compiled, err := f.client.compile(s)
-		if err != nil {
-			return err
-		}
-		if seen[s.Topic] {
-			return invalid("Subscriptions: topic %s is there twice; join the filters into one", s.Topic)
-		}
-		seen[s.Topic], compiled.retries = true, i == len(f.subscriptions)
-		f.topics = append(f.topics, compiled)
-	}
-	return nil
-}
 
 // join makes the feed known to the brokers of its topics. One that answers is enough.
 func (f *feed) join(ctx context.Context) error {
@@ -82,21 +47,6 @@ func (f *feed) join(ctx context.Context) error {
 		return nil
 	}
 	return err
-}
-
-// checkSQL finds out whether a broker filters by SQL. RocketMQ does only if told to.
-func (f *feed) checkSQL(ctx context.Context, s *subscription, queues []Queue) error {
-	if s.expression.Language != filter.SQL || len(queues) == 0 {
-		return nil
-	}
-	body, err := json.Marshal(map[string]any{"clientId": f.client.id, "group": f.wireGroup, "subscriptionData": s.data()})
-	if err != nil {
-		return err
-	}
-	if _, err = f.client.call(ctx, queues[0].Broker, request{code: wire.CheckClientConfig, slaveOK: true, body: body}); isLasting(err) {
-		return fmt.Errorf("the SQL filter on %s (RocketMQ needs enablePropertyFilter=true): %w", queues[0].Topic, err)
-	}
-	return nil
 }
 
 type consumerData struct {
@@ -136,14 +86,6 @@ func (f *feed) describe() *member {
 	return m
 }
 
-func (f *feed) queuesOf(ctx context.Context, s *subscription) ([]Queue, error) {
-	r, err := f.client.route(ctx, s.wireTopic)
-	if err != nil {
-		return nil, err
-	}
-	return slices.Clone(r.read), nil
-}
-
 type memberList struct {
 	ids []string // Sorted.
 	err error
@@ -175,21 +117,4 @@ func (f *feed) askMembers(ctx context.Context, broker string) memberList {
 	}
 	slices.Sort(body.IDs)
 	return memberList{body.IDs, err}
-}
-
-// wireQueue is a queue in a request's or reply's body.
-type wireQueue struct {
-	Topic  string `json:"topic"`
-	Broker string `json:"brokerName"`
-	ID     int    `json:"queueId"`
-}
-
-func (f *feed) wireQueue(q Queue) wireQueue {
-	return wireQueue{f.client.qualify(q.Topic), q.Broker, q.ID}
-}
-
-func (f *feed) nameQueue(e *wire.Encoder, q Queue) {
-	e.Text("consumerGroup", f.wireGroup)
-	e.Text("topic", f.client.qualify(q.Topic))
-	e.Int("queueId", int64(q.ID))
 }

@@ -4,12 +4,47 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/apogeemq/apogee/internal/wire"
 )
+
+// progress is where a feed keeps its offsets.
+type progress interface {
+	// load returns noOffset for a queue that has none.
+	load(context.Context, Queue) (int64, error)
+	// save returns the queues whose offsets it has stored.
+	save(context.Context, map[Queue]int64) ([]Queue, error)
+}
+
+type brokerProgress struct{ *feed }
+
+func (p brokerProgress) load(ctx context.Context, q Queue) (int64, error) {
+	return p.committedOffset(ctx, q)
+}
+
+func (p brokerProgress) save(ctx context.Context, offsets map[Queue]int64) (saved []Queue, err error) {
+	var mu sync.Mutex
+	err = eachAtOnce(slices.Collect(maps.Keys(offsets)), func(q Queue) error {
+		_, err := p.client.call(ctx, q.Broker, request{code: wire.UpdateConsumerOffset, slaveOK: true, fields: func(e *wire.Encoder) {
+			p.nameQueue(e, q)
+			e.Int("commitOffset", offsets[q])
+		}})
+		if err != nil {
+			return fmt.Errorf("commit offset %d of %v: %w", offsets[q], q, err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		saved = append(saved, q)
+		return nil
+	})
+	return saved, err
+}
 
 const offsetFileVersion = 1
 

@@ -99,26 +99,3 @@ func (m *members) notify(group string) {
 		}
 	}
 }
-
-// serve handles a broker's request on the goroutine that reads the connection.
-func (c *Client) serve(from *conn, request *wire.Frame) {
-	switch request.Code {
-	case wire.NotifyConsumersChanged:
-		c.members.notify(string(request.Field("consumerGroup")))
-	case wire.ResetClientOffsets:
-		for _, m := range c.members.all() {
-			if m.group == string(request.Field("group")) {
-				m.reset(request)
-			}
-		}
-	case wire.CheckTransaction:
-		c.checkTransaction(from, keep(request))
-	case wire.PushReply:
-		c.takeReply(from, keep(request))
-		return
-	default:
-		from.answer(request.Header, wire.NotSupported, "this client does not serve the request")
-		return
-	}
-	from.answer(request.Header, wire.Success, "")
-}

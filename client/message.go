@@ -36,13 +36,6 @@ type Message struct {
 	Flag int32
 }
 
-// Queue is one of the ordered parts of a topic.
-type Queue struct {
-	Topic  string
-	Broker string
-	ID     int
-}
-
 // Receipt says where a message went. A send that fails returns one with the ID alone.
 type Receipt struct {
 	ID    string
