@@ -64,6 +64,14 @@ const AnyGroup = ""
 // Settle ends the transaction of the half message at a position. The first
 // outcome wins; later ones get ErrTooLate and change nothing.
 func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit, error) {
+	if group == AnyGroup {
+		return b.settle(position, AnyGroup, outcome, "an operator")
+	}
+	return b.settle(position, group, outcome, "")
+}
+
+// settle names in the message's journey who has decided, unless that was its producer.
+func (b *Broker) settle(position int64, group string, outcome Outcome, by string) (*Commit, error) {
 	found, err := b.store.FindAt(position)
 	if err != nil {
 		return nil, err
@@ -87,10 +95,6 @@ func (b *Broker) Settle(position int64, group string, outcome Outcome) (*Commit,
 		return nil, err
 	}
 
-	by := ""
-	if group == AnyGroup {
-		by = "an operator"
-	}
 	return b.store.Change(func(d *store.Draft) error {
 		h, held, err := store.HeldAt(d, position)
 		switch {
@@ -119,7 +123,7 @@ func (b *Broker) Conclude(topic, uniqueID string, position int64, outcome Outcom
 	if half == nil || string(half.Topic()) != topic || string(half.Properties().Get(message.PropertyUniqueID)) != uniqueID {
 		return fmt.Errorf("%w: topic %.127q has no transaction with this id and message id", ErrNoMessage, topic)
 	}
-	commit, err := b.Settle(position, AnyGroup, outcome)
+	commit, err := b.settle(position, AnyGroup, outcome, "")
 	if !errors.Is(err, ErrTooLate) {
 		return errors.Join(err, commit.Wait())
 	}

@@ -63,6 +63,19 @@ func (r *rig) classicClient(use func(*client.Client), options ...client.Option) 
 	use(c)
 }
 
+func TestGRPCProducerThatEndsItsTransactionIsNoOperator(t *testing.T) {
+	run(t, func(r *rig) {
+		c := r.rpc()
+		for _, resolution := range []pb.TransactionResolution{pb.TransactionResolution_COMMIT, pb.TransactionResolution_ROLLBACK} {
+			half := c.send(letter(resolution.String(), asHalf))
+			c.call("EndTransaction", ending(half, resolution), new(pb.EndTransactionResponse))
+			steps := r.journey(half.MessageId).Messages[0].Steps
+			equal(r, "steps after "+resolution.String(), len(steps), 3)
+			equal(r, "who is named for "+resolution.String(), steps[2].Who, "")
+		}
+	})
+}
+
 func TestGRPCTopicTakesEveryTypeOfMessage(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.rpc().subscribed("orders")
