@@ -71,25 +71,26 @@ type Broker struct {
 	// Laggards tells those who pull or fetch when to give way to senders.
 	Laggards *catchup.Gate
 
+	config     Config
 	replyTopic string
 	stamp      message.Properties
-	config     Config
 	store      *store.Store
+	history    *history.Writer
+	routes     atomic.Pointer[Routes]
+
+	producers group.Producers
+	repeats   repeats
+
+	// A group's members pull queues, receive message by message, or are Kafka's clients.
 	members    *group.Registry
-	// kafka has the groups whose members are Kafka's clients.
-	kafka *coordinator.Coordinator
-	// dispatcher has the members that receive message by message.
 	dispatcher *dispatch.Dispatcher
-	// membersEpoch is the epoch that members knows of, and resets are those that
-	// have a row. The draft's lock guards both.
-	membersEpoch uint64
-	resets       map[groupQueue]bool
-	producers    group.Producers
-	locks        locks
-	repeats      repeats
-	routes       atomic.Pointer[Routes]
-	shares       shares
-	history      *history.Writer
+	kafka      *coordinator.Coordinator
+
+	// The draft's lock guards these. All but shares hold for one epoch.
+	expecting bool                // That members knows whom the last leader had.
+	resets    map[groupQueue]bool // Those that have a row.
+	locks     map[groupQueue]*lock
+	shares    shares
 
 	warnings, holdWarnings rate.Sometimes
 }

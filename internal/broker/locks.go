@@ -38,26 +38,21 @@ type lock struct {
 	wanted          bool // Another client has been refused it.
 }
 
-// locks says which client may consume a queue in order. Owners are logged and
-// renewals are not, so a new leader gives every lock a full life. The draft's
-// lock guards it.
-type locks struct {
-	epoch uint64
-	held  map[groupQueue]*lock
-}
-
+// heldLocks says which client may consume a queue in order. Owners are logged and
+// renewals are not, so a new leader gives every lock a full life.
 func (b *Broker) heldLocks(d *store.Draft) (map[groupQueue]*lock, error) {
-	if b.locks.epoch != d.Epoch() {
+	if b.locks == nil {
 		stored, err := store.Locks.All(b.store)
 		if err != nil {
 			return nil, err
 		}
-		b.locks = locks{d.Epoch(), make(map[groupQueue]*lock, len(stored))}
+		b.locks = make(map[groupQueue]*lock, len(stored))
 		for _, l := range stored {
-			b.locks.held[groupQueue{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, logged: l.Started, renewed: time.Now()}
+			b.locks[groupQueue{l.Group, QueueName{Topic: l.Topic, Queue: l.Queue}}] = &lock{clientID: l.Client, started: l.Started, logged: l.Started, renewed: time.Now()}
 		}
+		d.AtEpochEnd(func() { b.locks = nil })
 	}
-	return b.locks.held, nil
+	return b.locks, nil
 }
 
 func (b *Broker) changeLocks(change func(d *store.Draft, held map[groupQueue]*lock) error) (*Commit, error) {

@@ -93,27 +93,35 @@ func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Memb
 	return m, nil
 }
 
-// changeMembers is Store.Change for what depends on a group's members. The first
-// in an epoch tells the registry whom to expect.
+// changeMembers is Store.Change for what depends on a group's members.
 func (b *Broker) changeMembers(decide func(*store.Draft) error) (*Commit, error) {
 	return b.store.Change(func(d *store.Draft) error {
-		if b.membersEpoch != d.Epoch() {
-			rows, err := store.Censuses.All(b.store)
-			if err != nil {
+		if !b.expecting {
+			if err := b.expectMembers(d); err != nil {
 				return err
 			}
-			stored := make(map[string]group.Census, len(rows))
-			for _, row := range rows {
-				stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed, Ordered: row.Ordered}
-			}
-			b.members.Lead(time.Now(), stored)
-			if err := b.resumeResets(d); err != nil {
-				return err
-			}
-			b.membersEpoch = d.Epoch()
 		}
 		return decide(d)
 	})
+}
+
+// expectMembers tells the registry, once in an epoch, whom to expect.
+func (b *Broker) expectMembers(d *store.Draft) error {
+	rows, err := store.Censuses.All(b.store)
+	if err != nil {
+		return err
+	}
+	stored := make(map[string]group.Census, len(rows))
+	for _, row := range rows {
+		stored[row.Group] = group.Census{Members: row.Members, Mixed: row.Mixed, Ordered: row.Ordered}
+	}
+	b.members.Lead(time.Now(), stored)
+	if err := b.resumeResets(d); err != nil {
+		return err
+	}
+	b.expecting = true
+	d.AtEpochEnd(func() { b.expecting, b.resets = false, nil })
+	return nil
 }
 
 func (b *Broker) saveCensuses(d *store.Draft) (err error) {

@@ -72,9 +72,9 @@ type Coordinator struct {
 	wake    chan struct{}
 
 	// mu is taken inside the draft's lock, or alone for reading.
-	mu    sync.Mutex
-	epoch uint64
-	// groups has each one with members. The others are read when they are needed.
+	mu     sync.Mutex
+	loaded bool
+	// groups has each one with members, for one epoch. The others are read when they are needed.
 	groups map[string]*group
 	held   map[string]int // Bytes, by sharer.
 	total  int

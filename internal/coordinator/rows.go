@@ -30,10 +30,9 @@ type note struct {
 
 // load reads the groups that have members, if this is the first change of an epoch to need them.
 func (c *Coordinator) load(d *store.Draft) error {
-	if c.epoch == d.Epoch() {
+	if c.loaded {
 		return nil
 	}
-	c.abandon()
 	c.groups, c.held, c.total, c.seats = map[string]*group{}, map[string]int{}, 0, newSeats()
 	saved := map[string][]rebalance.Member{}
 	err := members.Each(c.store, store.KafkaMembers(), func(_ state.Key, row memberRow) {
@@ -52,8 +51,16 @@ func (c *Coordinator) load(d *store.Draft) error {
 		}
 		c.account(g)
 	}
-	c.epoch = d.Epoch()
+	c.loaded = true
+	d.AtEpochEnd(c.unload)
 	return nil
+}
+
+func (c *Coordinator) unload() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.abandon()
+	c.loaded, c.groups, c.held, c.total, c.seats = false, nil, nil, 0, seats{}
 }
 
 func (c *Coordinator) restore(from store.Rows, name string, members []rebalance.Member) (*group, error) {
