@@ -88,6 +88,16 @@ func EachSubscription(s *store.Store, group string, visit func(topic string, s s
 	})
 }
 
+// CountUnborn counts a group's subscriptions to topics that do not exist.
+func CountUnborn(d *store.Draft, group string) (count int, err error) {
+	err = d.Scan(store.Subscriptions.Key().Text(group), func(name, _ []byte) {
+		if topic, _ := state.Key(name).CutText(); d.Topic(topic) == nil {
+			count++
+		}
+	})
+	return count, err
+}
+
 // isYoung counts a retry topic, since all of it is meant for its group.
 func isYoung(d *store.Draft, topic *store.DraftTopic) bool {
 	return d.Now()-topic.Created < youngTopic.Milliseconds() || strings.HasPrefix(topic.Name, naming.RetryPrefix)

@@ -6,9 +6,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/coordinator"
-	"github.com/apogeemq/apogee/internal/filter"
 	"github.com/apogeemq/apogee/internal/metrics"
-	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
@@ -45,8 +43,6 @@ func (b *Broker) deleteKafkaGroup(d *store.Draft, name string) error {
 // kafkaHost implements coordinator.Host.
 type kafkaHost struct{ b *Broker }
 
-func (kafkaHost) CheckName(name string) error { return naming.CheckAnyGroup(name) }
-
 func (h kafkaHost) Ensure(d *store.Draft, name string) error {
 	if _, known, err := store.Groups.Get(d, store.Groups.Key().Text(name)); known || err != nil {
 		return err
@@ -55,6 +51,10 @@ func (h kafkaHost) Ensure(d *store.Draft, name string) error {
 	config.Transient = true
 	return h.b.putGroup(d, config)
 }
+
+func (h kafkaHost) Keep(d *store.Draft, name string) error { return h.b.ensureGroup(d, name) }
+
+func (h kafkaHost) Route(topic string) (TopicConfig, error) { return h.b.Route(topic) }
 
 func (h kafkaHost) SharerOf(name string) string { return h.b.sharerOf(name) }
 
@@ -65,37 +65,6 @@ func (h kafkaHost) IsHalted(name string) bool {
 
 func (h kafkaHost) HasOthers(name string) bool {
 	return h.b.members.Count(name)+h.b.dispatcher.Count(name) > 0
-}
-
-// Subscribe cannot know the start, since auto.offset.reset never leaves the client.
-func (kafkaHost) Subscribe(d *store.Draft, name, topic string) error {
-	if naming.CheckTopic(topic) != nil {
-		return nil //nolint:nilerr // No such topic can ever be read.
-	}
-	return bookmark.SubscribeOnce(d, name, wholeTopic(topic), bookmark.StartUnstated)
-}
-
-func wholeTopic(name string) TopicSubscription {
-	return TopicSubscription{Topic: name, Expression: filter.Expression{Language: filter.Tags}}
-}
-
-// CommitStart is remembered, or a consumer that begins at the latest and is restarted would miss the first records.
-func (h kafkaHost) CommitStart(d *store.Draft, name, topic string) error {
-	if _, err := h.b.shape(topic, nil); err != nil {
-		return fmt.Errorf("%w: %w", coordinator.ErrNoQueue, err)
-	}
-	if err := h.b.ensureGroup(d, name); err != nil {
-		return err
-	}
-	return bookmark.Subscribe(d, name, wholeTopic(topic), bookmark.StartFirst)
-}
-
-func (kafkaHost) Committed(d *store.Draft, name string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error) {
-	if offset, found, err = bookmark.Committed(d, name, t.ID, queue); found || err != nil {
-		return offset, found, err
-	}
-	s, _, err := bookmark.SubscriptionOf(d, name, t.Name)
-	return 0, bookmark.Start(s.Start) == bookmark.StartFirst, err
 }
 
 func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queue int32, start, offset int64, by string) error {
@@ -114,11 +83,4 @@ func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queu
 		}
 	}
 	return h.b.moveGroup(d, name, t, queue, offset, who)
-}
-
-// Forget drops the subscription too. The group stays a reader while it has another offset in the topic.
-func (kafkaHost) Forget(d *store.Draft, name string, t *store.DraftTopic, queue int32) error {
-	d.Delete(bookmark.Key(name, t.ID, queue))
-	bookmark.Unsubscribe(d, name, t.Name)
-	return nil
 }

@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/rebalance"
 	"github.com/apogeemq/apogee/internal/share"
@@ -43,23 +44,19 @@ var (
 
 // Host is what the broker decides for groups of every kind. Its methods may not call the Coordinator.
 type Host interface {
-	CheckName(group string) error
-	// Ensure creates a group that does not exist.
+	// Ensure creates a group that does not exist. Keep also has it outlast its members.
 	Ensure(d *store.Draft, group string) error
+	Keep(d *store.Draft, group string) error
+	// Route fails for a topic that neither exists nor would be made by its first send.
+	Route(topic string) (store.TopicConfig, error)
 	// IsHalted reports whether an operator has stopped a group.
 	IsHalted(group string) bool
 	// HasOthers reports whether RocketMQ's clients are members of a group.
 	HasOthers(group string) bool
 	// SharerOf names whose share a group counts against, or nobody if there are no accounts.
 	SharerOf(group string) string
-	// Subscribe notes that a group reads a topic, and Forget that it has no offset in a queue.
-	Subscribe(d *store.Draft, group, topic string) error
-	Forget(d *store.Draft, group string, t *store.DraftTopic, queue int32) error
 	// Commit stores an offset in a client's name. If it is the group's first there, the group may have read on from start.
 	Commit(d *store.Draft, group string, t *store.DraftTopic, queue int32, start, offset int64, by string) error
-	// CommitStart stands for a commit of 0 in a topic that its first send has yet to create.
-	CommitStart(d *store.Draft, group, topic string) error
-	Committed(d *store.Draft, group string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error)
 }
 
 // Coordinator is safe for concurrent use. A client may be told an outcome, even a
@@ -135,7 +132,7 @@ func (c *Coordinator) step(name string, decide func(*store.Draft, *group, time.T
 
 // CheckName says why no group can have a name.
 func (c *Coordinator) CheckName(name string) error {
-	if err := c.host.CheckName(name); err != nil {
+	if err := naming.CheckAnyGroup(name); err != nil {
 		return fmt.Errorf("%w: %w", ErrGroupName, err)
 	}
 	return nil

@@ -8,16 +8,13 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/rebalance"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-const (
-	// maxTextSize is how much is kept of a client's id, and of its reason for leaving.
-	maxTextSize = 255
-	// maxUnborn bounds the topics that do not exist yet, of which one assignment makes a group a reader.
-	maxUnborn = 64
-)
+// maxTextSize is how much is kept of a client's id, and of its reason for leaving.
+const maxTextSize = 255
 
 func shorten(text string) string {
 	return strings.Clone(strings.ToValidUTF8(text[:min(len(text), maxTextSize)], ""))
@@ -78,7 +75,7 @@ func (c *Coordinator) Sync(name string, s rebalance.Sync, mayRead func(topic str
 	topics, unborn := map[string]bool{}, 0
 	for _, assignment := range s.Assignments {
 		for topic := range rebalance.Partitions(assignment) {
-			if topics[topic] || !mayRead(topic) {
+			if topics[topic] || naming.CheckTopic(topic) != nil || !mayRead(topic) {
 				continue
 			}
 			if c.store.Topic(topic) == nil {
@@ -92,8 +89,9 @@ func (c *Coordinator) Sync(name string, s rebalance.Sync, mayRead func(topic str
 	later(c, name, answer, func(d *store.Draft, g *group, now time.Time, answer func(rebalance.Synced, error)) error {
 		before := g.Header()
 		if before.State == rebalance.Completing && before.Leader == s.ID && before.ProtocolType == rebalance.Consumers {
+			reader := subscriber{draft: d, group: name}
 			for topic := range topics {
-				if err := c.host.Subscribe(d, name, topic); err != nil {
+				if err := reader.assigned(topic); err != nil {
 					return err
 				}
 			}

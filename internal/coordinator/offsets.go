@@ -77,7 +77,9 @@ func (c *Coordinator) eachOffset(name string, offsets []Offset,
 // Commit stores offsets, which may go back. An error is for all of them.
 func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*store.Commit, error) {
 	who := NameOf(by.Client)
-	return c.eachOffset(name, offsets, func(_ *store.Draft, g *group, now time.Time) error {
+	var reader subscriber
+	return c.eachOffset(name, offsets, func(d *store.Draft, g *group, now time.Time) error {
+		reader = subscriber{draft: d, group: name}
 		if err := g.MayCommit(now, by.Identity, by.Generation); err != nil {
 			return err
 		}
@@ -90,11 +92,11 @@ func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*stor
 		case len(o.Metadata) > maxNoteSize:
 			return ErrNoteSize
 		case t == nil && o.Offset == 0:
-			return c.host.CommitStart(d, name, o.Topic)
+			return c.commitStart(&reader, o)
 		case !hasQueue(t, o.Queue):
 			return ErrNoQueue
 		case o.Offset < 0:
-			return c.forget(d, name, t, o.Queue)
+			return forget(d, name, t, o.Queue)
 		}
 		start := c.unclaimed.earliestStart(queueName{o.Topic, o.Queue}, o.Offset)
 		if err := c.host.Commit(d, name, t, o.Queue, start, o.Offset, who); err != nil {
@@ -116,8 +118,20 @@ func dropNote(d *store.Draft, key state.Key) error {
 	return err
 }
 
-func (c *Coordinator) forget(d *store.Draft, name string, t *store.DraftTopic, queue int32) error {
-	return errors.Join(dropNote(d, noteKey(name, t, queue)), c.host.Forget(d, name, t, queue))
+// forget drops the subscription too. The group stays a reader while it has another offset in the topic.
+func forget(d *store.Draft, name string, t *store.DraftTopic, queue int32) error {
+	d.Delete(bookmark.Key(name, t.ID, queue))
+	bookmark.Unsubscribe(d, name, t.Name)
+	return dropNote(d, noteKey(name, t, queue))
+}
+
+// committed counts what commitStart has stored as an offset.
+func committed(d *store.Draft, name string, t *store.DraftTopic, queue int32) (offset int64, found bool, err error) {
+	if offset, found, err = bookmark.Committed(d, name, t.ID, queue); found || err != nil {
+		return offset, found, err
+	}
+	s, _, err := bookmark.SubscriptionOf(d, name, t.Name)
+	return 0, bookmark.Start(s.Start) == bookmark.StartFirst, err
 }
 
 // Committed fills in the offsets of the given queues. One that does not exist has NoOffset.
@@ -127,7 +141,7 @@ func (c *Coordinator) Committed(name string, offsets []Offset, room *int) (*stor
 		if o.Offset = NoOffset; !hasQueue(t, o.Queue) {
 			return nil
 		}
-		offset, found, err := c.host.Committed(d, name, t, o.Queue)
+		offset, found, err := committed(d, name, t, o.Queue)
 		if !found || err != nil {
 			return err
 		}
@@ -173,6 +187,6 @@ func (c *Coordinator) DeleteOffsets(name string, offsets []Offset) (*store.Commi
 		case subscribed[o.Topic]:
 			return ErrSubscribed
 		}
-		return c.forget(d, name, t, o.Queue)
+		return forget(d, name, t, o.Queue)
 	})
 }

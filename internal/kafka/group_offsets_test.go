@@ -75,6 +75,25 @@ func TestCommitBeforeTheTopicsFirstSendIsRemembered(t *testing.T) {
 	})
 }
 
+func TestAGroupWaitsForOnlySoManyTopics(t *testing.T) {
+	const most = 1000
+	run(t, func(r *rig) {
+		c, first := r.consumer(), kmsg.OffsetCommitRequestTopicPartition{}
+		equal(r, "a partition that it will not have", c.commitIn("later-0", kmsg.OffsetCommitRequestTopicPartition{Partition: 4}), 3)
+		request := &kmsg.OffsetCommitRequest{Version: 8, Group: billing, Generation: -1}
+		for i := range most + 1 {
+			request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: fmt.Sprint("later-", i), Partitions: []kmsg.OffsetCommitRequestTopicPartition{first}})
+		}
+		answers := ask[*kmsg.OffsetCommitResponse](c.conn, request).Topics
+		equal(r, "the last two", fmt.Sprint(answers[most-1].Partitions[0].ErrorCode, answers[most].Partitions[0].ErrorCode), "0 3")
+		equal(r, "one that it waits for already", c.commitIn("later-0", first), 0)
+		equal(r, "one that is assigned", c.joinAlone().commit(0), 3)
+
+		equal(r, "creating one", c.createTopic(newTopic("later-0", 1)).ErrorCode, 0)
+		equal(r, "in the room that it leaves", c.commit(0), 0)
+	})
+}
+
 func TestAnswerThatRepeatsLargeMetadataIsBounded(t *testing.T) {
 	run(t, func(r *rig) {
 		r.makeLedger()
