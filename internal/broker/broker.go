@@ -1,17 +1,8 @@
-// Package broker is what Apogee does, whichever protocol asks: it validates
-// requests, decides their outcome and writes that into the store's draft.
-//
-// A method that changes something returns its result at once, with a Commit. The
-// caller may tell its client only after the commit has succeeded. If the method
-// returns an error, nothing that the request asked for has happened.
 package broker
 
 import (
-	"context"
-	"errors"
 	"log/slog"
 	"runtime"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +17,7 @@ import (
 	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/store"
 )
 
@@ -79,7 +71,7 @@ type Broker struct {
 	routes     atomic.Pointer[Routes]
 
 	producers group.Producers
-	repeats   repeats
+	recent    *recent.Memory
 
 	// A group's members pull queues, receive message by message, or are Kafka's clients.
 	members    *group.Registry
@@ -97,7 +89,7 @@ type Broker struct {
 
 // New returns a broker over a store. Run must be called for time to have any effect.
 func New(s *store.Store, config Config) *Broker {
-	b := &Broker{config: config, store: s, warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
+	b := &Broker{config: config, store: s, recent: recent.NewMemory(s), warnings: rate.Sometimes{First: 10, Interval: time.Minute}}
 	b.replyTopic = config.Cluster + "_REPLY_TOPIC"
 	b.Guard = access.NewGuard(config.Access, access.Host{
 		Store: s, ReplyTopic: b.replyTopic, WouldCreate: b.wouldCreate, Clock: config.Clock, Log: config.Log, Metrics: config.Metrics,
@@ -138,54 +130,21 @@ type Settings struct {
 // Settings returns what the broker was started with.
 func (b *Broker) Settings() Settings { return Settings{b.config.Retention, b.config.DelayLevels} }
 
-// Run does all that happens with time, until ctx ends. It is called anew each time
-// this replica takes the lead.
-func (b *Broker) Run(ctx context.Context) {
-	var chores sync.WaitGroup
-	chores.Go(func() { b.runSchedules(ctx) })
-	chores.Go(func() { b.forgetRepeats(ctx) })
-	chores.Go(func() { b.everySecond(ctx, b.store.Sealed(), func() error { return b.retain(ctx) }) })
-	chores.Go(func() { b.everySecond(ctx, nil, b.config.Disk.Refresh) })
-	chores.Go(func() { b.everySecond(ctx, nil, func() error { return b.purge(ctx) }) })
-	chores.Go(func() { b.everySecond(ctx, nil, b.tick) })
-	chores.Go(func() { b.everySecond(ctx, nil, b.dispatcher.Tick) })
-	b.history.Begin()
-	chores.Go(func() { b.everySecond(ctx, nil, b.history.Tick) })
-	chores.Go(func() { b.sweepTransients(ctx) })
-	chores.Go(func() { b.kafka.Run(ctx, func(err error) { b.complain(ctx, err) }) })
-	chores.Wait()
+// Confirm returns a Commit that succeeds only if this broker still has the lead, and
+// so shows that what was read before the call was not stale.
+func (b *Broker) Confirm() (*Commit, error) {
+	return b.store.Change(func(*store.Draft) error { return nil })
 }
 
-func (b *Broker) tick() error {
-	b.members.Tick(time.Now())
-	_, err := b.changeMembers(func(d *store.Draft) error {
-		d.Tick()
-		b.forgetResets(d)
-		return b.saveCensuses(d)
-	})
-	return errors.Join(err, b.expireLocks())
+// AwaitCurrent returns once all that was acknowledged before the call can be read here.
+func (b *Broker) AwaitCurrent() error {
+	return b.store.ChangeAndWait(func(*store.Draft) error { return nil })
 }
 
-// everySecond also runs the chore at each signal.
-func (b *Broker) everySecond(ctx context.Context, signal <-chan struct{}, chore func() error) {
-	ticker := time.NewTicker(time.Second)
-	defer ticker.Stop()
-	for {
-		if err := chore(); err != nil {
-			b.complain(ctx, err)
-		}
-		select {
-		case <-ctx.Done():
-			return
-		case <-signal:
-		case <-ticker.C:
-		}
-	}
-}
+// Now returns the wall time in milliseconds. Holds follow it even backwards, unlike store times.
+func (b *Broker) Now() int64 { return b.config.Clock().UnixMilli() }
 
-func (b *Broker) complain(ctx context.Context, err error) {
-	// A chore can find the lead gone a moment before its ctx ends.
-	if ctx.Err() == nil && !errors.Is(err, store.ErrReadOnly) && !errors.Is(err, store.ErrLeadLost) {
-		b.warnings.Do(func() { b.config.Log.Error("background work failed, and is tried again", "error", err) })
-	}
+// after returns the first millisecond that is at least a delay away.
+func (b *Broker) after(delay time.Duration) int64 {
+	return b.config.Clock().Add(delay + time.Millisecond - 1).UnixMilli()
 }

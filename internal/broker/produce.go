@@ -2,15 +2,14 @@ package broker
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"math"
 	"net/netip"
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -26,10 +25,10 @@ type Produce struct {
 	// Batch is as it was sent. It may be changed, and is not kept.
 	Batch []byte
 	// Gaps are those of the connection, if there is one.
-	Gaps *Gaps
+	Gaps *recent.Gaps
 
 	checked recordbatch.Checked
-	send    Send
+	noted   history.LastSender
 }
 
 // Produce stores a batch, unless it repeats an earlier one, and returns the offset of its
@@ -39,15 +38,16 @@ func (b *Broker) Produce(p *Produce) (offset int64, commit *Commit, err error) {
 	if err := b.store.Decoder().Check(p.Batch, &p.checked); err != nil {
 		return 0, nil, err
 	}
-	p.send.Caller, p.send.Topic = p.Caller, p.Topic
-	b.noteSender(&p.send, p.Host, p.Client[:min(len(p.Client), naming.MaxClientIDSize)])
+	if !b.history.Knows(&p.noted, p.Host, "") {
+		clientID := p.Client[:min(len(p.Client), naming.MaxClientIDSize)]
+		b.history.NoteSender(p.Host, "", b.Accounts().NameOf(p.Caller), func() string { return clientID })
+	}
 	commit, err = b.changeMessages(func(d *store.Draft) (err error) {
 		offset, err = b.storeBatch(d, p)
 		return err
 	})
-	// A producer sends a batch that is out of sequence again by itself.
-	if err != nil && !errors.Is(err, ErrOutOfSequence) && isWorthNoting(p.Topic, err) {
-		b.noteRefusedBatch(p, err)
+	if err != nil {
+		b.noteRefusal(p.Topic, err, func() []message.Message { return b.keyedRecords(p) })
 	}
 	return offset, commit, err
 }
@@ -75,10 +75,10 @@ func (b *Broker) storeBatch(d *store.Draft, p *Produce) (offset int64, err error
 		if err != nil {
 			return 0, err
 		}
-		if first, err := p.firstAttempt(known); err != nil {
+		if first, err := p.Gaps.FirstAttempt(known, p.Topic, p.Queue, from, p.checked.Count()); err != nil {
 			return 0, err
 		} else if first != nil {
-			b.noteResentBatch(d, p, first)
+			b.noteResent(d, p.Topic, p.Host, int(first.Count), firstPositions(first))
 			return first.Offset, nil
 		}
 	}
@@ -88,55 +88,27 @@ func (b *Broker) storeBatch(d *store.Draft, p *Produce) (offset int64, err error
 	return offset, nil
 }
 
-// firstAttempt returns the batch that this one repeats, or nil if it is its producer's next.
-func (p *Produce) firstAttempt(known *store.Sequence) (*store.Sequenced, error) {
-	from, count := p.checked.Producer(), p.checked.Count()
-	earlier, due := known.Batches(), int32(0)
-	switch {
-	case len(earlier) == 0: // It is new, or has been idle for so long that it is forgotten.
-		var overtakes bool
-		if due, overtakes = p.Gaps.before(p.Topic, p.Queue, from); !overtakes {
-			return nil, nil
-		}
-	case from.Epoch < known.Epoch:
-		return nil, fmt.Errorf("%w: producer %d has gone on from epoch %d to %d", ErrOldEpoch, from.ID, from.Epoch, known.Epoch)
-	case from.Epoch == known.Epoch:
-		for i, batch := range earlier {
-			if batch.Sequence == from.Sequence && int(batch.Count) == count {
-				return &earlier[i], nil
-			}
-			due = (batch.Sequence + batch.Count) & math.MaxInt32
-		}
-	}
-	if from.Sequence != due {
-		return nil, fmt.Errorf("%w: producer %d sent %d where %d is due; send the earlier batches first", ErrOutOfSequence, from.ID, from.Sequence, due)
-	}
-	return nil, nil
-}
-
-func (b *Broker) noteResentBatch(d *store.Draft, p *Produce, first *store.Sequenced) {
-	b.config.Metrics.Duplicate(p.Topic, int(first.Count))
-	for i := range min(int64(first.Count), history.MaxPerChange) {
-		if !b.history.NoteResent(d, first.Position+i, p.Host) {
-			return
-		}
-	}
-}
-
-// noteRefusedBatch lets the keys of a batch's first records tell why they are missing.
-func (b *Broker) noteRefusedBatch(p *Produce, refusal error) {
+// keyedRecords returns, as messages, those of a batch's first records that somebody could look for.
+func (b *Broker) keyedRecords(p *Produce) (messages []message.Message) {
 	var records recordbatch.Opened
 	var expander recordbatch.Expander
-	if !b.history.TakesRefusals() || b.store.Decoder().Open(p.checked.Batch, &records) != nil {
-		return
+	if b.store.Decoder().Open(p.checked.Batch, &records) != nil {
+		return nil
 	}
-	refused := Send{Topic: p.Topic}
 	for delta := range min(p.checked.Count(), history.MaxPerChange) {
 		if r := records.Record(delta); len(r.Key) > 0 {
-			refused.Messages = append(refused.Messages, message.Message{
+			messages = append(messages, message.Message{
 				Body: r.Value, Properties: bytes.Clone(expander.Properties(&r)), BornTime: max(r.Timestamp, 0), BornHost: p.Host,
 			})
 		}
 	}
-	b.noteRefusal(&refused, refusal)
+	return messages
+}
+
+func firstPositions(batch *store.Sequenced) []int64 {
+	positions := make([]int64, min(batch.Count, history.MaxPerChange))
+	for i := range positions {
+		positions[i] = batch.Position + int64(i)
+	}
+	return positions
 }

@@ -63,10 +63,13 @@ func (b *Broker) Lifetime() (lifetime time.Duration, capped bool) {
 	oldest, found, size := b.store.Oldest()
 	if limit := b.config.MaxSize; found && oldest.FirstTime != 0 && limit > 0 && size >= limit/2 {
 		// The time in which the log would fill, at the rate at which it has grown.
-		filled := float64(b.clock()-oldest.FirstTime) * float64(time.Millisecond) * float64(limit) / float64(size)
+		filled := float64(b.Now()-oldest.FirstTime) * float64(time.Millisecond) * float64(limit) / float64(size)
 		if filled < float64(b.config.Retention) {
 			return time.Duration(max(filled, 0)), true
 		}
 	}
 	return b.config.Retention, false
 }
+
+// FirstStored returns the store time at which the log begins, or 0.
+func (b *Broker) FirstStored() int64 { return b.store.FirstTime() }

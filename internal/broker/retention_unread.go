@@ -15,7 +15,7 @@ import (
 // finished, as far as the allowance goes. Their index is about to go with them.
 func (b *Broker) noteExpiring(keep uint64) {
 	end, kept := b.store.SegmentStart(keep)
-	if !kept || b.config.Trace.NoHistory {
+	if !kept || b.history.IsOff() {
 		return
 	}
 	expiry := b.history.BeginExpiry()

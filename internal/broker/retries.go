@@ -3,11 +3,9 @@ package broker
 import (
 	"fmt"
 	"net/netip"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/apogeemq/apogee/internal/dispatch"
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
@@ -143,22 +141,6 @@ func (b *Broker) planRetry(config GroupConfig, n int32, level int64) plan {
 		delay = b.config.DelayLevels.delay(firstRetryLevel + before)
 	}
 	return planRetryAt(config.Name, b.after(delay))
-}
-
-// PopRetryDelays returns a group's settings, and how long its push consumers should
-// wait before each retry. The last delay is for all further ones.
-func (b *Broker) PopRetryDelays(group string) (config GroupConfig, delays []time.Duration) {
-	config = b.groupConfig(group)
-	for _, ms := range config.RetryDelays {
-		delays = append(delays, time.Duration(ms)*time.Millisecond)
-	}
-	if delays == nil {
-		delays = slices.Clone(b.config.DelayLevels)
-	}
-	for i := range delays {
-		delays[i] = min(delays[i], dispatch.MaxInvisible)
-	}
-	return config, delays
 }
 
 // atOnce is the due time of what is not held back.

@@ -2,7 +2,6 @@ package broker
 
 import (
 	"fmt"
-	"math/rand/v2"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/auth"
@@ -14,9 +13,6 @@ import (
 
 // MaxBodySize bounds a message's body, and a whole batch.
 const MaxBodySize = 4 << 20
-
-// anyQueue lets the broker choose.
-const anyQueue = -1
 
 // Send asks to store messages one after another in a queue, all or none.
 type Send struct {
@@ -51,26 +47,16 @@ type Receipt struct {
 	UniqueID []byte
 }
 
-// plan is what becomes of a send.
-type plan struct {
-	topic  string
-	queue  int32
-	reason store.Reason
-	due    int64 // 0 if it is not held back.
-	// namesWriter says that the messages are traces with their true writer in them.
-	namesWriter bool
-}
-
 // Send stores messages, unless they repeat earlier ones, and fills in receipt. It may
 // change them, and keeps nothing of them.
 func (b *Broker) Send(s *Send, receipt *Receipt) (*Commit, error) {
 	if len(s.Messages) == 0 {
 		return nil, fmt.Errorf("%w: the batch is empty", ErrIllegalMessage)
 	}
-	b.noteSender(s, s.Messages[0].BornHost, "")
+	b.noteSender(s)
 	commit, err := b.send(s, receipt)
 	if err != nil {
-		b.noteRefusal(s, err)
+		b.noteRefusal(s.Topic, err, func() []message.Message { return s.Messages })
 	}
 	return commit, err
 }
@@ -132,92 +118,4 @@ func checkSize(m *message.Message) error {
 		return fmt.Errorf("%w: its properties have %d bytes and the limit is %d; move data to the body", ErrIllegalMessage, len(m.Properties), message.MaxPropertiesSize)
 	}
 	return nil
-}
-
-// changeMessages is a change that adds messages, for which the disk must have room.
-func (b *Broker) changeMessages(decide func(*store.Draft) error) (*Commit, error) {
-	if b.config.Disk.Full() {
-		return nil, ErrDiskFull
-	}
-	return b.store.Change(decide)
-}
-
-// storeFresh stores and counts a producer's messages that repeat nothing.
-func (b *Broker) storeFresh(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
-	err := b.carryOut(d, p, messages, receipt)
-	if err == nil {
-		size := 0
-		for i := range messages {
-			size += len(messages[i].Body)
-		}
-		b.config.Metrics.Sent(p.topic, len(messages), size)
-	}
-	return err
-}
-
-func (b *Broker) carryOut(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
-	if p.due != 0 && !b.hasRoomToHold(d, &messages[0], p.topic) {
-		return fmt.Errorf("%w (%d bytes); wait until some are delivered, or raise --max-held", ErrQuotaFull, b.config.MaxHeld)
-	}
-	if !p.namesWriter && naming.IsSharedTraceTopic(p.topic) {
-		return fmt.Errorf("%w: topic %s takes only clients' traces, as ordinary sends", ErrForbidden, p.topic)
-	}
-	t, err := b.sendTarget(d, p.topic, &p.queue)
-	if err != nil {
-		return err
-	}
-	*receipt = Receipt{Queue: p.queue, Positions: receipt.Positions[:0]}
-	if p.due != 0 {
-		if p.reason == store.HoldTimer {
-			receipt.Due = p.due
-		}
-		receipt.Positions = append(receipt.Positions, d.Hold(t, p.queue, &messages[0], p.reason, p.due))
-		return nil
-	}
-	receipt.FirstOffset = t.End(p.queue)
-	for i := range messages {
-		if naming.IsDeadLetterTopic(t.Name) {
-			receipt.Positions = append(receipt.Positions, b.appendDeadLetter(d, t, p.queue, &messages[i]))
-		} else {
-			receipt.Positions = append(receipt.Positions, d.Append(t, p.queue, &messages[i]))
-		}
-	}
-	return nil
-}
-
-func (b *Broker) hasRoomToHold(d *store.Draft, m *message.Message, topic string) bool {
-	return b.config.MaxHeld == 0 || d.HeldBytes()+int64(message.Size(m, topic)) <= b.config.MaxHeld
-}
-
-// sendTarget settles the queue, and creates the topic if the send is going to succeed.
-func (b *Broker) sendTarget(d *store.Draft, name string, queue *int32) (*store.DraftTopic, error) {
-	topic := d.Topic(name)
-	config, err := b.draftShape(name, topic)
-	if err != nil {
-		return nil, err
-	}
-	if !config.Writable || config.WriteQueues == 0 && (*queue < 0 || config.ReadQueues == 0) {
-		return nil, fmt.Errorf("%w: topic %s takes no sends; give it the write permission and a write queue", ErrForbidden, name)
-	}
-	if config.Order.PausedAt(d.Now()) {
-		return nil, fmt.Errorf("%w: topic %s %w; send again in a minute", ErrForbidden, name, ErrResizing)
-	}
-	if *queue < 0 {
-		*queue = rand.Int32N(config.WriteQueues)
-	}
-	// A producer with an old route may still use a queue that is being drained.
-	if err := checkQueue(name, *queue, max(config.ReadQueues, config.WriteQueues)); err != nil || topic != nil {
-		return topic, err
-	}
-	if topic, err = b.putTopic(d, config); err == nil {
-		b.config.Log.Info("creating a topic for its first message", "topic", name, "queues", config.WriteQueues)
-	}
-	return topic, err
-}
-
-func (b *Broker) draftShape(name string, topic *store.DraftTopic) (TopicConfig, error) {
-	if topic == nil {
-		return b.shape(name, nil)
-	}
-	return topic.TopicConfig, nil
 }

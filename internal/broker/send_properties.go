@@ -80,7 +80,7 @@ func (b *Broker) due(w *wishes) (int64, error) {
 		case bySeconds:
 			wait = min(n, math.MaxInt32) * 1000
 		case byTime, byONSTime:
-			wait = n - b.clock()
+			wait = n - b.Now()
 		}
 		switch {
 		case wait > MaxDelay.Milliseconds():

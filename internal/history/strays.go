@@ -97,7 +97,7 @@ func (w *Writer) NoteResent(d *store.Draft, position int64, from netip.AddrPort)
 }
 
 // TakesRefusals reports whether NoteRefusal would record anything now.
-func (w *Writer) TakesRefusals() bool { return w.keptOut.isLeft() }
+func (w *Writer) TakesRefusals() bool { return !w.config.Off && w.keptOut.isLeft() }
 
 // NoteRefusal records why the first of some messages were not stored.
 func (w *Writer) NoteRefusal(topic string, messages []message.Message, refusal error) {

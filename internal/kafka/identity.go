@@ -7,6 +7,8 @@ import (
 	"sync/atomic"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/message"
+	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/transport"
 )
 
@@ -38,6 +40,14 @@ func (s *session) caller() *auth.Caller { return s.identity.admitted.Load().call
 
 // allow is the broker's check, for this connection's caller. It audits a refusal.
 func (s *session) allow(needs ...auth.Need) error { return s.broker.Allow(s.caller(), needs...) }
+
+// allowByPartition is allow for a topic whose name would then be looked up for each of its partitions, however huge it is.
+func (s *session) allowByPartition(need auth.Need) error {
+	if len(need.Name) > message.MaxTopicSize {
+		return naming.CheckTopic(need.Name)
+	}
+	return s.allow(need)
+}
 
 // sees is allow without a trace, for listings.
 func (s *session) sees(needs ...auth.Need) bool { return s.broker.Sees(s.caller(), needs...) }

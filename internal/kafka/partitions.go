@@ -8,7 +8,6 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/naming"
 )
 
 // What ListOffsets takes in place of a time.
@@ -29,11 +28,7 @@ func (s *session) mayAskLeader(elsewhere error, action auth.Action, topic string
 	if elsewhere != nil {
 		return elsewhere
 	}
-	// Else a huge name would be looked up for each of its partitions.
-	if err := naming.CheckTopic(topic); err != nil {
-		return err
-	}
-	return s.allow(auth.OnTopic(action, topic))
+	return s.allowByPartition(auth.OnTopic(action, topic))
 }
 
 func (s *session) listOffsets(request *kmsg.ListOffsetsRequest) {

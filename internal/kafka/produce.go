@@ -10,8 +10,6 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/broker"
-	"github.com/apogeemq/apogee/internal/message"
-	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/transport"
 )
@@ -142,10 +140,6 @@ func (s *session) storeBatch(topic string, partition int32, batch []byte) (offse
 	case version < produceZstd && recordbatch.IsZstd(batch):
 		return 0, errNoZstd
 	}
-	// Else a huge name would be looked up for each of its partitions.
-	if len(topic) > message.MaxTopicSize {
-		return 0, naming.CheckTopic(topic)
-	}
 	if err := s.allowSlowly(auth.Sending(topic, recordbatch.Count(batch), len(batch))); err != nil {
 		return 0, err
 	}
@@ -160,7 +154,7 @@ func (s *session) storeBatch(topic string, partition int32, batch []byte) (offse
 // allowSlowly leaves the connection unread while its account is over its rate.
 func (s *session) allowSlowly(need auth.Need) error {
 	for p := &s.producing; ; p.throttled += throttleStep {
-		if err := s.allow(need); err == nil || !errors.Is(err, auth.ErrThrottled) || p.throttled >= longestThrottle {
+		if err := s.allowByPartition(need); err == nil || !errors.Is(err, auth.ErrThrottled) || p.throttled >= longestThrottle {
 			return err
 		}
 		s.conn.Flush()

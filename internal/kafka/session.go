@@ -11,6 +11,7 @@ import (
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/catchup"
 	"github.com/apogeemq/apogee/internal/coordinator"
+	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
 )
@@ -28,7 +29,7 @@ type session struct {
 
 	identity    identity
 	producing   producing
-	gaps        broker.Gaps
+	gaps        recent.Gaps
 	lastFetched time.Time
 	reader      catchup.Reader
 	// unpark is set while a fetch is parked, and lets go of what that holds.

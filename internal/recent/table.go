@@ -1,10 +1,3 @@
-// Package recent remembers the latest sends by fingerprint, for the broker to tell
-// a retry.
-//
-// Only a send that is in doubt can be retried, and few are. A hash table of all
-// would cost each send a cache miss, which is 5% of its time. So a send is in a
-// small hash table until it is answered, and otherwise only in a list of its connection's
-// sends. That list enters a large table if the connection closes.
 package recent
 
 import "maps"
@@ -47,8 +40,13 @@ type listed struct {
 	position    int64
 }
 
-// Table is for one goroutine at a time. Its times are in milliseconds, and the
-// positions of new sends must rise.
+// Table finds sends by fingerprint, for one goroutine at a time. Its times are in
+// milliseconds, and the positions of new sends must rise.
+//
+// Only a send that is in doubt can be retried, and few are. A hash table of all
+// would cost each send a cache miss, which is 5% of its time. So a send is in a
+// small hash table until it is answered, and otherwise only in a list of its connection's
+// sends. That list enters a large table if the connection closes.
 type Table struct {
 	limit, count int
 	runs         []run
@@ -129,6 +127,13 @@ func (t *Table) Adopt(fingerprint uint64, by Sender, a Attempt, now int64) {
 func (t *Table) Settle(before int64) {
 	if t.waiting != nil {
 		t.waiting.horizon = max(t.waiting.horizon, before)
+	}
+}
+
+// Doubt puts one send in doubt, whose client has stopped waiting for the answer.
+func (t *Table) Doubt(fingerprint uint64, position int64) {
+	if t.MayRemember(position) {
+		t.orphan(fingerprint, position)
 	}
 }
 

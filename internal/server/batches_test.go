@@ -297,7 +297,7 @@ func TestRefusedBatchStoresNothingAndItsKeysTellWhy(t *testing.T) {
 		refused(broker.ErrForbidden)
 		equal(r, "status", r.journey(orderKey).Messages[0].Status, trace.Refused)
 		c.do(putTopic(1))
-		r.logged(r.popBroker().SetDedup(topic, broker.Dedup{Property: "KEYS", Window: time.Hour}))
+		r.logged(r.popBroker().ChangeTopic(topic, func(s *broker.TopicSettings) { s.Dedup = broker.Dedup{Property: "KEYS", Window: time.Hour} }))
 		refused(broker.ErrIllegalMessage)
 		batch[len(batch)-2]++
 		refused(recordbatch.ErrCorrupt)

@@ -115,10 +115,6 @@ func (b *Broker) planWait(name string, m *message.Message) plan {
 	return planRetryAt(name, b.after(min(max(waited/2, minUnwantedWait), maxUnwantedWait)))
 }
 
-func (b *Broker) appendCopy(d *store.Draft, to plan, m message.Message) error {
-	return b.carryOut(d, to, []message.Message{m}, new(Receipt))
-}
-
 // withholdRetries takes out the retries from topics that the member does not read.
 func (b *Broker) withholdRetries(p *Pull, verdict group.Verdict, out *Messages, result *Pulled) {
 	stopped := false

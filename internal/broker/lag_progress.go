@@ -1,39 +1,6 @@
 package broker
 
-import (
-	"slices"
-
-	"github.com/apogeemq/apogee/internal/bookmark"
-	"github.com/apogeemq/apogee/internal/group"
-)
-
-// Connection is a group's member, and the way to its client.
-type Connection = group.Connection
-
-// Connections returns a group's members. One that only receives message by message has no Client.
-func (b *Broker) Connections(name string) []Connection {
-	connections, classic := b.members.Connections(name), map[string]bool{}
-	for _, c := range connections {
-		classic[c.ClientID] = true
-	}
-	for _, m := range b.dispatcher.Members(name) {
-		if classic[m.ClientID] {
-			continue
-		}
-		member := group.Member{ClientID: m.ClientID, Address: m.Address, Traits: Traits{Polls: !m.Push}, Subscriptions: map[string]group.Subscription{}}
-		for topic, e := range m.Subscriptions {
-			member.Subscriptions[topic] = group.Subscription{Expression: e}
-		}
-		connections = append(connections, Connection{Member: member})
-	}
-	return connections
-}
-
-// StartOf returns where a group has asked to begin in a topic, or nothing.
-func (b *Broker) StartOf(name, topic string) (bookmark.Start, error) {
-	s, _, err := bookmark.SubscriptionOf(b.store, name, topic)
-	return bookmark.Start(s.Start), err
-}
+import "slices"
 
 // Progress is how far a group has come in a queue.
 type Progress struct {
@@ -105,6 +72,3 @@ func (b *Broker) CountSince(topic *Topic, name string, since int64) (count int64
 	}
 	return count, nil
 }
-
-// FirstStored returns the store time at which the log begins, or 0.
-func (b *Broker) FirstStored() int64 { return b.store.FirstTime() }

@@ -9,6 +9,7 @@ import (
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // StartAtFirst has a group begin a topic at its first message, whenever it comes and whatever
@@ -114,4 +115,27 @@ func (b *Broker) moveGroup(d *store.Draft, name string, t *store.DraftTopic, que
 		return err
 	}
 	return b.storeCommit(d, name, t, queue, offset, who)
+}
+
+// Readers returns the groups that have subscribed to a topic or committed in it, sorted.
+func (b *Broker) Readers(topic string) ([]string, error) { return bookmark.Readers(b.store, topic) }
+
+// Readership is Readers for all topics at once.
+func (b *Broker) Readership() (map[string][]string, error) { return bookmark.Readership(b.store) }
+
+// StartOf returns where a group has asked to begin in a topic, or nothing.
+func (b *Broker) StartOf(name, topic string) (bookmark.Start, error) {
+	s, _, err := bookmark.SubscriptionOf(b.store, name, topic)
+	return bookmark.Start(s.Start), err
+}
+
+// storeCommit stores the offset that a client has committed, and records the move.
+func (b *Broker) storeCommit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
+	former, found, err := d.SwapOffset(bookmark.Key(group, t.ID, queue), offset)
+	if err != nil || found && former == offset || b.history.IsOff() {
+		return err
+	}
+	act := trace.Act{Topic: t.ID, Queue: queue, Group: group, Who: who()}
+	b.history.RecordCommit(act, t, former, offset, found)
+	return nil
 }

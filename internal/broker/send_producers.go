@@ -31,8 +31,8 @@ func (b *Broker) ProducerLeft(p Producer, groupName string) { b.producers.Leave(
 
 // ProducerGone forgets a connection, whose latest sends are then in doubt.
 func (b *Broker) ProducerGone(p Producer) {
-	if sender, r := b.producers.Disconnect(p), b.repeats.current.Load(); sender != 0 && r != nil {
-		r.closed.add(sender)
+	if sender := b.producers.Disconnect(p); sender != 0 {
+		b.recent.Closed(sender)
 	}
 }
 

@@ -1,92 +1,18 @@
 package broker
 
 import (
-	"context"
 	"errors"
 	"fmt"
-	"strings"
-	"time"
-	"unicode"
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
-	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
-// Dedup has a topic store one message for each business key. Its zero value is off.
-type Dedup = store.Dedup
-
-// KeyLedger counts the messages that a topic's Dedup has kept out.
-type KeyLedger = store.KeyLedger
-
-const (
-	maxKeyWindow       = 366 * 24 * time.Hour
-	maxKeyPropertySize = 255
-)
-
-// SetDedup changes the setting of a topic that exists.
-func (b *Broker) SetDedup(topic string, dedup Dedup) (*Commit, error) {
-	if err := CheckDedup(topic, dedup); err != nil {
-		return nil, err
-	}
-	return b.store.Change(func(d *store.Draft) error {
-		t := d.Topic(topic)
-		if t == nil {
-			return fmt.Errorf("%w: %.127q; create it first", ErrNoTopic, topic)
-		}
-		return d.SetDedup(t, dedup)
-	})
-}
-
-// CheckDedup returns the error that SetDedup would for the setting itself.
-func CheckDedup(topic string, dedup Dedup) error {
-	switch {
-	case dedup == Dedup{}:
-		return nil
-	case naming.IsGroupTopic(topic):
-		return fmt.Errorf("%w: retries and dead letters repeat their message's key, so their topics take no dedup", ErrInvalid)
-	case dedup.Property == "" || len(dedup.Property) > maxKeyPropertySize || strings.ContainsFunc(dedup.Property, unicode.IsControl):
-		return fmt.Errorf("%w: dedup needs the name of the property that holds the key, in 1 to %d bytes without control characters", ErrInvalid, maxKeyPropertySize)
-	case dedup.Window < time.Second || dedup.Window > maxKeyWindow:
-		return fmt.Errorf("%w: dedup needs a window from 1 second to 366 days, not %v", ErrInvalid, dedup.Window)
-	}
-	return nil
-}
-
-// KeyLedger returns a topic's counts since its dedup was given its property.
-func (b *Broker) KeyLedger(topic *Topic) (KeyLedger, error) {
-	ledger, _, err := store.KeyLedgers.Get(b.store, store.KeyLedgerKey(topic.ID))
-	return ledger, err
-}
-
-func countKeptOut(d *store.Draft, t *store.DraftTopic, repeats, refused int) error {
-	ledger, _, err := store.KeyLedgers.Get(d, store.KeyLedgerKey(t.ID))
-	if err != nil {
-		return err
-	}
-	ledger.Repeats, ledger.Refused = ledger.Repeats+int64(repeats), ledger.Refused+int64(refused)
-	return store.KeyLedgers.Put(d, store.KeyLedgerKey(t.ID), ledger)
-}
-
-// businessKey returns nil for a message that is not subject to dedup.
-func businessKey(t *store.DraftTopic, p message.Properties) []byte {
-	// A retry or a dead letter that is sent to its first topic again is meant to repeat.
-	if t == nil || t.Dedup.Property == "" || string(p.Get(group.PropertyRetryTopic)) == t.Name {
-		return nil
-	}
-	return p.Get(t.Dedup.Property)
-}
-
-func refuseKey(d *store.Draft, t *store.DraftTopic, key []byte) error {
-	return errors.Join(countKeptOut(d, t, 0, 1), fmt.Errorf(
-		"%w: topic %s has had another body with %s=%.100q within %v; give each event a key of its own", ErrIllegalMessage, t.Name, t.Dedup.Property, key, t.Dedup.Window))
-}
-
-// storeSend stores those of a producer's messages that their business keys do not
+// storeByKey stores those of a producer's messages that their business keys do not
 // show to be repeats. It reports whether that was the whole send.
-func (b *Broker) storeSend(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) (whole bool, err error) {
+func (b *Broker) storeByKey(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) (whole bool, err error) {
 	t := d.Topic(p.topic)
 	if t == nil || t.Dedup.Property == "" || p.reason == store.HoldTransaction {
 		err := b.storeFresh(d, p, messages, receipt)
@@ -120,6 +46,19 @@ func (b *Broker) storeSend(d *store.Draft, p plan, messages []message.Message, r
 	}
 	b.config.Metrics.Duplicate(t.Name, repeats)
 	return false, countKeptOut(d, t, repeats, 0)
+}
+
+// storeFresh stores and counts a producer's messages that repeat nothing.
+func (b *Broker) storeFresh(d *store.Draft, p plan, messages []message.Message, receipt *Receipt) error {
+	err := b.carryOut(d, p, messages, receipt)
+	if err == nil {
+		size := 0
+		for i := range messages {
+			size += len(messages[i].Body)
+		}
+		b.config.Metrics.Sent(p.topic, len(messages), size)
+	}
+	return err
 }
 
 // keyedSend is a send whose repeats have been told from the rest.
@@ -215,20 +154,25 @@ func freeKey(d *store.Draft, found store.Found) error {
 	return err
 }
 
-// sweepKeys takes and returns the time of each topic's last sweep.
-func (b *Broker) sweepKeys(ctx context.Context, before map[uint32]time.Time) (map[uint32]time.Time, error) {
-	ledgers, err := store.KeyLedgers.All(b.store)
-	swept := make(map[uint32]time.Time, len(ledgers))
-	for _, ledger := range ledgers {
-		id, now := ledger.Topic, b.store.Trusted()
-		switch t := b.store.TopicByID(id); {
-		case t == nil:
-			err = errors.Join(err, b.store.ChangeAndWait(func(d *store.Draft) error { return d.DropKeys(id) }))
-		case now.Sub(before[id]) < min(t.Dedup.Window/4, slowestKeySweep):
-			swept[id] = before[id]
-		case t.Dedup.Property != "":
-			swept[id], err = now, errors.Join(err, b.store.SweepKeys(ctx, id, now.Add(-t.Dedup.Window).UnixMilli()))
-		}
+// businessKey returns nil for a message that is not subject to dedup.
+func businessKey(t *store.DraftTopic, p message.Properties) []byte {
+	// A retry or a dead letter that is sent to its first topic again is meant to repeat.
+	if t == nil || t.Dedup.Property == "" || string(p.Get(group.PropertyRetryTopic)) == t.Name {
+		return nil
 	}
-	return swept, err
+	return p.Get(t.Dedup.Property)
+}
+
+func refuseKey(d *store.Draft, t *store.DraftTopic, key []byte) error {
+	return errors.Join(countKeptOut(d, t, 0, 1), fmt.Errorf(
+		"%w: topic %s has had another body with %s=%.100q within %v; give each event a key of its own", ErrIllegalMessage, t.Name, t.Dedup.Property, key, t.Dedup.Window))
+}
+
+func countKeptOut(d *store.Draft, t *store.DraftTopic, repeats, refused int) error {
+	ledger, _, err := store.KeyLedgers.Get(d, store.KeyLedgerKey(t.ID))
+	if err != nil {
+		return err
+	}
+	ledger.Repeats, ledger.Refused = ledger.Repeats+int64(repeats), ledger.Refused+int64(refused)
+	return store.KeyLedgers.Put(d, store.KeyLedgerKey(t.ID), ledger)
 }

@@ -171,12 +171,6 @@ func (b *Broker) OffsetWait(client Client, name string, queue QueueName, came ti
 	return b.members.QueryWait(time.Now(), came, client, name, queue)
 }
 
-// Confirm returns a Commit that succeeds only if this broker still has the lead, and
-// so shows that what was read before the call was not stale.
-func (b *Broker) Confirm() (*Commit, error) {
-	return b.store.Change(func(*store.Draft) error { return nil })
-}
-
 // ClientID returns the id under which a connection is a member of a group.
 func (b *Broker) ClientID(client Client, group string) (id string, isMember bool) {
 	return b.members.ClientID(client, group)

@@ -79,3 +79,25 @@ func (b *Broker) GroupReport(name string) (GroupReport, error) {
 	slices.SortFunc(report.Locks, func(a, b LockReport) int { return a.Compare(b.QueueName) })
 	return report, cmp.Or(err, kafkaErr, b.countInFlight(name, report.Members))
 }
+
+// Connection is a group's member, and the way to its client.
+type Connection = group.Connection
+
+// Connections returns a group's members. One that only receives message by message has no Client.
+func (b *Broker) Connections(name string) []Connection {
+	connections, classic := b.members.Connections(name), map[string]bool{}
+	for _, c := range connections {
+		classic[c.ClientID] = true
+	}
+	for _, m := range b.dispatcher.Members(name) {
+		if classic[m.ClientID] {
+			continue
+		}
+		member := group.Member{ClientID: m.ClientID, Address: m.Address, Traits: Traits{Polls: !m.Push}, Subscriptions: map[string]group.Subscription{}}
+		for topic, e := range m.Subscriptions {
+			member.Subscriptions[topic] = group.Subscription{Expression: e}
+		}
+		connections = append(connections, Connection{Member: member})
+	}
+	return connections
+}

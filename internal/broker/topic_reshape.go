@@ -17,15 +17,6 @@ type Share struct {
 	Readers []string `json:"readers,omitempty"`
 }
 
-// AwaitCurrent returns once all that was acknowledged before the call can be read here.
-func (b *Broker) AwaitCurrent() error {
-	commit, err := b.Confirm()
-	if err != nil {
-		return err
-	}
-	return commit.Wait()
-}
-
 // Shares returns those of the topics that exist.
 func (b *Broker) Shares(names []string) (map[string]Share, error) {
 	if err := b.AwaitCurrent(); err != nil {
@@ -112,24 +103,6 @@ func (b *Broker) takeStep(d *store.Draft, step Step) error {
 		}
 	}
 	return nil
-}
-
-// AdoptLayout stores the list of queues that producers use for an ordered topic which
-// has messages and no stored list. It leaves any other topic as it is.
-func (b *Broker) AdoptLayout(name, layout string) error {
-	if err := CheckLayout(layout); err != nil {
-		return err
-	}
-	return b.store.ChangeAndWait(func(d *store.Draft) error {
-		t := d.Topic(name)
-		if t == nil || !t.Ordered || t.Order.Layout != "" || t.Order.PausedAt(d.Now()) || !hasHadMessages(t) || ParseLayout(layout)[b.Name()] != t.WriteQueues {
-			return nil
-		}
-		config := t.TopicConfig
-		config.Order.Layout = layout
-		_, err := d.PutTopic(config)
-		return err
-	})
 }
 
 // Draining reports whether the group asks for no more sends, so that it can be taken away.

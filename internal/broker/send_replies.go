@@ -31,7 +31,7 @@ func (b *Broker) Reply(s *Send, receipt *Receipt, mayGet func(Producer) bool, do
 		done(nil, err)
 		return
 	}
-	stamp := message.Stamp{Topic: s.Topic, Queue: receipt.Queue, QueueOffset: receipt.FirstOffset, Position: receipt.Positions[0], StoreTime: b.clock()}
+	stamp := message.Stamp{Topic: s.Topic, Queue: receipt.Queue, QueueOffset: receipt.FirstOffset, Position: receipt.Positions[0], StoreTime: b.Now()}
 	deliverReply(requesters, message.Append(nil, &s.Messages[0], &stamp), nil, func(err error) { done(commit, err) })
 }
 

@@ -1,29 +1,20 @@
 package broker
 
 import (
-	"cmp"
+	"context"
 	"fmt"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/coordinator"
-	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/store"
-	"github.com/apogeemq/apogee/internal/trace"
 )
 
 const cureForTwoKinds = "RocketMQ's clients cannot share partitions with them, so stop them or use another group"
 
 // Coordinator returns the keeper of the groups whose members are Kafka's clients.
 func (b *Broker) Coordinator() *coordinator.Coordinator { return b.kafka }
-
-// Fetched takes note that the offsets from first up to end are on their way to a Kafka
-// client. The group is empty if it is not known.
-func (b *Broker) Fetched(group, who string, q QueueName, first, end int64, bytes int) {
-	b.config.Metrics.Delivered(cmp.Or(group, metrics.NoGroup), q.Topic, int(end-first), bytes)
-	if t := b.store.Topic(q.Topic); t != nil && group != "" {
-		b.history.Record(&trace.Act{Topic: t.ID, Queue: q.Queue, Group: group, Kind: trace.StepDelivered, Who: who}, first, end)
-	}
-}
 
 func (b *Broker) checkNoKafkaMembers(d *store.Draft, name, cure string) error {
 	online, err := b.kafka.HasMembers(d, name)
@@ -83,4 +74,29 @@ func (h kafkaHost) Commit(d *store.Draft, name string, t *store.DraftTopic, queu
 		}
 	}
 	return h.b.moveGroup(d, name, t, queue, offset, who)
+}
+
+// transientPace also gives the members that a new leader has not heard from time to come back.
+const transientPace = time.Hour
+
+// sweepTransients deletes the groups that Kafka's clients have left without a commit. Tools such as
+// kafka-console-consumer make one at each run, which would wait in every journey for ever.
+func (b *Broker) sweepTransients(ctx context.Context) {
+	for nap.For(ctx, transientPace) == nil {
+		for _, g := range b.store.Groups() {
+			if g.Transient && ctx.Err() == nil {
+				if _, err := b.store.Change(func(d *store.Draft) error { return b.deleteIfAbandoned(d, g.Name) }); err != nil {
+					b.complain(ctx, err)
+				}
+			}
+		}
+	}
+}
+
+func (b *Broker) deleteIfAbandoned(d *store.Draft, name string) error {
+	config, _, err := store.Groups.Get(d, store.Groups.Key().Text(name))
+	if err != nil || !config.Transient || b.kafka.IsActive(name) {
+		return err
+	}
+	return b.deleteGroup(d, name, true)
 }

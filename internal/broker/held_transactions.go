@@ -128,7 +128,7 @@ func (b *Broker) Conclude(topic, uniqueID string, position int64, outcome Outcom
 		return errors.Join(err, commit.Wait())
 	}
 	// The outcome that has won may not be applied yet.
-	if err := b.store.ChangeAndWait(func(*store.Draft) error { return nil }); err != nil {
+	if err := b.AwaitCurrent(); err != nil {
 		return err
 	}
 	copies := Messages{MaxCount: 1, MaxBytes: math.MaxInt}
@@ -157,7 +157,7 @@ func (b *Broker) commitHalf(d *store.Draft, h store.Held, found store.Found, due
 	case due != 0 || b.config.Disk.Full():
 		// The outcome is kept even when there is no room for the copy yet.
 		timer := h
-		timer.Reason, timer.Due = store.HoldTimer, max(due, b.clock())
+		timer.Reason, timer.Due = store.HoldTimer, max(due, b.Now())
 		d.Rehold(h, timer)
 		b.history.Note(d, h.Position, trace.Step{Kind: trace.StepCommitted, Who: by, Due: trace.TimeOf(timer.Due)})
 	default:

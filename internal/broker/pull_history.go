@@ -1,11 +1,11 @@
 package broker
 
 import (
+	"cmp"
 	"net/netip"
 
-	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/filter"
-	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/metrics"
 	"github.com/apogeemq/apogee/internal/trace"
 )
 
@@ -30,7 +30,7 @@ func (b *Broker) Answered(p *Pull, result *Pulled, out *Messages) {
 		b.config.Metrics.Delivered(p.Group, p.Topic, out.Count, len(out.Data))
 	}
 	switch {
-	case b.config.Trace.NoHistory:
+	case b.history.IsOff():
 	case result.served == servedByFilter && result.Next > p.Offset:
 		act := b.actOf(p, trace.StepDelivered)
 		if p.Filter != nil {
@@ -38,7 +38,7 @@ func (b *Broker) Answered(p *Pull, result *Pulled, out *Messages) {
 		}
 		b.history.Record(&act, p.Offset, result.Next)
 	case result.served == servedOneByOne && out.Count > 0:
-		act, now := b.actOf(p, trace.StepDelivered), b.clock()
+		act, now := b.actOf(p, trace.StepDelivered), b.Now()
 		for m := range out.All {
 			b.history.RecordAt(&act, m.QueueOffset(), m.QueueOffset()+1, now)
 		}
@@ -51,7 +51,7 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 	if next, err = b.store.Read(out, result.seen, from, f); f == nil || next-from == int64(out.Count) {
 		return next, err
 	}
-	act, now := b.actOf(p, trace.StepFiltered), b.clock()
+	act, now := b.actOf(p, trace.StepFiltered), b.Now()
 	act.Filter = p.Expression.Text
 	for m := range out.All {
 		b.history.RecordAt(&act, from, m.QueueOffset(), now)
@@ -59,17 +59,6 @@ func (b *Broker) readSelected(p *Pull, out *Messages, result *Pulled, from int64
 	}
 	b.history.RecordAt(&act, from, next, now)
 	return next, err
-}
-
-// storeCommit stores the offset that a client has committed, and records the move.
-func (b *Broker) storeCommit(d *store.Draft, group string, t *store.DraftTopic, queue int32, offset int64, who func() string) error {
-	former, found, err := d.SwapOffset(bookmark.Key(group, t.ID, queue), offset)
-	if err != nil || found && former == offset || b.config.Trace.NoHistory {
-		return err
-	}
-	act := trace.Act{Topic: t.ID, Queue: queue, Group: group, Who: who()}
-	b.history.RecordCommit(act, t, former, offset, found)
-	return nil
 }
 
 // nameOf returns a client's id or, without a heartbeat, its address.
@@ -81,4 +70,13 @@ func (b *Broker) nameOf(client Client, group string) string {
 		return remote.Address().String()
 	}
 	return ""
+}
+
+// Fetched takes note that the offsets from first up to end are on their way to a Kafka
+// client. The group is empty if it is not known.
+func (b *Broker) Fetched(group, who string, q QueueName, first, end int64, bytes int) {
+	b.config.Metrics.Delivered(cmp.Or(group, metrics.NoGroup), q.Topic, int(end-first), bytes)
+	if t := b.store.Topic(q.Topic); t != nil && group != "" {
+		b.history.Record(&trace.Act{Topic: t.ID, Queue: q.Queue, Group: group, Kind: trace.StepDelivered, Who: who}, first, end)
+	}
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/store"
+	"github.com/apogeemq/apogee/internal/trace"
 )
 
 // deliver ends a hold by putting a copy at the end of the message's queue, in one entry.
@@ -83,4 +85,41 @@ func release(d *store.Draft, positions []int64, accept func(store.Held) bool) (c
 		}
 	}
 	return count, nil
+}
+
+// recallTimers withdraws those of the messages at the positions that are pending, and counts them.
+func (b *Broker) recallTimers(d *store.Draft, positions []int64) (count int, err error) {
+	var failed error
+	count, err = release(d, positions, func(h store.Held) bool {
+		if h.Reason != store.HoldTimer || failed != nil {
+			return false
+		}
+		found, unreadable := b.store.FindAt(h.Position)
+		if t := b.store.TopicByID(h.Topic); unreadable != nil && t != nil && t.Dedup.Property != "" {
+			failed = unreadable // Its key would stay taken.
+		} else {
+			failed = b.withdraw(d, found)
+		}
+		if failed == nil {
+			b.history.Note(d, h.Position, trace.Step{Kind: trace.StepRecalled, Due: trace.TimeOf(h.Due)})
+		}
+		return failed == nil
+	})
+	return count, cmp.Or(err, failed)
+}
+
+// withdraw sees to it that a held message which is about to be dropped keeps no
+// later send out, neither as its retry nor by its business key.
+func (b *Broker) withdraw(d *store.Draft, found store.Found) error {
+	if found.Message == nil {
+		return nil
+	}
+	sends, err := b.recent.Of(d)
+	if err == nil {
+		err = freeKey(d, found)
+	}
+	if err == nil {
+		sends.Withdraw(d, found.Message.Position())
+	}
+	return err
 }
