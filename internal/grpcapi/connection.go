@@ -50,6 +50,7 @@ type connection struct {
 	// payer is the first caller's account. Until there is one, no request is read.
 	payer  atomic.Pointer[share.Holder]
 	unsent tab // Replies that gRPC still has.
+	output gatherer
 
 	mu      sync.Mutex
 	closed  bool

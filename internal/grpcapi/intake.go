@@ -49,12 +49,13 @@ func (c *connection) Read(b []byte) (int, error) {
 	return n, err
 }
 
-// Write only watches, since gRPC drops the bytes of a call that it resets.
+// Write watches for resets, since gRPC drops the bytes of such a call.
 func (c *connection) Write(b []byte) (int, error) {
 	c.mu.Lock()
 	c.uploads.written(b)
+	isWithinFrame := c.uploads.out.have > 0
 	c.mu.Unlock()
-	return c.Conn.Write(b)
+	return c.output.write(c.Conn, b, isWithinFrame)
 }
 
 func (c *connection) readUntil(deadline time.Time) {

@@ -103,6 +103,7 @@ func (s *server) newGRPC() *grpc.Server {
 		grpc.MaxConcurrentStreams(maxCallsPerConnection),
 		grpc.StaticStreamWindowSize(streamWindow),
 		grpc.StaticConnWindowSize(connectionWindow),
+		grpc.WriteBufferSize(writeBuffer),
 		grpc.NumStreamWorkers(workers),
 		grpc.ConnectionTimeout(handshakePatience),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: pingPatience}),
