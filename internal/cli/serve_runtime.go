@@ -19,6 +19,9 @@ const (
 	// minGrowth spaces collections out. In a group Raft copies each entry, and with so little
 	// live data the collector would run every few megabytes of messages.
 	minGrowth = 32 << 20
+	// stackGrowth is a multiple of the stacks in use. They are the dearest to scan, and a gRPC
+	// client's connection has five.
+	stackGrowth = 4
 	// runtimeFloor is the least heap that Go aims for, at 100 percent.
 	runtimeFloor = 4 << 20
 	// startSettled is when the garbage of the start is given back. An idle broker would keep it for minutes.
@@ -44,7 +47,8 @@ func paceCollector() {
 	// The percentage is of these three together.
 	parts := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
 	metrics.Read(parts)
-	base := parts[0].Value.Uint64() + parts[1].Value.Uint64() + parts[2].Value.Uint64()
-	debug.SetGCPercent(heapGrowth + int(100*minGrowth/max(base, runtimeFloor)))
+	stacks := parts[1].Value.Uint64()
+	base := parts[0].Value.Uint64() + stacks + parts[2].Value.Uint64()
+	debug.SetGCPercent(heapGrowth + int(100*(minGrowth+stackGrowth*stacks)/max(base, runtimeFloor)))
 	runtime.AddCleanup(new(*byte), func(struct{}) { paceCollector() }, struct{}{})
 }
