@@ -40,8 +40,6 @@ spec:
   replicas: 3
   # One at a time, the first would wait for a leader and the others for the first.
   podManagementPolicy: Parallel
-  # A member is ready before it has caught up, and until then the group cannot spare another.
-  minReadySeconds: 30
   selector:
     matchLabels: { app.kubernetes.io/name: apogee }
   template:
@@ -96,6 +94,7 @@ spec:
             httpGet: { path: /healthz, port: http }
             timeoutSeconds: 5
             failureThreshold: 6
+          # A member is ready once it has caught up, and only then does an update take the next.
           # An election is over before three probes have failed, so it empties no Service.
           readinessProbe:
             httpGet: { path: /readyz, port: http }

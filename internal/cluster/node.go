@@ -52,6 +52,7 @@ type Node struct {
 	// changing is held to change the roster or hand over the lead.
 	changing       env.SlowMutex
 	copied, toCopy atomic.Int64
+	caughtUp       atomic.Bool
 	// outOfReach has the ids of the members that did not answer the last round of greetings.
 	outOfReach atomic.Pointer[[]uint64]
 

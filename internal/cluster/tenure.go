@@ -84,6 +84,7 @@ func (n *Node) Serve(data *store.Store) (*Tenure, error) {
 		t.end(t.failure)
 	})
 	t.users.Go(t.keepInTouch)
+	t.users.Go(t.keepUp)
 	t.users.Go(t.keepMending)
 	return t, nil
 }

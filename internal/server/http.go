@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/admin"
-	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/console"
 	"github.com/apogeemq/apogee/internal/door"
 )
@@ -23,7 +22,7 @@ const (
 	// lastAnswers is how long requests may go on once their broker stops, or no longer leads.
 	lastAnswers = 2 * time.Second
 
-	notReady = "starting, stopping, or without data or a leader"
+	notReady = "starting, catching up, stopping, or without data or a leader"
 )
 
 func (s *Server) httpRoutes() http.Handler {
@@ -33,8 +32,7 @@ func (s *Server) httpRoutes() http.Handler {
 	})
 	// A full disk leaves the broker ready: consumers must still reach it.
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
-		v := s.node.View()
-		report(w, s.ready.Load() && s.failed.Err() == nil && (v.Leader != nil || v.Role == cluster.StandingIn), notReady)
+		report(w, s.ready.Load() && s.failed.Err() == nil && s.node.IsReady(), notReady)
 	})
 	mux.Handle("/api/", toLeader(s.node, &s.api, c.Log))
 	s.guard().Serve(mux, admin.MemberRoutes(s.node))
