@@ -30,7 +30,7 @@ func TestAccountsFromTheFirstToARotatedKey(t *testing.T) {
 	r.fails("account init "+r.keyFile(""), "apogee account create")
 	r.fails("topic list "+r.keyFile("APOGEE_ACCESS_KEY=half\n"), "must have both")
 
-	shop := r.keyFile(r.run("account create shop --namespace shop --rate 100" + root))
+	shop := r.keyFile(r.run("account create shop --namespace shop --rate 100 --byte-rate 512KiB" + root))
 	const rule = "allow publish,create topic shop%orders*"
 	printed, _ := r.exits(0, "", "account", "create", "shop:app", "--rule", rule, shop)
 	app := " " + r.keyFile(printed)
@@ -38,7 +38,7 @@ func TestAccountsFromTheFirstToARotatedKey(t *testing.T) {
 	r.run("topic create shop%orders" + app)
 	r.fails("topic delete shop%orders --yes"+app, `may not administer topic "shop%orders"`)
 	r.has(r.run("account show shop:app "+shop), rule, "works")
-	equalText(r, strings.Join(strings.Fields(r.run("account list " + shop))[6:], " "), "shop main shop 1 0 100 messages a second shop:app sub - 1 1 -")
+	equalText(r, strings.Join(strings.Fields(r.run("account list " + shop))[6:], " "), "shop main shop 1 0 100 messages a second; 512 KiB a second shop:app sub - 1 1 -")
 
 	r.exits(1, "", "account", "update", "shop:app", "--drop-rule", "allow publish topic shop%orders*", shop)
 	r.exits(0, "", "account", "update", "shop:app", "--drop-rule", rule, shop)

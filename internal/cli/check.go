@@ -21,7 +21,7 @@ func (c *checkCommand) Run(out *streams) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(out.stdout, "%s is sound: %s messages, %s in %d segments\n",
-		c.Dir, humanize.Comma(report.Messages), humanize.IBytes(uint64(report.Bytes)), report.Segments)
+	fmt.Fprintf(out.stdout, "%s is sound: %s messages, %s in %s\n",
+		c.Dir, humanize.Comma(report.Messages), humanize.IBytes(uint64(report.Bytes)), plural(report.Segments, "segment"))
 	return nil
 }

@@ -133,6 +133,7 @@ func defaults() kong.Vars {
 		"dataDir": c.DataDir, "ip": c.IP.String(), "retention": fmt.Sprintf("%gh", c.Retention.Hours()),
 		"maxHeld": humanize.IBytes(uint64(c.MaxHeld)), "delayLevels": c.DelayLevels.String(),
 		"nameServerPort": fmt.Sprint(c.NameServerPort), "brokerPort": fmt.Sprint(c.BrokerPort), "httpPort": fmt.Sprint(c.HTTPPort),
+		"brokerName": c.Names.BrokerName, "clusterName": c.Names.Cluster,
 		"routeLife": reshape.DefaultRouteLife.String(), "patience": fmt.Sprintf("%gm", reshape.DefaultPatience.Minutes()), "pausePatience": reshape.DefaultPausePatience.String(),
 	}
 }

@@ -27,15 +27,22 @@ func decodeVerbatim(ctx *kong.DecodeContext, target reflect.Value) error {
 // byteSize is a size such as 100GiB.
 type byteSize int64
 
-// minCap catches a forgotten unit, which would delete nearly everything.
-const minCap = 1 << 20
-
 func (b *byteSize) UnmarshalText(text []byte) error {
 	size, err := humanize.ParseBytes(string(text))
-	if err != nil || size != 0 && size < minCap || size > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size of 1MiB or more; write it like 100GiB", text)
+	if err != nil || size > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size; write it like 512KiB or 10MiB", text)
 	}
 	*b = byteSize(size)
+	return nil
+}
+
+// diskSize is a byteSize in which a forgotten unit would delete nearly everything.
+type diskSize byteSize
+
+func (d *diskSize) UnmarshalText(text []byte) error {
+	if err := (*byteSize)(d).UnmarshalText(text); err != nil || *d != 0 && *d < 1<<20 {
+		return fmt.Errorf("%q is not a size of 1MiB or more; write it like 100GiB", text)
+	}
 	return nil
 }
 

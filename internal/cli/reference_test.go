@@ -3,6 +3,7 @@ package cli
 import (
 	"flag"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"testing"
@@ -34,5 +35,25 @@ func TestReferenceOfSettingsIsCurrent(t *testing.T) {
 	}
 	if err != nil {
 		t.Fatal(err)
+	}
+}
+
+// A shell or a container has one set of variables for the server and for the commands that call it.
+func TestServersTakeNoOtherCommandsVariableForAMistake(t *testing.T) {
+	model := kong.Must(&commands{}, defaults()).Model
+	for _, command := range model.Leaves(false) {
+		for _, flag := range command.Flags {
+			for _, variable := range flag.Envs {
+				if variable != "APOGEE_CONFIG" {
+					t.Setenv(variable, "true")
+				}
+			}
+		}
+	}
+	for _, server := range []string{"serve", "nameserver"} {
+		var said strings.Builder
+		if Run(t.Context(), []string{server, "--show-settings"}, nil, io.Discard, &said) != 0 {
+			t.Errorf("%s: %s", server, &said)
+		}
 	}
 }

@@ -35,8 +35,8 @@ type serveCommand struct {
 
 	AutoCreate  bool               `negatable:"" default:"true" help:"Give every valid topic name a route, and create the topic at its first send (on)."`
 	Retention   time.Duration      `default:"${retention}" placeholder:"TIME" help:"How long messages are kept, read or not (${default})."`
-	MaxSize     byteSize           `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
-	MaxHeld     byteSize           `default:"${maxHeld}" placeholder:"SIZE" help:"The quota for timed, retried, transactional and dead messages (${default}); 0 lifts it."`
+	MaxSize     diskSize           `placeholder:"SIZE" help:"Delete the oldest messages, expired or not, to keep the log under this size, such as 100GiB (no cap)."`
+	MaxHeld     diskSize           `default:"${maxHeld}" placeholder:"SIZE" help:"The quota for timed, retried, transactional and dead messages (${default}); 0 lifts it."`
 	DelayLevels broker.DelayLevels `default:"${delayLevels}" placeholder:"'TIME ...'" help:"The delay of each level, which also times retries from the third on (${default})."`
 	traceFlags
 

@@ -44,7 +44,7 @@ func TestEphemeralBrokerServesATestAndLeavesNothing(t *testing.T) {
 	for _, by := range []string{"", "soon", "-1s", "2000000h"} {
 		advanceClock(t, at.HTTP, by, http.StatusBadRequest)
 	}
-	if ahead := time.Until(advanceClock(t, at.HTTP, "24h", http.StatusOK)); ahead.Round(time.Hour) != 24*time.Hour {
+	if ahead := time.Until(advanceClock(t, at.HTTP, "1d", http.StatusOK)); ahead.Round(time.Hour) != 24*time.Hour {
 		t.Fatalf("the clock is %v ahead", ahead)
 	}
 	reader, err := c.NewReader(ctx, client.ReaderConfig{Subscriptions: []client.Subscription{{Topic: "orders"}}, Start: client.FromStart(), StopAtEnd: true})

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/server"
@@ -11,16 +10,14 @@ import (
 type namesFlags struct {
 	Nameservers       []string `placeholder:"HOST:PORT" help:"Separate name servers to register with."`
 	ApacheNameservers []string `placeholder:"HOST:PORT" help:"Apache's name servers to register with, which are asked for no cluster secret."`
-	BrokerName        string   `placeholder:"NAME" help:"The name of this broker group, which no other group may have (broker-a)."`
-	ClusterName       string   `placeholder:"NAME" help:"The name of the cluster (DefaultCluster)."`
+	BrokerName        string   `default:"${brokerName}" placeholder:"NAME" help:"The name of this broker group, which no other group may have (${default})."`
+	ClusterName       string   `default:"${clusterName}" placeholder:"NAME" help:"The name of the cluster (${default})."`
 	Room              string   `placeholder:"NAME" help:"Where this group stands, for clients that prefer near brokers."`
 	SpareRoute        bool     `help:"Offer producers a second member under a second name, so that their retries get past a dead leader."`
 }
 
 func (f *namesFlags) names() server.Names {
-	names := server.DefaultNames()
-	names.Cluster, names.BrokerName = cmp.Or(f.ClusterName, names.Cluster), cmp.Or(f.BrokerName, names.BrokerName)
-	names.Room, names.SpareRoute = f.Room, f.SpareRoute
+	names := server.Names{Cluster: f.ClusterName, BrokerName: f.BrokerName, Room: f.Room, SpareRoute: f.SpareRoute}
 	names.Apache = splitAddresses(f.ApacheNameservers)
 	names.NameServers = append(splitAddresses(f.Nameservers), names.Apache...)
 	return names

@@ -14,6 +14,7 @@ import (
 	"github.com/xdg-go/scram"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/server"
 )
 
 func plainToken(user, password string) *kmsg.SASLAuthenticateRequest {
@@ -232,4 +233,25 @@ func TestAProducerOverItsRateIsSlowed(t *testing.T) {
 		c.store("shop%orders", make([]string, 100)...)
 		equal(r, "far over", c.tryProduce(produceValues("shop%orders", 0, "a")).ErrorCode, 7)
 	})
+}
+
+// Clients give up for good after an error code in SASL, and try again after a hang-up.
+func TestAConnectionOverItsAccountsShareIsClosedWithoutAnAnswer(t *testing.T) {
+	const limit, share = 10, 8
+	run(t, func(r *rig) {
+		r.giveAccounts(account("shop"), account("bank"))
+		first := r.signIn("shop")
+		for range share - 1 {
+			r.signIn("shop")
+		}
+		over := r.connect()
+		over.choose("PLAIN")
+		over.start(plainToken("key-shop", "hush-shop"))
+		equal(r, "closed", over.hangsUp(), true)
+		equal(r, "counted", r.hasMetric(`apogee_refused_total{limit="account-connections"} 1`), true)
+		first.socket.Close()
+		time.Sleep(time.Second)
+		r.signIn("shop")
+		r.signIn("bank")
+	}, func(c *server.Config) { c.MaxConnections = limit })
 }

@@ -71,7 +71,7 @@ func (b *Backlog) summary() string {
 	}
 	var parts []string
 	for _, kind := range sortedNames(counts) {
-		parts = append(parts, fmt.Sprint(counts[kind], " ", kind))
+		parts = append(parts, fmt.Sprintf("%s (%d)", kind, counts[kind]))
 	}
 	return strings.Join(parts, ", ")
 }

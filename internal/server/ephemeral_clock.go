@@ -23,11 +23,11 @@ func (e *Ephemeral) clockRoutes() admin.Routes {
 	return admin.Routes{
 		"GET /api/v1/clock": admin.AnyAccount.May(func(*http.Request) (any, error) { return read(), nil }),
 		"POST /api/v1/clock/advance": admin.Operators.May(func(r *http.Request) (any, error) {
-			by, err := time.ParseDuration(r.URL.Query().Get("by"))
-			if err != nil {
-				return nil, fmt.Errorf("%w: say how far to move the clock, such as ?by=90s or ?by=72h", broker.ErrInvalid)
+			var by admin.Duration
+			if by.UnmarshalText([]byte(r.URL.Query().Get("by"))) != nil {
+				return nil, fmt.Errorf("%w: say how far to move the clock, such as ?by=90s or ?by=3d", broker.ErrInvalid)
 			}
-			if err := e.Advance(r.Context(), by); err != nil {
+			if err := e.Advance(r.Context(), time.Duration(by)); err != nil {
 				return nil, err
 			}
 			return read(), nil

@@ -34,7 +34,7 @@ func TestRestartedMemberIsReadyOnceItHasCaughtUp(t *testing.T) {
 		release := m.configs["b"].FS.(*disk.Disk).BlockSyncs("log/*.log")
 		defer release()
 		heal()
-		time.Sleep(10 * time.Second)
+		time.Sleep(5 * time.Second)
 		equal(m, "knows the leader", m.running["b"].Member().View().Leader != nil, true)
 		mustSay(m, m.readiness("b"), "503")
 		mustSay(m, m.readiness("c"), "200")
@@ -45,7 +45,7 @@ func TestRestartedMemberIsReadyOnceItHasCaughtUp(t *testing.T) {
 		// A member that falls behind under load must not drop out of a balancer.
 		defer m.configs["b"].FS.(*disk.Disk).BlockSyncs("log/*.log")()
 		m.master("a").do(send("late"))
-		time.Sleep(10 * time.Second)
+		time.Sleep(5 * time.Second)
 		mustSay(m, m.readiness("b"), "200")
 	})
 }

@@ -82,7 +82,8 @@ func readVariables(environment []string, flags []*kong.Flag) (all []given) {
 		if !strings.HasPrefix(name, variablePrefix) || value == "" || strings.HasPrefix(value, "tcp://") {
 			continue
 		}
-		if _, distance := nearest(name, flags); distance <= typoDistance {
+		// A very short name is near to many, as the commands' APOGEE_TLS is.
+		if _, distance := nearest(name, flags); distance <= min(typoDistance, len(plain(name))/2) {
 			all = append(all, given{key: name, origin: "variable " + name, values: []string{value}})
 		}
 	}
