@@ -29,11 +29,11 @@ linters:
       # Only cli, server, sim and testservers, which assemble the rest, are under no rule.
       rules:
         storage:
-          files: ["**/internal/{env,filecache,state,share,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,dispatch,bookmark,browse,trace,auth,metrics,access,refusal,naming,nap,history,journey}/*.go", "!$test"]
+          files: ["**/internal/{env,filecache,state,share,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,dispatch,bookmark,browse,producers,trace,auth,metrics,access,refusal,naming,nap,history,journey}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/broker, desc: the broker imports these packages }
         no-protocol:
-          files: ["**/internal/{env,filecache,state,share,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,dispatch,bookmark,browse,trace,auth,metrics,access,refusal,naming,nap,history,journey,broker,doctor,door}/*.go", "!$test"]
+          files: ["**/internal/{env,filecache,state,share,frame,roster,log,replica,store,index,recent,catchup,cluster,message,recordbatch,inflate,filter,group,pop,rebalance,coordinator,dispatch,bookmark,browse,producers,trace,auth,metrics,access,refusal,naming,nap,history,journey,broker,doctor,door}/*.go", "!$test"]
           deny:
             - { pkg: github.com/apogeemq/apogee/internal/wire, desc: only front ends know a request format }
             - { pkg: github.com/apogeemq/apogee/internal/transport, desc: only front ends know a request format }

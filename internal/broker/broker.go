@@ -17,6 +17,7 @@ import (
 	"github.com/apogeemq/apogee/internal/history"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/metrics"
+	"github.com/apogeemq/apogee/internal/producers"
 	"github.com/apogeemq/apogee/internal/recent"
 	"github.com/apogeemq/apogee/internal/store"
 )
@@ -70,7 +71,7 @@ type Broker struct {
 	history    *history.Writer
 	routes     atomic.Pointer[Routes]
 
-	producers group.Producers
+	producers producers.Registry
 	recent    *recent.Memory
 
 	// A group's members pull queues, receive message by message, or are Kafka's clients.

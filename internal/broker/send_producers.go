@@ -3,13 +3,13 @@ package broker
 import (
 	"slices"
 
-	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/naming"
+	"github.com/apogeemq/apogee/internal/producers"
 )
 
 // Producer is one connection of a client that sends.
-type Producer = group.Producer
+type Producer = producers.Producer
 
 // NoteProducer records that a client sends under a group and, unless topic is
 // empty, to that topic. That makes it one to ask about the group's transactions.
@@ -37,7 +37,7 @@ func (b *Broker) ProducerGone(p Producer) {
 }
 
 // Sender is a connection's part in a producer group.
-type Sender = group.Sender
+type Sender = producers.Sender
 
 // Senders returns the connections of a producer group, or of all whose names are legal if it is "".
 func (b *Broker) Senders(name string) []Sender {

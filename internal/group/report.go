@@ -166,3 +166,38 @@ func (q Queue) Compare(other Queue) int {
 func (m *MemberReport) PullsFrom(topic string) bool {
 	return slices.ContainsFunc(m.Queues, func(q Queue) bool { return q.Topic == topic })
 }
+
+// Connection is a member, and the way to its client.
+type Connection struct {
+	Client Client
+	Member
+}
+
+// Connections returns one connection of each of a group's members.
+func (r *Registry) Connections(group string) (connections []Connection) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if g := r.groups[group]; g != nil {
+		for _, s := range g.next {
+			connections = append(connections, Connection{s.speaker.client, s.speaker.Member})
+		}
+	}
+	return connections
+}
+
+// Pulled returns the offset up to which a group's present readers have been given each queue.
+func (r *Registry) Pulled(group string) map[Queue]int64 {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	fed := map[Queue]int64{}
+	if g := r.groups[group]; g != nil {
+		for name, q := range g.queues {
+			for _, reader := range q.readers {
+				if reader.active {
+					fed[name] = max(fed[name], reader.fed)
+				}
+			}
+		}
+	}
+	return fed
+}

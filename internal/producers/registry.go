@@ -1,4 +1,6 @@
-package group
+// Package producers knows which connections send, so that the broker can ask one about
+// a transaction or hand it a reply. Nothing here is stored.
+package producers
 
 import (
 	"maps"
@@ -9,8 +11,8 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-// maxProducerFacts bounds the groups and topics remembered of one connection.
-const maxProducerFacts = 4096
+// maxFacts bounds the groups and topics remembered of one connection.
+const maxFacts = 4096
 
 // Producer is one connection of a client that sends. Its methods must not block.
 type Producer interface {
@@ -23,36 +25,36 @@ type Producer interface {
 	DeliverReply(reply message.Stored, done func(error))
 }
 
-// Producers knows who sends under which group and client id. Its zero value is
+// Registry knows who sends under which group and client id. Its zero value is
 // ready for concurrent use.
-type Producers struct {
+type Registry struct {
 	mu       sync.RWMutex
 	groups   map[string]map[Producer]map[string]bool // The topics that each has sent to.
-	known    map[Producer]*producerFacts
+	known    map[Producer]*connection
 	byClient map[string]map[Producer]bool
 
 	lastNumber uint64
 }
 
-type producerFacts struct {
+type connection struct {
 	number   uint64
 	clientID string
 	groups   map[string]bool
 	count    int
 }
 
-func (r *Producers) facts(p Producer) *producerFacts {
+func (r *Registry) facts(p Producer) *connection {
 	if r.known == nil {
-		r.known = map[Producer]*producerFacts{}
+		r.known = map[Producer]*connection{}
 	}
 	if r.known[p] == nil {
-		r.known[p] = &producerFacts{groups: map[string]bool{}}
+		r.known[p] = &connection{groups: map[string]bool{}}
 	}
 	return r.known[p]
 }
 
 // Number returns a name for p that takes little room. It is never 0, and never given twice.
-func (r *Producers) Number(p Producer) uint64 {
+func (r *Registry) Number(p Producer) uint64 {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	facts := r.facts(p)
@@ -64,7 +66,7 @@ func (r *Producers) Number(p Producer) uint64 {
 }
 
 // Join notes that p sends under a group and, unless topic is empty, to that topic.
-func (r *Producers) Join(p Producer, group, topic string) {
+func (r *Registry) Join(p Producer, group, topic string) {
 	r.mu.RLock()
 	known := r.groups[group][p][topic]
 	r.mu.RUnlock()
@@ -74,7 +76,7 @@ func (r *Producers) Join(p Producer, group, topic string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	facts := r.facts(p)
-	if facts.count++; facts.count > maxProducerFacts {
+	if facts.count++; facts.count > maxFacts {
 		// Start over: what the client goes on using comes back with its next send.
 		r.leaveAll(p, facts)
 	}
@@ -86,7 +88,7 @@ func (r *Producers) Join(p Producer, group, topic string) {
 }
 
 // Identify notes the id of p's client.
-func (r *Producers) Identify(p Producer, clientID string) {
+func (r *Registry) Identify(p Producer, clientID string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	facts := r.facts(p)
@@ -98,7 +100,7 @@ func (r *Producers) Identify(p Producer, clientID string) {
 }
 
 // Leave removes p from a group.
-func (r *Producers) Leave(p Producer, group string) {
+func (r *Registry) Leave(p Producer, group string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if facts := r.known[p]; facts != nil {
@@ -108,7 +110,7 @@ func (r *Producers) Leave(p Producer, group string) {
 }
 
 // Disconnect forgets p, and returns its Number if it has been given one.
-func (r *Producers) Disconnect(p Producer) (number uint64) {
+func (r *Registry) Disconnect(p Producer) (number uint64) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if facts := r.known[p]; facts != nil {
@@ -120,7 +122,7 @@ func (r *Producers) Disconnect(p Producer) (number uint64) {
 	return number
 }
 
-func (r *Producers) leaveAll(p Producer, facts *producerFacts) {
+func (r *Registry) leaveAll(p Producer, facts *connection) {
 	for group := range facts.groups {
 		remove(r.groups, group, p)
 	}
@@ -128,8 +130,18 @@ func (r *Producers) leaveAll(p Producer, facts *producerFacts) {
 	facts.count = 1
 }
 
+// ClientID returns the id of p's client, if that has told it.
+func (r *Registry) ClientID(p Producer) string {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	if facts := r.known[p]; facts != nil {
+		return facts.clientID
+	}
+	return ""
+}
+
 // OfClient returns the connections of a client.
-func (r *Producers) OfClient(clientID string) []Producer {
+func (r *Registry) OfClient(clientID string) []Producer {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	return slices.Collect(maps.Keys(r.byClient[clientID]))
@@ -138,7 +150,7 @@ func (r *Producers) OfClient(clientID string) []Producer {
 // ToAsk returns who may know the outcome of a transaction: its sender, and then
 // the group's others that have sent to the topic. Unrelated applications share
 // default group names, and would roll it back, so the rest are named only if there is nobody else.
-func (r *Producers) ToAsk(group, topic string, sender netip.AddrPort) []Producer {
+func (r *Registry) ToAsk(group, topic string, sender netip.AddrPort) []Producer {
 	r.mu.RLock()
 	defer r.mu.RUnlock()
 	var first, related, rest []Producer
@@ -159,6 +171,30 @@ func (r *Producers) ToAsk(group, topic string, sender netip.AddrPort) []Producer
 	return append(first, related...)
 }
 
+// Sender is a connection's part in a producer group.
+type Sender struct {
+	Producer Producer
+	Group    string
+	// ClientID is empty until its first heartbeat.
+	ClientID string
+}
+
+// Senders returns those of a group, or of all groups if it is "".
+func (r *Registry) Senders(group string) (senders []Sender) {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	names := []string{group}
+	if group == "" {
+		names = slices.Collect(maps.Keys(r.groups))
+	}
+	for _, name := range names {
+		for p := range r.groups[name] {
+			senders = append(senders, Sender{p, name, r.known[p].clientID})
+		}
+	}
+	return senders
+}
+
 func put[A, B comparable, V any](m *map[A]map[B]V, a A, b B, value V) {
 	if *m == nil {
 		*m = map[A]map[B]V{}
@@ -173,14 +209,4 @@ func remove[A, B comparable, V any](m map[A]map[B]V, a A, b B) {
 	if delete(m[a], b); len(m[a]) == 0 {
 		delete(m, a)
 	}
-}
-
-// ClientID returns the id of p's client, if that has told it.
-func (r *Producers) ClientID(p Producer) string {
-	r.mu.RLock()
-	defer r.mu.RUnlock()
-	if facts := r.known[p]; facts != nil {
-		return facts.clientID
-	}
-	return ""
 }
