@@ -120,7 +120,7 @@ func (f *feed) save(d *store.Draft, outcome error) error {
 		if err := bookmark.ReleaseRead(d, f.group.name, f.topic, queue, offset); err != nil {
 			return err
 		}
-		store.SetOffset(d, bookmark.Key(f.group.name, f.topic.ID, queue), offset)
+		d.SetOffset(bookmark.Key(f.group.name, f.topic.ID, queue), offset)
 		return nil
 	})
 	if offered {

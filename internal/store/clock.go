@@ -53,3 +53,10 @@ func (s *Store) trust(was, atMost int64) int64 {
 	s.trusted.Store(trusted)
 	return trusted
 }
+
+// LastTime returns the store time of the newest entry that is applied.
+func (s *Store) LastTime() int64 {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.applying.time
+}

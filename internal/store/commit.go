@@ -41,6 +41,13 @@ func (c *Commit) Then(f func(error)) {
 	c.hurry()
 }
 
+// Observe is Then for a Commit of the open batch, but does not ask for it to be proposed.
+func (c *Commit) Observe(f func(error)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.waiters = append(c.waiters, f)
+}
+
 // Wait blocks until Then would call.
 func (c *Commit) Wait() error {
 	outcome := make(chan error, 1)

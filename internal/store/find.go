@@ -16,6 +16,9 @@ type Found struct {
 	Topic   uint32 // The id, which may be of a deleted topic.
 }
 
+// End returns the position of the record after the message, in the same entry.
+func (f Found) End() int64 { return f.Message.Position() + recordHeaderSize + int64(len(f.Message)) }
+
 // FindAt returns the message that starts exactly at a position. Only the index is
 // believed, since a body can imitate a record.
 func (s *Store) FindAt(position int64) (Found, error) {

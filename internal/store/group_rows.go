@@ -1,5 +1,11 @@
 package store
 
+import (
+	"strconv"
+
+	"github.com/apogeemq/apogee/internal/state"
+)
+
 // The tables about consumer groups.
 const (
 	Groups        Table[Group]        = 'g' // By name.
@@ -9,6 +15,11 @@ const (
 	Censuses      Table[Census]       = 'e' // By group.
 	Resets        Table[Reset]        = 'f' // By group, topic name and queue.
 )
+
+// OffsetsOf starts the keys of a group's Offsets in a topic. The queue follows.
+func OffsetsOf(group string, topic uint32) state.Key {
+	return Offsets.Key().Text(group).Number(uint64(topic))
+}
 
 // Group is what an operator decides about a consumer group.
 type Group struct {
@@ -72,4 +83,22 @@ const Replays Table[Replayed] = 'y'
 type Replayed struct {
 	Topic  uint32 `json:"topic"`
 	Offset int64  `json:"offset"`
+}
+
+// SwapOffset sets a row of Offsets and returns its former value. Nearly every pull
+// does so, hence one read for both and no detour through package json.
+func (d *Draft) SwapOffset(key state.Key, offset int64) (former int64, found bool, err error) {
+	row, err := d.row(key)
+	if found = row != nil; found {
+		former, err = strconv.ParseInt(string(row), 10, 64)
+	}
+	if err == nil && (!found || former != offset) {
+		d.changeRow(kindPut, key, strconv.AppendInt(nil, offset, 10))
+	}
+	return former, found, err
+}
+
+// SetOffset is Offsets.Put for a caller that knows that the offset has changed.
+func (d *Draft) SetOffset(key state.Key, offset int64) {
+	d.Set(key, strconv.AppendInt(nil, offset, 10))
 }

@@ -31,8 +31,7 @@ func (d *Draft) HeldBytes() int64 { return d.holdings.Bytes }
 func (d *Draft) saveHoldings() {
 	if d.holdings != d.savedHoldings {
 		d.savedHoldings = d.holdings
-		row, _ := binary.Append(nil, le, &d.holdings) // Its size is fixed.
-		d.changeRow(kindPut, holdingsKey, row)
+		d.changeRow(kindPut, holdingsKey, pack(&d.holdings))
 	}
 }
 

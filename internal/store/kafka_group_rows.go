@@ -18,8 +18,3 @@ func CommitNotesOf(group string) state.Key { return state.Key{kafkaLetter, 'c'}.
 
 // KafkaTable returns the table for one of these kinds of row.
 func KafkaTable[V any]() Table[V] { return kafkaLetter }
-
-// OffsetsOf starts the keys of a group's Offsets in a topic. The queue follows.
-func OffsetsOf(group string, topic uint32) state.Key {
-	return Offsets.Key().Text(group).Number(uint64(topic))
-}

@@ -46,9 +46,6 @@ func (j *sendJournal) save(d *Draft) {
 	j.batch = nil
 }
 
-// OpenCommit returns the Commit of the message that the draft has just taken.
-func (d *Draft) OpenCommit() *Commit { return &d.open.Commit }
-
 // NoteSend journals a request whose first message the draft has just taken.
 func (d *Draft) NoteSend(fingerprint uint64, position, time int64) {
 	j := &d.journal
@@ -57,13 +54,6 @@ func (d *Draft) NoteSend(fingerprint uint64, position, time int64) {
 	}
 	j.time = time
 	j.row = le.AppendUint32(le.AppendUint64(j.row, fingerprint), uint32(position-d.open.position))
-}
-
-// Observe is Then for a Commit of the open batch, but does not ask for it to be proposed.
-func (c *Commit) Observe(f func(error)) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.waiters = append(c.waiters, f)
 }
 
 // Sends are the requests of one entry, in order.
@@ -143,6 +133,3 @@ func (d *Draft) TrimJournal(from, to int64) error {
 	}
 	return nil
 }
-
-// End returns the position of the record after the message, in the same entry.
-func (f Found) End() int64 { return f.Message.Position() + recordHeaderSize + int64(len(f.Message)) }

@@ -4,7 +4,8 @@
 // Changes take one road. The leader writes them into a Draft, which knows what
 // is proposed as well as what is applied, and so can give out offsets and settle
 // races at once. The replica turns the draft into a log entry. Apply then makes
-// the entry visible to readers, and completes its Commit.
+// the entry visible to readers, and completes its Commit. Those steps are in
+// draft.go, proposal.go, apply.go and commit.go.
 //
 // The truth is the state and the log after it. Messages stay in the log, and
 // are found through one index per segment.

@@ -11,8 +11,9 @@ import (
 // Table is a kind of row that the leader puts and deletes through the log. Values
 // are JSON, so a later release can add fields.
 //
-// Each table has a lower-case letter of its own, as have the rows in held.go.
-// Upper-case ones are for the rows that each replica derives.
+// Keys that go through the log start with a lower-case letter, and those that each
+// replica derives with an upper-case one. All lower-case letters are in use, so a new
+// table shares one and has a tag after it, as those in pop_rows.go do.
 type Table[V any] byte
 
 // Rows is a source of rows: the Store for what is applied, or a Draft for that
@@ -49,17 +50,10 @@ func (t Table[V]) Each(s *Store, prefix state.Key, visit func(key state.Key, val
 
 // All returns the value of every applied row.
 func (t Table[V]) All(s *Store) (values []V, err error) {
-	var bad error
-	err = s.state.Scan(t.Key(), nil, func(_ state.Key, encoded []byte) bool {
-		var value V
-		value, bad = t.decode(encoded)
-		values = append(values, value)
-		return bad == nil
-	})
-	if bad != nil {
-		return nil, bad
+	if err := t.Each(s, t.Key(), func(_ state.Key, value V) { values = append(values, value) }); err != nil {
+		return nil, err
 	}
-	return values, err
+	return values, nil
 }
 
 // Put sets a row, unless it has that value already.
