@@ -95,7 +95,7 @@ func (d *Directory) OwnerOf(name string) string {
 	if d.Open() {
 		return ""
 	}
-	if e := d.namespaces[NamespaceOf(OnGroup(See, OnTopic(See, name).Judged().Name).Judged().Name)]; e != nil {
+	if e := d.namespaces[namespaceOf(OnGroup(See, OnTopic(See, name).Judged().Name).Judged().Name)]; e != nil {
 		return e.Name
 	}
 	return ""

@@ -41,8 +41,8 @@ func IsShared(topic string) bool {
 	return topic == "TBW102" || naming.IsSharedTraceTopic(topic)
 }
 
-// NamespaceOf returns what stands before a name's first %, or nothing.
-func NamespaceOf(name string) string {
+// namespaceOf returns what stands before a name's first %, or nothing.
+func namespaceOf(name string) string {
 	return name[:max(strings.IndexByte(name, '%'), 0)]
 }
 

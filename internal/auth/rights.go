@@ -94,7 +94,7 @@ func (r Rights) judge(on Resource) Action {
 func (r Rights) of(e *entry, on Resource) Action {
 	// A short prefix does not reach what belongs to another account, or to all.
 	granted, spelt := rightsOfRole(e.Role), 0
-	switch namespace := NamespaceOf(on.Name); {
+	switch namespace := namespaceOf(on.Name); {
 	case namespace != "" && namespace == e.Namespace:
 		granted = All
 	case namespace != "" && e.Role != RoleSub && r.directory.namespaces[namespace] != nil:

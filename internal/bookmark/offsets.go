@@ -39,7 +39,7 @@ func Of(d *store.Draft, group, topic string, queue int32) (answer Offset, since 
 	}
 	s, _, err := SubscriptionOf(d, group, topic)
 	switch start := Start(s.Start); {
-	case start == StartFirst, topic == naming.RetryPrefix+group:
+	case start == StartFirst, topic == naming.RetryTopic(group):
 		answer.Source = OffsetStart
 	case start == StartLast:
 		answer.Source, since = OffsetStart, s.Since

@@ -11,8 +11,8 @@ import (
 	"github.com/apogeemq/apogee/internal/store"
 )
 
-// MaxRetryDelays bounds a group's own retry schedule.
-const MaxRetryDelays = 128
+// maxRetryDelays bounds a group's own retry schedule.
+const maxRetryDelays = 128
 
 // DefaultGroup returns the settings of a group that is made on first use.
 func DefaultGroup(name string) GroupConfig {
@@ -46,8 +46,8 @@ func (b *Broker) PutGroup(config GroupConfig) (*Commit, error) {
 		return nil, err
 	}
 	badDelay := func(ms int64) bool { return ms < 0 || ms > MaxDelay.Milliseconds() }
-	if config.MaxRetries < 0 || len(config.RetryDelays) > MaxRetryDelays || slices.ContainsFunc(config.RetryDelays, badDelay) {
-		return nil, fmt.Errorf("%w: a group has 0 or more retries, and up to %d delays for them of up to 40 days each", ErrInvalid, MaxRetryDelays)
+	if config.MaxRetries < 0 || len(config.RetryDelays) > maxRetryDelays || slices.ContainsFunc(config.RetryDelays, badDelay) {
+		return nil, fmt.Errorf("%w: a group has 0 or more retries, and up to %d delays for them of up to 40 days each", ErrInvalid, maxRetryDelays)
 	}
 	return b.changeGroup(config.Name, func(stored *GroupConfig) {
 		config.Paused = stored.Paused

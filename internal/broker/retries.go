@@ -3,7 +3,6 @@ package broker
 import (
 	"fmt"
 	"net/netip"
-	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/group"
@@ -115,10 +114,10 @@ func (b *Broker) sendToRetry(s *Send, group string, receipt *Receipt) (*Commit, 
 
 // countFailure counts a message that has become a retry or a dead letter.
 func (b *Broker) countFailure(p plan, m *message.Message) {
-	if name, dead := strings.CutPrefix(p.topic, naming.DeadLetterPrefix); dead {
+	if name, dead := naming.GroupOf(p.topic); dead {
 		b.config.Metrics.DeadLettered(name)
 	} else if m.Properties.Get(propertyUnwantedSince) == nil {
-		b.config.Metrics.Retried(strings.TrimPrefix(p.topic, naming.RetryPrefix))
+		b.config.Metrics.Retried(name)
 	}
 }
 

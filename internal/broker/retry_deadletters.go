@@ -2,7 +2,6 @@ package broker
 
 import (
 	"math"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/store"
@@ -59,7 +58,7 @@ func (b *Broker) DeadLetters(group string, before int64) (sum DeadLetters, err e
 // DeadLetterGroups returns the groups that have ever had a dead letter, sorted.
 func (b *Broker) DeadLetterGroups() (groups []string) {
 	for _, topic := range b.store.Topics() {
-		if group, found := strings.CutPrefix(topic, naming.DeadLetterPrefix); found {
+		if group, dead := naming.GroupOf(topic); dead {
 			groups = append(groups, group)
 		}
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/apogeemq/apogee/internal/group"
 	"github.com/apogeemq/apogee/internal/message"
@@ -47,7 +46,7 @@ func (b *Broker) checkRedelivery(m message.Stored, name string) error {
 		return fmt.Errorf("%w: group %s broadcasts, and so reads no retries; send the message anew", ErrInvalid, name)
 	}
 	topic := string(m.Topic())
-	if owner := strings.TrimPrefix(strings.TrimPrefix(topic, naming.RetryPrefix), naming.DeadLetterPrefix); naming.IsGroupTopic(topic) && owner == name {
+	if owner, _ := naming.GroupOf(topic); owner == name {
 		return nil
 	}
 	topic = cmp.Or(string(m.Properties().Get(group.PropertyRetryTopic)), topic)

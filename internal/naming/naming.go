@@ -92,6 +92,17 @@ func IsGroupTopic(name string) bool {
 	return strings.HasPrefix(name, RetryPrefix) || IsDeadLetterTopic(name)
 }
 
+// GroupOf returns the group whose retries or dead letters a topic holds, or nothing.
+func GroupOf(topic string) (group string, dead bool) {
+	if group, isRetry := strings.CutPrefix(topic, RetryPrefix); isRetry {
+		return group, false
+	}
+	if group, dead := strings.CutPrefix(topic, DeadLetterPrefix); dead {
+		return group, true
+	}
+	return "", false
+}
+
 // The topics that stock clients write their traces to. A region's name completes the second.
 const (
 	TraceTopic          = "RMQ_SYS_TRACE_TOPIC"

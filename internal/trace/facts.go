@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"strings"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/naming"
@@ -33,18 +32,8 @@ type Copy struct {
 	Diverted      bool `json:"diverted,omitempty"`
 }
 
-// The topics that belong to a group.
-
 // owner returns the group whose retry or dead letter this is, if any.
-func (c *Copy) owner() (group string, dead bool) {
-	if group, found := strings.CutPrefix(c.Place.Topic, naming.RetryPrefix); found {
-		return group, false
-	}
-	if group, found := strings.CutPrefix(c.Place.Topic, naming.DeadLetterPrefix); found {
-		return group, true
-	}
-	return "", false
-}
+func (c *Copy) owner() (group string, dead bool) { return naming.GroupOf(c.Place.Topic) }
 
 func (c *Copy) wasHeld() bool { return c.Place.Offset < 0 }
 
