@@ -42,7 +42,12 @@ func (m *mapping) ReadAt(p []byte, offset int64) (n int, err error) {
 			err = &fs.PathError{Op: "read", Path: m.name, Err: syscall.EIO}
 		}
 	}()
-	return copy(p, m.data[offset:]), nil
+	// Go copies 2 MiB or more past the processor's caches, and the caller is about to read it.
+	const piece = 1 << 20
+	for n < len(p) {
+		n += copy(p[n:min(n+piece, len(p))], m.data[offset+int64(n):])
+	}
+	return n, nil
 }
 
 // Prefetch loads a byte of each cache line. No load depends on another, so the

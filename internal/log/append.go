@@ -8,34 +8,9 @@ import (
 	"github.com/apogeemq/apogee/internal/env"
 )
 
-// A sync is cheapest when it changes none of the file system's own records. So
-// the file is allocated ahead of its end, and while syncs are small it is filled
-// with zeros, which halves their time. Large ones gain less than the zeros cost.
-const (
-	minAhead      = 4 << 10
-	allocateAhead = 16 << 20
-	zeroAhead     = 512 << 10
-	smallSync     = 48 << 10
-)
-
 // largeEntry is the size at which copying an entry behind its header costs more
 // than a write of its own. Smaller ones are gathered up to that size.
 const largeEntry = 64 << 10
-
-// The page cache is most of the cost of a large write. It is bypassed while syncs are
-// large, once so much has been written without a read that nobody seems to follow.
-const (
-	largeSync  = 512 << 10
-	longUnread = 256 << 20
-)
-
-// tail is the segment that takes appends.
-type tail struct {
-	*segment
-	file              env.File
-	allocated, zeroed int64
-	gathered          []byte // What has yet to be written, up to segment.end.
-}
 
 // Write adds entries, which are durable after the next Sync. They replace any
 // entries from the same index on.
@@ -116,42 +91,14 @@ func (l *Log) writeOut(rest []byte) error {
 	}
 	usual := l.usualSync.Load()
 	zeroFill := len(rest) < smallSync && usual < smallSync
-	uncached := l.unread.Add(size) > longUnread && usual >= largeSync && len(rest) >= largeEntry
-	if err := l.tail.write(rest, zeroFill, uncached); err != nil {
+	unread := l.unread.Add(size) > longUnread
+	if err := l.tail.write(rest, zeroFill, unread && usual >= largeSync && len(rest) >= largeEntry); err != nil {
 		return err
 	}
+	l.tail.leaveBehind(unread)
 	l.written.Store(l.LastIndex())
 	l.unsynced.Add(size)
 	return nil
-}
-
-func (t *tail) write(rest []byte, zeroFill, uncached bool) error {
-	gathered, restAt := t.gathered, t.end-int64(len(rest))
-	t.gathered = gathered[:0]
-	ahead := max(t.end, minAhead) // A small log stays small.
-	if t.end > t.allocated {
-		size := t.end + min(ahead, allocateAhead)
-		if err := t.file.Allocate(t.allocated, size-t.allocated); err != nil && !env.IsFull(err) {
-			return err
-		}
-		t.allocated = size
-	}
-	if _, err := t.file.WriteAt(gathered, restAt-int64(len(gathered))); err != nil {
-		return err
-	}
-	if uncached {
-		return env.WriteUncached(t.file, rest, restAt)
-	}
-	if len(rest) > 0 {
-		if _, err := t.file.WriteAt(rest, restAt); err != nil {
-			return err
-		}
-	}
-	if t.end <= t.zeroed || !zeroFill {
-		return nil
-	}
-	t.zeroed = min(t.end+zeroAhead, t.allocated)
-	return env.WriteZeros(t.file, t.end, t.zeroed-t.end)
 }
 
 // shrink durably ends the file after its last frame.
@@ -208,49 +155,4 @@ func (l *Log) setTail(s *segment) error {
 		return old.Close()
 	}
 	return nil
-}
-
-// discardFrom durably removes the entries from index on, newest first, so that a
-// crash cannot revive one behind its replacement.
-func (l *Log) discardFrom(index uint64) error {
-	if index > l.LastIndex() {
-		return nil
-	}
-	l.marked = 0
-	l.cold.forget()
-	if err := l.updateMeta(func(m *meta) { m.Synced, m.Discarding = min(m.Synced, index-1), index }); err != nil {
-		return err
-	}
-	for {
-		t := &l.tail
-		t.cut(max(index, t.FirstIndex))
-		if err := l.shrink(); err != nil {
-			return err
-		}
-		if index > t.FirstIndex || t.Number == l.FirstSegment() {
-			return l.updateMeta(func(m *meta) { m.Discarding = 0 })
-		}
-		if err := l.removeEmptyTail(); err != nil {
-			return err
-		}
-	}
-}
-
-// removeEmptyTail goes back to the segment before. An empty one was started for
-// an entry that is gone, and another entry may take that index.
-func (l *Log) removeEmptyTail() error {
-	empty := l.tail.Number
-	s, err := l.scanClosed(empty-1, nil)
-	if err != nil {
-		return err
-	}
-	if err := l.updateMeta(func(m *meta) { m.LastSegment = s.Number }); err != nil {
-		return err
-	}
-	if err := l.setTail(s); err != nil {
-		return err
-	}
-	l.cold.forget()
-	l.mapped.Forget(empty)
-	return l.fs.Remove(l.Path(empty))
 }
