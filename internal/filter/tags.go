@@ -8,10 +8,11 @@ import (
 	"github.com/apogeemq/apogee/internal/message"
 )
 
-// tagSet matches by exact text: the hashes only save reading.
+// tagSet matches by exact text: the hashes only save reading. Both are sorted,
+// since a search among a few is quicker than a map.
 type tagSet struct {
-	tags   map[string]bool
-	hashes map[uint32]bool
+	tags   []string
+	hashes []uint32
 }
 
 func selectsAll(text string) bool {
@@ -19,6 +20,7 @@ func selectsAll(text string) bool {
 	return whole == "" || whole == "*"
 }
 
+// splitTags returns them sorted, and each once.
 func splitTags(text string) (tags []string) {
 	for part := range strings.SplitSeq(text, "||") {
 		// As Java trims, so that clients agree when they filter again.
@@ -26,32 +28,38 @@ func splitTags(text string) (tags []string) {
 			tags = append(tags, tag)
 		}
 	}
-	return tags
+	slices.Sort(tags)
+	return slices.Compact(tags)
 }
 
 func canonicalTags(text string) string {
 	if selectsAll(text) {
 		return "*"
 	}
-	tags := splitTags(text)
-	slices.Sort(tags)
-	return strings.Join(slices.Compact(tags), "||")
+	return strings.Join(splitTags(text), "||")
 }
 
 func compileTags(text string) (Filter, error) {
 	if selectsAll(text) {
 		return nil, nil
 	}
-	set := tagSet{tags: map[string]bool{}, hashes: map[uint32]bool{}}
-	for _, tag := range splitTags(text) {
-		set.tags[tag], set.hashes[message.Hash([]byte(tag))] = true, true
+	set := &tagSet{tags: splitTags(text)}
+	for _, tag := range set.tags {
+		set.hashes = append(set.hashes, message.Hash([]byte(tag)))
 	}
+	slices.Sort(set.hashes)
 	if len(set.tags) == 0 {
 		return nil, fmt.Errorf("%w: %.40q names no tag; write TagA||TagB, or * for all messages", ErrInvalid, text)
 	}
 	return set, nil
 }
 
-func (s tagSet) MayMatch(tagHash uint32) bool { return s.hashes[tagHash] }
+func (s *tagSet) MayMatch(tagHash uint32) bool {
+	_, found := slices.BinarySearch(s.hashes, tagHash)
+	return found
+}
 
-func (s tagSet) Match(p message.Properties) bool { return s.tags[string(p.Get(message.PropertyTag))] }
+func (s *tagSet) Match(p message.Properties) bool {
+	_, found := slices.BinarySearch(s.tags, string(p.Get(message.PropertyTag)))
+	return found
+}

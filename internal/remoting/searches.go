@@ -2,6 +2,7 @@ package remoting
 
 import (
 	"sync"
+	"time"
 
 	"github.com/apogeemq/apogee/internal/transport"
 	"github.com/apogeemq/apogee/internal/wire"
@@ -11,6 +12,7 @@ const (
 	maxSearches       = 8
 	maxTenantSearches = 4 // Running, or next in line.
 	maxOwnSearches    = 4 // Of one connection, running or waiting.
+	searchLinger      = 5 * time.Millisecond
 )
 
 // searches run in the order of their coming. A tenant's further ones wait in a line of
@@ -45,14 +47,17 @@ func (s *session) search(request wire.Header, find func() result) {
 	}
 }
 
-// keepSearching takes on the searches that wait, since growing a new goroutine's stack costs as much as a quick one.
+// keepSearching takes on the searches that follow closely, since growing a new goroutine's stack costs as much as a quick one.
 func (s *session) keepSearching(search func()) {
 	defer func() { <-s.ownSearches }()
-	for {
+	idle := time.NewTimer(searchLinger)
+	defer idle.Stop()
+	for open := true; open; {
 		search()
+		idle.Reset(searchLinger)
 		select {
-		case search = <-s.nextSearch:
-		default:
+		case search, open = <-s.nextSearch:
+		case <-idle.C:
 			return
 		}
 	}

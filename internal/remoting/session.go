@@ -107,5 +107,6 @@ func (s *session) Close() {
 	s.broker.Disconnect(s)
 	s.broker.ProducerGone(s)
 	s.calls.close()
+	close(s.nextSearch)
 	s.unfinished.Wait()
 }
