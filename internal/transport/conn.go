@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/door"
-	"github.com/apogeemq/apogee/internal/nap"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -146,14 +145,6 @@ func (c *Conn) readMore(need int) error {
 	}
 	c.shrinkBuffer()
 	return c.socket.SetReadDeadline(time.Time{})
-}
-
-// interruptRead makes the reading goroutine look around.
-func (c *Conn) interruptRead() {
-	_ = c.socket.SetReadDeadline(time.Unix(1, 0))
-	if c.sequence != nil {
-		nap.Wake(c.sequence.interrupted)
-	}
 }
 
 // sayGoodbye closes our end first. Closing with requests unread would reset the

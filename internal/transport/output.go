@@ -12,11 +12,6 @@ const (
 	writeAt = 128 << 10
 	// maxBacklog is the backlog at which a connection's requests are left unread.
 	maxBacklog = 1 << 20
-	maxOutput  = 32 << 20
-	tinyReply  = 4 << 10
-	largeReply = 512 << 10
-	// ownOutput is what an account may leave untaken, whatever the others have left.
-	ownOutput = 1 << 20
 	// strangerOutput is all that is written without credentials: a thousand refusals.
 	strangerOutput = 256 << 10
 )
@@ -73,15 +68,6 @@ func (c *Conn) ReplyWith(bodySize int, encode Encode) {
 	c.owe(len(c.ready.b) - before)
 }
 
-// owe needs c.mu.
-func (c *Conn) owe(bytes int) {
-	c.owed += bytes
-	c.server.output.Add(int64(bytes))
-	if own := c.party.Load(); own.account != "" {
-		own.output.Add(int64(bytes))
-	}
-}
-
 // ReplyAfter queues frames from within Session.Handle, to leave once commit has
 // succeeded. If it fails they are dropped, and the connection hangs up.
 func (c *Conn) ReplyAfter(commit Commit, encode Encode) {
@@ -100,9 +86,6 @@ func (c *Conn) Send(encode Encode) {
 	c.work.Signal()
 }
 
-// Congested reports whether the client has stopped taking what it is sent.
-func (c *Conn) Congested() bool { return c.backlog.Load() >= maxBacklog }
-
 // Later runs a task on the writing goroutine, once the client has taken most of
 // its backlog. So many large replies that fall due together are made one by one.
 // It may be called from any goroutine, and never blocks.
@@ -113,25 +96,6 @@ func (c *Conn) Later(task func()) {
 	}
 	c.mu.Unlock()
 	c.work.Signal()
-}
-
-// HasRoom reports whether the server can take on a reply of this size. The smaller
-// it is, the more slow readers it takes to hold it up.
-func (c *Conn) HasRoom(size int) bool {
-	untaken := c.server.output.Load()
-	if size <= tinyReply || untaken <= maxOutput || size <= largeReply && untaken <= 2*maxOutput {
-		return true
-	}
-	own := c.party.Load()
-	return own.account != "" && own.output.Load() <= ownOutput && untaken <= 4*maxOutput
-}
-
-// AwaitRoom is for Session.Handle, before it makes a rare reply that may be large.
-func (c *Conn) AwaitRoom() {
-	for !c.HasRoom(largeReply) && !c.isClosed() {
-		c.settle()
-		time.Sleep(roomPoll)
-	}
 }
 
 // Pause is for Session.Handle. It sends off the replies so far, and leaves further requests unread for a moment.
@@ -279,3 +243,6 @@ func (c *Conn) discardOutput() {
 	c.work.Broadcast()
 	c.progress.Broadcast()
 }
+
+// Flush sends off the replies gathered so far. It is for Session.Handle, before it waits.
+func (c *Conn) Flush() { c.settle() }

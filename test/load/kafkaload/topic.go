@@ -60,9 +60,6 @@ func Open(ctx context.Context, target Target) (*Topic, error) {
 	return t, nil
 }
 
-// Name returns the topic's name.
-func (t *Topic) Name() string { return t.name }
-
 // Close deletes the topic.
 func (t *Topic) Close(ctx context.Context) error {
 	defer t.client.Close()
