@@ -137,7 +137,7 @@ func TestMessagesExpireByTheBrokersClock(t *testing.T) {
 
 func TestRestartKeepsPortsDataAndClock(t *testing.T) {
 	bothWays(t, func(t *testing.T, broker *apogeetest.Broker) {
-		u, addresses := connect(t, broker), broker.NameServer()+broker.Addr()+broker.URL()
+		u, addresses := connect(t, broker), broker.NameServer()+broker.Addr()+broker.Kafka()+broker.URL()
 		u.send("before", 0)
 		u.send("timed", 2*time.Hour)
 		broker.Advance(time.Hour)
@@ -148,7 +148,7 @@ func TestRestartKeepsPortsDataAndClock(t *testing.T) {
 		}
 		broker.Restart()
 		broker.Restart()
-		if now := broker.NameServer() + broker.Addr() + broker.URL(); now != addresses {
+		if now := broker.NameServer() + broker.Addr() + broker.Kafka() + broker.URL(); now != addresses {
 			t.Fatalf("the addresses were %s and are %s", addresses, now)
 		}
 		u.send("after", 0)

@@ -51,7 +51,7 @@ func (c *conn) hangsUp() bool {
 
 func TestEveryRequestNeedsAnAccount(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts()
+		r.GiveAccounts()
 		offered := ask[*kmsg.ApiVersionsResponse](r.connect(), &kmsg.ApiVersionsRequest{}).ApiKeys
 		equal(r, "some are offered", len(offered) > 15, true)
 		for _, api := range offered {
@@ -101,7 +101,7 @@ func TestEachRequestNeedsItsRight(t *testing.T) {
 		for _, right := range rights {
 			accounts = append(accounts, account(right, "allow "+right+" topic *"))
 		}
-		r.giveAccounts(accounts...)
+		r.GiveAccounts(accounts...)
 		root := r.signIn("root")
 		root.store("t", "a")
 		root.store("old", "a")
@@ -126,7 +126,7 @@ func TestEachRequestNeedsItsRight(t *testing.T) {
 
 func TestANamespaceIsWrittenInFull(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(account("shop"), account("bank", "allow subscribe topic shop%eu.*"))
+		r.GiveAccounts(account("shop"), account("bank", "allow subscribe topic shop%eu.*"))
 		shop, bank := r.signIn("shop"), r.signIn("bank")
 		shop.store("shop%eu.orders", "a")
 		shop.store("shop%europe", "b")
@@ -139,7 +139,7 @@ func TestANamespaceIsWrittenInFull(t *testing.T) {
 func TestPlain(t *testing.T) {
 	run(t, func(r *rig) {
 		r.signIn("anyone").store("orders", "while there are no accounts")
-		r.giveAccounts(account("shop"))
+		r.GiveAccounts(account("shop"))
 		for token, cause := range map[string]string{
 			"\x00key-shop\x00wrong": "its secret is wrong", "\x00nobody\x00hush-shop": "its secret is wrong",
 			"key-root\x00key-shop\x00hush-shop": "authorization id", "key-shop": "zero byte",
@@ -170,7 +170,7 @@ func TestScram(t *testing.T) {
 		c.choose("SCRAM-SHA-256")
 		result := c.say("n,,n=key-shop,r=abc")
 		refuses(r, result.ErrorCode, result.ErrorMessage, 58, "has no accounts")
-		r.giveAccounts(account("shop"))
+		r.GiveAccounts(account("shop"))
 		for mechanism, hash := range map[string]scram.HashGeneratorFcn{"SCRAM-SHA-256": scram.SHA256, "SCRAM-SHA-512": scram.SHA512} {
 			begin := func(user, password string) (c *conn, talk *scram.ClientConversation, proof string) {
 				client, _ := hash.NewClient(user, password, "")
@@ -202,19 +202,19 @@ func TestAChangeOfAccountsReachesOpenConnections(t *testing.T) {
 	run(t, func(r *rig) {
 		early, reader, legacy := r.connect(), account("reader", "allow subscribe topic t"), account("legacy", "allow all topic t")
 		early.store("t", "a")
-		r.giveAccounts(reader)
+		r.GiveAccounts(reader)
 		equal(r, "from before there were accounts", early.hangsUp(), true)
 
 		c := r.signIn("reader")
 		waiting := c.start(fetchFrom("t", time.Hour, 1))[0]
 		equal(r, "silent", c.isSilent(), true)
 		reader.Rules = nil
-		r.giveAccounts(reader)
+		r.GiveAccounts(reader)
 		equal(r, "at once", c.isSilent(), false)
 		equal(r, "a parked fetch", c.fetchedValues(waiting), "error 29")
 		reader.Keys[0].Disabled = true
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
-		r.giveAccounts(reader, legacy)
+		r.GiveAccounts(reader, legacy)
 		equal(r, "a disabled key", c.hangsUp(), true)
 		r.connect().store("t", strings.Repeat("unsigned, from a range that has an account", 1000))
 	})
@@ -224,7 +224,7 @@ func TestAProducerOverItsRateIsSlowed(t *testing.T) {
 	run(t, func(r *rig) {
 		shop := account("shop")
 		shop.Rate.Messages = 2
-		r.giveAccounts(shop)
+		r.GiveAccounts(shop)
 		c, began := r.signIn("shop"), time.Now()
 		for i := range 6 {
 			equal(r, "offset", c.store("shop%orders", "a", "b"), int64(2*i))
@@ -239,7 +239,7 @@ func TestAProducerOverItsRateIsSlowed(t *testing.T) {
 func TestAConnectionOverItsAccountsShareIsClosedWithoutAnAnswer(t *testing.T) {
 	const limit, share = 10, 8
 	run(t, func(r *rig) {
-		r.giveAccounts(account("shop"), account("bank"))
+		r.GiveAccounts(account("shop"), account("bank"))
 		first := r.signIn("shop")
 		for range share - 1 {
 			r.signIn("shop")

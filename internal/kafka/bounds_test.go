@@ -30,7 +30,7 @@ func TestARequestMayNameOnlySoManyTopics(t *testing.T) {
 // The rights are the first thing for which a name is looked up.
 func TestAHugeNameIsNotLookedUp(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(account("shop"))
+		r.GiveAccounts(account("shop"))
 		c, name := r.signIn("shop"), strings.Repeat("x", 30<<10)
 		equal(r, "produce", c.tryProduce(produceValues(name, 0, "a")).ErrorCode, 17)
 		equal(r, "fetch", c.read(fetchFrom(name, 0, 0)), "error 3")

@@ -14,7 +14,7 @@ func TestFetchesFarBehindGiveWayToProducers(t *testing.T) {
 			producer.store("orders", "a", "b", "c", "d")
 		}
 		producer.store("orders", make([]string, 100)...)
-		r.disk.DelayMappedReads(200 * time.Microsecond)
+		r.Disk.DelayMappedReads(200 * time.Microsecond)
 		drain := func(produces bool) time.Duration {
 			time.Sleep(time.Second)
 			if produces {

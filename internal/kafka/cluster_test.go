@@ -14,6 +14,7 @@ import (
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/recordbatch"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/sim/network"
 )
 
@@ -25,19 +26,19 @@ func runGroup(t *testing.T, test func(members []*rig), options ...func(*server.C
 		var members []*rig
 		shared := new(network.Network)
 		for i := range byte(3) {
-			r := newRig(t, shared, func(c *server.Config) {
+			r := &rig{servertest.New(t, shared, func(c *server.Config) {
 				c.IP, c.Peers = netip.AddrFrom4([4]byte{127, 0, 0, i + 1}), []string{"127.0.0.1:10912", "127.0.0.2:10912", "127.0.0.3:10912"}
 				host := shared.Host(c.IP)
 				c.Listen, c.Dial = host.Listen, host.Dial
 				for _, option := range options {
 					option(c)
 				}
-			})
-			r.start()
-			defer r.stop()
+			})}
+			r.Start()
+			defer r.Stop()
 			members = append(members, r)
 		}
-		equal(t, "founding", members[0].server.Member().Init(t.Context()), nil)
+		equal(t, "founding", members[0].Server.Member().Init(t.Context()), nil)
 		time.Sleep(settleTime)
 		test(members)
 	})
@@ -45,7 +46,7 @@ func runGroup(t *testing.T, test func(members []*rig), options ...func(*server.C
 
 // leaderFirst puts the members that run in order, and checks that each of them names the leader.
 func leaderFirst(t *testing.T, members []*rig) {
-	i := slices.IndexFunc(members, func(r *rig) bool { return r.server.Member().View().Role == cluster.Leading })
+	i := slices.IndexFunc(members, func(r *rig) bool { return r.Server.Member().View().Role == cluster.Leading })
 	members[0], members[i] = members[i], members[0]
 	for _, r := range members {
 		c := r.connect()
@@ -54,7 +55,7 @@ func leaderFirst(t *testing.T, members []*rig) {
 		p := m.Topics[0].Partitions[0]
 		equal(t, "replicas, in sync and offline", fmt.Sprint(len(p.Replicas), len(p.ISR), len(p.OfflineReplicas)), fmt.Sprint(3, len(members), 3-len(members)))
 		leader := m.Brokers[slices.IndexFunc(m.Brokers, func(b kmsg.MetadataResponseBroker) bool { return b.NodeID == p.Leader })]
-		equal(t, "the leader", fmt.Sprint(leader.Host, ":", leader.Port), members[0].server.Addresses().Kafka.String())
+		equal(t, "the leader", fmt.Sprint(leader.Host, ":", leader.Port), members[0].Server.Addresses().Kafka.String())
 		equal(t, "the coordinator", ask[*kmsg.FindCoordinatorResponse](c, &kmsg.FindCoordinatorRequest{CoordinatorKey: "g"}).Host, leader.Host)
 		described := ask[*kmsg.DescribeClusterResponse](c, &kmsg.DescribeClusterRequest{})
 		equal(t, "the controller", described.ControllerID, leader.NodeID)
@@ -78,20 +79,20 @@ func TestClientsAreSentToTheLeader(t *testing.T) {
 
 		parked := leader.start(fetchFrom("orders", time.Hour, 1))[0]
 		equal(t, "silent", leader.isSilent(), true)
-		equal(t, "handing over", members[0].server.Member().Transfer(t.Context(), ""), nil)
+		equal(t, "handing over", members[0].Server.Member().Transfer(t.Context(), ""), nil)
 		time.Sleep(settleTime)
 		equal(t, "at once", leader.isSilent(), false)
 		equal(t, "a parked fetch", leader.fetchedValues(parked), "error 6")
 
 		leaderFirst(t, members)
-		members[0].stop()
+		members[0].Stop()
 		time.Sleep(settleTime)
 		leaderFirst(t, members[1:])
 		leader = members[1].connect()
 		equal(t, "a retry", leader.tryProduce(batch).BaseOffset, 0)
 		equal(t, "stored", leader.read(fetchFrom("orders", 0, 0)), "a")
 
-		members[2].stop()
+		members[2].Stop()
 		time.Sleep(settleTime)
 		equal(t, "without a majority", leader.metadata(false, "orders").Topics[0].Partitions[0].ErrorCode, 5)
 		equal(t, "nor a coordinator", ask[*kmsg.FindCoordinatorResponse](leader, &kmsg.FindCoordinatorRequest{}).ErrorCode, 15)
@@ -103,7 +104,7 @@ func TestAFollowerThatIsBehindDoesNotGuessAtANewTopic(t *testing.T) {
 		t := members[0].T
 		leaderFirst(t, members)
 		leader, follower := members[0], members[1]
-		heal := leader.network.Cut(leader.config.IP, follower.config.IP)
+		heal := leader.Network.Cut(leader.Config.IP, follower.Config.IP)
 		equal(t, "created", leader.connect().createTopic(newTopic("wide", 12)).ErrorCode, 0)
 		equal(t, "while behind", follower.connect().metadata(true, "wide").Topics[0].ErrorCode, 5)
 		heal()

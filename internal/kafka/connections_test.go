@@ -2,13 +2,14 @@ package kafka_test
 
 import (
 	"encoding/binary"
-	"net/http"
 	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/apogeemq/apogee/internal/server/servertest"
 )
 
 func encode(requests ...kmsg.Request) (frames []byte) {
@@ -23,7 +24,7 @@ func framed(request string) []byte {
 }
 
 func (r *rig) hasMetric(line string) bool {
-	return strings.Contains(string(r.web(http.MethodGet, "/metrics", nil)), line)
+	return strings.Contains(string(r.page("/metrics")), line)
 }
 
 func TestEveryVersionThatIsOfferedIsAnswered(t *testing.T) {
@@ -81,7 +82,7 @@ func TestWhatCannotBeServedClosesTheConnection(t *testing.T) {
 		c := r.connect()
 		c.start(&kmsg.FindCoordinatorRequest{Version: 4, CoordinatorKeys: make([]string, 1<<20)})
 		equal(r, "too much to decode", c.hangsUp(), true)
-		r.giveAccounts()
+		r.GiveAccounts()
 		c = r.connect()
 		_, _ = c.socket.Write([]byte{0, 0, 0x10, 1})
 		equal(r, "a stranger's large request", c.hangsUp(), true)
@@ -90,7 +91,7 @@ func TestWhatCannotBeServedClosesTheConnection(t *testing.T) {
 
 func TestQuietAndSlowClientsAreClosed(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts()
+		r.GiveAccounts()
 		idle, dripping, stranger := r.signIn("root"), r.signIn("root"), r.connect()
 		stranger.choose("PLAIN")
 		_, _ = dripping.socket.Write([]byte{0, 0, 1, 0, 0})
@@ -117,13 +118,14 @@ func TestAClientThatTakesNoRepliesIsClosed(t *testing.T) {
 
 // FuzzConnection sends bytes as a stranger, and as an operator. The first must change nothing.
 func FuzzConnection(f *testing.F) {
+	servertest.SkipMinimizing(f)
 	f.Add(unservable["endless body tags"])
 	f.Add(encode(&kmsg.SASLHandshakeRequest{Version: 1, Mechanism: "SCRAM-SHA-256"},
 		&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("n,,n=key-root,r=a")}, &kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("c=biws,r=a,p=")}))
 	f.Add(encode(newTopic("t", 2), produceValues("t", 0, "a"), fetchFrom("t", time.Second, 0), offsetAt("t", 5), &kmsg.MetadataRequest{Version: 12}))
 	f.Fuzz(func(t *testing.T, bytes []byte) {
 		run(t, func(r *rig) {
-			r.giveAccounts()
+			r.GiveAccounts()
 			root := r.signIn("root")
 			go r.connect().socket.Write(bytes) //nolint:errcheck // It may be closed.
 			time.Sleep(time.Second)

@@ -14,7 +14,7 @@ func TestANewProducersSecondBatchDoesNotOvertakeItsRefusedFirst(t *testing.T) {
 	run(t, func(r *rig) {
 		shop := account("shop")
 		shop.Rate.Messages = 2
-		r.giveAccounts(shop)
+		r.GiveAccounts(shop)
 		c := r.signIn("shop")
 		c.tryProduce(produceValues("shop%orders", 1, make([]string, 8)...)) // It holds the next up for 3 s.
 		send := func() string {

@@ -47,13 +47,13 @@ func TestCommitKeepsItsMetadataOutlastsACrashAndMayGoBack(t *testing.T) {
 		c := r.consumer()
 		equal(r, "at first", c.place(), `-1 ""`)
 		equal(r, "commit", c.commitIn(ledger, kmsg.OffsetCommitRequestTopicPartition{Offset: 3, Metadata: new("\xffnote")}), 0)
-		r.kill()
+		r.Kill()
 		c.conn = r.connect()
 		equal(r, "after a crash", c.place(), `3 "\xffnote"`)
 		equal(r, "large metadata", c.commitIn(ledger, kmsg.OffsetCommitRequestTopicPartition{Offset: 1, Metadata: new(strings.Repeat("m", 4097))}), 12)
 		equal(r, "unknown partition", c.commitIn(ledger, kmsg.OffsetCommitRequestTopicPartition{Partition: 1}), 3)
 		equal(r, "unknown topic", c.commitIn("other", kmsg.OffsetCommitRequestTopicPartition{Offset: 1}), 3)
-		r.must(r.resetBilling(2))
+		r.Must(r.resetBilling(2))
 		equal(r, "after a reset", c.place(), `2 ""`)
 		equal(r, "going back", c.commit(1), 0)
 		equal(r, "lag", get[admin.Group](r, "groups", billing).Lag, 2)
@@ -141,14 +141,14 @@ func TestKafkaAndRocketMQMembersTakeTurnsInAGroup(t *testing.T) {
 
 		c.leave(nil)
 		poller, err := classic.NewPoller(r.Context(), config)
-		r.must(err)
+		r.Must(err)
 		batch, err := poller.Poll(r.Context())
-		r.must(err)
+		r.Must(err)
 		equal(r, "it goes on at", string(batch[0].Body), "c")
 		equal(r, "join", ask[*kmsg.JoinGroupResponse](c.conn, c.joinRequest()).ErrorCode, 23)
 		equal(r, "commit from outside", c.commit(0), 25)
-		r.must(poller.Commit(r.Context()))
-		r.must(poller.Close(r.Context()))
+		r.Must(poller.Commit(r.Context()))
+		r.Must(poller.Close(r.Context()))
 		equal(r, "offset", c.joinAlone().committed().Offset, 3)
 	})
 }
@@ -158,7 +158,7 @@ func TestGroupsNeedRights(t *testing.T) {
 		r.makeLedger("a")
 		watch := account("watch")
 		watch.Role, watch.Namespace = auth.RoleMonitor, ""
-		r.giveAccounts(account("shop"), watch)
+		r.GiveAccounts(account("shop"), watch)
 		as := func(account, group string) *consumer {
 			return &consumer{conn: r.signIn(account), group: group, generation: -1}
 		}

@@ -2,7 +2,6 @@ package kafka_test
 
 import (
 	"fmt"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -15,8 +14,8 @@ import (
 // outcomes spells what each group has done with the message that has a key.
 func (r *rig) outcomes(key string) string {
 	r.Helper()
-	journey, err := adminclient.Trace(r.Context(), []*adminclient.Client{r.api()}, key)
-	r.must(err)
+	journey, err := adminclient.Trace(r.Context(), []*adminclient.Client{r.API()}, key)
+	r.Must(err)
 	var words []string
 	for _, g := range journey.Messages[0].Groups {
 		words = append(words, g.Name, string(g.Outcome))
@@ -29,7 +28,7 @@ func (r *rig) outcomes(key string) string {
 
 func (r *rig) pageHas(path string, texts ...string) {
 	r.Helper()
-	page := r.web(http.MethodGet, path, nil)
+	page := r.page(path)
 	for _, text := range texts {
 		if !strings.Contains(string(page), text) {
 			r.Fatalf("%s lacks %s:\n%s", path, text, page)
@@ -57,7 +56,7 @@ func TestJourneyTellsWhichMemberGotARecord(t *testing.T) {
 		r.pageHas("/metrics", `apogee_delivered_messages_total{group="billing",topic="ledger"} 2`, `apogee_rebalances_total{group="billing"} 1`,
 			`apogee_lag_messages{group="billing",topic="ledger"} 1`)
 
-		r.kill()
+		r.Kill()
 		r.sendKeyed(ledger, "c")
 		r.connect().fetchLedger(2)
 		equal(r, "after a crash", r.outcomes("c"), "billing delivered (delivered by test@127.0.0.1)")
@@ -96,7 +95,7 @@ func TestOperatorSeesAndPausesAKafkaGroup(t *testing.T) {
 		r.pageHas("/groups/billing", "Kafka generation", "test@127.0.0.1", "&lt;pod&gt;")
 
 		for _, step := range [][2]string{{"pause", "[]"}, {"resume", "[0]"}} {
-			r.must(r.post("groups/billing/"+step[0], nil))
+			r.Must(r.post("groups/billing/"+step[0], nil))
 			equal(r, "heartbeat", c.heartbeat(), 27)
 			c.endJoin(c.beginJoin())
 			equal(r, step[0], fmt.Sprint(c.sync(c)), step[1])
@@ -169,11 +168,11 @@ func TestGroupThatWasLeftWithoutACommitIsForgotten(t *testing.T) {
 		}
 		visit("console").leave(nil)
 		visit("paused").leave(nil)
-		r.must(r.post("groups/paused/pause", nil))
+		r.Must(r.post("groups/paused/pause", nil))
 		committer := visit("committed")
 		equal(r, "commit", committer.commit(0), 0)
 		committer.leave(nil)
-		r.kill()
+		r.Kill()
 		time.Sleep(59 * time.Minute)
 		visit("recent").leave(nil)
 		present := visit("present")
@@ -190,7 +189,7 @@ func TestGroupIDIsFreeText(t *testing.T) {
 			c := r.consumer()
 			c.group = name
 			equal(r, "commit", c.joinAlone().commit(1), 0)
-			r.kill()
+			r.Kill()
 			c.conn = r.connect()
 			equal(r, "heartbeat after a crash", c.heartbeat(), 0)
 			equal(r, "lag", get[admin.Group](r, "groups", name).Lag, 1)
@@ -198,8 +197,8 @@ func TestGroupIDIsFreeText(t *testing.T) {
 			r.pageHas("/"+admin.Path("groups", name), "test@127.0.0.1")
 			r.pageHas("/metrics", fmt.Sprintf(`apogee_lag_messages{group=%q,topic="ledger"} 1`, name))
 			c.leave(nil)
-			r.must(r.post(admin.Path("groups", name, "pause"), nil))
-			r.must(r.post(admin.Path("groups", name, "reset"), admin.Reset{Topic: ledger, Moves: []admin.Move{{To: 2}}}))
+			r.Must(r.post(admin.Path("groups", name, "pause"), nil))
+			r.Must(r.post(admin.Path("groups", name, "reset"), admin.Reset{Topic: ledger, Moves: []admin.Move{{To: 2}}}))
 			equal(r, "offset", c.committed().Offset, 2)
 			equal(r, "deleting it", c.deleteGroup(), 0)
 		}

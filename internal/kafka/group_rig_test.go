@@ -127,7 +127,7 @@ func (c *consumer) describe() kmsg.DescribeGroupsResponseGroup {
 func (r *rig) sendKeyed(topic string, keys ...string) {
 	r.Helper()
 	for _, key := range keys {
-		r.must(r.post("topics/"+url.PathEscape(topic)+"/messages", admin.Send{Body: key, Keys: []string{key}, Queue: new(uint16(0))}))
+		r.Must(r.post("topics/"+url.PathEscape(topic)+"/messages", admin.Send{Body: key, Keys: []string{key}, Queue: new(uint16(0))}))
 	}
 }
 

@@ -104,7 +104,7 @@ func TestStableGroupGoesOnAfterACrashAndStillFences(t *testing.T) {
 		replaced.joinAlone()
 		equal(r, "the successor need not assign", successor.endJoin(successor.beginJoin()).SkipAssignment, true)
 
-		r.kill()
+		r.Kill()
 		stale.conn, replaced.conn, successor.conn = r.connect(), r.connect(), r.connect()
 		equal(r, "commit of the one that left", stale.commit(0), 25)
 		equal(r, "commit of the replaced one", replaced.commit(0), 82)
@@ -112,7 +112,7 @@ func TestStableGroupGoesOnAfterACrashAndStillFences(t *testing.T) {
 		equal(r, "generation", successor.generation, replaced.generation)
 		equal(r, "partitions", fmt.Sprint(successor.sync()), "[0]")
 
-		r.kill()
+		r.Kill()
 		time.Sleep(46 * time.Second)
 		equal(r, "after a session without a sign", r.consumer().describe().State, "Empty")
 	})
@@ -123,7 +123,7 @@ func TestCrashInARoundDoesNotBringBackTheLastGeneration(t *testing.T) {
 		c := r.consumer().joinAlone()
 		stale := *c
 		c.endJoin(c.beginJoin())
-		r.kill()
+		r.Kill()
 		stale.conn, c.conn = r.connect(), r.connect()
 		equal(r, "stale commit", stale.commit(0), 22)
 		equal(r, "heartbeat", c.heartbeat(), 27)
@@ -143,8 +143,8 @@ func TestGroupFollowsTheLeadAndTheDeposedLeaderAcknowledgesNothing(t *testing.T)
 		equal(c, "groups at a follower", len(ask[*kmsg.ListGroupsResponse](follower.conn, &kmsg.ListGroupsRequest{}).Groups), 0)
 
 		for _, other := range members[1:] {
-			defer old.network.Cut(old.config.IP, other.config.IP)()
-			defer old.network.Cut(other.config.IP, old.config.IP)()
+			defer old.Network.Cut(old.Config.IP, other.Config.IP)()
+			defer old.Network.Cut(other.Config.IP, old.Config.IP)()
 		}
 		cutOff := c.conn
 		cutOff.start(&kmsg.OffsetCommitRequest{
@@ -154,7 +154,7 @@ func TestGroupFollowsTheLeadAndTheDeposedLeaderAcknowledgesNothing(t *testing.T)
 		time.Sleep(20 * time.Second)
 		equal(c, "closed without an answer", cutOff.isClosed(), true)
 
-		c.conn = members[1+slices.IndexFunc(members[1:], func(r *rig) bool { return r.server.Member().View().Role == cluster.Leading })].connect()
+		c.conn = members[1+slices.IndexFunc(members[1:], func(r *rig) bool { return r.Server.Member().View().Role == cluster.Leading })].connect()
 		equal(c, "heartbeat at the new leader", c.heartbeat(), 0)
 		equal(c, "offset", c.committed().Offset, 1)
 		equal(c, "commit", c.commit(2), 0)
@@ -167,7 +167,7 @@ func TestParkedJoinIsSentOnWhenTheLeadMoves(t *testing.T) {
 		first, second := members[0].consumer().joinAlone(), members[0].consumer()
 		joining := second.beginJoin()
 		equal(first, "parked", second.isSilent(), true)
-		members[0].must(members[0].server.Member().Transfer(first.Context(), members[1].config.IP.String()+":10912"))
+		members[0].Must(members[0].Server.Member().Transfer(first.Context(), members[1].Config.IP.String()+":10912"))
 		equal(first, "the parked join", receive[*kmsg.JoinGroupResponse](second.conn, joining).ErrorCode, 16)
 		time.Sleep(time.Second)
 		first.conn = members[1].connect()
@@ -177,7 +177,7 @@ func TestParkedJoinIsSentOnWhenTheLeadMoves(t *testing.T) {
 
 func TestOneAccountsMembersLeaveMemoryForAnothers(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(account("shop"), account("bank"))
+		r.GiveAccounts(account("shop"), account("bank"))
 		metadata := make([]byte, 1_000_000)
 		// No time passes, so those that are let in stay parked.
 		isLetIn := func(account string, n int) bool {

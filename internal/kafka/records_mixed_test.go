@@ -17,7 +17,7 @@ func TestBatchesRefusedInAResizeAreSentAgainInTheirOrder(t *testing.T) {
 		step := broker.Step{PauseFor: time.Second}
 		step.TopicConfig = broker.TopicConfig{Name: "orders", ReadQueues: 1, WriteQueues: 1, Readable: true, Writable: true, Ordered: true}
 		step.Order.Paused = true
-		r.must(r.post(admin.Path("reshape", "steps"), admin.Steps{Steps: []broker.Step{step}}))
+		r.Must(r.post(admin.Path("reshape", "steps"), admin.Steps{Steps: []broker.Step{step}}))
 		c := r.connect()
 		try := func(id int64, sequence int32, value string) int16 {
 			return c.tryProduce(produceBatch("orders", 0, batchFrom(recordbatch.Producer{ID: id, Sequence: sequence}, value))).ErrorCode
@@ -36,11 +36,11 @@ func TestAFetchStopsInflatingMessagesThatDoNotFit(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		c.createTopic(newTopic("orders", 1))
-		classic, err := client.New(r.server.Addresses().NameServer.String(), client.WithDialer(r.dialAddress), client.WithCompression(client.LZ4, 1))
-		r.must(err)
+		classic, err := client.New(r.Server.Addresses().NameServer.String(), client.WithDialer(r.Dial), client.WithCompression(client.LZ4, 1))
+		r.Must(err)
 		defer classic.Close()
 		_, err = classic.Send(r.Context(), client.Message{Topic: "orders", Body: make([]byte, 4<<20)})
-		r.must(err)
+		r.Must(err)
 		c.store("orders", "small")
 		read := func(offsets ...int64) string {
 			request := fetchFrom("orders", 0, offsets...)

@@ -122,7 +122,7 @@ func TestEveryVersionOfProduceAndFetch(t *testing.T) {
 				equal(r, "offset", c.tryProduce(request).BaseOffset, int64(version-3))
 			}
 		}
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		for version := int16(4); version <= 12; version++ {
 			request := fetchFrom(topic, 0, 6, 0, 1, 0, 0)
@@ -165,7 +165,7 @@ func TestPipelinedProducesShareASyncAndRepliesKeepTheirOrder(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		c.store("orders", "first")
-		release := r.disk.BlockSyncs(logFiles)
+		release := r.Disk.BlockSyncs(logFiles)
 		requests := c.start(produceValues("orders", 0, "a"), produceValues("orders", 9, "refused"), produceValues("orders", 0, "b"))
 		equal(r, "before the sync", c.isSilent(), true)
 		requests = append(requests, c.start(&kmsg.ApiVersionsRequest{}, fetchFrom("orders", 0, 0))...)
@@ -179,7 +179,7 @@ func TestPipelinedProducesShareASyncAndRepliesKeepTheirOrder(t *testing.T) {
 
 		synctest.Wait()
 		syncs := make(chan struct{}, 100)
-		defer r.disk.Intercept(func(op disk.Op) error {
+		defer r.Disk.Intercept(func(op disk.Op) error {
 			if op.Is(disk.Sync, "log/*.log") {
 				syncs <- struct{}{}
 			}
@@ -196,12 +196,12 @@ func TestNothingIsAnsweredBehindACommitInDoubt(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		c.store("orders", "first")
-		r.disk.FailNextSync("log/*.log")
+		r.Disk.FailNextSync("log/*.log")
 		c.start(produceValues("orders", 0, "a"), &kmsg.ApiVersionsRequest{}, fetchFrom("orders", 0, 0))
 		_, answered := <-c.replies
 		equal(r, "answered", answered, false)
-		_ = r.server.Close() // It reports the failed sync.
-		r.start()
+		_ = r.Server.Close() // It reports the failed sync.
+		r.Start()
 	})
 }
 
@@ -227,7 +227,7 @@ func TestAnIdempotentProducersRetryIsStoredOnce(t *testing.T) {
 			return fmt.Sprint(result.BaseOffset, result.ErrorCode)
 		}
 		equal(r, "first", try(1, 0), "0 0")
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		equal(r, "again", try(1, 0), "0 0")
 		equal(r, "a gap", try(1, 3), "-1 45")
@@ -261,9 +261,9 @@ func TestAFetchWaitsForRecordsAndHoldsBackLaterReplies(t *testing.T) {
 
 		waiting = c.start(fetchFrom("orders", time.Minute, 2))[0]
 		equal(r, "silent", c.isSilent(), true)
-		r.stop()
+		r.Stop()
 		equal(r, "at a stop", strings.ReplaceAll(c.fetchedValues(waiting), "error 6", ""), "")
-		r.start()
+		r.Start()
 	})
 }
 

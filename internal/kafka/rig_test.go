@@ -10,75 +10,27 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/apogeemq/apogee/internal/server"
-	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/sim/network"
 )
 
-// rig is a whole server on a fake disk, network and clock.
-type rig struct {
-	*testing.T
-	config  server.Config
-	disk    *disk.Disk
-	network *network.Network
-	server  *server.Server
-}
+// rig has the clients of Kafka's tests.
+type rig struct{ *servertest.Rig }
 
 // run gives test a running server. Time passes at once while everything waits.
 func run(t *testing.T, test func(*rig), options ...func(*server.Config)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := newRig(t, new(network.Network), options...)
-		r.start()
-		defer r.stop()
+		r := &rig{servertest.New(t, new(network.Network), options...)}
+		r.Start()
+		defer r.Stop()
 		test(r)
 	})
 }
 
-func newRig(t *testing.T, on *network.Network, options ...func(*server.Config)) *rig {
-	r := &rig{T: t, config: server.DefaultConfig(), disk: disk.New(), network: on}
-	r.config.DataDir, r.config.Listen, r.config.ExactClock = "/data", on.Listen, true
-	for _, option := range options {
-		option(&r.config)
-	}
-	return r
-}
-
-func (r *rig) start() {
-	r.Helper()
-	r.config.FS = r.disk
-	var err error
-	if r.server, err = server.Start(r.Context(), r.config); err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) stop() {
-	r.Helper()
-	if err := r.server.Close(); err != nil {
-		r.Error(err)
-	}
-}
-
-// kill restarts the server from the disk as it is now.
-func (r *rig) kill() {
-	r.Helper()
-	left := r.disk.Kill()
-	r.stop()
-	r.disk = left
-	r.start()
-}
-
 func (r *rig) connect() *conn { return newConn(r.T, r.socket()) }
 
-func (r *rig) socket() net.Conn {
-	r.Helper()
-	socket, err := r.network.Dial(r.server.Addresses().Kafka)
-	if err != nil {
-		r.Fatal(err)
-	}
-	r.Cleanup(func() { socket.Close() })
-	return socket
-}
+func (r *rig) socket() net.Conn { return r.Socket(r.Server.Addresses().Kafka) }
 
 // conn is a client that sends what a test tells it to.
 type conn struct {

@@ -1,7 +1,6 @@
 package kafka_test
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -55,7 +54,7 @@ func TestATopicsLife(t *testing.T) {
 		equal(r, "no more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 2)).Topics[0].ErrorCode, 37)
 		equal(r, "more", ask[*kmsg.CreatePartitionsResponse](c, growTo("shop.orders", 5)).Topics[0].ErrorCode, 0)
 
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		byID := &kmsg.MetadataRequest{Version: 12, Topics: []kmsg.MetadataRequestTopic{{TopicID: id}}}
 		equal(r, "partitions", len(ask[*kmsg.MetadataResponse](c, byID).Topics[0].Partitions), 5)
@@ -105,15 +104,15 @@ func TestKafkasNamesWorkThroughTheOtherPorts(t *testing.T) {
 		c.createTopic(newTopic(topic, 1))
 		c.store(topic, "record")
 		_, err := classic.Send(r.Context(), client.Message{Topic: topic, Body: []byte("timed"), Delay: time.Second})
-		r.must(err)
+		r.Must(err)
 		equal(r, "a message", c.read(fetchFrom(topic, time.Minute, 1)), "timed")
 		poller, err := classic.NewPoller(r.Context(), client.PollerConfig{Group: "eu.billing", Subscriptions: []client.Subscription{{Topic: topic}}})
-		r.must(err)
-		defer func() { r.must(poller.Close(r.Context())) }()
+		r.Must(err)
+		defer func() { r.Must(poller.Close(r.Context())) }()
 		batch, err := poller.Poll(r.Context())
-		r.must(err)
+		r.Must(err)
 		equal(r, "a record", batch[0].Topic+" "+string(batch[0].Body), topic+" record")
 		equal(r, "the admin API", get[struct{ Name string }](r, "topics", topic).Name, topic)
-		equal(r, "the console", strings.Contains(string(r.web(http.MethodGet, "/topics/"+topic, nil)), topic), true)
+		equal(r, "the console", strings.Contains(string(r.page("/topics/"+topic)), topic), true)
 	})
 }

@@ -2,48 +2,18 @@ package server_test
 
 import (
 	"encoding/base64"
-	"encoding/json"
-	"net/http"
 	"strings"
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 )
 
-// testKey is the one key of an account from testAccount.
-func testKey(account string) *auth.Key {
-	id := strings.ReplaceAll(account, ":", ".")
-	return &auth.Key{ID: "key-" + id, Secret: auth.Secret("hush-" + id)}
-}
-
-// testAccount gives a main account the namespace of its name.
-func testAccount(name string, role auth.Role, rules ...string) auth.Account {
-	a := auth.Account{Name: name, Role: role, Keys: []auth.Key{*testKey(name)}}
-	if role == auth.RoleMain {
-		a.Namespace = name
-	}
-	for _, text := range rules {
-		rule, err := auth.ParseRule(text)
-		if err != nil {
-			panic(err)
-		}
-		a.Rules = append(a.Rules, rule)
-	}
-	return a
-}
-
-var rootAccount = testAccount("root", auth.RoleOperator)
+var rootAccount = servertest.Account("root", auth.RoleOperator)
 
 func accountFile(accounts ...auth.Account) auth.File {
 	return auth.File{Version: auth.FileVersion, Accounts: accounts}
-}
-
-// giveAccounts makes or replaces root and the others.
-func (r *rig) giveAccounts(accounts ...auth.Account) {
-	r.Helper()
-	body, _ := json.Marshal(accountFile(append(accounts, rootAccount)...))
-	r.answers(http.StatusOK, "", testKey("root"), "POST accounts", string(body))
 }
 
 // ask makes a request such as "GET topics", without credentials if the key is nil.
@@ -66,7 +36,7 @@ func (r *rig) answers(status int, words string, key *auth.Key, request, body str
 }
 
 func signedAs(account string, c *adminclient.Client) *adminclient.Client {
-	c.Key = testKey(account)
+	c.Key = servertest.Key(account)
 	return c
 }
 

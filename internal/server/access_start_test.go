@@ -14,13 +14,14 @@ import (
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/sim/disk"
 )
 
 func (r *rig) cannotStart(words ...string) {
 	r.Helper()
-	r.config.FS = r.disk
-	s, err := server.Start(r.Context(), r.config)
+	r.Config.FS = r.Disk
+	s, err := server.Start(r.Context(), r.Config)
 	if err == nil {
 		s.Close()
 		r.Fatal("it has started")
@@ -34,7 +35,7 @@ func (r *rig) cannotStart(words ...string) {
 
 func (r *rig) addAccounts(accounts ...auth.Account) {
 	r.Helper()
-	if err := server.AddAccounts(r.disk, r.config.DataDir, accounts...); err != nil {
+	if err := server.AddAccounts(r.Disk, r.Config.DataDir, accounts...); err != nil {
 		r.Fatal(err)
 	}
 }
@@ -42,27 +43,27 @@ func (r *rig) addAccounts(accounts ...auth.Account) {
 func TestStartBeyondLoopbackNeedsAnAccount(t *testing.T) {
 	for _, fresh := range []bool{true, false} {
 		run(t, func(r *rig) {
-			r.stop()
-			if r.config.IP = netip.MustParseAddr("192.0.2.1"); fresh {
-				r.disk = disk.New()
+			r.Stop()
+			if r.Config.IP = netip.MustParseAddr("192.0.2.1"); fresh {
+				r.Disk = disk.New()
 			}
 			r.cannotStart("apogee account init --data-dir /data\n", "--insecure")
-			r.addAccounts(testAccount("shop", auth.RoleMain))
+			r.addAccounts(servertest.Account("shop", auth.RoleMain))
 			r.cannotStart("apogee account init")
 
 			r.addAccounts(rootAccount)
-			r.start()
+			r.Start()
 			r.answers(unauthorized, "", nil, "GET topics", "")
 			r.answers(served, "operator", rootKey, "GET self", "")
 			time.Sleep(time.Second)
-			equal(r, "the file is left", slices.Contains(r.disk.Files("/data"), "/data/new-accounts.json"), false)
-			r.kill()
+			equal(r, "the file is left", slices.Contains(r.Disk.Files("/data"), "/data/new-accounts.json"), false)
+			r.Kill()
 			r.answers(served, "shop", shopKey, "GET self", "")
 
 			// It does not open the doors again.
-			r.stop()
-			r.config.Insecure = true
-			r.start()
+			r.Stop()
+			r.Config.Insecure = true
+			r.Start()
 			r.answers(unauthorized, "", nil, "GET topics", "")
 		})
 	}
@@ -70,14 +71,14 @@ func TestStartBeyondLoopbackNeedsAnAccount(t *testing.T) {
 
 func TestLostKeyIsReplacedThroughTheDataDirectory(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(testAccount("shop", auth.RoleMain))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain))
 		found := auth.Account{Name: "root", Role: auth.RoleOperator, Keys: []auth.Key{auth.NewKey()}}
-		if err := server.AddAccounts(r.disk, "/data", found); err == nil {
+		if err := server.AddAccounts(r.Disk, "/data", found); err == nil {
 			r.Fatal("it wrote into the directory of a running broker")
 		}
-		r.stop()
+		r.Stop()
 		r.addAccounts(found)
-		r.start()
+		r.Start()
 		time.Sleep(time.Second)
 		r.answers(served, "(data directory)", &found.Keys[0], "GET audit", "")
 		r.answers(served, "", rootKey, "GET self", "")
@@ -91,8 +92,8 @@ func (m *masters) self(c *adminclient.Client) error {
 }
 
 func (m *masters) asMember(name string) *adminclient.Client {
-	keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress, Log: slog.New(slog.DiscardHandler)})
-	m.must(err)
+	keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.Dial, Log: slog.New(slog.DiscardHandler)})
+	m.Must(err)
 	c := m.admin(name)
 	c.Dial = keeper.DialMember
 	return c
@@ -102,7 +103,7 @@ func (m *masters) change(c *adminclient.Client, request string, body any) {
 	m.Helper()
 	method, path, _ := strings.Cut(request, " ")
 	_, err := adminclient.Call[admin.Done](m.Context(), c, method, path, body)
-	m.must(err)
+	m.Must(err)
 }
 
 func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
@@ -110,7 +111,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 		join := func(name string, last byte) {
 			m.startMaster(name, func(c *server.Config) {
 				c.IP = netip.AddrFrom4([4]byte{192, 0, 2, last})
-				host := m.network.Host(c.IP)
+				host := m.Network.Host(c.IP)
 				c.Listen, c.Dial, c.Names, c.Security.Secret = host.Listen, host.Dial, server.DefaultNames(), clusterSecret
 				if c.Peers = []string{"192.0.2.1:10912", "192.0.2.2:10912", "192.0.2.3:10912"}; last == 4 {
 					c.Peers, c.Master = nil, c.Peers[0]
@@ -126,7 +127,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 		time.Sleep(10 * time.Second)
 		err = m.self(m.admin("c"))
 		m.fails(err, "no account yet")
-		m.change(m.asMember("c"), "POST accounts", accountFile(rootAccount, testAccount("shop", auth.RoleMain)))
+		m.change(m.asMember("c"), "POST accounts", accountFile(rootAccount, servertest.Account("shop", auth.RoleMain)))
 		join("d", 4)
 		time.Sleep(10 * time.Second)
 
@@ -140,7 +141,7 @@ func TestGroupBeyondLoopbackIsNeverOpenAndSharesItsAccounts(t *testing.T) {
 			m.stopMaster(name)
 			m.startMaster(name)
 			err = m.self(signedAs("root", m.admin(name)))
-			m.must(err)
+			m.Must(err)
 			err = m.self(signedAs("shop", m.admin(name)))
 			m.fails(err, "disabled")
 		}
@@ -167,7 +168,7 @@ func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 		}
 		behind := func() (text string) {
 			views, err := adminclient.CompareAccounts(m.Context(), all)
-			m.must(err)
+			m.Must(err)
 			for _, v := range views {
 				text += v.Name + ":" + strings.Join(v.Behind, "") + " "
 			}
@@ -175,7 +176,7 @@ func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 		}
 		a, b := all[0], all[1]
 		for _, c := range all[:2] { // The third is new, and has no accounts.
-			m.change(c, "POST accounts", accountFile(rootAccount, testAccount("shop", auth.RoleMain), testAccount("bank", auth.RoleMain)))
+			m.change(c, "POST accounts", accountFile(rootAccount, servertest.Account("shop", auth.RoleMain), servertest.Account("bank", auth.RoleMain)))
 		}
 		m.change(b, "DELETE accounts/bank", nil)
 		m.change(a, "PATCH accounts/shop", admin.AccountChange{Disabled: new(true)})
@@ -187,7 +188,7 @@ func TestSyncMendsAGroupThatMissedChanges(t *testing.T) {
 		equal(m, "before", behind(), "bank:a root:c shop:bc ")
 
 		_, err := adminclient.SyncAccounts(m.Context(), all)
-		m.must(err)
+		m.Must(err)
 		equal(m, "after", behind(), "root: shop: ")
 		for _, name := range []string{"a", "b", "c"} {
 			err = m.self(signedAs("shop", m.admin(name)))

@@ -13,6 +13,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 )
 
 // Who is served. The topic T and the group G belong to shop, whose sub-account may subscribe to both.
@@ -131,8 +132,8 @@ func stockShop(r *rig) (message, timer, transaction int64) {
 	c.do(send("trace").with("b", "RMQ_SYS_TRACE_TOPIC"))
 	c.do(commit(0).with("topic", t).with("consumerGroup", g))
 	c.do(sendBack(message).with("group", g).with("delayLevel", -1))
-	r.giveAccounts(testAccount("shop", auth.RoleMain), testAccount("shop:app", auth.RoleSub, "allow subscribe topic,group *"),
-		testAccount("watch", auth.RoleMonitor), testAccount("bank", auth.RoleMain, "allow all topic,group *"))
+	r.GiveAccounts(servertest.Account("shop", auth.RoleMain), servertest.Account("shop:app", auth.RoleSub, "allow subscribe topic,group *"),
+		servertest.Account("watch", auth.RoleMonitor), servertest.Account("bank", auth.RoleMain, "allow all topic,group *"))
 	time.Sleep(5 * time.Second) // For the figures.
 	return message, timer, transaction
 }
@@ -152,7 +153,7 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 		blur := regexp.MustCompile(`orders|nothing|billing|nobody|\d+`)
 
 		for _, row := range adminTable {
-			for _, key := range []*auth.Key{nil, {ID: testKey("root").ID, Secret: "wrong"}, {ID: "nobody", Secret: testKey("root").Secret}} {
+			for _, key := range []*auth.Key{nil, {ID: servertest.Key("root").ID, Secret: "wrong"}, {ID: "nobody", Secret: servertest.Key("root").Secret}} {
 				if status, body := ask(key, row.request, row.body, existing...); status != http.StatusUnauthorized || strings.Contains(body, "shop") {
 					r.Errorf("%s with key %v: %d %.200s", row.request, key, status, body)
 				}
@@ -162,7 +163,7 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 				if !admitted && name == "root" { // It would take long.
 					continue
 				}
-				status, body := ask(testKey(name), row.request, row.body, existing...)
+				status, body := ask(servertest.Key(name), row.request, row.body, existing...)
 				var fault string
 				switch {
 				case strings.Contains(body, "hush-") && row.request != "GET account-copies" && row.request != "GET backup":
@@ -177,7 +178,7 @@ func TestEveryAdminRouteAgainstEveryCaller(t *testing.T) {
 				case status != row.otherwise || status == sifted && strings.Contains(body, "shop"):
 					fault = "is served"
 				default:
-					if _, other := ask(testKey(name), row.request, row.body, missing...); blur.ReplaceAllString(other, "") != blur.ReplaceAllString(body, "") {
+					if _, other := ask(servertest.Key(name), row.request, row.body, missing...); blur.ReplaceAllString(other, "") != blur.ReplaceAllString(body, "") {
 						fault = "tells what exists from what does not, which gets " + other
 					}
 				}

@@ -15,6 +15,7 @@ import (
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -23,7 +24,7 @@ const (
 	unauthorized = http.StatusUnauthorized
 )
 
-var rootKey, shopKey, appKey = testKey("root"), testKey("shop"), testKey("shop:app")
+var rootKey, shopKey, appKey = servertest.Key("root"), servertest.Key("shop"), servertest.Key("shop:app")
 
 func addKey(key auth.Key, othersExpire time.Time) string {
 	body, _ := json.Marshal(admin.AccountChange{AddKey: &key, OthersExpire: othersExpire})
@@ -44,11 +45,11 @@ func (l *lockedText) Write(b []byte) (int, error) {
 func TestKeysOverlapExpireAndSurviveACrash(t *testing.T) {
 	var logged lockedText
 	run(t, func(r *rig) {
-		r.giveAccounts(testAccount("shop", auth.RoleMain))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain))
 		next := auth.NewKey()
 		next.Secret = "hush-next"
 		r.answers(served, "changed", shopKey, "PATCH accounts/shop", addKey(next, time.Now().Add(time.Minute)))
-		r.kill()
+		r.Kill()
 		r.answers(unauthorized, "needs an access key", nil, "GET self", "")
 		r.answers(served, "shop", shopKey, "GET self", "")
 		r.answers(served, "shop", &next, "GET self", "")
@@ -72,11 +73,11 @@ func TestKeysOverlapExpireAndSurviveACrash(t *testing.T) {
 
 func TestMainAccountCannotWidenItsRights(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(testAccount("shop", auth.RoleMain), testAccount("shop:app", auth.RoleSub), testAccount("bank", auth.RoleMain))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain), servertest.Account("shop:app", auth.RoleSub), servertest.Account("bank", auth.RoleMain))
 		for _, try := range [][2]string{
 			{"PATCH accounts/shop", `{"namespace": "bank"}`}, {"PATCH accounts/shop", `{"addRules": ["allow all topic *"]}`},
 			{"PATCH accounts/shop", `{"messageRate": 5}`}, {"DELETE accounts/shop", ""}, {"PUT accounts/other", `{}`}, {"PUT accounts/bank:spy", `{}`},
-			{"PATCH accounts/shop:app", `{"unsigned": ["0.0.0.0/0"]}`}, {"PATCH accounts/shop:app", addKey(*testKey("bank"), time.Time{})},
+			{"PATCH accounts/shop:app", `{"unsigned": ["0.0.0.0/0"]}`}, {"PATCH accounts/shop:app", addKey(*servertest.Key("bank"), time.Time{})},
 		} {
 			r.answers(forbidden, "denied", shopKey, try[0], try[1])
 		}
@@ -96,7 +97,7 @@ func TestAccountsStayConsistentAndOperable(t *testing.T) {
 	run(t, func(r *rig) {
 		const invalid = http.StatusBadRequest
 		r.answers(invalid, "must be an operator", nil, "PUT accounts/shop", `{}`)
-		r.giveAccounts(testAccount("shop", auth.RoleMain), testAccount("shop:app", auth.RoleSub))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain), servertest.Account("shop:app", auth.RoleSub))
 		for _, try := range [][3]string{
 			{"DELETE accounts/root", "", "must be an operator"}, {"PATCH accounts/root", `{"disabled": true}`, "must be an operator"},
 			{"PATCH accounts/root", `{"deleteKey": "key-root"}`, "must be an operator"}, {"DELETE accounts/shop", "", "delete it last"},
@@ -112,8 +113,8 @@ func TestAccountsStayConsistentAndOperable(t *testing.T) {
 		r.answers(served, "created", shopKey, "PUT topics/shop%25t", `{}`)
 		r.answers(served, "deleted", shopKey, "DELETE accounts/shop:app", "")
 		r.answers(served, "deleted", rootKey, "DELETE accounts/shop", "")
-		r.giveAccounts(testAccount("bank", auth.RoleMain, "allow all topic *"))
-		r.answers(forbidden, "denied", testKey("bank"), "GET topics/shop%25t", "")
+		r.GiveAccounts(servertest.Account("bank", auth.RoleMain, "allow all topic *"))
+		r.answers(forbidden, "denied", servertest.Key("bank"), "GET topics/shop%25t", "")
 		r.answers(unauthorized, "unknown", shopKey, "GET self", "")
 	})
 }
@@ -125,7 +126,7 @@ func TestSharedTopicDoesNotShowItsOtherReaders(t *testing.T) {
 		c.do(send("m").with("b", "bank%own"))
 		c.do(commit(0).with("consumerGroup", "bank%audit"))
 		c.do(commit(0).with("consumerGroup", "shop%g").with("topic", "bank%own"))
-		r.giveAccounts(testAccount("bank", auth.RoleMain), testAccount("shop", auth.RoleMain, "allow subscribe topic orders"))
+		r.GiveAccounts(servertest.Account("bank", auth.RoleMain), servertest.Account("shop", auth.RoleMain, "allow subscribe topic orders"))
 		time.Sleep(11 * time.Minute)
 		for _, request := range []string{"GET topics/orders", "GET doctor", "GET groups", "GET groups/shop%25g/lag"} {
 			r.answers(served, "bank", rootKey, request, "")
@@ -145,7 +146,7 @@ func TestCursorDoesNotTellOfAnotherAccountsTimers(t *testing.T) {
 			c.start(q)
 		}
 		c.do(send("m", "TIMER_DELAY_SEC", "7200", "UNIQ_KEY", "own").with("b", "shop%t"))
-		r.giveAccounts(testAccount("shop", auth.RoleMain))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain))
 		var first listing
 		if err := json.Unmarshal([]byte(r.answers(served, `"next":"~`, shopKey, "GET timers", "")), &first); err != nil {
 			r.Fatal(err)
@@ -157,10 +158,10 @@ func TestCursorDoesNotTellOfAnotherAccountsTimers(t *testing.T) {
 
 func TestUnsignedClientsAreMappedListedAndLimited(t *testing.T) {
 	run(t, func(r *rig) {
-		legacy := testAccount("legacy", auth.RoleMain, "allow publish topic orders", "allow publish,create topic new-*", "allow publish topic absent")
+		legacy := servertest.Account("legacy", auth.RoleMain, "allow publish topic orders", "allow publish,create topic new-*", "allow publish topic absent")
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
 		r.connect().do(send("m"))
-		r.giveAccounts(legacy)
+		r.GiveAccounts(legacy)
 		c := r.connect()
 		c.do(send("m"))
 		c.do(send("m").with("b", "new-1"))
@@ -189,9 +190,9 @@ func TestWebPagesCannotDriveTheAPI(t *testing.T) {
 		r.answers(forbidden, "another site", nil, "GET backup", "", "Sec-Fetch-Site", "cross-site")
 		r.answers(served, "", nil, "GET topics", "", "Sec-Fetch-Site", "none")
 
-		legacy := testAccount("legacy", auth.RoleOperator)
+		legacy := servertest.Account("legacy", auth.RoleOperator)
 		legacy.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
-		r.giveAccounts(legacy)
+		r.GiveAccounts(legacy)
 		r.answers(served, "", rootKey, "GET topics", "", "Host", "mq.example:8080")
 		r.answers(served, "", nil, "GET topics", "")
 		r.answers(unauthorized, "by a name", nil, "GET topics", "", "Host", "rebound.example")
@@ -203,9 +204,9 @@ func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 	run(t, func(r *rig) {
 		const flood = 12_000
 		sent := r.connect().do(send("m")).position()
-		bank := testAccount("bank", auth.RoleMain)
+		bank := servertest.Account("bank", auth.RoleMain)
 		bank.Unsigned = []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}
-		r.giveAccounts(bank)
+		r.GiveAccounts(bank)
 		r.answers(served, "", rootKey, "GET topics/orders/messages", "")
 		r.answers(served, "created", rootKey, "PUT topics/before", `{}`)
 		c := r.connect()
@@ -219,15 +220,15 @@ func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 		if grown := c.do(send("m").with("b", "bank%t")).position() - sent; grown > 50_000 {
 			r.Errorf("the log has grown by %d bytes", grown)
 		}
-		r.stop()
-		r.start()
+		r.Stop()
+		r.Start()
 
 		var counted int64
-		for _, e := range r.auditLog(r.apiClient(), auth.Refusal) {
+		for _, e := range r.auditLog(r.API(), auth.Refusal) {
 			counted += e.Count
 		}
 		equal(r, "refusals", counted, flood)
-		changes, exports := r.auditLog(r.apiClient(), auth.Change), r.auditLog(r.apiClient(), auth.Export)
+		changes, exports := r.auditLog(r.API(), auth.Change), r.auditLog(r.API(), auth.Export)
 		equal(r, "changes", len(changes), 3)
 		equal(r, "the last", fmt.Sprintln(changes[0].Account, changes[0].From, changes[0].What), "root 127.0.0.1 PUT /api/v1/topics/before: created\n")
 		equal(r, "exports", fmt.Sprintln(len(exports), exports[0].What), "1 GET /api/v1/topics/orders/messages\n")
@@ -236,7 +237,7 @@ func TestFloodOfRefusalsLeavesChangesAndLittleInTheLog(t *testing.T) {
 
 func TestAuditLogKeepsTheNewestOfEachKind(t *testing.T) {
 	run(t, func(r *rig) {
-		r.giveAccounts(testAccount("shop", auth.RoleMain))
+		r.GiveAccounts(servertest.Account("shop", auth.RoleMain))
 		r.answers(served, "created", shopKey, "PUT topics/shop%25t", `{}`)
 		many := make([]auth.Account, 2100)
 		for round := range 5 {
@@ -244,9 +245,9 @@ func TestAuditLogKeepsTheNewestOfEachKind(t *testing.T) {
 				many[i] = auth.Account{Name: fmt.Sprint("a", i), Role: auth.RoleMain, Disabled: round%2 == 0}
 			}
 			time.Sleep(time.Second)
-			r.giveAccounts(many...)
+			r.GiveAccounts(many...)
 		}
-		events := r.auditLog(r.apiClient(), auth.Change)
+		events := r.auditLog(r.API(), auth.Change)
 		equal(r, "events", len(events), 10_001)
 		equal(r, "the oldest", events[10_000].Account, "shop")
 		equal(r, "in order", slices.IsSortedFunc(events, func(a, b admin.Event) int { return b.Time.Compare(a.Time) }), true)

@@ -134,15 +134,15 @@ func TestEveryReaderAgreesOnAQueueOfBatchesAndMessages(t *testing.T) {
 		run(t, func(r *rig) {
 			m := mixed{rig: r, rng: rand.New(rand.NewPCG(seed, 0))}
 			loseIndexes := func() {
-				r.stop()
-				report, err := server.Check(r.disk, "/data")
+				r.Stop()
+				report, err := server.Check(r.Disk, "/data")
 				equal(r, "checked messages", fmt.Sprint(report.Messages, err), fmt.Sprint(len(m.records), nil))
-				for _, file := range r.disk.Files("/data/index") {
-					equal(r, "error", r.disk.Delete(file), nil)
+				for _, file := range r.Disk.Files("/data/index") {
+					equal(r, "error", r.Disk.Delete(file), nil)
 				}
-				r.start()
+				r.Start()
 			}
-			for _, upset := range []func(){func() {}, r.kill, loseIndexes} {
+			for _, upset := range []func(){func() {}, r.Kill, loseIndexes} {
 				m.grow()
 				upset()
 				m.checkFetches()
@@ -275,8 +275,8 @@ func TestDamagedBatchIsNotServed(t *testing.T) {
 		r.storeRecords(recordsOf("sound")...)
 		r.storeBatch(recordbatch.Build(recordbatch.NoProducer, recordsOf("damaged too")...))
 		r.closeSegment()
-		content, err := r.disk.ReadFile(segment)
-		equal(r, "error", errors.Join(err, r.disk.FlipBit(segment, int64(bytes.Index(content, []byte("damaged"))), 0)), nil)
+		content, err := r.Disk.ReadFile(segment)
+		equal(r, "error", errors.Join(err, r.Disk.FlipBit(segment, int64(bytes.Index(content, []byte("damaged"))), 0)), nil)
 		equal(r, "before the damage", r.fetchValues(0), "sound")
 		data, err := r.popBroker().Fetch(&broker.Fetch{Topic: topic, Offset: 1, AtLeastOne: true}, nil)
 		equal(r, "a fetch fails", len(data) == 0 && strings.Contains(fmt.Sprint(err), "checksum"), true)

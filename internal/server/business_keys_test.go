@@ -1,9 +1,7 @@
 package server_test
 
 import (
-	"context"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -18,16 +16,8 @@ import (
 
 const keyProperty = "order"
 
-func (r *rig) apiClient() *adminclient.Client {
-	address := r.server.Addresses().HTTP
-	return &adminclient.Client{
-		Broker: "broker-a", Addresses: []string{address.String()},
-		Dial: func(context.Context, string, string) (net.Conn, error) { return r.network.Dial(address) },
-	}
-}
-
 func setDedup(r *rig, name, property string, window time.Duration) error {
-	_, err := adminclient.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPatch, admin.Path("topics", name),
+	_, err := adminclient.Call[admin.Done](r.Context(), r.API(), http.MethodPatch, admin.Path("topics", name),
 		admin.TopicChange{Dedup: &admin.Dedup{Property: property, Window: admin.Duration(window)}})
 	return err
 }
@@ -43,7 +33,7 @@ func dedupTopic(r *rig, window time.Duration) *conn {
 // keptOut returns the counts of repeats and of refusals.
 func keptOut(r *rig) [2]int64 {
 	r.Helper()
-	t, err := adminclient.Get[admin.Topic](r.Context(), r.apiClient(), admin.Path("topics", topic), nil)
+	t, err := adminclient.Get[admin.Topic](r.Context(), r.API(), admin.Path("topics", topic), nil)
 	equal(r, "error", err, nil)
 	return [2]int64{t.Duplicates, t.Conflicts}
 }
@@ -64,7 +54,7 @@ func TestRepeatedKeyIsAcknowledgedAndCountedForItsWindow(t *testing.T) {
 		c.do(keyed("1", "b").with("b", "other"))
 		c.do(putTopic(8)) // As RocketMQ's tools send it.
 
-		r.kill()
+		r.Kill()
 		r.sleepSwitchedOff(58 * time.Minute)
 		time.Sleep(time.Hour - time.Millisecond - time.Since(began)) // Past a sweep.
 		c = r.connect()
@@ -175,9 +165,9 @@ func TestKeysGoWithTheirPropertyAndTheirTopic(t *testing.T) {
 // rowsAgainstRepeats counts the state's rows of recent sends and send-backs, of keys, and of their counts.
 func rowsAgainstRepeats(r *rig) (counts [3]int) {
 	r.Helper()
-	r.stop()
-	defer r.start()
-	db, err := state.OpenReadOnly(r.disk, "/data/state")
+	r.Stop()
+	defer r.Start()
+	db, err := state.OpenReadOnly(r.Disk, "/data/state")
 	equal(r, "error", err, nil)
 	defer db.Close()
 	for i, table := range []byte("uvw") {

@@ -14,7 +14,7 @@ func TestPullsFarBehindGiveWayToOtherConnectionsSends(t *testing.T) {
 	run(t, func(r *rig) {
 		sender, reader := r.connect(), r.connect()
 		sender.do(sendBatch(slices.Repeat([]message.Message{{Body: []byte("old")}}, 500)...))
-		r.disk.DelayMappedReads(10 * time.Microsecond)
+		r.Disk.DelayMappedReads(10 * time.Microsecond)
 		drain := func(c *conn, sends bool) time.Duration {
 			time.Sleep(time.Second)
 			if sends {

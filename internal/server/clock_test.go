@@ -16,7 +16,7 @@ func TestClockThatIsAheadForAMinuteLosesNothing(t *testing.T) {
 		giveUp(c, "kept")
 		r.skew.Store(int64(3650 * day))
 		time.Sleep(30 * time.Second)
-		r.kill()
+		r.Kill()
 		time.Sleep(30 * time.Second)
 		r.skew.Store(0)
 		c = r.connect()
@@ -39,7 +39,7 @@ func TestMessagesGoOnExpiringAfterAJumpIsUndone(t *testing.T) {
 		}
 		r.skew.Store(0)
 		time.Sleep(2 * time.Second)
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		c.do(send("later", "KEYS", "k"))
 		equal(r, "by its time", c.do(findKey("k").with("endTimestamp", r.in(2*time.Minute))).bodies(), "later")

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -53,7 +54,7 @@ func TestStalledConnectionsGiveUpTheMemoryThatOthersNeed(t *testing.T) {
 		c, large := r.connect(), strings.Repeat("x", 4<<20)
 		c.do(send(large))
 		for range 20 {
-			halfSent, unread := r.socket(r.server.Addresses().Broker), r.socket(r.server.Addresses().Broker)
+			halfSent, unread := r.Socket(r.Server.Addresses().Broker), r.Socket(r.Server.Addresses().Broker)
 			go halfSent.Write(send(large).encode(1)[:3<<20]) //nolint:errcheck // It is cut off.
 			_, _ = unread.Write(pull(0).encode(1))
 		}
@@ -74,7 +75,7 @@ func TestSlowTransfersOfLargeMessagesDoNotHoldUpOrdinaryOnes(t *testing.T) {
 		var slow sync.WaitGroup
 		defer slow.Wait()
 		for range 12 {
-			up, down := r.socket(r.server.Addresses().Broker), r.socket(r.server.Addresses().Broker)
+			up, down := r.Socket(r.Server.Addresses().Broker), r.Socket(r.Server.Addresses().Broker)
 			defer up.Close()
 			defer down.Close()
 			_, _ = down.Write(pull(0).encode(1))
@@ -96,8 +97,8 @@ func TestSlowTransfersOfLargeMessagesDoNotHoldUpOrdinaryOnes(t *testing.T) {
 
 func TestSlowDiskStopsTheReadingOfSends(t *testing.T) {
 	run(t, func(r *rig) {
-		release := r.disk.BlockSyncs("*.log")
-		socket, frame := r.socket(r.server.Addresses().Broker), send(strings.Repeat("x", 64<<10)).encode(1)
+		release := r.Disk.BlockSyncs("*.log")
+		socket, frame := r.Socket(r.Server.Addresses().Broker), send(strings.Repeat("x", 64<<10)).encode(1)
 		_ = socket.SetWriteDeadline(time.Now().Add(time.Second))
 		taken := 0
 		for err := error(nil); err == nil && taken < 100<<20; taken += len(frame) {
@@ -134,6 +135,7 @@ func TestHealthChecks(t *testing.T) {
 
 // Any request gets one reply, whatever its fields and body, and harms nothing.
 func FuzzRequests(f *testing.F) {
+	servertest.SkipMinimizing(f)
 	for _, q := range []request{
 		send("a", "KEYS", "k"), sendBatch(), longPoll(0), commit(1), putTopic(2), findKey("k"), findAt(0), consumer{tags: "A"}.heartbeat(),
 		locking(wire.LockQueues, "a", 0), about(wire.QueryConsumerOffset), about(wire.SearchOffset).with("timestamp", 1), about(wire.DeleteTopicInBroker),
@@ -158,7 +160,7 @@ func FuzzRequests(f *testing.F) {
 			case <-time.After(time.Minute):
 				r.Fatal("no reply")
 			}
-			r.kill()
+			r.Kill()
 			r.connect().do(send("b").with("b", "newcomer"))
 		})
 	})

@@ -21,7 +21,7 @@ import (
 func diagnose(r *rig, kinds ...doctor.Kind) (words string) {
 	r.Helper()
 	synctest.Wait()
-	all := []*adminclient.Client{r.apiClient()}
+	all := []*adminclient.Client{r.API()}
 	findings, err := adminclient.Diagnose(r.Context(), all, all, doctor.DefaultStuckAfter, 0)
 	equal(r, "error", err, nil)
 	var found []doctor.Kind
@@ -171,7 +171,7 @@ func TestDoctorNamesABacklogThatTheSizeCapIsAboutToDelete(t *testing.T) {
 }
 
 func skip(r *rig, offset int64) error {
-	_, err := adminclient.Call[admin.Done](r.Context(), r.apiClient(), http.MethodPost, admin.Path("groups", group, "skip"),
+	_, err := adminclient.Call[admin.Done](r.Context(), r.API(), http.MethodPost, admin.Path("groups", group, "skip"),
 		admin.Skip{Topic: topic, Queue: new(int32(0)), Offset: &offset})
 	return err
 }
@@ -201,7 +201,7 @@ func TestDoctorNamesAStuckQueueWhoseBlockerIsSkippedOnce(t *testing.T) {
 		equal(r, "error", skip(r, 1), nil)
 		equal(r, "a repeat is refused", errors.Is(skip(r, 1), broker.ErrTooLate), true)
 		diagnose(r)
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		dead := c.do(pull(0).with("topic", deadTopic).with("consumerGroup", "reader"))
 		equal(r, "dead letters", dead.bodies()+" of "+string(dead.messages()[0].Properties().Get("RETRY_TOPIC")), "poison of orders")

@@ -31,7 +31,7 @@ func (r *rig) over(socket net.Conn) *conn {
 }
 
 func (r *rig) secured(address netip.AddrPort, config *tls.Config) *tls.Conn {
-	return tls.Client(r.socket(address), config)
+	return tls.Client(r.Socket(address), config)
 }
 
 // getOver returns an answer's status and text.
@@ -72,20 +72,20 @@ func mustSay(t testing.TB, got, want string) {
 }
 
 func (r *rig) restartWith(change func(*server.Config)) {
-	r.stop()
-	change(&r.config)
-	r.start()
+	r.Stop()
+	change(&r.Config)
+	r.Start()
 	time.Sleep(time.Second)
 }
 
 func (r *rig) vip() netip.AddrPort {
-	at := r.server.Addresses().Broker
+	at := r.Server.Addresses().Broker
 	return netip.AddrPortFrom(at.Addr(), at.Port()-2)
 }
 
 func TestEveryPortTakesTLSBesideClearText(t *testing.T) {
 	run(t, func(r *rig) {
-		at, trusting := r.server.Addresses(), &tls.Config{InsecureSkipVerify: true, NextProtos: []string{"h2", "http/1.1"}}
+		at, trusting := r.Server.Addresses(), &tls.Config{InsecureSkipVerify: true, NextProtos: []string{"h2", "http/1.1"}}
 		large := strings.Repeat("x", 1<<20)
 		r.over(r.secured(at.Broker, trusting)).do(send(large))
 		equal(r, "pulled by TLS", r.over(r.secured(r.vip(), trusting)).do(pull(0)).bodies() == large, true)
@@ -111,7 +111,7 @@ func TestModesRefuseInWordsAndSpareHealthChecks(t *testing.T) {
 			return config
 		}
 		refused := func(open func(netip.AddrPort) net.Conn, cause string) {
-			at := r.server.Addresses()
+			at := r.Server.Addresses()
 			for _, port := range []netip.AddrPort{at.NameServer, at.Broker, r.vip()} {
 				r.over(open(port)).refuses(wire.NoPermission, cause, send("a"))
 			}
@@ -127,13 +127,13 @@ func TestModesRefuseInWordsAndSpareHealthChecks(t *testing.T) {
 		r.restartWith(func(c *server.Config) {
 			c.Security = door.Security{Mode: door.Enforcing, CertFile: own.CertFile, KeyFile: own.KeyFile, CAFile: ca.CertFile}
 		})
-		refused(r.socket, "accepts only TLS")
-		r.over(r.secured(r.server.Addresses().Broker, bare)).do(send("a"))
+		refused(r.Socket, "accepts only TLS")
+		r.over(r.secured(r.Server.Addresses().Broker, bare)).do(send("a"))
 
 		r.restartWith(func(c *server.Config) { c.Security.Mode = door.Mutual })
 		refused(func(port netip.AddrPort) net.Conn { return r.secured(port, bare) }, "demands a client certificate")
-		mustSay(r, getOver(r.secured(r.server.Addresses().HTTP, showing(outsider)), "/api/v1/topics"), "tls:")
-		equal(r, "stored", r.over(r.secured(r.server.Addresses().Broker, showing(client))).do(pull(0)).bodies(), "a")
+		mustSay(r, getOver(r.secured(r.Server.Addresses().HTTP, showing(outsider)), "/api/v1/topics"), "tls:")
+		equal(r, "stored", r.over(r.secured(r.Server.Addresses().Broker, showing(client))).do(pull(0)).bodies(), "a")
 	})
 }
 
@@ -144,7 +144,7 @@ func TestCertificateIsReplacedWithoutARestart(t *testing.T) {
 		r.restartWith(func(c *server.Config) { c.Security = door.Security{CertFile: first.CertFile, KeyFile: first.KeyFile} })
 		connect := func(want string) *conn {
 			time.Sleep(time.Second)
-			secure := r.secured(r.server.Addresses().Broker, &tls.Config{RootCAs: ca.Pool(), ServerName: "localhost"})
+			secure := r.secured(r.Server.Addresses().Broker, &tls.Config{RootCAs: ca.Pool(), ServerName: "localhost"})
 			equal(r, "handshake", secure.Handshake(), nil)
 			equal(r, "certificate", secure.ConnectionState().PeerCertificates[0].Subject.CommonName, want)
 			return r.over(secure)
@@ -164,8 +164,8 @@ func TestFollowerKeepsTheAddressThatABalancerNames(t *testing.T) {
 		m.giveAccounts("a", office)
 		at := m.running["b"].Addresses()
 		from := func(client string, port netip.AddrPort) net.Conn {
-			socket, err := m.network.Host(netip.MustParseAddr("127.0.0.9")).Dial(m.Context(), "tcp", port.String())
-			m.must(err)
+			socket, err := m.Network.Host(netip.MustParseAddr("127.0.0.9")).Dial(m.Context(), "tcp", port.String())
+			m.Must(err)
 			m.Cleanup(func() { socket.Close() })
 			fmt.Fprintf(socket, "PROXY TCP4 %s 192.0.2.1 1000 80\r\n", client)
 			return socket
@@ -175,7 +175,7 @@ func TestFollowerKeepsTheAddressThatABalancerNames(t *testing.T) {
 		mustSay(m, getOver(tls.Client(from("192.0.2.7", at.HTTP), &tls.Config{InsecureSkipVerify: true}), "/api/v1/topics"), "200")
 		mustSay(m, getOver(from("198.51.100.7", at.HTTP), "/api/v1/topics"), "401")
 
-		forged := m.socket(at.Broker)
+		forged := m.Socket(at.Broker)
 		fmt.Fprint(forged, "PROXY TCP4 192.0.2.7 192.0.2.1 1000 80\r\n", string(send("b").encode(1)))
 		said, _ := io.ReadAll(forged)
 		equal(m, "the answer to another's header", bytes.Equal(said, nil), true)
@@ -186,6 +186,6 @@ func TestFollowerKeepsTheAddressThatABalancerNames(t *testing.T) {
 func TestAnswerMayTakeLongerThanAnyTimeout(t *testing.T) {
 	run(t, func(r *rig) {
 		r.restartWith(func(c *server.Config) { c.Profile = true })
-		mustSay(r, getOver(r.socket(r.server.Addresses().HTTP), "/debug/pprof/allocs?seconds=100"), "200")
+		mustSay(r, getOver(r.Socket(r.Server.Addresses().HTTP), "/debug/pprof/allocs?seconds=100"), "200")
 	})
 }

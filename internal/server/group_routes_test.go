@@ -21,7 +21,7 @@ func (m *masters) startVoters(options ...func(*server.Config)) {
 			c.Names.BrokerName, c.Peers = "g", []string{"127.0.0.1:10912", "127.0.0.2:10912", "127.0.0.3:10912"}
 		})...)
 	}
-	m.must(m.running["a"].Member().Init(m.Context()))
+	m.Must(m.running["a"].Member().Init(m.Context()))
 	time.Sleep(10 * time.Second)
 	m.handLeadTo("a")
 }
@@ -30,7 +30,7 @@ func (m *masters) handLeadTo(member string) {
 	m.Helper()
 	for name, s := range m.running {
 		if v := s.Member().View(); v.Leader.ID == v.Self.ID && name != member {
-			m.must(s.Member().Transfer(m.Context(), hostOf(member)+":10912"))
+			m.Must(s.Member().Transfer(m.Context(), hostOf(member)+":10912"))
 			return
 		}
 	}
@@ -101,7 +101,7 @@ func TestSlaveStaysInRoutesWhileItsMasterIsDown(t *testing.T) {
 		m.shows(append(m.ownNameServers(), nameServers...), "", "b")
 		equal(m, "the queues, which only the slave has told of", m.routeAt(nameServers[0], topic).readable(), "g:2")
 
-		m.must(m.running["b"].Member().Force(m.Context()))
+		m.Must(m.running["b"].Member().Force(m.Context()))
 		time.Sleep(5 * time.Second)
 		m.shows(nameServers, "b", "b")
 		m.stopMaster("b")

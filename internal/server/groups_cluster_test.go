@@ -27,7 +27,7 @@ func runCluster(t *testing.T, test func(*masters), options ...func(*server.Confi
 	runMasters(t, "", func(m *masters) {
 		for _, name := range replicas {
 			m.startMaster(name, func(c *server.Config) {
-				host := m.network.Host(c.IP)
+				host := m.Network.Host(c.IP)
 				c.Listen, c.Dial, c.Names = host.Listen, host.Dial, server.DefaultNames()
 				for _, peer := range replicas {
 					c.Peers = append(c.Peers, m.peerAddress(peer))
@@ -38,7 +38,7 @@ func runCluster(t *testing.T, test func(*masters), options ...func(*server.Confi
 				}
 			})
 		}
-		m.must(m.running["a"].Member().Init(m.Context()))
+		m.Must(m.running["a"].Member().Init(m.Context()))
 		m.giveLead("a")
 		test(m)
 	})
@@ -50,7 +50,7 @@ func (m *masters) giveLead(name string) {
 	for leader, s := range m.running {
 		if s.Member().View().Role == cluster.Leading {
 			if leader != name {
-				m.must(s.Member().Transfer(m.Context(), m.peerAddress(name)))
+				m.Must(s.Member().Transfer(m.Context(), m.peerAddress(name)))
 				synctest.Wait() // The heir takes changes once its first entry is applied.
 			}
 			return
@@ -77,7 +77,7 @@ func TestResetFollowsTheLead(t *testing.T) {
 		c.do(consumer{kind: "CONSUME_ACTIVELY"}.heartbeat())
 		c.do(pull(0))
 		c.do(commit(1))
-		m.server = m.running["a"]
+		m.Server = m.running["a"]
 		m.resetTo(0)
 		m.giveLead("b")
 		time.Sleep(time.Second)
@@ -94,8 +94,8 @@ func TestLeaderThatIsCutOffGivesNoAnswerThatMayBeStale(t *testing.T) {
 			"a lock": locking(wire.LockQueues, "client-a", 0), "a move": pull(5),
 		}
 		for _, other := range replicas[1:] {
-			defer m.network.Cut(m.configs["a"].IP, m.configs[other].IP)()
-			defer m.network.Cut(m.configs[other].IP, m.configs["a"].IP)()
+			defer m.Network.Cut(m.configs["a"].IP, m.configs[other].IP)()
+			defer m.Network.Cut(m.configs[other].IP, m.configs["a"].IP)()
 		}
 		replies := map[string]<-chan frame{}
 		for what, q := range questions {

@@ -32,7 +32,7 @@ func TestLastIsTheMomentOfTheFirstSubscription(t *testing.T) {
 		c.do(send("after"))
 		c.do(putTopic(5))
 		c.do(send("in a new queue").with("e", 4))
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		c.do(consumer{from: fromLast}.heartbeat())
 		equal(r, "start", c.do(about(wire.QueryConsumerOffset)).number("offset"), 2)
@@ -77,14 +77,14 @@ func TestOffsetQueryIsNeverAnsweredWithATemporaryError(t *testing.T) {
 	run(t, func(r *rig) {
 		c, other := r.connect(), r.connect()
 		c.do(send("a"))
-		r.disk.FailNextSync("*.log")
+		r.Disk.FailNextSync("*.log")
 		other.start(commit(1))
-		<-r.server.Failed()
+		<-r.Server.Failed()
 		asked := c.start(about(wire.QueryConsumerOffset))
 		time.Sleep(3 * time.Second)
 		equal(r, "closed without a reply", c.isClosed() && isPending(asked), true)
-		equal(r, "the failure is reported", r.server.Close() != nil, true)
-		r.start()
+		equal(r, "the failure is reported", r.Server.Close() != nil, true)
+		r.Start()
 	})
 }
 
@@ -97,7 +97,7 @@ func TestOffsetsGoBackAndSurviveAKill(t *testing.T) {
 		c.do(commit(9))
 		c.do(commit(1))
 		c.refuses(wire.InvalidParameter, "negative", commit(-1))
-		r.kill()
+		r.Kill()
 		equal(r, "offset", r.connect().do(about(wire.QueryConsumerOffset)).number("offset"), 1)
 	})
 }
@@ -171,7 +171,7 @@ func TestLocksHaveOneOwnerAcrossDisconnectsAndRestarts(t *testing.T) {
 		equal(r, "b", lock(c, "b", 1, 2), "[{2}]")
 		c.do(locking(wire.UnlockQueues, "b", 0))
 		time.Sleep(50 * time.Second)
-		r.kill()
+		r.Kill()
 
 		c = r.connect()
 		time.Sleep(50 * time.Second)

@@ -28,7 +28,7 @@ func runGuarded(t *testing.T, test func(r *rig, as func(key string) *rpc, change
 			account := auth.Account{Name: name, Role: role, Namespace: namespace, Keys: []auth.Key{keyOf(strings.TrimPrefix(name, "shop:"))}}
 			for _, text := range rules {
 				rule, err := auth.ParseRule(text)
-				m.must(err)
+				m.Must(err)
 				account.Rules = append(account.Rules, rule)
 			}
 			file.Accounts = append(file.Accounts, account)
@@ -42,15 +42,15 @@ func runGuarded(t *testing.T, test func(r *rig, as func(key string) *rpc, change
 		add("shop:groupless", auth.RoleSub, "", "allow subscribe topic shop%orders")
 		add("shop:topicless", auth.RoleSub, "", "allow subscribe group shop%billing")
 
-		api := &adminclient.Client{Addresses: []string{r.server.Addresses().HTTP.String()}, Dial: m.dialAddress}
+		api := &adminclient.Client{Addresses: []string{r.Server.Addresses().HTTP.String()}, Dial: m.Dial}
 		_, err := adminclient.Call[any](r.Context(), api, http.MethodPost, "accounts", file)
-		m.must(err)
+		m.Must(err)
 		api.Key = new(keyOf("operator"))
 		as := func(key string) *rpc { return r.rpc().with("x-mq-namespace", "shop").signedBy(key, "secret of "+key) }
 		as("shop").subscribed("orders").send(letter("first"))
 		test(r, as, func(name string, change admin.AccountChange) {
 			_, err := adminclient.Call[any](r.Context(), api, http.MethodPatch, admin.Path("accounts", name), change)
-			m.must(err)
+			m.Must(err)
 		})
 	})
 }

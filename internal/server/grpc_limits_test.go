@@ -29,7 +29,7 @@ func beginCall(frames *http2.Framer, stream uint32, method string) {
 
 // rawGRPC also returns what is closed with the connection. The broker may hang up at any point.
 func (r *rig) rawGRPC() (frames *http2.Framer, closed <-chan struct{}) {
-	socket, done := r.socket(r.server.Addresses().GRPC), make(chan struct{})
+	socket, done := r.Socket(r.Server.Addresses().GRPC), make(chan struct{})
 	go func() {
 		defer close(done)
 		_, _ = io.Copy(io.Discard, socket)

@@ -15,7 +15,7 @@ func TestGRPCRepliesCountUntilTheyAreRead(t *testing.T) {
 	run(t, func(r *rig) {
 		other := r.rpc().subscribed("orders")
 		other.send(letter("small"))
-		c := r.rpcAt(r.server.Addresses().GRPC, grpc.WithStaticStreamWindowSize(64<<10))
+		c := r.rpcAt(r.Server.Addresses().GRPC, grpc.WithStaticStreamWindowSize(64<<10))
 		// The reply repeats the handle, and the call ends without waiting for it to leave.
 		change := changing(strings.Repeat("x", 65<<10), time.Minute)
 		for range 2 {
@@ -37,7 +37,7 @@ func TestGRPCRepliesCountUntilTheyAreRead(t *testing.T) {
 
 func TestTelemetryOfAClientThatDoesNotReadIsBrokenOff(t *testing.T) {
 	run(t, func(r *rig) {
-		c := r.rpcAt(r.server.Addresses().GRPC, grpc.WithStaticStreamWindowSize(64<<10))
+		c := r.rpcAt(r.Server.Addresses().GRPC, grpc.WithStaticStreamWindowSize(64<<10))
 		stream, _ := c.settle(publishing())
 		const commands = 5000
 		for range commands {

@@ -98,7 +98,7 @@ func TestGRPCPollEndsBeforeItsDeadlineOrWithAMessage(t *testing.T) {
 
 		poll = c.open("ReceiveMessage", request, time.Minute)
 		synctest.Wait()
-		r.stop()
+		r.Stop()
 		outcome, _ = c.collect(poll)
 		c.is(outcome, pb.Code_HA_NOT_AVAILABLE, "")
 	})

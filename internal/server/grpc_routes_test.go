@@ -61,7 +61,7 @@ func (m *masters) rpcOf(name string) *rpc { return m.rpcAt(m.running[name].Addre
 func TestGRPCRouteOfALoneBrokerIsWhatTheClientHasReached(t *testing.T) {
 	run(t, func(r *rig) {
 		// Java's default.
-		c := r.rpcAt(r.server.Addresses().GRPC, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{InsecureSkipVerify: true})))
+		c := r.rpcAt(r.Server.Addresses().GRPC, grpc.WithTransportCredentials(credentials.NewTLS(&tls.Config{InsecureSkipVerify: true})))
 		equal(r, "behind a mapped port", c.route("mq.example", 443), "broker-a DOMAIN_NAME mq.example:443")
 		equal(r, "with nothing named", c.route("", 0), "broker-a IPv4 192.0.2.7:8081")
 	}, advertising("192.0.2.7:20911"))
@@ -113,7 +113,7 @@ func TestGRPCRecallAndOrderedSendsReachTheRightBrokerGroup(t *testing.T) {
 		for name := range m.running {
 			_, err := adminclient.Call[admin.Topic](m.Context(), m.admin(name), http.MethodPut, "topics/orders",
 				map[string]any{"queues": 2, "ordered": true, "layout": map[string]int{"a": 2, "b": 2}})
-			m.must(err)
+			m.Must(err)
 		}
 		time.Sleep(time.Second)
 		a, b := m.rpcOf("a").subscribed("orders"), m.rpcOf("b").subscribed("orders")

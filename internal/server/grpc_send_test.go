@@ -55,7 +55,7 @@ func sortedBodies(messages []*pb.Message) string {
 // classicClient runs use with our own Remoting client.
 func (r *rig) classicClient(use func(*client.Client), options ...client.Option) {
 	r.Helper()
-	c, err := client.New(r.server.Addresses().NameServer.String(), append(options, client.WithDialer((&masters{rig: r}).dialAddress))...)
+	c, err := client.New(r.Server.Addresses().NameServer.String(), append(options, client.WithDialer(r.Dial))...)
 	if err != nil {
 		r.Fatal(err)
 	}
@@ -203,7 +203,7 @@ func TestGRPCRetryIsStoredOnceOnlyIfTheFirstAttemptIsInDoubt(t *testing.T) {
 		c.send(letter("twice"))
 		c.send(letter("twice"))
 
-		release := r.disk.BlockSyncs("log/*.log")
+		release := r.Disk.BlockSyncs("log/*.log")
 		ctx, cancel := context.WithCancel(c.within(time.Minute))
 		go func() {
 			_ = c.channel.Invoke(ctx, pb.Path("SendMessage"), letter("cancelled"), new(pb.SendMessageResponse))
@@ -221,7 +221,7 @@ func TestGRPCRetryIsStoredOnceOnlyIfTheFirstAttemptIsInDoubt(t *testing.T) {
 		equal(r, "offset", c.send(letter("closed")).Offset, first.Offset)
 
 		c.send(letter("restarted"))
-		r.kill()
+		r.Kill()
 		c = r.rpc()
 		c.send(letter("restarted"))
 		equal(r, "stored", sortedBodies(c.drain("orders")), "cancelled closed restarted twice twice")
@@ -254,7 +254,7 @@ func TestGRPCTransactionKeepsItsFirstOutcome(t *testing.T) {
 func TestGRPCProducerOfTheTopicIsAskedAboutAnOrphanAfterARestart(t *testing.T) {
 	run(t, func(r *rig) {
 		r.rpc().with("x-mq-namespace", "shop").subscribed("orders").send(letter("orphan", asHalf))
-		r.kill()
+		r.Kill()
 		c := r.rpc().with("x-mq-namespace", "shop")
 		stream, _ := c.settle(publishing())
 		question := c.next(stream).GetRecoverOrphanedTransactionCommand()

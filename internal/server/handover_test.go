@@ -301,8 +301,8 @@ func TestMembersComingBackOneByOneKeepTheirQueues(t *testing.T) {
 		for _, id := range []string{"a", "b", "c"} {
 			r.connect().do(consumer{id: id}.heartbeat())
 		}
-		r.stop()
-		r.start()
+		r.Stop()
+		r.Start()
 		a, c := r.connect(), r.connect()
 		a.do(consumer{id: "a"}.heartbeat())
 		list := a.start(about(wire.GetConsumerList))
@@ -315,7 +315,7 @@ func TestMembersComingBackOneByOneKeepTheirQueues(t *testing.T) {
 		c.do(consumer{id: "c"}.heartbeat())
 		equal(r, "the list", string(a.await(wire.Success, list).body), listOf("a", "b", "c"))
 
-		r.kill()
+		r.Kill()
 		a, began := r.connect(), time.Now()
 		a.do(consumer{id: "a"}.heartbeat())
 		equal(r, "without the others", a.members(), listOf("a"))

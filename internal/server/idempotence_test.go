@@ -34,8 +34,8 @@ func (r *rig) refusesBatch(kind error, batch []byte) {
 
 func TestProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 	for name, between := range map[string]func(*rig){
-		"running": func(*rig) {}, "killed": (*rig).kill, "sealed": (*rig).closeSegment,
-		"sealed and killed": func(r *rig) { r.closeSegment(); r.kill() },
+		"running": func(*rig) {}, "killed": (*rig).Kill, "sealed": (*rig).closeSegment,
+		"sealed and killed": func(r *rig) { r.closeSegment(); r.Kill() },
 	} {
 		t.Run(name, func(t *testing.T) {
 			run(t, func(r *rig) {
@@ -70,7 +70,7 @@ func TestProducersBatchesAreStoredOnceAndInOrder(t *testing.T) {
 func TestRetryOfAnUnsyncedBatchWaitsForItsCommit(t *testing.T) {
 	run(t, func(r *rig) {
 		synced := make(chan struct{})
-		defer r.disk.Intercept(func(op disk.Op) error {
+		defer r.Disk.Intercept(func(op disk.Op) error {
 			if op.Is(disk.Sync, "log/*.log") {
 				<-synced
 			}
@@ -108,10 +108,10 @@ func TestProducerThatRetriesThroughPowerCutsLosesAndRepeatsNothing(t *testing.T)
 			heard := rng.IntN(inFlight)
 			r.logged(commits[heard], nil)
 			acknowledged += int32(heard) + 1
-			left := r.disk.PowerCut(rng)
-			r.stop()
-			r.disk = left
-			r.start()
+			left := r.Disk.PowerCut(rng)
+			r.Stop()
+			r.Disk = left
+			r.Start()
 		}
 		var want []string
 		for batch := range acknowledged + inFlight {
@@ -129,7 +129,7 @@ func TestProducerIsRememberedPastRetentionUntilItHasBeenIdleForADay(t *testing.T
 		r.closeSegment()
 		r.sleepSwitchedOff(23 * time.Hour)
 		r.closeSegment()
-		r.kill()
+		r.Kill()
 		equal(r, "the batch is kept", r.hasFirstSegment(), false)
 		r.storesAt(0, numbered(0, 0, "a"))
 		r.sleepSwitchedOff(2 * time.Hour)
@@ -144,7 +144,7 @@ func TestEachNewLeaderKnowsTheProducersEvenFromACopy(t *testing.T) {
 	runCluster(t, func(m *masters) {
 		lead := func(name string) {
 			m.giveLead(name)
-			m.server = m.running[name]
+			m.Server = m.running[name]
 		}
 		lead("a")
 		m.stopMaster("c")
@@ -164,7 +164,7 @@ func TestEachNewLeaderKnowsTheProducersEvenFromACopy(t *testing.T) {
 		m.storesAt(3, numbered(0, 3, "d"))
 		m.storesAt(4, numbered(0, 4, "e"))
 		equal(m, "stored", m.fetchValues(3), "d e")
-		m.server = m.running["a"]
+		m.Server = m.running["a"]
 		m.refusesBatch(broker.ErrUnavailable, numbered(0, 3, "d"))
 	}, smallSegments, func(c *server.Config) { c.Retention = retention })
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/apogeemq/apogee/internal/importer"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -15,7 +16,7 @@ func TestImportedAccountCreatesOnlyByUseAndReadsNoDeadLetters(t *testing.T) {
 		t.Fatal(err)
 	}
 	run(t, func(r *rig) {
-		r.giveAccounts(imported.Accounts...)
+		r.GiveAccounts(imported.Accounts...)
 		c, key := r.connect(), imported.Accounts[0].Keys[0]
 		c.refuses(wire.NoPermission, "may not create", putTopic(64).signedWith(key))
 		c.refuses(wire.NoPermission, "may not create", request{code: wire.UpdateGroup, fields: fields{}, body: `{"groupName": "billing"}`}.signedWith(key))
@@ -26,6 +27,6 @@ func TestImportedAccountCreatesOnlyByUseAndReadsNoDeadLetters(t *testing.T) {
 		c.do(sendBack(sent.position()).with("delayLevel", -1).signedWith(key))
 		c.refuses(wire.NoPermission, "may not read the dead letters", pull(0).with("topic", deadTopic).signedWith(key))
 		r.answers(http.StatusForbidden, "may not read the dead letters", &key, "GET dead-letters/billing", "")
-		r.answers(http.StatusOK, `"messages":[{`, testKey("root"), "GET dead-letters/billing", "")
+		r.answers(http.StatusOK, `"messages":[{`, servertest.Key("root"), "GET dead-letters/billing", "")
 	})
 }

@@ -13,7 +13,7 @@ import (
 
 func (r *rig) journeyFor(account, key string) trace.Journey {
 	r.Helper()
-	server := r.apiClient()
+	server := r.API()
 	server.Key = new(keyOfTenant(account))
 	return journeyAt(r.T, server, key)
 }

@@ -25,7 +25,7 @@ func TestDuplicateThatIsNotOnRecordIsNotSaidNeverToHaveArrived(t *testing.T) {
 					time.Sleep(time.Second)
 					c.do(keyed("k", "a", "UNIQ_KEY", fmt.Sprint("later-", i)))
 				}
-				r.kill()
+				r.Kill()
 				journey := r.journey(orderKey)
 				equal(r, "messages", len(journey.Messages), 0)
 				equal(r, journey.Searches[0].String(), journey.Searches[0].Since.After(came), true)
@@ -62,10 +62,10 @@ func TestJourneyOnAFullDiskStillSaysWhoResetTheGroup(t *testing.T) {
 		c := r.member(consumer{kind: "CONSUME_ACTIVELY"})
 		c.do(order())
 		const ample = 1 << 40
-		r.disk.SetCapacity(ample)
-		free, err := r.disk.Free(r.config.DataDir)
+		r.Disk.SetCapacity(ample)
+		free, err := r.Disk.Free(r.Config.DataDir)
 		equal(r, "free space", err, nil)
-		r.disk.SetCapacity(ample - free + 1<<20)
+		r.Disk.SetCapacity(ample - free + 1<<20)
 		time.Sleep(2 * time.Second)
 		equal(r, "room for messages", r.scrape()["apogee_disk_room_bytes"], 0)
 

@@ -24,7 +24,7 @@ func journeyAt(t *testing.T, server *adminclient.Client, key string) trace.Journ
 
 func (r *rig) journey(key string) trace.Journey {
 	r.Helper()
-	return journeyAt(r.T, r.apiClient(), key)
+	return journeyAt(r.T, r.API(), key)
 }
 
 // tells expects the outline of the order's journey, and returns its last message.

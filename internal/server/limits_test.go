@@ -18,7 +18,7 @@ import (
 // mustHaveCounted needs the tenants' accounts.
 func (r *rig) mustHaveCounted(limit string) {
 	r.Helper()
-	socket, key := r.socket(r.server.Addresses().HTTP), keyOfTenant(asMonitor)
+	socket, key := r.Socket(r.Server.Addresses().HTTP), keyOfTenant(asMonitor)
 	fmt.Fprintf(socket, "GET /metrics HTTP/1.0\r\nAuthorization: Bearer %s\r\n\r\n", key.Token(time.Now().Add(time.Minute)))
 	page, _ := io.ReadAll(socket)
 	if !strings.Contains(string(page), fmt.Sprintf("apogee_refused_total{limit=%q}", limit)) {
@@ -66,8 +66,8 @@ func TestNeitherStrangersNorOneAccountTakeAllConnections(t *testing.T) {
 	runTenants(t, func(r *rig) {
 		r.restartWith(func(c *server.Config) { c.MaxConnections = limit })
 		for range 3 * limit {
-			r.socket(r.server.Addresses().GRPC)
-			r.socket(r.server.Addresses().NameServer)
+			r.Socket(r.Server.Addresses().GRPC)
+			r.Socket(r.Server.Addresses().NameServer)
 			time.Sleep(time.Millisecond)
 		}
 		var shops []*conn
@@ -95,8 +95,8 @@ func TestFullServerSaysSoAndStillServesOperators(t *testing.T) {
 		first.do(send("a"))
 		r.connect().do(send("b"))
 		r.connect().refuses(wire.SystemBusy, "--max-connections", send("c"))
-		mustSay(r, greetGRPC(r.socket(r.server.Addresses().GRPC)), "--max-connections")
-		mustSay(r, getOver(r.socket(r.server.Addresses().HTTP), "/metrics"), `apogee_refused_total{limit="connections"} 2`)
+		mustSay(r, greetGRPC(r.Socket(r.Server.Addresses().GRPC)), "--max-connections")
+		mustSay(r, getOver(r.Socket(r.Server.Addresses().HTTP), "/metrics"), `apogee_refused_total{limit="connections"} 2`)
 		first.socket.Close()
 		time.Sleep(time.Second)
 		equal(r, "stored", r.connect().do(pull(0)).bodies(), "a b")
@@ -113,13 +113,13 @@ func TestSlowTransfersOfOneAccountDoNotHoldUpAnothersLargeMessages(t *testing.T)
 		var slow sync.WaitGroup
 		defer slow.Wait()
 		join := func(address netip.AddrPort, first request) net.Conn {
-			socket := r.socket(address)
+			socket := r.Socket(address)
 			_, _ = socket.Write(first.inShop().by(asShop).encode(1))
 			return socket
 		}
 		frame := large.encode(2)
 		for range 12 {
-			up, down := join(r.server.Addresses().Broker, about(wire.GetMaxOffset)), join(r.server.Addresses().Broker, pull(0))
+			up, down := join(r.Server.Addresses().Broker, about(wire.GetMaxOffset)), join(r.Server.Addresses().Broker, pull(0))
 			defer up.Close()
 			defer down.Close()
 			slow.Go(func() {

@@ -2,12 +2,10 @@ package server_test
 
 import (
 	"cmp"
-	"context"
 	"encoding/json"
 	"fmt"
 	"log/slog"
 	"maps"
-	"net"
 	"net/netip"
 	"slices"
 	"strings"
@@ -18,7 +16,9 @@ import (
 	"github.com/apogeemq/apogee/internal/adminclient"
 	"github.com/apogeemq/apogee/internal/broker"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/sim/network"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -37,7 +37,7 @@ type masters struct {
 func runMasters(t *testing.T, names string, test func(*masters)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		m := &masters{rig: &rig{T: t}, configs: map[string]server.Config{}, running: map[string]*server.Server{}}
+		m := &masters{rig: &rig{Rig: servertest.New(t, new(network.Network))}, configs: map[string]server.Config{}, running: map[string]*server.Server{}}
 		defer func() {
 			for name := range m.running {
 				m.stopMaster(name)
@@ -56,13 +56,6 @@ func runMasters(t *testing.T, names string, test func(*masters)) {
 	})
 }
 
-func (m *masters) must(err error) {
-	m.Helper()
-	if err != nil {
-		m.Fatal(err)
-	}
-}
-
 func (m *masters) fails(err error, cause string) {
 	m.Helper()
 	if err == nil || !strings.Contains(err.Error(), cause) {
@@ -70,22 +63,18 @@ func (m *masters) fails(err error, cause string) {
 	}
 }
 
-func (m *masters) dialAddress(_ context.Context, _, address string) (net.Conn, error) {
-	return m.network.Dial(netip.MustParseAddrPort(address))
-}
-
 func (m *masters) startNameServer(i int) {
 	var err error
 	m.names[i], err = server.StartNameServer(server.NameServerConfig{
-		Address: nameServers[i], WarmUp: warmUp, Listen: m.network.Listen, Log: slog.New(slog.DiscardHandler),
+		Address: nameServers[i], WarmUp: warmUp, Listen: m.Network.Listen, Log: slog.New(slog.DiscardHandler),
 	})
-	m.must(err)
+	m.Must(err)
 }
 
 func (m *masters) newConfig(name string) server.Config {
 	c := server.DefaultConfig()
 	c.IP, c.DataDir, c.FS = netip.AddrFrom4([4]byte{127, 0, 0, name[0] - 'a' + 1}), "/data", disk.New()
-	c.Listen, c.Dial = m.network.Listen, m.dialAddress
+	c.Listen, c.Dial = m.Network.Listen, m.Dial
 	c.Names.BrokerName, c.Names.NameServers = name, []string{nameServers[0].String(), nameServers[1].String()}
 	return c
 }
@@ -100,21 +89,21 @@ func (m *masters) startMaster(name string, options ...func(*server.Config)) {
 		option(&c)
 	}
 	s, err := server.Start(m.Context(), c)
-	m.must(err)
+	m.Must(err)
 	m.configs[name], m.running[name] = c, s
 	time.Sleep(time.Second)
 }
 
 func (m *masters) stopMaster(name string) {
 	m.Helper()
-	m.must(m.running[name].Close())
+	m.Must(m.running[name].Close())
 	delete(m.running, name)
 }
 
 func (m *masters) master(name string) *conn { return m.dial(m.running[name].Addresses().Broker) }
 
 func (m *masters) admin(name string) *adminclient.Client {
-	return &adminclient.Client{Addresses: []string{m.running[name].Addresses().HTTP.String()}, Dial: m.dialAddress}
+	return &adminclient.Client{Addresses: []string{m.running[name].Addresses().HTTP.String()}, Dial: m.Dial}
 }
 
 // route is read as stock clients read it.

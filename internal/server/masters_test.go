@@ -66,7 +66,7 @@ func TestOrderedTopicKeepsItsQueuesThroughTheLossOfAMasterAndTheNameServers(t *t
 	runMasters(t, "a b", func(m *masters) {
 		m.master("a").do(send("first"))
 		before := time.Now()
-		m.must(m.resize(reshape.Wish{Queues: 4, Ordered: true}))
+		m.Must(m.resize(reshape.Wish{Queues: 4, Ordered: true}))
 		equal(m, "the pause, as no key moves", time.Since(before) < time.Second, true)
 		m.stopMaster("b")
 		for i, n := range m.names {
@@ -122,7 +122,7 @@ func TestRefusedGroupDoesNotTakeTheNameWhenNameServersRestart(t *testing.T) {
 				if time.Now().Before(linked) {
 					return nil, net.ErrClosed
 				}
-				return m.dialAddress(ctx, network, address)
+				return m.Dial(ctx, network, address)
 			}
 		})
 		time.Sleep(time.Second)
@@ -140,9 +140,9 @@ func TestRefusedGroupDoesNotTakeTheNameWhenNameServersRestart(t *testing.T) {
 func TestBadNamesAreRefusedWithTheirFlag(t *testing.T) {
 	runMasters(t, "", func(m *masters) {
 		faraway, err := server.StartNameServer(server.NameServerConfig{
-			Address: netip.MustParseAddrPort("192.0.2.1:9876"), Insecure: true, Listen: m.network.Listen, Log: server.DefaultConfig().Log,
+			Address: netip.MustParseAddrPort("192.0.2.1:9876"), Insecure: true, Listen: m.Network.Listen, Log: server.DefaultConfig().Log,
 		})
-		m.must(err)
+		m.Must(err)
 		defer faraway.Close()
 		for cause, spoil := range map[string]func(*server.Names){
 			"--broker-name":  func(n *server.Names) { n.BrokerName = "a:b" },
@@ -165,7 +165,7 @@ func TestRoutesHaveRoomsAndEachClientsAddress(t *testing.T) {
 			var err error
 			c.Names.Room = "east"
 			c.Advertise, err = advertise.Parse([]string{"127.0.1.2/32=127.9.9.9:7"})
-			m.must(err)
+			m.Must(err)
 		})
 		own := m.running["a"].Addresses().NameServer
 		for address, want := range map[netip.AddrPort]string{nameServers[0]: "127.0.0.1:10911", nameServers[1]: "127.9.9.9:7", own: "127.0.0.1:10911"} {
@@ -181,7 +181,7 @@ func TestAdminAPIListsTheGroupsOfItsCluster(t *testing.T) {
 		m.stopMaster("c")
 		m.names[0].Close()
 		list, err := adminclient.Get[admin.BrokerList](m.Context(), m.admin("b"), "brokers", nil)
-		m.must(err)
+		m.Must(err)
 		equal(m, "groups", fmt.Sprint(list.Brokers), "[{a [127.0.0.1:8080] [127.0.0.1:10911] false} {b [127.0.0.2:8080] [127.0.0.2:10911] true} {c [] [] false}]")
 		m.names[1].Close()
 		_, err = m.admin("b").Brokers(m.Context())

@@ -27,7 +27,7 @@ func (m *masters) tryAccounts(name string, accounts ...auth.Account) error {
 
 func (m *masters) giveAccounts(name string, accounts ...auth.Account) {
 	m.Helper()
-	m.must(m.tryAccounts(name, accounts...))
+	m.Must(m.tryAccounts(name, accounts...))
 }
 
 func loneOperator() auth.Account {
@@ -36,7 +36,7 @@ func loneOperator() auth.Account {
 
 // askForCopy returns all that a peer port gives someone who has no proof.
 func (r *rig) askForCopy(peer netip.AddrPort) string {
-	socket := r.socket(peer)
+	socket := r.Socket(peer)
 	_ = peerframe.WriteJSON(socket, fields{"version": 1, "service": "copy", "to": "0", "from": fields{"id": "7", "name": "broker-a"}})
 	_ = peerframe.WriteJSON(socket, fields{})
 	_ = socket.SetReadDeadline(time.Now().Add(time.Minute))
@@ -47,7 +47,7 @@ func (r *rig) askForCopy(peer netip.AddrPort) string {
 func TestPeerPortIsShutWhereClientsNeedCredentials(t *testing.T) {
 	run(t, func(r *rig) {
 		// Without accounts, on loopback, it tells of the group as it would tell a member.
-		mustSay(r, r.askForCopy(r.server.Addresses().Peer), "roster")
+		mustSay(r, r.askForCopy(r.Server.Addresses().Peer), "roster")
 		for cause, change := range map[string]func(*server.Config){
 			"give them all the same secret":       func(c *server.Config) { c.Security.Secret, c.Insecure = "", true },
 			"only those who have the cluster's s": withSecret,
@@ -56,7 +56,7 @@ func TestPeerPortIsShutWhereClientsNeedCredentials(t *testing.T) {
 				withTenants(r.T, c)
 				change(c)
 			})
-			said := r.askForCopy(r.server.Addresses().Peer)
+			said := r.askForCopy(r.Server.Addresses().Peer)
 			mustSay(r, said, cause)
 			equal(r, "tells of the group", strings.Contains(said, "roster") || strings.Contains(said, "broker-a"), false)
 		}
@@ -82,17 +82,17 @@ func TestFirstAccountIsRefusedWhereItWouldSplitTheGroup(t *testing.T) {
 func TestSecretIsAWayIntoTheAdminAPIOfAnyMember(t *testing.T) {
 	runCluster(t, func(m *masters) {
 		m.giveAccounts("a", loneOperator())
-		keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress})
-		m.must(err)
+		keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.Dial})
+		m.Must(err)
 		member := m.admin("b")
 		member.Dial = keeper.DialMember
 		for _, path := range []string{"topics", "cluster", "backup"} {
 			_, err := m.admin("b").Open(m.Context(), http.MethodGet, path, nil)
 			m.fails(err, "access key")
 			answer, err := member.Open(m.Context(), http.MethodGet, path, nil)
-			m.must(err)
+			m.Must(err)
 			_, err = io.Copy(io.Discard, answer)
-			m.must(err)
+			m.Must(err)
 			answer.Close()
 		}
 	})
@@ -100,10 +100,10 @@ func TestSecretIsAWayIntoTheAdminAPIOfAnyMember(t *testing.T) {
 
 func TestGroupWorksWithEnforcedTLS(t *testing.T) {
 	runCluster(t, func(m *masters) {
-		keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.dialAddress})
-		m.must(err)
+		keeper, err := door.NewKeeper(door.Config{Security: door.Security{Secret: clusterSecret}, Dial: m.Dial})
+		m.Must(err)
 		socket, err := keeper.DialFor(m.Context(), m.running["b"].Addresses().Broker.String(), netip.MustParseAddrPort("192.0.2.7:1"))
-		m.must(err)
+		m.Must(err)
 		defer socket.Close()
 		c := m.over(socket)
 		c.do(send("a"))
@@ -114,13 +114,13 @@ func TestGroupWorksWithEnforcedTLS(t *testing.T) {
 // replaceNameServer gives the first name server other settings.
 func (m *masters) replaceNameServer(c server.NameServerConfig) (connect func(from string) *conn) {
 	m.names[0].Close()
-	c.Listen, c.Log = m.network.Listen, slog.New(slog.DiscardHandler)
+	c.Listen, c.Log = m.Network.Listen, slog.New(slog.DiscardHandler)
 	var err error
 	m.names[0], err = server.StartNameServer(c)
-	m.must(err)
+	m.Must(err)
 	return func(from string) *conn {
-		socket, err := m.network.Host(netip.MustParseAddr(from)).Dial(m.Context(), "tcp", c.Address.String())
-		m.must(err)
+		socket, err := m.Network.Host(netip.MustParseAddr(from)).Dial(m.Context(), "tcp", c.Address.String())
+		m.Must(err)
 		m.Cleanup(func() { socket.Close() })
 		return m.over(socket)
 	}
@@ -142,7 +142,7 @@ func TestSeparateNameServerHasItsBrokersCheckClients(t *testing.T) {
 		from(stranger).refuses(wire.SystemError, "cannot check credentials", route().by(asShop))
 
 		m.startMaster("a", withSecret, func(c *server.Config) {
-			host := m.network.Host(netip.MustParseAddr("192.0.2.2"))
+			host := m.Network.Host(netip.MustParseAddr("192.0.2.2"))
 			c.IP, c.Listen, c.Dial, c.Names.NameServers = netip.MustParseAddr("192.0.2.2"), host.Listen, host.Dial, []string{config.Address.String()}
 			withTenants(m.T, c)
 		})

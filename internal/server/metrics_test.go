@@ -80,7 +80,7 @@ func TestMetricsTellOfTrafficRetriesDuplicatesAndDeadLetters(t *testing.T) {
 			}
 		}
 
-		r.kill()
+		r.Kill()
 		r.scrapes(levels)
 	})
 }

@@ -133,7 +133,7 @@ func TestOrderedAndPollingGroupsAreHeldAndNeverReordered(t *testing.T) {
 				got := a.do(pulling(0))
 				equal(r, "up to the other's message", fmt.Sprint(got.bodies(), " ", got.number("nextBeginOffset")), "A0 2")
 				equal(r, "held", a.expect(wire.PullNotFound, pulling(2)).number("nextBeginOffset"), 2)
-				r.kill()
+				r.Kill()
 				a, b = r.connect(), r.connect()
 				a.do(consumer{id: "a", tags: "A", kind: kind}.heartbeat())
 				b.do(consumer{id: "b", tags: "B", kind: kind}.heartbeat())
@@ -212,7 +212,7 @@ func TestNoMessageIsLostWhateverMembersAndBrokerDo(t *testing.T) {
 					time.Sleep(time.Duration(s.Work) * time.Millisecond / 4)
 					switch last := len(members) - 1; {
 					case s.Action == 0:
-						r.kill()
+						r.Kill()
 						for _, m := range members {
 							m.connect()
 						}

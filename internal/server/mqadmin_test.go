@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -86,11 +87,11 @@ func TestResetNeedsMoreThanSeeingTheTopic(t *testing.T) {
 	run(t, func(r *rig) {
 		r.connect().do(send("one"))
 		r.connect().do(consumer{id: "a", tags: "*"}.heartbeat())
-		r.giveAccounts(
-			testAccount("writer", auth.RoleMain, "allow administer group billing", "allow publish topic orders"),
-			testAccount("reader", auth.RoleMain, "allow administer group billing", "allow subscribe topic orders"))
+		r.GiveAccounts(
+			servertest.Account("writer", auth.RoleMain, "allow administer group billing", "allow publish topic orders"),
+			servertest.Account("reader", auth.RoleMain, "allow administer group billing", "allow subscribe topic orders"))
 		reset := func(account string) request {
-			return about(wire.ResetGroupOffsets).with("group", group).with("timestamp", 1).with("isForce", true).signedWith(*testKey(account))
+			return about(wire.ResetGroupOffsets).with("group", group).with("timestamp", 1).with("isForce", true).signedWith(*servertest.Key(account))
 		}
 		r.connect().refuses(wire.NoPermission, "may not subscribe or administer topic", reset("writer"))
 		r.connect().do(reset("reader"))
@@ -100,10 +101,10 @@ func TestResetNeedsMoreThanSeeingTheTopic(t *testing.T) {
 func TestModeOfANewGroupNeedsTheRightToCreateIt(t *testing.T) {
 	run(t, func(r *rig) {
 		r.connect().do(send("one"))
-		r.giveAccounts(testAccount("keeper", auth.RoleMain, "allow administer topic,group *", "allow create group fresh"))
+		r.GiveAccounts(servertest.Account("keeper", auth.RoleMain, "allow administer topic,group *", "allow create group fresh"))
 		setMode := func(name string) request {
 			body := fmt.Sprintf(`{"topic": "orders", "consumerGroup": %q, "mode": "POP"}`, name)
-			return request{code: wire.SetRequestMode, fields: fields{}, body: body}.signedWith(*testKey("keeper"))
+			return request{code: wire.SetRequestMode, fields: fields{}, body: body}.signedWith(*servertest.Key("keeper"))
 		}
 		r.connect().refuses(wire.NoPermission, "may not create group", setMode("other"))
 		r.connect().do(setMode("fresh"))

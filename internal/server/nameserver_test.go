@@ -18,7 +18,7 @@ import (
 const nameServerHTTP = "192.0.2.1:9877"
 
 func (m *masters) getFrom(ip, path string) string {
-	socket, err := m.network.Host(netip.MustParseAddr(ip)).Dial(m.Context(), "tcp", nameServerHTTP)
+	socket, err := m.Network.Host(netip.MustParseAddr(ip)).Dial(m.Context(), "tcp", nameServerHTTP)
 	if err != nil {
 		return "no port"
 	}
@@ -81,10 +81,10 @@ func TestFloodOfStrangersLeavesOthersTheirLookups(t *testing.T) {
 		c := monitoredNameServer()
 		c.Security.Secret = clusterSecret
 		from := m.replaceNameServer(c)
-		keeper, err := door.NewKeeper(door.Config{Security: c.Security, Dial: m.network.Host(netip.MustParseAddr("192.0.2.2")).Dial})
-		m.must(err)
+		keeper, err := door.NewKeeper(door.Config{Security: c.Security, Dial: m.Network.Host(netip.MustParseAddr("192.0.2.2")).Dial})
+		m.Must(err)
 		socket, err := keeper.DialMember(m.Context(), "tcp", c.Address.String())
-		m.must(err)
+		m.Must(err)
 		defer socket.Close()
 		go vouchSlowly(socket)
 		time.Sleep(time.Second)

@@ -49,7 +49,7 @@ func TestNewReceivingGroupStartsAsAPullingOneDoes(t *testing.T) {
 		c.gets("")
 		r.connect().do(send("new").with("e", 3))
 		r.sendAll("newer")
-		r.kill()
+		r.Kill()
 		c.gets("new newer")
 	})
 }
@@ -65,7 +65,7 @@ func TestPauseResetAndDeletionReachReceivers(t *testing.T) {
 		c.isRefused(got["a"], "another receipt")
 		c.gets("")
 		r.logged(r.popBroker().PauseGroup(group, false))
-		r.kill()
+		r.Kill()
 		got = c.gets("a b")
 
 		c.acks(got["b"])

@@ -36,7 +36,7 @@ func (r *rig) pushReceiver(id string) *receiver {
 	return c
 }
 
-func (r *rig) popBroker() *broker.Broker { return server.RunningBroker(r.server) }
+func (r *rig) popBroker() *broker.Broker { return server.RunningBroker(r.Server) }
 
 func (r *rig) logged(commit *broker.Commit, err error) {
 	r.Helper()

@@ -25,7 +25,7 @@ func TestReceivedMessageIsInvisibleUntilItsTimeIsUp(t *testing.T) {
 		got, began := one.gets("a b c"), time.Now()
 		one.acks(got["b"], got["b"])
 		extended := one.postpones(got["c"], time.Minute)
-		r.kill()
+		r.Kill()
 		r.standsAt(2, 2, 0, 0)
 
 		other.ask.Wait = time.Hour
@@ -38,7 +38,7 @@ func TestReceivedMessageIsInvisibleUntilItsTimeIsUp(t *testing.T) {
 		other.isRefused(again["a"], "invisible time ended")
 		r.standsAt(1, 0, 1, 0)
 		other.finishes("a#3")
-		r.kill()
+		r.Kill()
 		r.standsAt(0, 0, 0, 0)
 		one.gets("")
 	})
@@ -129,7 +129,7 @@ func TestMessageIsRenewedWhileItsConsumerIsConnected(t *testing.T) {
 		r.popBroker().Dispatcher().Disconnect(group, "second")
 		third.gets("b#3")
 
-		r.kill()
+		r.Kill()
 		second.gets("")
 		second.ask.Wait = time.Minute
 		second.finishes("b#4")
@@ -159,7 +159,7 @@ func TestLostAnswerCostsNoAttempt(t *testing.T) {
 		c := r.pushReceiver("c")
 		c.ask.AttemptID = "1"
 		lost := c.gets("a b")
-		r.kill()
+		r.Kill()
 		got := c.gets("a b")
 		c.isRefused(lost["a"], "another receipt")
 		c.acks(got["a"])
@@ -216,7 +216,7 @@ func TestStuckMessageGroupHoldsUpOnlyItself(t *testing.T) {
 		c.postpones(got["a1"], time.Hour)
 		last := c.gets("c1")
 		c.gets("")
-		r.kill()
+		r.Kill()
 		r.standsAt(behind+5, 3, 0, behind+2)
 		c.acks(got["b1"], last["c1"])
 		c.gets("b2")
@@ -242,11 +242,11 @@ func TestReceiversWithDifferentFiltersLoseNothing(t *testing.T) {
 		old.ask.Expression.Text, updated.ask.Expression.Text = "a", "a || b"
 		old.gets("")
 		updated.gets("")
-		r.kill()
+		r.Kill()
 		r.sendAll("b1 a1 c1 b2")
 		old.finishes("a1")
 		r.standsAt(2, 0, 0, 0)
-		r.kill()
+		r.Kill()
 		old.gets("")
 		updated.finishes("b1 b2")
 

@@ -86,7 +86,7 @@ func TestPullThatOutrunsItsHeartbeatGetsAllTags(t *testing.T) {
 		a.do(consumer{id: "a", tags: "A"}.heartbeat())
 		// Clients filter tags again, so this is safe.
 		equal(r, "newer version", a.do(pull(0).with("sysFlag", 0).with("subVersion", 6)).bodies(), "a b")
-		r.kill()
+		r.Kill()
 		equal(r, "after a restart", r.connect().do(pushed).bodies(), "a b")
 	})
 }
@@ -100,7 +100,7 @@ func TestSQLFilterIsNeverLeftToTheClient(t *testing.T) {
 		c.refuses(wire.SubscriptionInvalid, "invalid filter", request{code: wire.CheckClientConfig, body: fields{"subscriptionData": fields{"expressionType": "SQL92", "subString": "a >"}}})
 		c.do(consumer{language: "SQL92", tags: "a > 1"}.heartbeat())
 		equal(r, "from the heartbeat", c.do(pushed).bodies(), "large")
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		equal(r, "after a restart", c.do(pushed).bodies(), "large")
 		equal(r, "called a tag by the Go client", c.do(pull(0).with("expressionType", "TAG").with("subscription", "a > 1")).bodies(), "large")
@@ -125,11 +125,11 @@ func TestStopAnswersHeldPullsAndAcceptedSends(t *testing.T) {
 	run(t, func(r *rig) {
 		c := r.connect()
 		held := c.start(longPoll(0).with("queueId", 1))
-		release := r.disk.BlockSyncs("*.log")
+		release := r.Disk.BlockSyncs("*.log")
 		sent := c.start(send("a"))
 		time.AfterFunc(time.Second, release)
 		equal(r, "pending", isPending(sent), true)
-		r.stop()
+		r.Stop()
 		c.await(wire.ServiceNotAvailable, held)
 		c.await(wire.Success, sent)
 	})

@@ -9,7 +9,7 @@ import (
 )
 
 func (m *masters) readiness(name string) string {
-	return getOver(m.socket(m.running[name].Addresses().HTTP), "/readyz")
+	return getOver(m.Socket(m.running[name].Addresses().HTTP), "/readyz")
 }
 
 func TestEveryMemberOfANewGroupIsReady(t *testing.T) {
@@ -29,7 +29,7 @@ func TestRestartedMemberIsReadyOnceItHasCaughtUp(t *testing.T) {
 	runCluster(t, func(m *masters) {
 		m.stopMaster("b")
 		m.master("a").do(send("missed"))
-		heal := m.network.Cut(m.configs["a"].IP, m.configs["b"].IP)
+		heal := m.Network.Cut(m.configs["a"].IP, m.configs["b"].IP)
 		m.startMaster("b")
 		release := m.configs["b"].FS.(*disk.Disk).BlockSyncs("log/*.log")
 		defer release()
@@ -56,7 +56,7 @@ func TestMemberWithANewDiskIsReadyOnceItVotes(t *testing.T) {
 		c := m.configs["b"]
 		c.FS = disk.New()
 		wiped, err := server.Start(m.Context(), c)
-		m.must(err)
+		m.Must(err)
 		m.running["b"] = wiped
 		for began := time.Now(); !wiped.Member().IsReady(); time.Sleep(time.Millisecond) {
 			equal(m, "in time", time.Since(began) < time.Minute, true)

@@ -45,7 +45,7 @@ func TestDoctorCountsQueuesOnAllBrokerGroupsAndNamesAThingOnce(t *testing.T) {
 		}
 		examine := func() (kinds []doctor.Kind, err error) {
 			all, err := m.admin("a").Brokers(m.Context())
-			m.must(err)
+			m.Must(err)
 			findings, err := adminclient.Diagnose(m.Context(), all, all, time.Minute, 0)
 			for _, f := range findings {
 				kinds = append(kinds, f.Kind)

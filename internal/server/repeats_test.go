@@ -52,8 +52,8 @@ func TestRetryIsStoredOnceAndGetsTheFirstReply(t *testing.T) {
 	}
 	doubts := map[string]func(*rig, *conn){
 		"a closed connection": func(_ *rig, c *conn) { c.socket.Close() },
-		"a kill":              func(r *rig, _ *conn) { r.kill() },
-		"a restart":           func(r *rig, _ *conn) { r.stop(); r.start() },
+		"a kill":              func(r *rig, _ *conn) { r.Kill() },
+		"a restart":           func(r *rig, _ *conn) { r.Stop(); r.Start() },
 	}
 	for kind, q := range sends {
 		for doubt, raise := range doubts {
@@ -110,7 +110,7 @@ func TestMessageSentAgainOnPurposeIsStoredAgain(t *testing.T) {
 		time.Sleep(5 * time.Second)
 		r.connect().do(identified("a").with("g", 5001))
 
-		release := r.disk.BlockSyncs("*.log")
+		release := r.Disk.BlockSyncs("*.log")
 		unanswered := c.start(identified("a"))
 		time.Sleep(2*time.Second - time.Millisecond)
 		again := c.start(identified("a").with("g", 2000))
@@ -172,7 +172,7 @@ func TestOnlyTheSameSendIsARetry(t *testing.T) {
 
 func TestRetriesOfAnUnansweredSendAreMerged(t *testing.T) {
 	run(t, func(r *rig) {
-		c, release := r.connect(), r.disk.BlockSyncs("*.log")
+		c, release := r.connect(), r.Disk.BlockSyncs("*.log")
 		attempts := []<-chan frame{c.start(identified("a"))}
 		time.Sleep(2 * time.Second)
 		attempts = append(attempts, r.connect().start(identified("a")))
@@ -198,7 +198,7 @@ func TestRetriesOfAnUnansweredSendAreMerged(t *testing.T) {
 func TestAttemptsThatArriveTogetherAreToldByTheClientsClock(t *testing.T) {
 	for _, born := range [][2]int{{1, 3001}, {3001, 1}} {
 		run(t, func(r *rig) {
-			c, release := r.connect(), r.disk.BlockSyncs("*.log")
+			c, release := r.connect(), r.Disk.BlockSyncs("*.log")
 			one, two := c.start(identified("a").with("g", born[0])), c.start(identified("a").with("g", born[1]))
 			synctest.Wait()
 			release()
@@ -224,7 +224,7 @@ func TestRetryIsNotMergedIntoWhatIsGone(t *testing.T) {
 					r.connect().do(c.undo(first))
 					r.connect().do(putTopic(4))
 					if time.Sleep(14 * time.Second); killed {
-						r.kill()
+						r.Kill()
 					}
 					if r.connect().do(c.send).position() == first.position() {
 						r.Error("it was merged")

@@ -27,7 +27,7 @@ func TestPausedGroupWaitsAndGoesOnAtOnce(t *testing.T) {
 		equal(r, "next", c.await(wire.PullNotFound, held).number("nextBeginOffset"), 0)
 		c.do(request{code: wire.UpdateGroup, body: fields{"groupName": group, "retryMaxTimes": 3}})
 
-		r.kill()
+		r.Kill()
 		member, other := r.connect().joinAs("a"), r.connect()
 		other.expect(wire.PullNotFound, pull(0))
 		held, otherHeld := member.start(longPoll(0)), other.start(longPoll(0))
@@ -120,7 +120,7 @@ func TestResetSurvivesARestartUntilItIsTakenUp(t *testing.T) {
 		r.resetTo(1)
 		restart := func() *conn {
 			time.Sleep(2 * time.Second)
-			r.kill()
+			r.Kill()
 			time.Sleep(10 * time.Second)
 			c := r.connect()
 			c.do(polling.heartbeat())
@@ -163,7 +163,7 @@ func TestResetReachesAMemberThatIsNotBackFromARestart(t *testing.T) {
 	run(t, func(r *rig) {
 		polling := consumer{kind: "CONSUME_ACTIVELY"}
 		reader(r, polling)
-		r.kill()
+		r.Kill()
 		r.resetTo(1)
 		time.Sleep(10 * time.Second)
 		c := r.connect()

@@ -22,7 +22,7 @@ func (m *masters) reshaper() *reshape.Cluster {
 	time.Sleep(200 * time.Millisecond)
 	entry := m.admin("a")
 	groups, err := entry.Brokers(m.Context())
-	m.must(err)
+	m.Must(err)
 	return &reshape.Cluster{
 		Entry: entry, Groups: groups, RouteLife: 40 * time.Second, Patience: 10 * time.Minute, PausePatience: 30 * time.Second,
 		Confirm: func(string) error { return nil }, Report: func(string, ...any) {},
@@ -58,7 +58,7 @@ func TestResizeKeepsOrderWhileClientsHaveOldRoutes(t *testing.T) {
 				m.putOrdered("a", "b")
 				load := m.startKeyedLoad(9*time.Second, 12*time.Second, 25*time.Second)
 				defer load.stop()
-				m.must(m.resize(wish))
+				m.Must(m.resize(wish))
 				m.routes(topic, want)
 				load.finish()
 				equal(m, "messages overtaken", load.overtaken, 0)
@@ -73,7 +73,7 @@ func TestResizeThatDoesNotOutlastRoutesBreaksOrder(t *testing.T) {
 		m.putOrdered("a", "b")
 		load := m.startKeyedLoad(12*time.Second, 29*time.Second)
 		defer load.stop()
-		m.must(m.resize(reshape.Wish{Queues: 5}, func(c *reshape.Cluster) { c.RouteLife = 0 }))
+		m.Must(m.resize(reshape.Wish{Queues: 5}, func(c *reshape.Cluster) { c.RouteLife = 0 }))
 		load.finish()
 		equal(m, "some overtaken", load.overtaken > 0, true)
 	})
@@ -89,7 +89,7 @@ func TestInterruptedResizeIsFinishedByTheNext(t *testing.T) {
 		_, err := m.reshaper().Resize(ctx, reshape.Wish{Topic: topic, Queues: 5})
 		m.fails(err, "take sends within 1m0s")
 		m.master("b").refuses(wire.NoPermission, "resized", send("0 0"))
-		m.must(m.resize(reshape.Wish{Queues: 5}))
+		m.Must(m.resize(reshape.Wish{Queues: 5}))
 		load.finish()
 		equal(m, "messages overtaken", load.overtaken, 0)
 	})
@@ -126,14 +126,14 @@ func TestPauseEndsWhenItsCommandIsKilled(t *testing.T) {
 func TestDrainFinishesAPauseThatOnlyAnotherGroupStillHas(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
-		m.must(m.reshaper().Drain(m.Context(), "b"))
+		m.Must(m.reshaper().Drain(m.Context(), "b"))
 		shares, err := adminclient.Call[map[string]broker.Share](m.Context(), m.admin("a"), http.MethodPost, "reshape/shares", admin.TopicNames{Topics: []string{topic}})
-		m.must(err)
+		m.Must(err)
 		step := broker.Step{Share: shares[topic], After: shares[topic].Order.Version}
 		step.Order.Paused = true
 		_, err = adminclient.Call[admin.Done](m.Context(), m.admin("a"), http.MethodPost, "reshape/steps", admin.Steps{Steps: []broker.Step{step}})
-		m.must(err)
-		m.must(m.reshaper().Drain(m.Context(), "b"))
+		m.Must(err)
+		m.Must(m.reshaper().Drain(m.Context(), "b"))
 		m.master("a").do(send("taken"))
 	})
 }
@@ -142,7 +142,7 @@ func TestUnorderedTopicLeavesAGroupWithoutARefusedSend(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
 		defer load.stop()
-		m.must(m.resize(reshape.Wish{Queues: 4, On: []string{"a"}}))
+		m.Must(m.resize(reshape.Wish{Queues: 4, On: []string{"a"}}))
 		load.finish()
 		equal(m, "sends refused", load.refused, 0)
 	})
@@ -156,7 +156,7 @@ func TestOfTwoResizesAtOnceTheLaterWins(t *testing.T) {
 		time.Sleep(20 * time.Second)
 		second := m.resize(reshape.Wish{Queues: 6})
 		m.fails(<-first, "another command")
-		m.must(second)
+		m.Must(second)
 		m.routes(topic, "a:6;b:6")
 	})
 }
@@ -171,7 +171,7 @@ func TestResizeGivesUpOnAConsumerThatDoesNotRead(t *testing.T) {
 		c.do(send("taken"))
 		m.fails(m.resize(reshape.Wish{Queues: 5}), "on b, group billing has yet to read 2 of")
 		m.routes(topic, "a:4;b:4")
-		m.must(m.resize(reshape.Wish{Queues: 5}, func(c *reshape.Cluster) { c.IgnoreGroups = []string{group} }))
+		m.Must(m.resize(reshape.Wish{Queues: 5}, func(c *reshape.Cluster) { c.IgnoreGroups = []string{group} }))
 	})
 }
 
@@ -179,7 +179,7 @@ func TestGroupThatIsAwayMissesNothingOnANewBroker(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a")
 		m.master("a").do(consumer{}.heartbeat())
-		m.must(m.resize(reshape.Wish{Queues: 4, On: []string{"a", "b"}}))
+		m.Must(m.resize(reshape.Wish{Queues: 4, On: []string{"a", "b"}}))
 		m.master("b").do(send("while it was away"))
 		m.stopMaster("a")
 		m.stopMaster("b")
@@ -198,7 +198,7 @@ func TestLostGroupMustBeGivenUpByName(t *testing.T) {
 		m.fails(m.resize(reshape.Wish{Queues: 4}, without), "b is up")
 		m.stopMaster("b")
 		m.fails(m.resize(reshape.Wish{Queues: 4}), "--without")
-		m.must(m.resize(reshape.Wish{Queues: 4}, without))
+		m.Must(m.resize(reshape.Wish{Queues: 4}, without))
 		m.startMaster("b")
 		m.routes(topic, "a:4")
 	})
@@ -207,13 +207,13 @@ func TestLostGroupMustBeGivenUpByName(t *testing.T) {
 func TestResizeThatGivesUpDoesNotReviveTheLayoutOfALostGroup(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
 		m.putOrdered("a", "b")
-		m.must(m.resize(reshape.Wish{Queues: 4}))
+		m.Must(m.resize(reshape.Wish{Queues: 4}))
 		m.stopMaster("a")
 		groups, err := m.admin("b").Brokers(m.Context())
-		m.must(err)
+		m.Must(err)
 		c := &reshape.Cluster{Entry: m.admin("b"), Groups: groups, Without: []string{"a"}, Confirm: func(string) error { return nil }}
 		_, err = c.Resize(m.Context(), reshape.Wish{Topic: topic, Queues: 4})
-		m.must(err)
+		m.Must(err)
 		m.startMaster("a")
 		m.master("b").do(commit(0))
 		m.master("b").do(send("unread"))
@@ -226,7 +226,7 @@ func TestUnorderedTopicShrinksWithoutARefusedSendOrAHiddenMessage(t *testing.T) 
 	runMasters(t, "a b", func(m *masters) {
 		load := m.startKeyedLoad(9*time.Second, 29*time.Second)
 		defer load.stop()
-		m.must(m.resize(reshape.Wish{Queues: 1}))
+		m.Must(m.resize(reshape.Wish{Queues: 1}))
 		equal(m, "read queues", m.routeAt(nameServers[1], topic).readable(), "a:1;b:1")
 		load.finish()
 		equal(m, "sends refused", load.refused, 0)
@@ -254,7 +254,7 @@ func TestDrainKeepsOrderAndEndsWhenAllIsRead(t *testing.T) {
 		time.Sleep(100 * time.Second)
 		m.fails(impatient.Drain(m.Context(), "b"), "no group reads topic news")
 		m.master("b").do(commit(1).with("topic", "news"))
-		m.must(impatient.Drain(m.Context(), "b"))
+		m.Must(impatient.Drain(m.Context(), "b"))
 		m.stopMaster("b")
 		load.finish()
 		equal(m, "messages overtaken", load.overtaken, 0)
@@ -264,9 +264,9 @@ func TestDrainKeepsOrderAndEndsWhenAllIsRead(t *testing.T) {
 
 func TestDrainCanBeUndone(t *testing.T) {
 	runMasters(t, "a b", func(m *masters) {
-		m.must(m.reshaper().Drain(m.Context(), "b"))
+		m.Must(m.reshaper().Drain(m.Context(), "b"))
 		m.routes(topic, "a:4")
-		m.must(m.reshaper().Undrain(m.Context(), "b"))
+		m.Must(m.reshaper().Undrain(m.Context(), "b"))
 		m.routes(topic, "a:4;b:4")
 	})
 }
@@ -275,7 +275,7 @@ func TestLoneBrokerResizesThroughItsOwnNameServer(t *testing.T) {
 	runMasters(t, "", func(m *masters) {
 		m.startMaster("a", func(c *server.Config) { c.Names.NameServers = nil })
 		m.putOrdered("a")
-		m.must(m.resize(reshape.Wish{Queues: 2}))
+		m.Must(m.resize(reshape.Wish{Queues: 2}))
 		equal(m, "queues", m.routeAt(m.running["a"].Addresses().NameServer, topic).writable(), "a:2")
 		m.master("a").do(send("a"))
 		m.fails(m.reshaper().Drain(m.Context(), "a"), "the only broker group")

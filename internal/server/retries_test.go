@@ -111,7 +111,7 @@ func TestUnreadDeadLettersStayThirtyDays(t *testing.T) {
 		c.do(dead(commit(1)))
 		r.sleepSwitchedOff(4 * day)
 		giveUp(r.connect(), "tuesday")
-		r.kill()
+		r.Kill()
 
 		c = r.connect()
 		equal(r, "first kept", c.expect(wire.PullOffsetMoved, dead(pull(0))).number("nextBeginOffset"), 1)

@@ -33,14 +33,14 @@ type rpc struct {
 
 var rpcNumbers atomic.Int64
 
-func (r *rig) rpc() *rpc { return r.rpcAt(r.server.Addresses().GRPC) }
+func (r *rig) rpc() *rpc { return r.rpcAt(r.Server.Addresses().GRPC) }
 
 func (r *rig) rpcAt(address netip.AddrPort, options ...grpc.DialOption) *rpc {
 	r.Helper()
 	channel, err := grpc.NewClient("passthrough:///"+address.String(), append([]grpc.DialOption{
 		grpc.WithTransportCredentials(insecure.NewCredentials()),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(64<<20), grpc.WaitForReady(true)),
-		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return r.network.Dial(address) }),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) { return r.Network.Dial(address) }),
 	}, options...)...)
 	if err != nil {
 		r.Fatal(err)

@@ -1,10 +1,8 @@
 package server_test
 
 import (
-	"context"
 	"encoding/json"
 	"io"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -30,7 +28,7 @@ func (r *rig) post(path, body string) {
 
 func (r *rig) httpWith(content, method, path string, headers ...string) httpReply {
 	r.Helper()
-	address := r.server.Addresses().HTTP
+	address := r.Server.Addresses().HTTP
 	q, err := http.NewRequest(method, "http://"+address.String()+apiPath(path), strings.NewReader(content))
 	if err != nil {
 		r.Fatal(err)
@@ -39,8 +37,7 @@ func (r *rig) httpWith(content, method, path string, headers ...string) httpRepl
 		q.Header.Set(headers[i], headers[i+1])
 	}
 	q.Host = q.Header.Get("Host")
-	dial := func(context.Context, string, string) (net.Conn, error) { return r.network.Dial(address) }
-	reply, err := (&http.Transport{DialContext: dial, DisableKeepAlives: true}).RoundTrip(q)
+	reply, err := (&http.Transport{DialContext: r.Dial, DisableKeepAlives: true}).RoundTrip(q)
 	if err != nil {
 		r.Fatal(err)
 	}

@@ -17,63 +17,33 @@ import (
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/server"
-	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/sim/network"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
-// rig is a whole server on a fake disk, network and clock.
+// rig has the Remoting, gRPC and HTTP clients of a server's tests.
 type rig struct {
-	*testing.T
-	config  server.Config
-	disk    *disk.Disk
-	network network.Network
-	server  *server.Server
-	skew    atomic.Int64 // Of the wall clock.
+	*servertest.Rig
+	skew atomic.Int64 // Of the wall clock.
 }
 
 // run gives test a running server. Time passes at once while everything waits.
 func run(t *testing.T, test func(*rig), options ...func(*server.Config)) {
 	t.Helper()
 	synctest.Test(t, func(t *testing.T) {
-		r := &rig{T: t, config: server.DefaultConfig(), disk: disk.New()}
-		r.config.DataDir, r.config.Listen, r.config.Clock = "/data", r.network.Listen, r.clock
-		r.config.ExactClock = true
+		r := &rig{Rig: servertest.New(t, new(network.Network))}
+		r.Config.Clock = r.clock
 		for _, option := range options {
-			option(&r.config)
+			option(&r.Config)
 		}
-		r.start()
-		defer r.stop()
+		r.Start()
+		defer r.Stop()
 		test(r)
 	})
 }
 
 func smallSegments(c *server.Config) { c.SegmentSize = 4 << 10 }
-
-func (r *rig) start() {
-	r.Helper()
-	r.config.FS = r.disk
-	var err error
-	if r.server, err = server.Start(r.Context(), r.config); err != nil {
-		r.Fatal(err)
-	}
-}
-
-func (r *rig) stop() {
-	r.Helper()
-	if err := r.server.Close(); err != nil {
-		r.Error(err)
-	}
-}
-
-// kill restarts the server from the disk as it is now.
-func (r *rig) kill() {
-	r.Helper()
-	left := r.disk.Kill()
-	r.stop()
-	r.disk = left
-	r.start()
-}
 
 func (r *rig) clock() time.Time { return time.Now().Add(time.Duration(r.skew.Load())) }
 
@@ -81,32 +51,22 @@ func (r *rig) clock() time.Time { return time.Now().Add(time.Duration(r.skew.Loa
 // through, and gives the server a few seconds to catch up.
 func (r *rig) sleepSwitchedOff(d time.Duration) {
 	r.Helper()
-	r.stop()
+	r.Stop()
 	time.Sleep(d)
-	r.start()
+	r.Start()
 	time.Sleep(3 * time.Second)
 }
 
 func (r *rig) hasFirstSegment() bool {
-	return slices.Contains(r.disk.Files("/data/log"), "/data/log/0000000001.log")
+	return slices.Contains(r.Disk.Files("/data/log"), "/data/log/0000000001.log")
 }
 
-func (r *rig) connect() *conn { return r.dial(r.server.Addresses().Broker) }
+func (r *rig) connect() *conn { return r.dial(r.Server.Addresses().Broker) }
 
-func (r *rig) nameServer() *conn { return r.dial(r.server.Addresses().NameServer) }
-
-func (r *rig) socket(address netip.AddrPort) net.Conn {
-	r.Helper()
-	socket, err := r.network.Dial(address)
-	if err != nil {
-		r.Fatal(err)
-	}
-	r.Cleanup(func() { socket.Close() })
-	return socket
-}
+func (r *rig) nameServer() *conn { return r.dial(r.Server.Addresses().NameServer) }
 
 func (r *rig) dial(address netip.AddrPort) *conn {
-	c := &conn{T: r.T, socket: r.socket(address), waiting: map[int32]chan frame{}, pushed: make(chan frame, 1000), closed: make(chan struct{})}
+	c := &conn{T: r.T, socket: r.Socket(address), waiting: map[int32]chan frame{}, pushed: make(chan frame, 1000), closed: make(chan struct{})}
 	go c.readAll()
 	return c
 }

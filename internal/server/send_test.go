@@ -13,7 +13,7 @@ import (
 func TestSendIsAnsweredAndVisibleOnlyAfterItsSync(t *testing.T) {
 	run(t, func(r *rig) {
 		producer, reader := r.connect(), r.connect()
-		release := r.disk.BlockSyncs("*.log")
+		release := r.Disk.BlockSyncs("*.log")
 		sent := producer.start(send("a"))
 		time.Sleep(time.Second)
 		equal(r, "reply is pending", isPending(sent), true)

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/apogeemq/apogee/internal/auth"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -27,8 +28,8 @@ func TestMemberLosesItsConnectionWithAGroupThatItsHeartbeatLeavesOut(t *testing.
 func TestResetByMqadminMakesNoGroup(t *testing.T) {
 	run(t, func(r *rig) {
 		r.connect().do(send("one"))
-		r.giveAccounts(testAccount("keeper", auth.RoleMain, "allow administer topic,group *"))
-		c, key := r.connect(), *testKey("keeper")
+		r.GiveAccounts(servertest.Account("keeper", auth.RoleMain, "allow administer topic,group *"))
+		c, key := r.connect(), *servertest.Key("keeper")
 		c.expect(wire.SubscriptionGroupNotExist, about(wire.ResetGroupOffsets).with("group", "fresh").with("timestamp", 1).with("isForce", true).signedWith(key))
 		c.expect(wire.SubscriptionGroupNotExist, about(wire.GetGroupConfig).with("group", "fresh").signedWith(key))
 	})

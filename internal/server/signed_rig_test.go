@@ -8,6 +8,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/auth"
 	"github.com/apogeemq/apogee/internal/server"
+	"github.com/apogeemq/apogee/internal/server/servertest"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -30,29 +31,25 @@ func keyOfTenant(name string) auth.Key {
 // withTenants leaves their accounts in a new data directory.
 func withTenants(t *testing.T, c *server.Config) {
 	t.Helper()
-	account := func(name string, role auth.Role, namespace string, rules ...string) auth.Account {
-		a := auth.Account{Name: name, Role: role, Namespace: namespace, Keys: []auth.Key{keyOfTenant(name)}}
-		for _, text := range rules {
-			rule, err := auth.ParseRule(text)
-			equal(t, text, err, nil)
-			a.Rules = append(a.Rules, rule)
-		}
+	account := func(name string, role auth.Role, rules ...string) auth.Account {
+		a := servertest.Account(name, role, rules...)
+		a.Keys = []auth.Key{keyOfTenant(name)}
 		return a
 	}
 	equal(t, "adding accounts", server.AddAccounts(c.FS, c.DataDir,
-		account(asOperator, auth.RoleOperator, ""), account(asMonitor, auth.RoleMonitor, ""),
-		account(asShop, auth.RoleMain, "shop"), account(asRival, auth.RoleMain, "rival"),
-		account(asSender, auth.RoleSub, "", "allow publish topic "+shopTopic),
-		account(asReader, auth.RoleSub, "", "allow subscribe topic "+shopTopic, "allow subscribe group "+shopGroup),
+		account(asOperator, auth.RoleOperator), account(asMonitor, auth.RoleMonitor),
+		account(asShop, auth.RoleMain), account(asRival, auth.RoleMain),
+		account(asSender, auth.RoleSub, "allow publish topic "+shopTopic),
+		account(asReader, auth.RoleSub, "allow subscribe topic "+shopTopic, "allow subscribe group "+shopGroup),
 	), nil)
 }
 
 func runTenants(t *testing.T, test func(*rig)) {
 	t.Helper()
 	run(t, func(r *rig) {
-		r.stop()
-		withTenants(r.T, &r.config)
-		r.start()
+		r.Stop()
+		withTenants(r.T, &r.Config)
+		r.Start()
 		time.Sleep(time.Second)
 		test(r)
 	})

@@ -168,10 +168,10 @@ func TestFirstAccountEndsWhatNobodySignedFor(t *testing.T) {
 
 func TestUnsignedConnectionIsOfTheAccountThatHasItsRange(t *testing.T) {
 	runTenants(t, func(r *rig) {
-		r.stop()
+		r.Stop()
 		a := auth.Account{Name: "legacy", Role: auth.RoleMain, Namespace: "legacy", Unsigned: []netip.Prefix{netip.MustParsePrefix("127.0.0.0/8")}}
-		equal(r, "mapping", server.AddAccounts(r.disk, r.config.DataDir, a), nil)
-		r.start()
+		equal(r, "mapping", server.AddAccounts(r.Disk, r.Config.DataDir, a), nil)
+		r.Start()
 		time.Sleep(time.Second)
 		c := r.connect()
 		c.do(send("one").with("b", "legacy%orders"))
@@ -237,8 +237,8 @@ func TestRelayedConnectionKeepsItsIdentity(t *testing.T) {
 		held := shop.start(longPoll(1).inShop().by(asShop))
 		equal(m, "held", isPending(held), true)
 		for _, other := range []string{"b", "c"} {
-			defer m.network.Cut(m.configs["a"].IP, m.configs[other].IP)()
-			defer m.network.Cut(m.configs[other].IP, m.configs["a"].IP)()
+			defer m.Network.Cut(m.configs["a"].IP, m.configs[other].IP)()
+			defer m.Network.Cut(m.configs[other].IP, m.configs["a"].IP)()
 		}
 		shop.await(wire.PullNotFound, held)
 

@@ -102,7 +102,7 @@ func TestTimersThatFellDueWhileDownFireOnceInDueOrder(t *testing.T) {
 			c.do(send(want[second], "TIMER_DELAY_SEC", fmt.Sprint(1+second)))
 		}
 		r.sleepSwitchedOff(time.Hour)
-		r.kill()
+		r.Kill()
 		time.Sleep(time.Minute)
 		equal(r, "pulled", r.connect().do(pull(0).with("maxMsgNums", 1000)).bodies(), strings.Join(want, " "))
 	}, smallSegments)
@@ -163,7 +163,7 @@ func TestFullQuotaRefusesHoldsUntilOneEnds(t *testing.T) {
 	run(t, func(r *rig) {
 		c, body := r.connect(), strings.Repeat("x", 600)
 		c.do(send(body, "TIMER_DELAY_SEC", "10"))
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		plain := c.do(send(body))
 		c.refuses(wire.ServiceNotAvailable, "--max-held", send(body, "TIMER_DELAY_SEC", "10").with("b", "new"))

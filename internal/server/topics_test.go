@@ -53,7 +53,7 @@ func TestDeletedTopicComesBackEmpty(t *testing.T) {
 		equal(r, "topics", topics(r), `{"topicList":["%RETRY%billing"]}`)
 
 		c.do(send("new", "KEYS", "k"))
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		equal(r, "pulled", c.do(pull(0)).bodies(), "new")
 		equal(r, "by key", c.do(findKey("k")).bodies(), "new")
@@ -120,7 +120,7 @@ func TestMessagesAreFoundByKeyIDPositionAndTime(t *testing.T) {
 			c.do(send("other", "KEYS", "k7").with("b", "other"))
 			time.Sleep(10 * time.Millisecond)
 		}
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		equal(r, "key", c.do(findKey("k7")).bodies(), "87 47 7")
 		equal(r, "count", c.do(findKey("all").with("maxNum", 2)).bodies(), "99 98")
@@ -160,7 +160,7 @@ func TestMessagesExpireAfterTheRetentionAndOffsetsGoOn(t *testing.T) {
 		time.Sleep(time.Hour - time.Second)
 		equal(r, "just in time", r.connect().do(pull(0)).bodies(), "a")
 		time.Sleep(3 * time.Second)
-		r.kill()
+		r.Kill()
 		c := r.connect()
 		equal(r, "moved to", c.expect(wire.PullOffsetMoved, pull(0)).number("nextBeginOffset"), 1)
 		c.expect(wire.SystemError, findAt(sent.position()))
@@ -177,7 +177,7 @@ func TestSizeCapDeletesTheOldestMessages(t *testing.T) {
 		}
 		time.Sleep(time.Second)
 		kept := (count - c.do(about(wire.GetMinOffset)).number("offset")) * int64(len(body))
-		if files := len(r.disk.Files("/data/log")); kept > limit || kept < limit*3/4 || files > 11 {
+		if files := len(r.Disk.Files("/data/log")); kept > limit || kept < limit*3/4 || files > 11 {
 			r.Fatalf("%d bytes are kept in %d files", kept, files)
 		}
 	}, func(c *server.Config) { c.MaxSize = limit })

@@ -48,7 +48,7 @@ func TestFirstOutcomeWins(t *testing.T) {
 		c.expect(wire.QueryNotFound, findKey("yes"))
 
 		// In one entry, so that only the draft can tell them apart.
-		release := r.disk.BlockSyncs("*.log")
+		release := r.Disk.BlockSyncs("*.log")
 		first, second := c.start(end(yes, wire.TransactionCommit)), c.start(end(yes, wire.TransactionCommit))
 		equal(r, "pending", isPending(first), true)
 		release()
@@ -56,7 +56,7 @@ func TestFirstOutcomeWins(t *testing.T) {
 		c.await(wire.IllegalOperation, second)
 		c.do(end(no, wire.TransactionRollback))
 
-		r.kill()
+		r.Kill()
 		c = r.connect()
 		c.do(producerHeartbeat("a"))
 		c.refuses(wire.IllegalOperation, "settled already", end(yes, wire.TransactionRollback))
@@ -125,7 +125,7 @@ func TestTransactionIsUnresolvedAfterFifteenChecksThatReachedAProducer(t *testin
 	run(t, func(r *rig) {
 		c := r.connect()
 		mine, operators := c.do(half("mine")), c.do(half("operators"))
-		r.kill()
+		r.Kill()
 		time.Sleep(20 * time.Minute)
 		equal(r, "with no producer", r.list("transactions").ids(), "")
 

@@ -79,7 +79,7 @@ func TestTwinsHaveSeparateLocks(t *testing.T) {
 			equal(r, "the second", lock(second, "client-x", 0, 1), "[{1}]")
 			second.do(locking(wire.UnlockQueues, "client-x", 0))
 			equal(r, "the first again", lock(first, "client-x", 0, 1), "[{0}]")
-			r.kill()
+			r.Kill()
 			first = r.process(1).joinAs("x")
 		}
 	})

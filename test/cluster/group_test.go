@@ -63,13 +63,6 @@ func (g *group) restart(m *harness.Member) {
 	require.NoError(g.t, m.Restart(g.ctx))
 }
 
-func (g *group) await(what string, condition func() bool) {
-	g.t.Helper()
-	for deadline := time.Now().Add(patience); !condition(); time.Sleep(poll) {
-		require.True(g.t, time.Now().Before(deadline), "gave up waiting until %s", what)
-	}
-}
-
 // user is one connection to a member. Losing it fails the test.
 type user struct {
 	*group
@@ -118,7 +111,7 @@ func (u *user) send(queue int, body string, properties ...string) *wire.Frame {
 // awaitService outlasts an election that a loaded machine makes slow.
 func (u *user) awaitService() {
 	u.t.Helper()
-	u.await("requests are served", func() bool { return u.try(wire.GetMaxOffset, inQueue(0, nil), "").Code == wire.Success })
+	harness.Await(u.t, patience, "requests are served", func() bool { return u.try(wire.GetMaxOffset, inQueue(0, nil), "").Code == wire.Success })
 }
 
 func inQueue(queue int, more harness.Fields) harness.Fields {

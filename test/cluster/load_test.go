@@ -71,7 +71,7 @@ const sendsPerStep = 50
 func (l *load) awaitSends() {
 	l.t.Helper()
 	goal := l.history.Count(history.Send, history.OK) + sendsPerStep
-	l.await("sends are acknowledged", func() bool { return l.history.Count(history.Send, history.OK) >= goal })
+	harness.Await(l.t, patience, "sends are acknowledged", func() bool { return l.history.Count(history.Send, history.OK) >= goal })
 }
 
 // verify reads everything back from each member in turn, as the leader.

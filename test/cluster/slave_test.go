@@ -16,7 +16,7 @@ import (
 func (g *group) standIn(u *user, body string) {
 	g.t.Helper()
 	master := g.Members[0]
-	g.await("the slave serves "+body, func() bool {
+	harness.Await(g.t, patience, "the slave serves "+body, func() bool {
 		master.Kill()
 		u.awaitService()
 		copied := strings.Contains(u.read(0), "<"+body+">")
@@ -51,7 +51,7 @@ func TestASlaveServesReadsWhileItsMasterIsDown(t *testing.T) {
 	}
 
 	g.restart(master)
-	g.await("the slave carries sends again", func() bool { return u.trySend(0, "third").Code == wire.Success })
+	harness.Await(g.t, patience, "the slave carries sends again", func() bool { return u.trySend(0, "third").Code == wire.Success })
 	require.Equal(t, "1", u.offset(), "the slave's offset was provisional")
 	require.NotContains(t, u.read(0), "<refused>")
 }

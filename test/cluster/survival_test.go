@@ -64,7 +64,7 @@ func TestWhatWasAcknowledgedOutlivesTheLeader(t *testing.T) {
 		require.Equal(t, 1, strings.Count(u.read(plain), "<plain>"))
 		require.Equal(t, "1", u.offset())
 		require.NotContains(t, string(u.succeeded(u.lock("bob")).Body), topic)
-		g.await("both clients are members again", func() bool { return u.members() == `{"consumerIdList":["ann","bob"]}` })
+		harness.Await(g.t, patience, "both clients are members again", func() bool { return u.members() == `{"consumerIdList":["ann","bob"]}` })
 
 		u.endTransaction(rolledBack, wire.TransactionCommit)
 		u.endTransaction(open, wire.TransactionCommit)
@@ -72,7 +72,7 @@ func TestWhatWasAcknowledgedOutlivesTheLeader(t *testing.T) {
 		require.NotContains(t, u.read(transacted), "<rolled-back>")
 	}
 	require.Contains(t, string(ann.succeeded(ann.lock("ann")).Body), topic)
-	g.await("the timer fires", func() bool { return ann.read(timed) != "" })
+	harness.Await(g.t, patience, "the timer fires", func() bool { return ann.read(timed) != "" })
 
 	// Nor does it fire again under a third leader.
 	g.restart(old)
@@ -80,7 +80,7 @@ func TestWhatWasAcknowledgedOutlivesTheLeader(t *testing.T) {
 	second.Kill()
 	last := g.connect(g.leader(g.Others(second)...))
 	last.send(timed, "later timer", "TIMER_DELAY_MS", "1")
-	g.await("the later timer fires", func() bool { return strings.Contains(last.read(timed), "<later timer>") })
+	harness.Await(g.t, patience, "the later timer fires", func() bool { return strings.Contains(last.read(timed), "<later timer>") })
 	require.Equal(t, 1, strings.Count(last.read(timed), "<timer>"))
 }
 

@@ -19,7 +19,7 @@ import (
 )
 
 // patience only ends a hang.
-const patience, pollPause = 2 * time.Minute, 100 * time.Millisecond
+const patience = 2 * time.Minute
 
 // letter is a message, to be sent or as it was received.
 type letter struct {
@@ -64,21 +64,8 @@ func (s *stage) start(kind string, config driver.Config) *actor {
 	if config.Subscriptions == nil {
 		config.Subscriptions = map[string]string{s.name: "*"}
 	}
-	s.until(kind+" starts", func() error { return s.driver.Call("Driver."+kind, config, new(any)) })
+	harness.Until(s, patience, kind+" starts", func() error { return s.driver.Call("Driver."+kind, config, new(any)) })
 	return a
-}
-
-func (s *stage) until(what string, try func() error) {
-	s.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollPause) {
-		err := try()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.Fatalf("waited in vain until %s: %v", what, err)
-		}
-	}
 }
 
 func (s *stage) put(path string, body any) {
@@ -90,7 +77,7 @@ func (s *stage) put(path string, body any) {
 // awaitNoLag returns once every message is acknowledged.
 func (s *stage) awaitNoLag() {
 	s.Helper()
-	s.until("the group has no lag", func() error {
+	harness.Until(s, patience, "the group has no lag", func() error {
 		lag, err := adminclient.Get[admin.Lag](s.Context(), adminclient.New(s.broker.HTTP), admin.Path("groups", s.name, "lag"), nil)
 		if err == nil && (len(lag.Queues) == 0 || slices.ContainsFunc(lag.Queues, func(q admin.QueueLag) bool { return q.Lag > 0 })) {
 			err = fmt.Errorf("it has %+v", lag)
@@ -124,7 +111,7 @@ func (a *actor) transact(body string, outcome driver.Outcome) {
 func (a *actor) hear(bodies ...string) (all []letter) {
 	a.Helper()
 	missing := slices.Clone(bodies)
-	a.until("all messages have come", func() error {
+	harness.Until(a, patience, "all messages have come", func() error {
 		var batch []letter
 		err := a.driver.Call(a.id+".Poll", nil, &batch)
 		for _, l := range batch {

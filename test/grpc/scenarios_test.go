@@ -50,7 +50,7 @@ func simpleConsumer(s *stage) {
 	c.do("Change", map[string]any{"id": id, "seconds": 1})
 	require.Equal(s, 2, c.hear(labelled.Body)[0].Attempt)
 	c.do("Change", map[string]any{"id": id, "seconds": 600})
-	s.until("the acknowledgement succeeds", func() error { return c.try("Ack", id) })
+	harness.Until(s, patience, "the acknowledgement succeeds", func() error { return c.try("Ack", id) })
 	s.awaitNoLag()
 	c.do("Close", nil)
 	p.do("Close", nil)
@@ -128,7 +128,7 @@ func transactions(s *stage) {
 
 func badFilter(s *stage) {
 	c := s.start("Simple", driver.Config{SQL: true, Subscriptions: map[string]string{s.name: "total >"}})
-	s.until("a receive tells the cause", func() error {
+	harness.Until(s, patience, "a receive tells the cause", func() error {
 		if err := c.try("Poll", nil); err == nil || !strings.Contains(err.Error(), "invalid filter: at character 8") {
 			return fmt.Errorf("it gave %w", err)
 		}
@@ -187,7 +187,7 @@ func credentials(s *stage) {
 	}
 	c.hear("checked")
 	// Python does not repeat the cause.
-	s.until("the audit log has the other causes", func() error {
+	harness.Until(s, patience, "the audit log has the other causes", func() error {
 		if slices.ContainsFunc(untold, func(cause string) bool { return !strings.Contains(s.broker.Logs(), cause) }) {
 			return fmt.Errorf("one of %q is missing", untold)
 		}
@@ -211,7 +211,7 @@ func crashInMidStream(s *stage, victim *harness.Apogee) {
 			require.NoError(s, <-restarted)
 		}
 		bodies = append(bodies, fmt.Sprint(i))
-		s.until("a send succeeds", func() error { return p.try("Send", letter{Topic: s.name, Body: bodies[i]}) })
+		harness.Until(s, patience, "a send succeeds", func() error { return p.try("Send", letter{Topic: s.name, Body: bodies[i]}) })
 	}
 	require.NotContains(s, bodiesOf(c.hear(bodies...)), "acknowledged")
 	s.awaitNoLag()

@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 // These are the three experiments of docs/duplicates.md, with Java's consumer.
@@ -167,7 +169,7 @@ func (a approach) try(s *stage, second scale) (outcome []string, late bool) {
 func (s *stage) awaitEmptyGroup() {
 	s.Helper()
 	admin := s.admin()
-	s.until("the member has left", func() error {
+	harness.Until(s, patience, "the member has left", func() error {
 		groups, err := admin.DescribeGroups(s.ctx, s.name)
 		return errors.Join(err, unless(groups[s.name].State == "Empty", groups))
 	})

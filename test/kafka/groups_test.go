@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 type rebalancing string
@@ -63,7 +65,7 @@ func (m *member) state() (owned []int32, givenUp int, received []record) {
 
 func (m *member) awaitOwning(s *stage, count int) (owned []int32) {
 	s.Helper()
-	s.until("the member has its share", func() error {
+	harness.Until(s, patience, "the member has its share", func() error {
 		owned, _, _ = m.state()
 		return unless(len(owned) == count, owned)
 	})
@@ -73,7 +75,7 @@ func (m *member) awaitOwning(s *stage, count int) (owned []int32) {
 // awaitValues returns all that the members have received, once it is at least count.
 func awaitValues(s *stage, count int, members ...*member) (all []string) {
 	s.Helper()
-	s.until("the records have come", func() error {
+	harness.Until(s, patience, "the records have come", func() error {
 		all = nil
 		for _, m := range members {
 			_, _, received := m.state()

@@ -89,7 +89,7 @@ func retriesAreStoredOnce(s *stage, disaster func()) {
 	require.Equal(s, values(records), values(franzGo{}.read(s, 0, len(records))))
 	s.awaitNoLag()
 	// What the member had not committed at the disaster may come again.
-	s.until("the member has had every record", func() error {
+	harness.Until(s, patience, "the member has had every record", func() error {
 		distinct := slices.Compact(slices.Sorted(slices.Values(awaitValues(s, len(records), member))))
 		return unless(len(distinct) == len(records), len(distinct))
 	})

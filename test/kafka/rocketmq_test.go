@@ -47,7 +47,7 @@ func TestRecordsCrossToClassicClientsAndBack(t *testing.T) {
 	s, d := crossing(t, harness.GoDriver)
 	config := driver.Config{NameServer: s.broker.NameServer, Group: s.name, Subscriptions: map[string]string{s.name: "*"}, FromFirst: true}
 	consumer, byKey := s.openWith(d, "OpenPushConsumer", config), map[string]driver.Message{}
-	s.until("both records have come", func() error {
+	harness.Until(s, patience, "both records have come", func() error {
 		for _, got := range call[[]driver.Delivery](consumer, "Poll", driver.None{}) {
 			byKey[got.Message.Key] = got.Message
 		}
@@ -76,14 +76,14 @@ func TestRecordsCrossToGRPCClientsAndBack(t *testing.T) {
 	// The client may give up its start on a loaded machine.
 	open := func(kind string) *object {
 		config := driver.Config{NameServer: s.broker.GRPC, Group: s.name, Subscriptions: map[string]string{s.name: "*"}}
-		s.until(kind+" starts", func() error {
+		harness.Until(s, patience, kind+" starts", func() error {
 			config.Name = unique(kind)
 			return d.Call("Driver."+kind, config, new(any))
 		})
 		return &object{s, d, config.Name}
 	}
 	consumer, byKey := open("Simple"), map[string]letter{}
-	s.until("both records have come", func() error {
+	harness.Until(s, patience, "both records have come", func() error {
 		for _, got := range call[[]letter](consumer, "Poll", nil) {
 			byKey[strings.Join(got.Keys, " ")] = got
 		}

@@ -100,20 +100,7 @@ func (s *stage) serveOwn(flags ...string) {
 	s.addrs = []string{s.broker.Kafka}
 }
 
-func (s *stage) until(what string, try func() error) {
-	s.Helper()
-	for deadline := time.Now().Add(patience); ; time.Sleep(pollPause) {
-		err := try()
-		if err == nil {
-			return
-		}
-		if time.Now().After(deadline) {
-			s.Fatalf("waited in vain until %s: %v", what, err)
-		}
-	}
-}
-
-// unless is for until.
+// unless is for harness.Until.
 func unless(done bool, state any) error {
 	if done {
 		return nil
@@ -137,7 +124,7 @@ func (s *stage) createTopic(partitions int) {
 func (s *stage) awaitEnds(what string, wanted func(map[int32]int64) bool) (ends map[int32]int64) {
 	s.Helper()
 	admin := s.admin()
-	s.until(what, func() error {
+	harness.Until(s, patience, what, func() error {
 		listed, err := admin.ListEndOffsets(s.ctx, s.name)
 		ends = map[int32]int64{}
 		listed.Each(func(end kadm.ListedOffset) { ends[end.Partition] = end.Offset })
@@ -162,7 +149,7 @@ func (s *stage) fill(partitions int, records []record) {
 func (s *stage) awaitNoLag() {
 	s.Helper()
 	ends, admin := s.awaitEnds("the topic has ends", func(ends map[int32]int64) bool { return len(ends) > 0 }), s.admin()
-	s.until("the group has committed all", func() error {
+	harness.Until(s, patience, "the group has committed all", func() error {
 		offsets, err := admin.FetchOffsets(s.ctx, s.name)
 		committed := map[int32]int64{}
 		for partition := range ends {

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/apogeemq/apogee/test/harness"
 )
 
 // The classes behind kafka-topics.sh, kafka-consumer-groups.sh and the two kafka-*-perf-test.sh.
@@ -50,7 +52,7 @@ func TestTopicsTool(t *testing.T) {
 	require.Contains(t, s.tool(topicsTool, "--list"), s.name+"\n")
 
 	s.tool(topicsTool, "--delete", "--topic", s.name)
-	s.until("the topic is gone", func() error {
+	harness.Until(s, patience, "the topic is gone", func() error {
 		listed := s.tool(topicsTool, "--list")
 		return unless(!strings.Contains(listed, s.name+"\n"), listed)
 	})

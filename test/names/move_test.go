@@ -119,14 +119,14 @@ func (m *moving) closeRocketMQ() {
 	m.permit(wire.PermitRead)
 	m.trade(m.target.Broker)
 	// A client renews its routes one by one, and the closed RocketMQ takes the sends of an old one.
-	m.await("the ordered topic takes sends nowhere", func() bool { return len(m.advance(m.sender)) == orderCount })
+	harness.Await(m, patience, "the ordered topic takes sends nowhere", func() bool { return len(m.advance(m.sender)) == orderCount })
 	m.backlog("--topic orders --wait 2m")
 	m.command(m.target, "topic update orders --writable")
 	m.resumeOrders()
 }
 
 func (m *moving) resumeOrders() {
-	m.await("the ordered topic takes sends again", func() bool { return len(m.advance(m.sender)) == 0 })
+	harness.Await(m, patience, "the ordered topic takes sends again", func() bool { return len(m.advance(m.sender)) == 0 })
 	m.checkAll()
 }
 
@@ -165,7 +165,7 @@ func (m *moving) leaveSomethingOfEachKind() {
 	}
 	// The first message of RocketMQ's log is one that any group can hand back.
 	m.request(m.apache.Broker, wire.SendBack, harness.Fields{"group": "followers", "originTopic": "news", "offset": 0, "delayLevel": -1, "maxReconsumeTimes": 0}, "")
-	m.await("each kind is counted", func() bool {
+	harness.Await(m, patience, "each kind is counted", func() bool {
 		left := m.left()
 		for _, item := range []string{"open-topics   5", "no-reader idle  1", "delayed SCHEDULE_TOPIC_XXXX  1", "timed   1", "transactions RMQ_SYS_TRANS_HALF_TOPIC", "dead-letters %DLQ%followers followers 1"} {
 			if !strings.Contains(left, item) {
@@ -213,7 +213,7 @@ func (m *moving) publish(mode driver.Mode, message driver.Message) (port string)
 // trade sends news until a round of it goes to just these brokers.
 func (m *moving) trade(brokers ...string) {
 	m.Helper()
-	m.await(fmt.Sprint("news goes to ", brokers), func() bool {
+	harness.Await(m, patience, fmt.Sprint("news goes to ", brokers), func() bool {
 		used := map[string]bool{}
 		for range 8 {
 			used["127.0.0.1:"+m.publish(driver.Sync, driver.Message{Body: fmt.Sprint(len(m.news))})] = true

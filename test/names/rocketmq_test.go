@@ -100,7 +100,7 @@ func registerWithEachOther(s *scene, apache *harness.RocketMQ, ours *harness.Nam
 		s.nameServers = nameServer
 		producer, consumer := s.producer(), s.consumer(topic, topic, false)
 		// Apogee's name server offers a topic on a group before that one has registered it.
-		s.await("both brokers carry messages", func() bool { return len(s.roundTrip(producer, consumer, topic, 8)) == 2 })
+		harness.Await(s, patience, "both brokers carry messages", func() bool { return len(s.roundTrip(producer, consumer, topic, 8)) == 2 })
 		s.awaitRoute(nameServer, "%RETRY%"+topic, "apogee-a", "broker-a")
 		s.shut(producer)
 	}
@@ -116,15 +116,15 @@ func registerWithEachOther(s *scene, apache *harness.RocketMQ, ours *harness.Nam
 	lists := func(address string) bool {
 		return strings.Contains(s.awaitRoute(apache.NameServer, "by-apache", "apogee-a", "broker-a"), `"`+address+`"`)
 	}
-	s.await("the slave is in the route", func() bool { return lists(slave.Broker) })
+	harness.Await(s, patience, "the slave is in the route", func() bool { return lists(slave.Broker) })
 	require.NotContains(t, apogee.Logs()+slave.Logs(), "cannot register")
 	apogee.Kill()
-	s.await("the master is gone", func() bool { return !lists(apogee.Broker) })
-	s.await("the slave has missed its master, and is promoted", func() bool {
+	harness.Await(s, patience, "the master is gone", func() bool { return !lists(apogee.Broker) })
+	harness.Await(s, patience, "the slave has missed its master, and is promoted", func() bool {
 		_, err := s.apogee("cluster", "promote", "--force", "--yes", "--server", slave.HTTP)
 		return err == nil
 	})
-	s.await("the slave is the master", func() bool {
+	harness.Await(s, patience, "the slave is the master", func() bool {
 		return strings.Contains(s.awaitRoute(apache.NameServer, "by-apache", "apogee-a", "broker-a"), `"0":"`+slave.Broker+`"`)
 	})
 

@@ -63,17 +63,10 @@ func (s *scene) command(at *harness.Apogee, line string) string {
 	return output
 }
 
-func (s *scene) await(what string, holds func() bool) {
-	s.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
-		require.True(s, time.Now().Before(deadline), "waited in vain until %s", what)
-	}
-}
-
 // awaitRoute waits until a topic's route has just these broker groups.
 func (s *scene) awaitRoute(nameServer, topic string, groups ...string) (route string) {
 	s.Helper()
-	s.await(fmt.Sprint(topic, " is on ", groups), func() bool {
+	harness.Await(s, patience, fmt.Sprint(topic, " is on ", groups), func() bool {
 		reply, err := harness.Request(s.Context(), nameServer, wire.GetRoute, harness.Fields{"topic": topic})
 		require.NoError(s, err)
 		route = string(reply.Body)
@@ -111,7 +104,7 @@ func (s *scene) send(producer string, mode driver.Mode, m driver.Message) error 
 // receive hands over deliveries until there have been enough.
 func (s *scene) receive(consumer string, take func(driver.Delivery), enough func() bool) {
 	s.Helper()
-	s.await("all has come", func() bool {
+	harness.Await(s, patience, "all has come", func() bool {
 		var deliveries []driver.Delivery
 		require.NoError(s, s.driver.Call(consumer+".Poll", driver.None{}, &deliveries))
 		for _, d := range deliveries {

@@ -33,7 +33,7 @@ func useSecuredCluster(t *testing.T, client stockClient) {
 	t.Setenv("APOGEE_ACCESS_KEY", accessKey)
 	t.Setenv("APOGEE_SECRET_KEY", secretKey)
 	s.command(g.Members[1].Apogee, "account init")
-	s.await("the name server wants credentials", func() bool {
+	harness.Await(s, patience, "the name server wants credentials", func() bool {
 		reply, err := harness.Request(t.Context(), names.Address, wire.GetRoute, harness.Fields{"topic": "orders"})
 		return err == nil && reply.Code == wire.NoPermission
 	})

@@ -14,7 +14,7 @@ import (
 )
 
 func (s *scene) awaitStatus(what string, at *harness.Apogee, holds func([]cluster.MemberStatus) bool) {
-	s.await(what, func() bool {
+	harness.Await(s, patience, what, func() bool {
 		output, _ := s.apogee("cluster", "status", "--json", "--server", at.HTTP)
 		var status cluster.Status
 		return json.NewDecoder(strings.NewReader(output)).Decode(&status) == nil && len(status.Members) == 2 && holds(status.Members)

@@ -72,7 +72,7 @@ func TestClassicJavaConsumersInPopMode(t *testing.T) {
 	s.send("other", "unwanted")
 	p := startProgram(t, harness.Java5.Artifacts[0], "Receivers.java", "Receivers", s.broker.NameServer, s.broker.Broker)
 
-	p.eventually("three consumers share one queue", func() bool {
+	harness.Await(p, patience, "three consumers share one queue", func() bool {
 		p.await("received " + s.sendNext())
 		var takers []string
 		for _, event := range p.events("received ") {
@@ -81,7 +81,7 @@ func TestClassicJavaConsumersInPopMode(t *testing.T) {
 		return distinct(takers) == "a, b, c"
 	})
 	p.await("received poison 0", "received poison 1")
-	p.eventually("all is finished, and the poison is a dead letter", func() bool {
+	harness.Await(p, patience, "all is finished, and the poison is a dead letter", func() bool {
 		g := s.group()
 		return g.Lag == 0 && g.DeadLetters == 1
 	})
@@ -92,11 +92,11 @@ func TestClassicJavaConsumersInPopMode(t *testing.T) {
 
 	s.request(wire.SetRequestMode, nil, harness.Fields{"consumerGroup": "billing", "topic": "orders", "mode": "PULL"})
 	var last []string
-	p.eventually("the consumers pull", func() bool {
+	harness.Await(p, patience, "the consumers pull", func() bool {
 		last = append(last, s.sendNext())
 		return len(p.events("pulled ")) > 0
 	})
-	p.eventually("nothing is skipped", func() bool {
+	harness.Await(p, patience, "nothing is skipped", func() bool {
 		return !slices.ContainsFunc(last, func(event string) bool { return len(p.events("received "+event))+len(p.events("pulled "+event)) == 0 })
 	})
 	equal(t, "deliveries of the first, after the move", len(p.events("pulled m1 "))+len(p.events("pulled poison ")), 0)

@@ -79,19 +79,10 @@ func (p *program) events(prefix string) (events []string) {
 	return events
 }
 
-func (p *program) eventually(what string, holds func() bool) {
-	p.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(100 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			p.Fatalf("not within %v: %s", patience, what)
-		}
-	}
-}
-
 func (p *program) await(prefixes ...string) {
 	p.Helper()
 	for _, prefix := range prefixes {
-		p.eventually(prefix, func() bool { return len(p.events(prefix)) > 0 })
+		harness.Await(p, patience, prefix, func() bool { return len(p.events(prefix)) > 0 })
 	}
 }
 
