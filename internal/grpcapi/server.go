@@ -37,6 +37,7 @@ const (
 	streamWindow     = 64 << 10
 	connectionWindow = 8 << 20
 	// workers keep their grown stacks from call to call. Most of the time they wait for the disk.
+	// A long call takes one for its length, and a call that finds none gets a goroutine of its own.
 	workers = 256
 
 	handshakePatience = 10 * time.Second
