@@ -6,7 +6,7 @@ import (
 )
 
 // alarm rings when one of a series of short jobs takes too long. Setting a timer for each
-// would cost as much as the rest of a delivery, so its timer runs on, and looks when it fires.
+// took a tenth of a delivery, so its timer runs on, and looks when it fires.
 type alarm struct {
 	limit time.Duration
 	ring  func()
