@@ -54,7 +54,7 @@ linters:
             - { pkg: github.com/apogeemq/apogee/internal/replica, desc: front ends go through the broker }
             - { pkg: github.com/apogeemq/apogee/internal/log, desc: front ends go through the broker }
         no-files-or-programs:
-          files: ["**/internal/{admin,remoting,nameserver,grpcapi,kafka,console,broker,relay,auth,access}/*.go", "!$test"]
+          files: ["**/internal/{admin,remoting,nameserver,grpcapi,kafka,console,broker,dispatch,bookmark,browse,recent,relay,auth,access}/*.go", "!$test"]
           deny:
             - { pkg: os, desc: no request may name a file or run a program }
             - { pkg: path/filepath, desc: no request may name a file }

@@ -12,7 +12,7 @@ import (
 // no kind is the broker's own failure.
 var (
 	ErrInvalid        = refusal.ErrInvalid
-	ErrIllegalMessage = refusal.ErrIllegalMessage
+	ErrIllegalMessage = errors.New("illegal message")
 	ErrForbidden      = refusal.ErrForbidden
 	ErrLimit          = refusal.ErrLimit
 	ErrNoTopic        = errors.New("no such topic")

@@ -33,7 +33,6 @@ const (
 
 // The refusals, beside those of package rebalance and of the Host.
 var (
-	ErrGroupName  = errors.New("the group id cannot be used")
 	ErrOtherKind  = errors.New("a group has Kafka members or RocketMQ members, not both")
 	ErrNotEmpty   = errors.New("the group has members")
 	ErrSubscribed = errors.New("the group's members subscribe to the topic")
@@ -97,7 +96,7 @@ func New(s *store.Store, host Host, figures *metrics.Set) *Coordinator {
 // step runs decide on a group and saves it. Decide's refusal comes with the commit
 // too, since it may rest on a change that is not durable yet.
 func (c *Coordinator) step(name string, decide func(*store.Draft, *group, time.Time) error) (*store.Commit, error) {
-	if err := c.CheckName(name); err != nil {
+	if err := naming.CheckAnyGroup(name); err != nil {
 		return nil, err
 	}
 	var answers []func(error)
@@ -128,14 +127,6 @@ func (c *Coordinator) step(name string, decide func(*store.Draft, *group, time.T
 		}
 	})
 	return commit, cmp.Or(failure, refusal)
-}
-
-// CheckName says why no group can have a name.
-func (c *Coordinator) CheckName(name string) error {
-	if err := naming.CheckAnyGroup(name); err != nil {
-		return fmt.Errorf("%w: %w", ErrGroupName, err)
-	}
-	return nil
 }
 
 func (c *Coordinator) roomFor(g *group) rebalance.Room {

@@ -6,12 +6,11 @@ import "errors"
 
 // The kinds.
 var (
-	ErrInvalid        = errors.New("invalid request")
-	ErrForbidden      = errors.New("not allowed")
-	ErrIllegalMessage = errors.New("illegal message")
-	ErrLimit          = errors.New("limit reached")
-	ErrNoMessage      = errors.New("no such message")
-	ErrTooLate        = errors.New("too late")
-	ErrOutOfSequence  = errors.New("the batch is out of sequence")
-	ErrOldEpoch       = errors.New("the producer's epoch is over")
+	ErrInvalid       = errors.New("invalid request")
+	ErrForbidden     = errors.New("not allowed")
+	ErrLimit         = errors.New("limit reached")
+	ErrNoMessage     = errors.New("no such message")
+	ErrTooLate       = errors.New("too late")
+	ErrOutOfSequence = errors.New("the batch is out of sequence")
+	ErrOldEpoch      = errors.New("the producer's epoch is over")
 )
