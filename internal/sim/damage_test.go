@@ -14,6 +14,7 @@ import (
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 // A harm damages a file, at the latest at the byte that it is given.
@@ -56,7 +57,7 @@ func (m *machine) damageAt(h harm, file string, at int64) {
 	m.Helper()
 	m.harmed(fmt.Sprintf("%s %s at %d", h.name, file, at))
 	m.must(h.name, h.apply(m.disk, file, at))
-	count("damaged files", 1)
+	tally.Add("damaged files", 1)
 }
 
 // settled returns a broker that was killed when idle, and the same one stopped cleanly.

@@ -9,6 +9,7 @@ import (
 	"github.com/apogeemq/apogee/internal/sim/client"
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -19,7 +20,7 @@ const noticeTime = 10 * time.Second
 func (m *machine) fillDisk() {
 	m.disk.SetCapacity(m.disk.Used() + m.rng.Int64N(500))
 	m.harmed("the disk fills up")
-	count("full disks", 1)
+	tally.Add("full disks", 1)
 }
 
 func (m *machine) trySend(bodySize int) client.Result {

@@ -9,6 +9,7 @@ import (
 	"github.com/apogeemq/apogee/internal/sim/client"
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 // heldQuota is more than the workload ever holds.
@@ -39,7 +40,7 @@ func (m *machine) verifyHeld() {
 	m.Helper()
 	m.must("history", m.History.CheckHeld().Err())
 	m.must("quota", m.ProveQuotaFree(m.config.MaxHeld))
-	count("histories of held messages checked", 1)
+	tally.Add("histories of held messages checked", 1)
 }
 
 // mustDeliverHeld restarts after some downtime, and lets all fall due and every old segment expire.
@@ -69,11 +70,11 @@ func (m *machine) mustHaveDoneEverything() {
 		if done == 0 {
 			m.failf("the workload came to no %s", name)
 		}
-		count(name, done)
+		tally.Add(name, done)
 	}
-	count("rollbacks", m.History.Count(history.Rollback, history.OK))
+	tally.Add("rollbacks", m.History.Count(history.Rollback, history.OK))
 	for _, kind := range []history.Kind{history.Recall, history.Confirm, history.Rollback} {
-		count("recalls and outcomes that came too late", m.History.Count(kind, history.Refused))
+		tally.Add("recalls and outcomes that came too late", m.History.Count(kind, history.Refused))
 	}
 }
 

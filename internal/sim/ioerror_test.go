@@ -12,6 +12,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 const logSync = "sync /data/log/N.log"
@@ -41,7 +42,7 @@ func TestErrorFromEachKindOfFileOperationLosesNothing(t *testing.T) {
 				}
 			}
 		}
-		if count("failed file operations", fired); fired < len(classes) {
+		if tally.Add("failed file operations", fired); fired < len(classes) {
 			r.Fatalf("only %d errors fired, for %d kinds of operation", fired, len(classes))
 		}
 	})
@@ -54,7 +55,7 @@ func TestFailedSyncOfTheLogStopsTheBroker(t *testing.T) {
 			if !m.surviveError(logSync, nth) {
 				m.failf("there was no sync number %d", nth)
 			}
-			count("failed file operations", 1)
+			tally.Add("failed file operations", 1)
 		}
 	})
 }

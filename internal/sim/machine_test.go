@@ -13,6 +13,7 @@ import (
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
 	"github.com/apogeemq/apogee/internal/sim/network"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 const (
@@ -97,7 +98,7 @@ func (m *machine) tryStart() error {
 	if err != nil {
 		return err
 	}
-	count("starts", 1)
+	tally.Add("starts", 1)
 	addresses := started.Addresses()
 	m.server, m.Dial, m.NameServer, m.Broker = started, loopback.Dial, addresses.NameServer, addresses.Broker
 	return nil
@@ -124,7 +125,7 @@ func (m *machine) send()  { m.Helper(); m.must("send", m.MustAccept(m.Send(stead
 func (m *machine) verify(floor history.Floor) {
 	m.Helper()
 	m.must("verify", m.Verify(m.rng, floor))
-	count("histories checked", 1)
+	tally.Add("histories checked", 1)
 }
 
 // workPastRetention goes on until the first segments have been deleted.

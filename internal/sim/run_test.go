@@ -3,13 +3,11 @@ package sim
 import (
 	"flag"
 	"fmt"
-	"maps"
 	"math/rand/v2"
-	"os"
-	"slices"
-	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 var (
@@ -17,26 +15,9 @@ var (
 	seedCount = flag.Uint64("seeds", 1, "how many seeds each simulation runs")
 )
 
-// totals counts what all runs did, for the report of a verbose run.
-var totals = struct {
-	sync.Mutex
-	counts map[string]int
-}{counts: map[string]int{}}
-
-func count(what string, n int) {
-	totals.Lock()
-	defer totals.Unlock()
-	totals.counts[what] += n
-}
-
 func TestMain(m *testing.M) {
-	status := m.Run()
-	if testing.Verbose() {
-		for _, what := range slices.Sorted(maps.Keys(totals.counts)) {
-			fmt.Printf("%10d %s\n", totals.counts[what], what)
-		}
-	}
-	os.Exit(status)
+	m.Run()
+	tally.Report()
 }
 
 // A run is one scenario with one seed, on fake time.

@@ -9,6 +9,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/sim/disk"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 // A snapshot is a machine at one instant. Any number of futures can start from it.
@@ -73,7 +74,7 @@ func (s snapshot) killOrPowerCut() *machine {
 }
 
 func (s snapshot) after(fault string, left *disk.Disk) *machine {
-	count(fault+"s", 1)
+	tally.Add(fault+"s", 1)
 	m, behind := *s.of, time.Since(s.time)
 	m.config.Clock = func() time.Time { return time.Now().Add(-behind) }
 	m.History = m.History.Fork(s.moment, m.config.Clock)

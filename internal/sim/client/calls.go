@@ -89,7 +89,6 @@ func sendCall(q Queue, outer message.Message, request history.Request) Call {
 }
 
 func parsePlaces(frame *wire.Frame, send history.Request) ([]history.Message, error) {
-	const positionDigits = 16
 	args := frame.Args()
 	ids, queue, first := strings.Split(args.Text("msgId"), ","), args.Int32("queueId"), args.Int64("queueOffset")
 	if len(ids) != len(send.Payloads) {
@@ -97,9 +96,9 @@ func parsePlaces(frame *wire.Frame, send history.Request) ([]history.Message, er
 	}
 	places := make([]history.Message, len(ids))
 	for i, id := range ids {
-		position, err := strconv.ParseInt(id[max(len(id)-positionDigits, 0):], 16, 64)
-		if err != nil {
-			return nil, err
+		_, position, valid := message.ParseID(id)
+		if !valid {
+			return nil, fmt.Errorf("%q is no offset id", id)
 		}
 		places[i] = history.Message{Payload: send.Payloads[i], Topic: send.Topic, Queue: queue, Offset: first + int64(i), Position: position}
 	}

@@ -187,3 +187,9 @@ func (call Call) readReply(frame *wire.Frame) (reply history.Reply, err error) {
 	}
 	return reply, err
 }
+
+var errRefused = errors.New("refused")
+
+func refusal(result Result) error {
+	return fmt.Errorf("%w with code %d: %s", errRefused, result.Code, result.Remark)
+}

@@ -2,10 +2,8 @@ package client
 
 import (
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"net/netip"
-	"sync"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/sim/history"
@@ -70,17 +68,6 @@ func (w Roaming) roam(target Target, rng *rand.Rand, connected func(*Client), st
 func (w Roaming) connect(target Target, rng *rand.Rand) (*Client, error) {
 	members := w.Members()
 	return target.connect(members[rng.IntN(len(members))])
-}
-
-func together(rng *rand.Rand, actors ...func(*rand.Rand) error) error {
-	errs := make([]error, len(actors))
-	var running sync.WaitGroup
-	for i, act := range actors {
-		own := rand.New(rand.NewPCG(rng.Uint64(), 0))
-		running.Go(func() { errs[i] = act(own) })
-	}
-	running.Wait()
-	return errors.Join(errs...)
 }
 
 // Run is two producers, of which one sends again when in doubt, a consumer, and two clients that want one lock.
@@ -154,10 +141,4 @@ func contend(clientID string) func(*actor) error {
 		}
 		return a.do(Lock(q, clientID))
 	}
-}
-
-var errRefused = errors.New("refused")
-
-func refusal(result Result) error {
-	return fmt.Errorf("%w with code %d: %s", errRefused, result.Code, result.Remark)
 }

@@ -29,19 +29,16 @@ type Workload struct {
 // Run ends when each actor has made its steps or lost its connection. It
 // returns only breaches of the protocol; all else is for the history's checker.
 func (w Workload) Run(target Target, rng *rand.Rand) error {
-	roles := []func(*actor) error{(*actor).produce, (*actor).produce, (*actor).consume, (*actor).administer}
-	errs := make([]error, len(roles))
-	var actors sync.WaitGroup
-	for i, step := range roles {
-		a := &actor{Workload: w, Target: target, rng: rand.New(rand.NewPCG(rng.Uint64(), 0)), next: map[Queue]int64{}}
-		actors.Go(func() {
+	role := func(step func(*actor) error) func(*rand.Rand) error {
+		return func(rng *rand.Rand) error {
+			a := &actor{Workload: w, Target: target, rng: rng, next: map[Queue]int64{}}
 			if err := a.run(step); !errors.Is(err, ErrDisconnected) {
-				errs[i] = err
+				return err
 			}
-		})
+			return nil
+		}
 	}
-	actors.Wait()
-	return errors.Join(errs...)
+	return together(rng, role((*actor).produce), role((*actor).produce), role((*actor).consume), role((*actor).administer))
 }
 
 type actor struct {
@@ -126,4 +123,16 @@ func (a *actor) administer() error {
 	}
 	q := Queue{churnTopic, a.rng.Int32N(int32(queues))}
 	return a.do(QueryOffset(q), Pull(q, 0, PullOptions{}), a.send(q, 1+a.rng.IntN(2)), Commit(q, a.NewOffset()))
+}
+
+// together runs actors at the same time, each with random numbers of its own.
+func together(rng *rand.Rand, actors ...func(*rand.Rand) error) error {
+	errs := make([]error, len(actors))
+	var running sync.WaitGroup
+	for i, act := range actors {
+		own := rand.New(rand.NewPCG(rng.Uint64(), 0))
+		running.Go(func() { errs[i] = act(own) })
+	}
+	running.Wait()
+	return errors.Join(errs...)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/cluster"
 	"github.com/apogeemq/apogee/internal/sim/disk"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 // nemesis harms a world from one goroutine. Up to two faults last at a time.
@@ -160,7 +161,7 @@ func (n *nemesis) harm(rounds int, longest time.Duration) {
 				victim = n.pick()
 			}
 			n.tell("%s at %s", fault.name, victim.ip)
-			count(fault.name, 1)
+			tally.Add(fault.name, 1)
 			ends = append(ends, fault.begin(n, victim))
 			n.History.Fault()
 			// Mostly short, to meet the aftermath of the other.

@@ -14,6 +14,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/message"
 	"github.com/apogeemq/apogee/internal/sim/client"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -177,7 +178,7 @@ func (a *popActor) receive(invisible, wait time.Duration) {
 	for _, m := range messagesIn(reply) {
 		g := &grant{interval: during, attempt: m.Message().Reconsumes + 1, seal: strings.Fields(string(m.Properties().Get("POP_CK")))[3], invisible: invisible}
 		a.held = append(a.held, heldMessage{m, a.model.granted(m.Position(), g)})
-		count("messages received", 1)
+		tally.Add("messages received", 1)
 	}
 }
 
@@ -194,10 +195,10 @@ func (a *popActor) use(h heldMessage, acks bool) {
 	}
 	switch {
 	case reply == nil:
-		count("claims in doubt", 1)
+		tally.Add("claims in doubt", 1)
 	case reply.Code == wire.ReceiptRefused:
 		c.outcome = refused
-		count("receipts refused", 1)
+		tally.Add("receipts refused", 1)
 	case reply.Code != wire.Success:
 		a.Errorf("a claim got code %d: %s", reply.Code, reply.Remark)
 	default:
@@ -226,7 +227,7 @@ func (a *popActor) pullAll(topic string, queue int) (all []message.Stored) {
 func (a *popActor) judge(ordered bool) {
 	for _, letter := range a.pullAll("%DLQ%"+popGroup, 0) {
 		a.model.fateOf(letter.Message().Parent).deadLetters++
-		count("dead letters after receives", 1)
+		tally.Add("dead letters after receives", 1)
 	}
 	stored := 0
 	for queue := range popQueues {

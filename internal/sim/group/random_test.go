@@ -4,18 +4,15 @@ import (
 	"flag"
 	"fmt"
 	"hash/crc32"
-	"maps"
 	"math/rand/v2"
-	"os"
-	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"testing/cryptotest"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/sim/client"
 	"github.com/apogeemq/apogee/internal/sim/history"
+	"github.com/apogeemq/apogee/internal/sim/tally"
 )
 
 var (
@@ -23,25 +20,9 @@ var (
 	seedCount = flag.Uint64("seeds", 8, "how many seeds to run")
 )
 
-var totals = struct {
-	sync.Mutex
-	counts map[string]int
-}{counts: map[string]int{}}
-
-func count(what string, n int) {
-	totals.Lock()
-	defer totals.Unlock()
-	totals.counts[what] += n
-}
-
 func TestMain(m *testing.M) {
-	status := m.Run()
-	if testing.Verbose() {
-		for _, what := range slices.Sorted(maps.Keys(totals.counts)) {
-			fmt.Printf("count %d %s\n", totals.counts[what], what)
-		}
-	}
-	os.Exit(status)
+	m.Run()
+	tally.Report()
 }
 
 // endless outlasts every jump of a clock.
@@ -74,7 +55,7 @@ func (n *nemesis) workThrough(pause time.Duration, run func(client.Roaming, clie
 	workload := client.Roaming{Members: n.brokerPorts, Done: done, Pause: pause, MaxBody: 400}
 	// A broker knows a send again only while it has the first copy.
 	if n.config.Retention == endless {
-		workload.Reigns, workload.Resent = n.reigns, func() { count("sends repeated to a new leader", 1) }
+		workload.Reigns, workload.Resent = n.reigns, func() { tally.Add("sends repeated to a new leader", 1) }
 	}
 	go func() { breach <- run(workload, target, rng) }()
 	func() {
@@ -101,11 +82,11 @@ func (w *world) conclude() {
 	for what, words := range map[string]string{
 		"members that fell behind the log": "too far behind", "roster changes": "the roster has changed", "hand-overs": "handed over",
 	} {
-		count(what, strings.Count(story, words))
+		tally.Add(what, strings.Count(story, words))
 	}
-	count("terms with a leader", w.reigns())
-	count("operations", len(w.History.Ops()))
-	count("sends in doubt", w.History.Count(history.Send, history.Unknown))
+	tally.Add("terms with a leader", w.reigns())
+	tally.Add("operations", len(w.History.Ops()))
+	tally.Add("sends in doubt", w.History.Count(history.Send, history.Unknown))
 	w.Logf("fingerprint %08x", crc32.ChecksumIEEE(fmt.Append(nil, story, w.History.Ops())))
 }
 
