@@ -18,9 +18,9 @@ func (h RecallHandle) String() string {
 	return base64.URLEncoding.EncodeToString([]byte("v1 " + h.Topic + " " + h.Broker + " " + strconv.FormatInt(h.Due+1, 10) + " " + h.UniqueID))
 }
 
-// ParseRecallHandle is the reverse of String.
+// ParseRecallHandle is the reverse of String. Like RocketMQ, it takes a handle that has lost its padding.
 func ParseRecallHandle(text string) (h RecallHandle, ok bool) {
-	plain, err := base64.URLEncoding.DecodeString(text)
+	plain, err := base64.RawURLEncoding.DecodeString(strings.TrimRight(text, "="))
 	parts := strings.SplitN(string(plain), " ", 5)
 	if err != nil || len(parts) != 5 || parts[0] != "v1" {
 		return h, false
