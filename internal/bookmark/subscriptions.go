@@ -52,6 +52,7 @@ func SubscriptionOf(from store.Rows, group, topic string) (s store.Subscription,
 }
 
 // Subscribe stores a member's statement. The first fixes the moment from which messages are new to the group.
+// An Allowance must have admitted the topic.
 func Subscribe(d *store.Draft, group string, t Subscription, start Start) error {
 	key := subscriptionKey(group, t.Topic)
 	s, known, err := store.Subscriptions.Get(d, key)
@@ -86,16 +87,6 @@ func EachSubscription(s *store.Store, group string, visit func(topic string, s s
 		topic, _ := key[len(prefix):].CutText()
 		visit(topic, row)
 	})
-}
-
-// CountUnborn counts a group's subscriptions to topics that do not exist.
-func CountUnborn(d *store.Draft, group string) (count int, err error) {
-	err = d.Scan(store.Subscriptions.Key().Text(group), func(name, _ []byte) {
-		if topic, _ := state.Key(name).CutText(); d.Topic(topic) == nil {
-			count++
-		}
-	})
-	return count, err
 }
 
 // isYoung counts a retry topic, since all of it is meant for its group.

@@ -52,12 +52,7 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 				return err
 			}
 		}
-		for _, t := range c.Topics {
-			if err := bookmark.Subscribe(d, c.Group, t, c.Start); err != nil {
-				return err
-			}
-		}
-		return nil
+		return b.subscribe(d, c)
 	})
 	if err != nil {
 		return nil, err
@@ -69,6 +64,24 @@ func (b *Broker) Heartbeat(client Client, origin Origin, c Consumer) (*Commit, e
 		}
 		return nil
 	})
+}
+
+// subscribe leaves out the topics that the group has no room to wait for. Refusing the heartbeat would stop
+// its other topics too, and these may well exist on other brokers. A later one stores them once they exist here.
+func (b *Broker) subscribe(d *store.Draft, c Consumer) error {
+	allowance := bookmark.Allowance{Draft: d, Group: c.Group}
+	for _, t := range c.Topics {
+		err := allowance.Admit(t.Topic)
+		if err == nil {
+			err = bookmark.Subscribe(d, c.Group, t, c.Start)
+		}
+		if errors.Is(err, bookmark.ErrTooManyUnborn) {
+			b.config.Metrics.Refused(bookmark.UnbornLabel)
+		} else if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (b *Broker) newMember(client Client, origin Origin, c Consumer) (group.Member, error) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/apogeemq/apogee/internal/bookmark"
 	"github.com/apogeemq/apogee/internal/naming"
 	"github.com/apogeemq/apogee/internal/rebalance"
 	"github.com/apogeemq/apogee/internal/store"
@@ -79,7 +80,7 @@ func (c *Coordinator) Sync(name string, s rebalance.Sync, mayRead func(topic str
 				continue
 			}
 			if c.store.Topic(topic) == nil {
-				if unborn++; unborn > maxUnborn {
+				if unborn++; unborn > bookmark.MaxUnborn {
 					continue
 				}
 			}
@@ -89,9 +90,9 @@ func (c *Coordinator) Sync(name string, s rebalance.Sync, mayRead func(topic str
 	later(c, name, answer, func(d *store.Draft, g *group, now time.Time, answer func(rebalance.Synced, error)) error {
 		before := g.Header()
 		if before.State == rebalance.Completing && before.Leader == s.ID && before.ProtocolType == rebalance.Consumers {
-			reader := subscriber{draft: d, group: name}
+			allowance := bookmark.Allowance{Draft: d, Group: name}
 			for topic := range topics {
-				if err := reader.assigned(topic); err != nil {
+				if err := assigned(&allowance, topic); err != nil {
 					return err
 				}
 			}

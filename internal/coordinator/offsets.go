@@ -77,9 +77,9 @@ func (c *Coordinator) eachOffset(name string, offsets []Offset,
 // Commit stores offsets, which may go back. An error is for all of them.
 func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*store.Commit, error) {
 	who := NameOf(by.Client)
-	var reader subscriber
+	var allowance bookmark.Allowance
 	return c.eachOffset(name, offsets, func(d *store.Draft, g *group, now time.Time) error {
-		reader = subscriber{draft: d, group: name}
+		allowance = bookmark.Allowance{Draft: d, Group: name}
 		if err := g.MayCommit(now, by.Identity, by.Generation); err != nil {
 			return err
 		}
@@ -92,7 +92,7 @@ func (c *Coordinator) Commit(name string, by Committer, offsets []Offset) (*stor
 		case len(o.Metadata) > maxNoteSize:
 			return ErrNoteSize
 		case t == nil && o.Offset == 0:
-			return c.commitStart(&reader, o)
+			return c.commitStart(&allowance, o)
 		case !hasQueue(t, o.Queue):
 			return ErrNoQueue
 		case o.Offset < 0:

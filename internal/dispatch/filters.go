@@ -1,6 +1,7 @@
 package dispatch
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/apogeemq/apogee/internal/bookmark"
@@ -12,13 +13,20 @@ import (
 
 // stateWant notes that a consumer has a filter on a topic, and reports whether that
 // has changed the group's. The first fixes the moment from which messages are new to the group.
-func (p *Dispatcher) stateWant(d *store.Draft, group, topic string, w pop.Want, start bookmark.Start) (changed bool, err error) {
+func (p *Dispatcher) stateWant(a *bookmark.Allowance, topic string, w pop.Want, start bookmark.Start) (changed bool, err error) {
+	d, group := a.Draft, a.Group
 	if err := p.host.Ensure(d, group); err != nil {
 		return false, err
 	}
 	g := p.group(d, group)
 	wants, loaded := g.wants[topic]
 	if !loaded {
+		if err := a.Admit(topic); err != nil {
+			if errors.Is(err, bookmark.ErrTooManyUnborn) {
+				p.config.Metrics.Refused(bookmark.UnbornLabel)
+			}
+			return false, err
+		}
 		if wants, err = loadWants(d, group, topic); err != nil {
 			return false, err
 		}

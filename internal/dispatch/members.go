@@ -63,8 +63,10 @@ func (p *Dispatcher) Join(c Consumer) (*store.Commit, error) {
 		wants[topic] = w
 	}
 	return p.change(func(d *store.Draft) error {
+		allowance := bookmark.Allowance{Draft: d, Group: c.Group}
 		for topic, w := range wants {
-			if _, err := p.stateWant(d, c.Group, topic, w, bookmark.StartLast); err != nil {
+			// Only the receives of a topic that there is no room for are refused, so that the others go on.
+			if _, err := p.stateWant(&allowance, topic, w, bookmark.StartLast); err != nil && !errors.Is(err, bookmark.ErrTooManyUnborn) {
 				return err
 			}
 		}

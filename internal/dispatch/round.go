@@ -76,7 +76,7 @@ func (r *round) plan(d *store.Draft) (err error) {
 	if r.config, err = p.host.MayRead(d, r.Group, r.Topic); err != nil {
 		return err
 	}
-	if r.stated, err = p.stateWant(d, r.Group, r.Topic, r.want, cmp.Or(r.Start, bookmark.StartLast)); err != nil {
+	if r.stated, err = p.stateWant(&bookmark.Allowance{Draft: d, Group: r.Group}, r.Topic, r.want, cmp.Or(r.Start, bookmark.StartLast)); err != nil {
 		return err
 	}
 	g := p.group(d, r.Group)

@@ -14,6 +14,15 @@ func (t *DraftTopic) End(queue int32) int64 { return t.ends[queue] }
 // Topic returns the named topic, or nil.
 func (d *Draft) Topic(name string) *DraftTopic { return d.topics[name] }
 
+// IsUnborn reports whether no topic has a name, nor ever had it.
+func (d *Draft) IsUnborn(name string) (bool, error) {
+	if d.topics[name] != nil {
+		return false, nil
+	}
+	deleted, _, err := deletedTopics.Get(d, deletedTopics.Key().Text(name))
+	return !deleted, err
+}
+
 // TopicOf returns the topic of a stored message, or nil if that has been deleted.
 func (d *Draft) TopicOf(found Found) *DraftTopic {
 	if t := d.topics[string(found.Message.Topic())]; t != nil && t.ID == found.Topic {
