@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
@@ -151,4 +152,40 @@ func TestConsumersResumeSoonAfterAChangeOfLeader(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestFailuresOnTheirWayOutlastAChangeOfLeaderAndAHandOver(t *testing.T) {
+	t.Parallel()
+	synctest.Test(t, func(t *testing.T) {
+		const count = 60
+		s := &scene{T: t}
+		voters, connect := startVoters(s)
+		old := awaitLeader(voters)
+		s.producer = connect()
+		time.Sleep(5 * time.Second)
+		s.send(count)
+
+		var failed, retried ledger
+		var calls atomic.Int32
+		frozen, config := make(chan struct{}), client.ConsumerConfig{Start: client.FromStart(), Workers: 1}
+		handler := func(ctx context.Context, m *client.Delivery) error {
+			if m.Retries > 0 {
+				return retried.handle(ctx, m)
+			}
+			if calls.Add(1) == count/2 {
+				old.frozen.Store(true)
+				close(frozen)
+			}
+			return errors.Join(failed.handle(ctx, m), errHandler)
+		}
+		first := connect().consume(config, handler)
+		<-frozen
+		synctest.Wait()
+		s.ok(first.Close(s.Context()))
+		connect().consume(config, handler)
+
+		s.equal(sorted(retried.seenAfter(30*time.Second)), sorted(numbered(0, count)))
+		s.equal(sorted(failed.seenAfter(0)), sorted(numbered(0, count)))
+		old.frozen.Store(false)
+	})
 }
