@@ -2,6 +2,7 @@ package nameserver
 
 import (
 	"errors"
+	"net/netip"
 	"time"
 
 	"github.com/apogeemq/apogee/internal/broker"
@@ -89,8 +90,13 @@ func (b *builtIn) settledView() *cluster.View {
 }
 
 func (b *builtIn) group(view *cluster.View) (g Group, spare string) {
-	g = Group{Name: b.Broker.Name(), Cluster: b.Broker.Cluster(), Room: b.Room, Addresses: map[int]string{}, HTTP: map[int]string{}, GRPC: map[int]string{}}
-	client := b.conn.Remote.Addr()
+	// The address that the client has just reached is right on any machine.
+	return b.groupFor(view, b.conn.Local.Addr().WithZone("").String(), b.conn.Remote.Addr())
+}
+
+// groupFor returns the group as a client reaches it, to whom this member is at ownHost.
+func (s Self) groupFor(view *cluster.View, ownHost string, client netip.Addr) (g Group, spare string) {
+	g = Group{Name: s.Broker.Name(), Cluster: s.Broker.Cluster(), Room: s.Room, Addresses: map[int]string{}, HTTP: map[int]string{}, GRPC: map[int]string{}}
 	add := func(m *cluster.Member, p place, isLeader bool) {
 		id := m.BrokerID
 		if isLeader {
@@ -98,12 +104,11 @@ func (b *builtIn) group(view *cluster.View) (g Group, spare string) {
 		}
 		g.Addresses[id] = p.address(client)
 		g.addPorts(id, p, client)
-		if b.SpareRoute && spare == "" && !isLeader && !m.Slave {
+		if s.SpareRoute && spare == "" && !isLeader && !m.Slave {
 			spare = g.Addresses[id]
 		}
 	}
-	// The address that the client has just reached is right on any machine.
-	if own, err := newPlace(b.conn.Local.Addr().WithZone("").String(), view.Self.Card); err == nil {
+	if own, err := newPlace(ownHost, view.Self.Card); err == nil {
 		add(&view.Self, own, leads(view))
 	}
 	// Without a master a consumer takes any member, so it may be told only of a live one.

@@ -37,13 +37,7 @@ type claim struct {
 }
 
 func (r *Registrar) claimOn(c *caller.Conn, view *cluster.View) (claim, error) {
-	local, nameServer := hostOf(c.Socket.LocalAddr()), hostOf(c.Socket.RemoteAddr())
-	host, _, err := net.SplitHostPort(view.Self.Address)
-	if !r.IP.IsUnspecified() {
-		host = r.IP.String()
-	} else if err != nil {
-		host = local.String()
-	}
+	host, nameServer := r.ownHost(view, hostOf(c.Socket.LocalAddr())), hostOf(c.Socket.RemoteAddr())
 	own, err := newPlace(host, view.Self.Card)
 	if err != nil {
 		return claim{}, err
@@ -63,6 +57,17 @@ func (r *Registrar) claimOn(c *caller.Conn, view *cluster.View) (claim, error) {
 	}
 	said.draining, err = r.Broker.Draining()
 	return said, err
+}
+
+// ownHost takes this end of a connection only for a lone broker that listens on all addresses.
+func (r *Registrar) ownHost(view *cluster.View, local netip.Addr) string {
+	if !r.IP.IsUnspecified() {
+		return r.IP.String()
+	}
+	if host, _, err := net.SplitHostPort(view.Self.Address); err == nil {
+		return host
+	}
+	return local.String()
 }
 
 func hostOf(end net.Addr) netip.Addr { return door.AddressOf(end).Addr().WithZone("") }

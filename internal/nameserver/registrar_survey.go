@@ -7,6 +7,7 @@ import (
 
 	"github.com/apogeemq/apogee/internal/admin"
 	"github.com/apogeemq/apogee/internal/caller"
+	"github.com/apogeemq/apogee/internal/door"
 	"github.com/apogeemq/apogee/internal/wire"
 )
 
@@ -17,6 +18,10 @@ func (r *Registrar) Groups(ctx context.Context) ([]admin.BrokerGroup, error) {
 		return nil, noneAnswered(errs)
 	}
 	best := map[string]Group{r.Broker.Name(): {}}
+	if asker := door.From(ctx); asker != nil && len(r.NameServers) == 0 {
+		view := r.Group.View()
+		best[r.Broker.Name()], _ = r.groupFor(view, r.ownHost(view, hostOf(asker.LocalAddr())), hostOf(asker.RemoteAddr()))
+	}
 	worth := func(g Group) int { return len(g.Addresses) + maxMembers*len(g.HTTP) }
 	for _, known := range answers {
 		for name, cluster := range known.Down {
