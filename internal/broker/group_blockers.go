@@ -47,7 +47,7 @@ func (b *Broker) BlockerAt(group string, place QueueLag) (message.Stored, error)
 		return out.Data, err
 	})
 	if err == nil && len(m) == 0 {
-		err = fmt.Errorf("%w: nothing that group %s wants is waiting at its place in queue %d of topic %s", ErrNoMessage, group, place.Queue, place.Topic)
+		err = fmt.Errorf("%w: none blocks group %s in queue %d of topic %s; see apogee group lag", ErrNoMessage, group, place.Queue, place.Topic)
 	}
 	return m, err
 }

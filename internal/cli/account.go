@@ -43,10 +43,9 @@ func withCure(succeeded int, err error) error {
 	return err
 }
 
-// spread makes a change that brings a key, and leaves standard output to that.
+// tellOfKey reports a change that brings a key, and leaves standard output to that.
 // The key may count even after an error.
-func (f *clusterFlags) spread(ctx context.Context, out *streams, brokers []*adminclient.Client, subject, method, path string, body any) (mayCount bool, err error) {
-	answers, err := adminclient.ChangeAll(ctx, brokers, method, path, body)
+func (f *clusterFlags) tellOfKey(out *streams, subject string, answers []adminclient.Answer[admin.Done], err error) (mayCount bool, _ error) {
 	return adminclient.MayHaveChanged(answers, err), errors.Join(f.printResults(&streams{stdout: out.stderr}, subject, answers), withCure(len(answers), err))
 }
 
@@ -55,7 +54,8 @@ func (a *accountArgument) giveKey(ctx context.Context, out *streams, method stri
 	if err != nil {
 		return err
 	}
-	mayCount, err := a.spread(ctx, out, brokers, "account "+a.Account, method, admin.Path("accounts", a.Account), body)
+	answers, err := adminclient.ChangeAll(ctx, brokers, method, admin.Path("accounts", a.Account), body)
+	mayCount, err := a.tellOfKey(out, "account "+a.Account, answers, err)
 	if mayCount {
 		err = errors.Join(a.printKey(out, a.Account, key), err)
 	}

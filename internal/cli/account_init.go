@@ -71,7 +71,15 @@ func (c *accountInitCommand) create(ctx context.Context, out *streams, operator 
 	if err != nil {
 		return false, err
 	}
-	return c.spread(ctx, out, brokers, "account "+c.Name, http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: []auth.Account{operator}})
+	answers, err := putAccounts(ctx, brokers, operator)
+	for i := range answers {
+		answers[i].Value.Result = "set up" // In place of a count of accounts.
+	}
+	return c.tellOfKey(out, "account "+c.Name, answers, err)
+}
+
+func putAccounts(ctx context.Context, brokers []*adminclient.Client, accounts ...auth.Account) ([]adminclient.Answer[admin.Done], error) {
+	return adminclient.ChangeAll(ctx, brokers, http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
 }
 
 func (f *stoppedFlag) leave(out *streams, accounts ...auth.Account) (made bool, err error) {
@@ -107,6 +115,6 @@ func (c *accountApplyCommand) Run(ctx context.Context, out *streams) error {
 	if err != nil {
 		return err
 	}
-	answers, err := adminclient.ChangeAll(ctx, brokers, http.MethodPost, "accounts", auth.File{Version: auth.FileVersion, Accounts: accounts})
+	answers, err := putAccounts(ctx, brokers, accounts...)
 	return errors.Join(c.printResults(out, "accounts", answers), withCure(len(answers), err))
 }

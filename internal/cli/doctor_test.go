@@ -35,5 +35,5 @@ func TestSkipActsOnlyOnTheMessageThatWasAgreedTo(t *testing.T) {
 	r.fails("group skip unknown orders --queue 0 --yes", "no such group")
 	r.has(r.pipe("y\n", skip), "offset 1 of queue 0 of topic orders is a dead letter")
 	r.has(r.run("dlq list billing"), "poison")
-	r.fails(skip+" --yes", "nothing that group billing wants")
+	r.fails(skip+" --yes", "none blocks group billing in queue 0")
 }
