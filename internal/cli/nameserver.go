@@ -36,7 +36,7 @@ func (c *nameserverCommand) Run(ctx context.Context, line *kong.Context, out *st
 	log := c.logger(out.stderr)
 	n, err := server.StartNameServer(server.NameServerConfig{
 		Address: netip.AddrPortFrom(c.Listen, c.Port), Insecure: c.Insecure, WarmUp: c.WarmUp, Listen: net.Listen, Log: log,
-		Security: c.security(), ApacheBrokers: rangesOf(c.ApacheBrokers), Clients: rangesOf(c.Clients), MaxConnections: int(c.MaxConnections),
+		Security: c.security(log), ApacheBrokers: rangesOf(c.ApacheBrokers), Clients: rangesOf(c.Clients), MaxConnections: int(c.MaxConnections),
 		HTTPPort: c.HTTPPort, Monitors: rangesOf(c.Monitors),
 	})
 	if err != nil {

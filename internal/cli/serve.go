@@ -55,7 +55,7 @@ func (c *serveCommand) config(out *streams) (config server.Config, err error) {
 	for _, peer := range c.Peers {
 		config.Peers = append(config.Peers, string(peer))
 	}
-	config.Doors = c.doors()
+	config.Doors = c.doors(config.Log)
 	config.Trace, err = c.traceConfig()
 	return config, err
 }

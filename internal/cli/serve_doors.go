@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"log/slog"
 	"os"
 
 	"github.com/apogeemq/apogee/internal/door"
@@ -9,13 +10,13 @@ import (
 
 // doorFlags are serve's flags for its ports.
 type doorFlags struct {
-	GRPCPort  uint16 `name:"grpc-port" placeholder:"PORT" help:"The port for RocketMQ 5's gRPC clients (8081, or a free one if the broker port is not 10911)."`
-	KafkaPort uint16 `placeholder:"PORT" help:"The port for Kafka's clients (9092, or a free one if the broker port is not 10911)."`
+	GRPCPort  *uint16 `name:"grpc-port" placeholder:"PORT" help:"The port for RocketMQ 5's gRPC clients (8081); 0 picks a free one, which is the default if the broker port is not 10911."`
+	KafkaPort *uint16 `placeholder:"PORT" help:"The port for Kafka's clients (9092); 0 picks a free one, which is the default if the broker port is not 10911."`
 	securityFlags
 }
 
-func (f *doorFlags) doors() server.Doors {
-	return server.Doors{GRPCPort: f.GRPCPort, KafkaPort: f.KafkaPort, Security: f.security(), MaxConnections: int(f.MaxConnections)}
+func (f *doorFlags) doors(log *slog.Logger) server.Doors {
+	return server.Doors{GRPCPort: f.GRPCPort, KafkaPort: f.KafkaPort, Security: f.security(log), MaxConnections: int(f.MaxConnections)}
 }
 
 // securityFlags are for a broker and for a name server.
@@ -30,7 +31,11 @@ type securityFlags struct {
 	MaxConnections    uint32         `placeholder:"N" help:"The most connections of clients (50000, or what the limit on open files allows)."`
 }
 
-func (f *securityFlags) security() door.Security {
+func (f *securityFlags) security(log *slog.Logger) door.Security {
+	// One shell may set it for the commands, so it is no error. But it looks like the server's switch.
+	if os.Getenv("APOGEE_TLS") != "" && f.TLSMode == door.Permissive {
+		log.Warn("APOGEE_TLS is for the commands that call a server, and this one serves clear text as well as TLS; to refuse clear text, set APOGEE_TLS_MODE=enforcing")
+	}
 	return door.Security{
 		Mode: f.TLSMode, CertFile: f.TLSCert, KeyFile: f.TLSKey, CAFile: f.TLSCA,
 		SecretFile: f.ClusterSecretFile, Secret: os.Getenv(door.SecretVariable), ClusterCAFile: f.ClusterCA,

@@ -26,8 +26,8 @@ const (
 
 // Doors are the settings of a server's ports.
 type Doors struct {
-	// For these ports, 0 means the usual one beside the usual broker port, and else any.
-	GRPCPort, KafkaPort uint16
+	// For these ports, 0 means any. So does nil, but beside the usual broker port it means the usual one.
+	GRPCPort, KafkaPort *uint16
 	Security            door.Security
 	// MaxConnections is lowered to fit the limit on open files. 0 means 50,000.
 	MaxConnections int

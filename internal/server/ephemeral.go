@@ -71,7 +71,7 @@ func (e *Ephemeral) start(ctx context.Context) error {
 	}
 	at, c := s.Addresses(), &e.config
 	e.server, c.NameServerPort, c.BrokerPort, c.HTTPPort = s, at.NameServer.Port(), at.Broker.Port(), at.HTTP.Port()
-	c.PeerPort, c.GRPCPort, c.KafkaPort = at.Peer.Port(), at.GRPC.Port(), at.Kafka.Port()
+	c.PeerPort, c.GRPCPort, c.KafkaPort = at.Peer.Port(), new(at.GRPC.Port()), new(at.Kafka.Port())
 	return nil
 }
 

@@ -66,9 +66,11 @@ func (l *listeners) open(c *Config) (err error) {
 	if c.PeerPort == 0 && c.BrokerPort != 0 {
 		c.PeerPort = c.BrokerPort + 1
 	}
+	var grpc, kafka uint16
 	if c.BrokerPort == usualBrokerPort {
-		c.GRPCPort, c.KafkaPort = cmp.Or(c.GRPCPort, usualGRPCPort), cmp.Or(c.KafkaPort, usualKafkaPort)
+		grpc, kafka = usualGRPCPort, usualKafkaPort
 	}
+	c.GRPCPort, c.KafkaPort = cmp.Or(c.GRPCPort, &grpc), cmp.Or(c.KafkaPort, &kafka)
 	if err := l.openClients(c); err != nil {
 		return err
 	}
@@ -83,7 +85,7 @@ func (l *listeners) open(c *Config) (err error) {
 	}
 	l.at = Addresses{at(l.nameServer), at(l.broker), at(l.grpc), at(l.kafka), at(l.http), at(l.peer)}
 	c.NameServerPort, c.BrokerPort = l.at.NameServer.Port(), l.at.Broker.Port()
-	c.GRPCPort, c.KafkaPort = l.at.GRPC.Port(), l.at.Kafka.Port()
+	c.GRPCPort, c.KafkaPort = new(l.at.GRPC.Port()), new(l.at.Kafka.Port())
 	return nil
 }
 
@@ -94,10 +96,10 @@ func (l *listeners) openClients(c *Config) (err error) {
 	if err := l.openBroker(c); err != nil {
 		return err
 	}
-	if l.grpc, err = l.listen(c, "gRPC", "--grpc-port", c.GRPCPort, l.doors.grpc); err != nil {
+	if l.grpc, err = l.listen(c, "gRPC", "--grpc-port", *c.GRPCPort, l.doors.grpc); err != nil {
 		return err
 	}
-	l.kafka, err = l.listen(c, "Kafka", "--kafka-port", c.KafkaPort, l.doors.kafka)
+	l.kafka, err = l.listen(c, "Kafka", "--kafka-port", *c.KafkaPort, l.doors.kafka)
 	return err
 }
 
