@@ -77,8 +77,8 @@ func TestAwaitOutlastsOldRoutes(t *testing.T) {
 		after    time.Duration
 	}{
 		"nothing comes":    {0, func(*standIn) {}, "", 40 * time.Second},
-		"a late send":      {0, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "1 no-reader", 30 * time.Second},
-		"it is not read":   {time.Minute, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "1 no-reader", time.Minute},
+		"a late send":      {0, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "no-reader (1)", 30 * time.Second},
+		"it is not read":   {time.Minute, func(s *standIn) { s.hasQueues("news", span{0, 1}) }, "no-reader (1)", time.Minute},
 		"a broker is gone": {time.Minute, func(s *standIn) { s.register(`"b":{"cluster":"old","brokerAddrs":{0:"127.0.0.1:1002"}}`) }, "a has left", 30 * time.Second},
 		"it is open for a while": {time.Minute, func(s *standIn) {
 			s.says(masterA, wire.GetBrokerConfig, "", "brokerPermission=6")
