@@ -46,7 +46,9 @@ func TestServerWarnsThatTheCommandsTLSVariableRefusesNoClearText(t *testing.T) {
 	}{{"true", "permissive", true}, {"true", "enforcing", false}, {"", "permissive", false}} {
 		t.Setenv("APOGEE_TLS", c.variable)
 		if c.variable == "" {
-			os.Unsetenv("APOGEE_TLS")
+			if err := os.Unsetenv("APOGEE_TLS"); err != nil {
+				t.Fatal(err)
+			}
 		}
 		if _, logged := doorsOf(t, "--tls-mode", c.mode); strings.Contains(logged, "APOGEE_TLS_MODE=enforcing") != c.warns {
 			t.Errorf("with %+v it logged %q", c, logged)
