@@ -77,8 +77,6 @@ type File interface {
 	// and spares the page cache. It needs a Sync all the same, which is the only call
 	// that may run beside it. Until then a power cut may spoil any byte of those pages.
 	WriteDirect(pages []byte, offset int64) (int, error)
-	// Uncache lets the system forget synced bytes that nobody will read soon. It is only advice.
-	Uncache(offset, size int64)
 	Truncate(size int64) error
 	// Allocate extends the file from its end at offset with size zero bytes that
 	// take up real space on the disk.

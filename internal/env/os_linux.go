@@ -4,8 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Sync skips the modification time, which would cost a journal commit.
@@ -19,10 +17,6 @@ func (f osFile) Allocate(offset, size int64) error {
 		return WriteZeros(f, offset, size)
 	}
 	return err
-}
-
-func (f osFile) Uncache(offset, size int64) {
-	_ = unix.Fadvise(int(f.Fd()), offset, size, unix.FADV_DONTNEED)
 }
 
 func (f osFile) call(op string, call func(fd int) error) error {

@@ -91,11 +91,10 @@ func (l *Log) writeOut(rest []byte) error {
 	}
 	usual := l.usualSync.Load()
 	zeroFill := len(rest) < smallSync && usual < smallSync
-	unread := l.unread.Add(size) > longUnread
-	if err := l.tail.write(rest, zeroFill, unread && usual >= largeSync && len(rest) >= largeEntry); err != nil {
+	direct := l.unread.Add(size) > longUnread && usual >= largeSync && len(rest) >= largeEntry
+	if err := l.tail.write(rest, zeroFill, direct); err != nil {
 		return err
 	}
-	l.tail.leaveBehind(unread)
 	l.written.Store(l.LastIndex())
 	l.unsynced.Add(size)
 	return nil

@@ -12,13 +12,11 @@ const (
 	smallSync     = 48 << 10
 )
 
-// Once so much has been written without a read that nobody seems to follow, the page cache
-// is not worth filling. Large syncs bypass it, since it is most of their cost. Smaller
-// ones give their pages back a step later, so that the next writes find them at hand.
+// The page cache is most of the cost of a large write. It is bypassed while syncs are
+// large, once so much has been written without a read that nobody seems to follow.
 const (
-	longUnread = 256 << 20
 	largeSync  = 512 << 10
-	cacheStep  = 2 << 20
+	longUnread = 256 << 20
 )
 
 // tail is the segment that takes appends.
@@ -26,7 +24,6 @@ type tail struct {
 	*segment
 	file              env.File
 	allocated, zeroed int64
-	passed            int64  // Before it, pages have been kept or dropped for good.
 	gathered          []byte // What has yet to be written, up to segment.end.
 }
 
@@ -57,14 +54,4 @@ func (t *tail) write(rest []byte, zeroFill, direct bool) error {
 	}
 	t.zeroed = min(t.end+zeroAhead, t.allocated)
 	return env.WriteZeros(t.file, t.end, t.zeroed-t.end)
-}
-
-// leaveBehind decides on the pages that are far enough behind the end to be synced.
-func (t *tail) leaveBehind(unread bool) {
-	if upTo := t.end&^(cacheStep-1) - cacheStep; upTo > t.passed {
-		if unread {
-			t.file.Uncache(t.passed, upTo-t.passed)
-		}
-		t.passed = upTo
-	}
 }

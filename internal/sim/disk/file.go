@@ -76,9 +76,6 @@ func (f *file) WriteAt(p []byte, offset int64) (n int, err error) {
 	return n, err
 }
 
-// Uncache changes nothing that a reader could see.
-func (f *file) Uncache(_, _ int64) {}
-
 // WriteDirect makes nothing durable: the bytes may wait in the drive's own cache.
 func (f *file) WriteDirect(pages []byte, offset int64) (n int, err error) {
 	err = f.mutate(WriteDirect, func() (err error) {
