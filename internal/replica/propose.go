@@ -7,7 +7,8 @@ const (
 	// Writing that one early lets the next sync start the moment this one ends.
 	earlyEntry = 128 << 10
 	// maxUnsynced stops proposals, and so in the end the senders, when the disk is slow.
-	maxUnsynced = 2 << 20
+	// It is above the largest usual entry, so that the next is written while that one is synced.
+	maxUnsynced = 9 << 20
 	// maxUncommitted does the same when the other members are slow.
 	maxUncommitted = 16 << 20
 )
