@@ -8,7 +8,16 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"sync/atomic"
 	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	// aheadStep is asked for in one call, since Linux cuts a larger one to what the disk takes at once.
+	aheadStep  = 1 << 20
+	aheadSteps = 8
 )
 
 // Map implements FS. A read is a copy from the page cache with no system call,
@@ -23,12 +32,13 @@ func (OS) Map(name string, limit int64) (Reader, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "map", Path: name, Err: err}
 	}
-	return &mapping{name: name, data: data}, nil
+	return &mapping{name: name, data: data, asked: make([]atomic.Bool, len(data)/aheadStep)}, nil
 }
 
 type mapping struct {
-	name string
-	data []byte
+	name  string
+	data  []byte
+	asked []atomic.Bool // For each step.
 }
 
 func (m *mapping) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -64,6 +74,25 @@ func (m *mapping) Prefetch(offsets []int64, size int) {
 		}
 	}
 	runtime.KeepAlive(sum)
+}
+
+// ReadAhead asks for each step once. Left to itself, the kernel reads a little
+// around each page that is missed, while the reader waits.
+func (m *mapping) ReadAhead(offset int64) {
+	first := int(offset / aheadStep)
+	if first >= len(m.asked) {
+		return
+	}
+	last := first
+	if first > 0 && m.asked[first-1].Load() { // A short read stays within one step.
+		last = min(first+aheadSteps, len(m.asked)-1)
+	}
+	for step := first; step <= last; step++ {
+		if !m.asked[step].Load() {
+			m.asked[step].Store(true)
+			_ = unix.Madvise(m.data[step*aheadStep:][:aheadStep], unix.MADV_WILLNEED) // Only advice.
+		}
+	}
 }
 
 func (m *mapping) Close() error { return syscall.Munmap(m.data) }

@@ -51,7 +51,7 @@ func (s *Store) ReadBatches(out *Batches, q Queue, from int64) (next int64, err 
 		if err != nil {
 			return next, err
 		}
-		r.prefetch(rows, out.Room)
+		r.prefetch(q, rows, out.Room)
 		for _, row := range rows {
 			isBatch, err := r.seek(row.Offset)
 			after := next

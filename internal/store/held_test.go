@@ -1,10 +1,8 @@
 package store
 
 import (
-	"log/slog"
 	"math"
 	"testing"
-	"time"
 
 	"github.com/apogeemq/apogee/internal/log"
 	"github.com/apogeemq/apogee/internal/message"
@@ -13,36 +11,27 @@ import (
 
 // A schedule passes over a hold that seems to have changed, and would never come back to this one.
 func TestHoldIsStillDueBetweenItsApplyAndTheDraftsNoteOfThat(t *testing.T) {
-	must := func(err error) {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-	}
-	s, err := Open(Config{FS: disk.New(), Dir: "/data", Clock: time.Now, Log: slog.New(slog.DiscardHandler), SegmentSize: MaxSegmentSize, SegmentAge: time.Hour})
-	must(err)
-	defer s.Close()
-	s.Lead()
-	_, err = s.Change(func(d *Draft) error {
+	s := openLeader(t, Config{FS: disk.New(), SegmentSize: MaxSegmentSize})
+	_, err := s.Change(func(d *Draft) error {
 		topic, err := d.PutTopic(TopicConfig{Name: "orders", ReadQueues: 1, WriteQueues: 1})
 		if err == nil {
 			d.Hold(topic, 0, &message.Message{Body: []byte("soon")}, HoldTimer, 1)
 		}
 		return err
 	})
-	must(err)
+	must(t, err)
 	e := log.Entry{Index: log.FirstIndex, Data: s.Proposal(0, true)}
 	entry, err := parseEntry(e.Data)
-	must(err)
-	must(s.change(e, &entry))
+	must(t, err)
+	must(t, s.change(e, &entry))
 
 	var due []Held
-	must(s.ScanDue(HoldTimer, Cursor{}, math.MaxInt64, func(h Held) bool {
+	must(t, s.ScanDue(HoldTimer, Cursor{}, math.MaxInt64, func(h Held) bool {
 		due = append(due, h)
 		return true
 	}))
 	unchanged, err := s.draft.StillDue(due)
-	if must(err); len(due) != 1 || !unchanged[0] {
+	if must(t, err); len(due) != 1 || !unchanged[0] {
 		t.Fatalf("of %v, these are unchanged: %v", due, unchanged)
 	}
 	s.draft.Release(due[0])

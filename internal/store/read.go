@@ -50,7 +50,7 @@ func (s *Store) Read(out *Messages, q Queue, from int64, f filter.Filter) (next 
 		for likely < min(len(rows), out.MaxCount-out.Count) && mayMatch(f, rows[likely]) {
 			likely++
 		}
-		r.prefetch(rows[:likely], out.MaxBytes-len(out.Data))
+		r.prefetch(q, rows[:likely], out.MaxBytes-len(out.Data))
 		for _, row := range rows {
 			if !mayMatch(f, row) {
 				next++

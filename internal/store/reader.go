@@ -126,8 +126,12 @@ func (r *reader) enter(segment uint64) (err error) {
 
 // prefetch prepares to read the rows that fit in room, if they are as large as the first.
 // A queue's messages lie scattered, and waiting for memory is a third of a pull.
-func (r *reader) prefetch(rows []index.Row, room int) {
-	const streamed = 2 << 10 // Further into a record, the processor reads ahead by itself.
+func (r *reader) prefetch(q Queue, rows []index.Row, room int) {
+	const (
+		streamed = 2 << 10 // Further into a record, the processor reads ahead by itself.
+		// Records that lie further apart are not worth all that is between them.
+		widestGap = 512 << 10
+	)
 	file, canPrefetch := r.file.File.(env.Prefetcher)
 	if !canPrefetch || len(rows) < 2 {
 		return
@@ -135,9 +139,14 @@ func (r *reader) prefetch(rows []index.Row, room int) {
 	if _, err := r.seek(rows[0].Offset); err != nil {
 		return // The read finds the same.
 	}
-	offsets := r.offsets[:max(min(len(rows), room/r.size()), 0)]
+	offsets := r.offsets[:max(min(len(rows), room/r.size()), 1)]
+	stride := int(rows[len(rows)-1].Offset-rows[0].Offset) / (len(rows) - 1)
+	readsAhead := r.segment != q.active && stride-r.size() <= widestGap
 	for i := range offsets {
 		offsets[i] = int64(rows[i].Offset)
+		if readsAhead {
+			file.ReadAhead(offsets[i])
+		}
 	}
 	file.Prefetch(offsets, min(recordHeaderSize+r.size(), streamed))
 }
