@@ -19,7 +19,8 @@ import (
 // Chill drops the instance's files from the page cache, and no others. It fails unless
 // nearly all has gone. Taking mapped pages from a process needs CAP_SYS_NICE.
 func (in *Instance) Chill() error {
-	const attempts, mostLeft = 5, 0.05
+	// Not a share of all files: a peer that is kept has far more of them than its newest backlog.
+	const attempts, mostLeft = 5, 8 << 20
 	var cached uint64
 	for range attempts { // Pages that are being written stay.
 		unix.Sync()
@@ -40,7 +41,7 @@ func (in *Instance) Chill() error {
 			}
 			return err
 		})
-		if err != nil || float64(cached) <= mostLeft*float64(DiskUse(in.dir)) {
+		if err != nil || cached <= mostLeft {
 			return err
 		}
 	}
