@@ -105,8 +105,8 @@ func TestSlowDiskStopsTheReadingOfSends(t *testing.T) {
 			_, err = socket.Write(frame)
 		}
 		release()
-		// 2 MiB unsynced, then a full entry and a full draft of 4 MiB each, and the frames on their way.
-		if taken > 11<<20 {
+		// 9 MiB unsynced, then a full entry and a full draft of 4 MiB each, and the frames on their way.
+		if taken > 18<<20 {
 			r.Fatalf("the broker took %d bytes", taken)
 		}
 	})
