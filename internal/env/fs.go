@@ -67,9 +67,9 @@ type Reader interface {
 type Prefetcher interface {
 	// Prefetch says that size bytes will be read at each offset.
 	Prefetch(offsets []int64, size int)
-	// ReadAhead says that reading has reached offset and will go on through the file,
+	// ReadAhead says that reading passes these offsets and may go on through the file,
 	// which no longer grows. It does not wait for the disk.
-	ReadAhead(offset int64)
+	ReadAhead(offsets []int64)
 }
 
 // File is a file open for reading and writing.

@@ -8,16 +8,10 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
-	"sync/atomic"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sys/unix"
-)
-
-const (
-	// aheadStep is asked for in one call, since Linux cuts a larger one to what the disk takes at once.
-	aheadStep  = 1 << 20
-	aheadSteps = 8
 )
 
 // Map implements FS. A read is a copy from the page cache with no system call,
@@ -32,13 +26,15 @@ func (OS) Map(name string, limit int64) (Reader, error) {
 	if err != nil {
 		return nil, &fs.PathError{Op: "map", Path: name, Err: err}
 	}
-	return &mapping{name: name, data: data, asked: make([]atomic.Bool, len(data)/aheadStep)}, nil
+	m := &mapping{name: name, data: data}
+	m.readAheadWindow = newReadAheadWindow(limit, m.willNeed)
+	return m, nil
 }
 
 type mapping struct {
-	name  string
-	data  []byte
-	asked []atomic.Bool // For each step.
+	*readAheadWindow
+	name string
+	data []byte
 }
 
 func (m *mapping) ReadAt(p []byte, offset int64) (n int, err error) {
@@ -76,22 +72,12 @@ func (m *mapping) Prefetch(offsets []int64, size int) {
 	runtime.KeepAlive(sum)
 }
 
-// ReadAhead asks for each step once. Left to itself, the kernel reads a little
-// around each page that is missed, while the reader waits.
-func (m *mapping) ReadAhead(offset int64) {
-	first := int(offset / aheadStep)
-	if first >= len(m.asked) {
-		return
-	}
-	last := first
-	if first > 0 && m.asked[first-1].Load() { // A short read stays within one step.
-		last = min(first+aheadSteps, len(m.asked)-1)
-	}
-	for step := first; step <= last; step++ {
-		if !m.asked[step].Load() {
-			m.asked[step].Store(true)
-			_ = unix.Madvise(m.data[step*aheadStep:][:aheadStep], unix.MADV_WILLNEED) // Only advice.
-		}
+// willNeed has pages read in the background. Left to itself, the kernel reads
+// a little around each page that is missed, while the reader waits.
+func (m *mapping) willNeed(offset, size int64) {
+	const piece = 128 << 10 // On many disks, Linux cuts a larger request to this.
+	for part := range slices.Chunk(m.data[offset:][:size], piece) {
+		_ = unix.Madvise(part, unix.MADV_WILLNEED) // Only advice.
 	}
 }
 

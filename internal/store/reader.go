@@ -140,13 +140,12 @@ func (r *reader) prefetch(q Queue, rows []index.Row, room int) {
 		return // The read finds the same.
 	}
 	offsets := r.offsets[:max(min(len(rows), room/r.size()), 1)]
-	stride := int(rows[len(rows)-1].Offset-rows[0].Offset) / (len(rows) - 1)
-	readsAhead := r.segment != q.active && stride-r.size() <= widestGap
 	for i := range offsets {
 		offsets[i] = int64(rows[i].Offset)
-		if readsAhead {
-			file.ReadAhead(offsets[i])
-		}
+	}
+	stride := int(rows[len(rows)-1].Offset-rows[0].Offset) / (len(rows) - 1)
+	if r.segment != q.active && stride-r.size() <= widestGap {
+		file.ReadAhead(offsets)
 	}
 	file.Prefetch(offsets, min(recordHeaderSize+r.size(), streamed))
 }

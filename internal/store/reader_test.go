@@ -29,7 +29,7 @@ type advisedFile struct {
 }
 
 func (advisedFile) Prefetch([]int64, int) {}
-func (f advisedFile) ReadAhead(int64)     { *f.calls++ }
+func (f advisedFile) ReadAhead([]int64)   { *f.calls++ }
 
 func TestOnlyADenseQueueInAClosedSegmentIsReadAhead(t *testing.T) {
 	const dense, sparse, bulk = 0, 1, 2
