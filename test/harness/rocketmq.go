@@ -77,27 +77,32 @@ func StartRocketMQ(ctx context.Context, config RocketMQConfig) (*RocketMQ, error
 	}
 	brokerPort := nameServerPort + 1 + VIPPortOffset
 	r := &RocketMQ{NameServer: loopbackAddr(nameServerPort), Broker: loopbackAddr(brokerPort)}
-
-	r.NameServerProcess, err = config.boot(ctx, classpath, nameServerPart(nameServerPort))
-	if err != nil {
+	if err := r.start(ctx, config, classpath, nameServerPart(nameServerPort), config.brokerPart(brokerPort, r.NameServer)); err != nil {
 		return nil, err
 	}
-	r.BrokerProcess, err = config.boot(ctx, classpath, config.brokerPart(brokerPort, r.NameServer))
-	if err != nil {
+	return r, nil
+}
+
+// start leaves nothing running if it fails.
+func (r *RocketMQ) start(ctx context.Context, config RocketMQConfig, classpath string, nameServer, broker rocketMQPart) (err error) {
+	if r.NameServerProcess, err = config.boot(ctx, classpath, nameServer); err != nil {
+		return err
+	}
+	if r.BrokerProcess, err = config.boot(ctx, classpath, broker); err != nil {
 		r.NameServerProcess.Kill()
-		return nil, err
+		return err
 	}
 	if err := r.awaitRegistration(ctx); err != nil {
 		r.Kill()
-		return nil, fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
+		return fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
 	}
 	if config.SyncSlave {
 		if err := r.addSlave(ctx, config, classpath); err != nil {
 			r.Kill()
-			return nil, fmt.Errorf("add RocketMQ's slave: %w", err)
+			return fmt.Errorf("add RocketMQ's slave: %w", err)
 		}
 	}
-	return r, nil
+	return nil
 }
 
 // awaitRegistration asks for the topic that a broker keeps under its own name.

@@ -39,22 +39,8 @@ func StartRocketMQWithProxy(ctx context.Context, config RocketMQConfig) (r *Rock
 	if err != nil {
 		return nil, "", fmt.Errorf("configure RocketMQ's proxy: %w", err)
 	}
-	if r.NameServerProcess, err = config.boot(ctx, classpath, nameServerPart(nameServerPort)); err != nil {
+	if err := r.start(ctx, config, classpath, nameServerPart(nameServerPort), part); err != nil {
 		return nil, "", err
-	}
-	if r.BrokerProcess, err = config.boot(ctx, classpath, part); err != nil {
-		r.NameServerProcess.Kill()
-		return nil, "", err
-	}
-	if err := r.awaitRegistration(ctx); err != nil {
-		r.Kill()
-		return nil, "", fmt.Errorf("wait for RocketMQ's broker to register: %w", err)
-	}
-	if config.SyncSlave {
-		if err := r.addSlave(ctx, config, classpath); err != nil {
-			r.Kill()
-			return nil, "", fmt.Errorf("add RocketMQ's slave: %w", err)
-		}
 	}
 	return r, loopbackAddr(grpcPort), nil
 }
