@@ -8,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 )
 
 // KafkaVersion is the release of Apache Kafka that StartKafka runs, and of its Java client and tools.
@@ -84,12 +83,9 @@ func StartKafka(ctx context.Context, config KafkaConfig) (*Kafka, error) {
 		"java", "-Xms" + heap, "-Xmx" + heap, "-cp", classpath,
 		"-Dorg.slf4j.simpleLogger.defaultLogLevel=warn", "-Dorg.slf4j.simpleLogger.log.kafka.server.KafkaRaftServer=info",
 	}
-	process, err := startProcess("kafka", slices.Concat(config.Prefix, java, config.JVMFlags, []string{"kafka.Kafka", settingsPath}))
+	argv := slices.Concat(config.Prefix, java, config.JVMFlags, []string{"kafka.Kafka", settingsPath})
+	process, err := startServer(ctx, "kafka", argv, "Kafka Server started")
 	if err != nil {
-		return nil, err
-	}
-	if err := process.WaitForLine(ctx, func(line string) bool { return strings.Contains(line, "Kafka Server started") }); err != nil {
-		process.Kill()
 		return nil, err
 	}
 	return &Kafka{process, addr, secured}, nil

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 )
 
 // NATSVersion is the release of the NATS server that StartNATS runs.
@@ -54,7 +53,6 @@ func StartNATS(ctx context.Context, config NATSConfig) (address string, processe
 		var process *Process
 		if process, err = config.launch(ctx, filepath.Join(config.Dir, strconv.Itoa(i)), settings); err == nil {
 			processes = append(processes, process)
-			err = process.WaitForLine(ctx, func(line string) bool { return strings.Contains(line, "Server is ready") })
 		}
 	}
 	if err != nil {
@@ -77,5 +75,5 @@ func (c NATSConfig) launch(ctx context.Context, dir, settings string) (*Process,
 	if err := errors.Join(err, os.WriteFile(path, []byte(settings), 0o600)); err != nil {
 		return nil, err
 	}
-	return startProcess("nats-server", slices.Concat(c.Prefix, []string{server, "--config", path}))
+	return startServer(ctx, "nats-server", slices.Concat(c.Prefix, []string{server, "--config", path}), "Server is ready")
 }

@@ -39,6 +39,20 @@ func startProcess(name string, argv []string) (*Process, error) {
 	return p, nil
 }
 
+// startServer is startProcess with a wait for a line that contains ready.
+// It leaves nothing running if it fails.
+func startServer(ctx context.Context, name string, argv []string, ready string) (*Process, error) {
+	p, err := startProcess(name, argv)
+	if err != nil {
+		return nil, err
+	}
+	if err := p.WaitForLine(ctx, func(line string) bool { return strings.Contains(line, ready) }); err != nil {
+		p.Kill()
+		return nil, err
+	}
+	return p, nil
+}
+
 // PID returns the process id. A command prefix that ends in exec, as taskset
 // and prlimit do, leaves it that of the program itself.
 func (p *Process) PID() int { return p.cmd.Process.Pid }

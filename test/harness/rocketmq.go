@@ -213,16 +213,8 @@ func (c RocketMQConfig) boot(ctx context.Context, classpath string, part rocketM
 	}
 	// RocketMQ puts its store and logs under the user's home.
 	java := []string{"java", "-Duser.home=" + c.Dir, "-Drocketmq.home.dir=" + c.Dir, "-cp", classpath}
-	process, err := startProcess(part.name,
-		slices.Concat(c.Prefix, java, part.jvmFlags, []string{part.mainClass, "-c", settingsPath}))
-	if err != nil {
-		return nil, err
-	}
-	if err := process.WaitForLine(ctx, func(line string) bool { return strings.Contains(line, "boot success") }); err != nil {
-		process.Kill()
-		return nil, err
-	}
-	return process, nil
+	argv := slices.Concat(c.Prefix, java, part.jvmFlags, []string{part.mainClass, "-c", settingsPath})
+	return startServer(ctx, part.name, argv, "boot success")
 }
 
 func writeProperties(path string, properties map[string]string) error {
