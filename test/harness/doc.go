@@ -1,5 +1,7 @@
-// Package harness runs the real apogee binary, Apache RocketMQ and a TCP proxy
-// for tests and benchmarks, on loopback addresses.
+// Package harness runs programs for tests and benchmarks, on loopback addresses:
+// the real apogee binary, alone or as a group; Apache RocketMQ, Apache Kafka and
+// NATS; and the drivers of stock clients. It also has a TCP proxy that can fail
+// as a network does, and a bare Remoting connection.
 //
 // Whoever starts something stops it. The functions that take a testing.TB do
 // that through Cleanup; the rest work without the testing package.

@@ -8,6 +8,7 @@ import (
 	"net/rpc/jsonrpc"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"time"
 )
 
@@ -24,12 +25,18 @@ type JavaClient struct {
 	Sources   []string
 }
 
-// The Java clients. rocketmq-tools brings the rocketmq-client of its version.
+// The Java clients of Remoting. rocketmq-tools brings the rocketmq-client of its version.
 var (
 	Java4 = JavaClient{[]string{"org.apache.rocketmq:rocketmq-tools:4.9.8"}, []string{"common", "apache", "apache4"}}
 	Java5 = JavaClient{[]string{"org.apache.rocketmq:rocketmq-tools:5.5.1"}, []string{"common", "apache", "apache5"}}
 	ONS   = JavaClient{[]string{"com.aliyun.openservices:ons-client:1.8.8.8.Final"}, []string{"common", "ons"}}
 )
+
+// JavaGRPC is Apache's gRPC client for Java.
+var JavaGRPC = JavaClient{[]string{"org.apache.rocketmq:rocketmq-client-java:5.2.2"}, []string{"common", "../../grpc/java"}}
+
+// QuickJVM are flags for a JVM whose start matters more than its speed.
+var QuickJVM = []string{"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
 
 // Driver compiles the client's driver into dir, and returns the command that runs it.
 func (c JavaClient) Driver(ctx context.Context, dir string) (*exec.Cmd, error) {
@@ -52,11 +59,12 @@ func (c JavaClient) Driver(ctx context.Context, dir string) (*exec.Cmd, error) {
 	if _, err := run(ctx, "", "javac", args...); err != nil {
 		return nil, err
 	}
-	return exec.Command("java",
-		"-Xmx512m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", // For a quick start.
-		"-Duser.home="+dir, // Logs and broadcast offsets go there.
+	return exec.Command("java", slices.Concat(QuickJVM, []string{
+		"-Xmx512m",
+		"-Duser.home=" + dir, // Logs and broadcast offsets go there.
 		"-Duser.timezone=UTC",
-		"-cp", dir+string(filepath.ListSeparator)+classpath, "driver.Server"), nil
+		"-cp", dir + string(filepath.ListSeparator) + classpath, "driver.Server",
+	})...), nil
 }
 
 // GoDriver builds the driver of Apache's Go client into dir, and returns the command that runs it.

@@ -25,9 +25,6 @@ var JavaKafka = JavaClient{
 	Sources: []string{"common", "../../kafka/java"},
 }
 
-// QuickJVM are flags for a JVM whose start matters more than its speed.
-var QuickJVM = []string{"-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"}
-
 // StockKafkaJVM are the flags of Kafka's start script, less the heap, the GC log and JMX.
 var StockKafkaJVM = []string{
 	"-server", "-XX:+UseG1GC", "-XX:MaxGCPauseMillis=20", "-XX:InitiatingHeapOccupancyPercent=35",

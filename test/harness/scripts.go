@@ -10,9 +10,6 @@ import (
 	"path/filepath"
 )
 
-// JavaGRPC is Apache's gRPC client for Java.
-var JavaGRPC = JavaClient{[]string{"org.apache.rocketmq:rocketmq-client-java:5.2.2"}, []string{"common", "../../grpc/java"}}
-
 // PythonDriver installs the pinned packages of source/requirements.txt, and returns
 // the command that runs source/driver.py with its logs under home.
 func PythonDriver(ctx context.Context, source, home string) (*exec.Cmd, error) {
