@@ -15,7 +15,8 @@ localiseTimes(document);
 // Links hold times in UTC, so that they mean the same to everyone. Empty fields are left out.
 const timeFields = 'input[type="datetime-local"]';
 for (const field of document.querySelectorAll(timeFields)) {
-  const date = new Date(field.getAttribute("value"));
+  // The server reads a time without a zone as UTC, and Date would read it as local.
+  const date = new Date(field.getAttribute("value").replace(/T[\d:.]+$/, "$&Z"));
   if (!isNaN(date)) field.value = inLocalZone(date).slice(0, 19);
 }
 addEventListener("formdata", ({ target: form, formData }) => {
