@@ -73,6 +73,12 @@ func resetByTime(_ *shop, b *tab) {
 	b.shows("The offsets are reset.")
 	b.open("/search?q=" + troubledOrder)
 	b.awaitReloading("Reset by admin")
+
+	// A browser without scripts makes links without a zone.
+	b.open("/messages?topic=orders&since=2100-01-01T00:00")
+	if shown := evaluate[string](b, `document.querySelector("[name=since]").value`); shown != "2100-01-01T08:00" {
+		b.Errorf("midnight without a zone is shown as %s", shown)
+	}
 }
 
 func replay(_ *shop, b *tab) {
