@@ -58,7 +58,9 @@ func (f *flow) produce(ctx context.Context, perSecond float64, latencies *latenc
 				began := time.Now()
 				due := began
 				if f.delay != nil {
-					due = began.Add(f.delay())
+					// By the wall clock alone, as the broker is told it. On a busy machine, the
+					// monotonic half of a reading can be milliseconds later.
+					due = began.Add(f.delay()).Round(0)
 				}
 				f.ledger.send(due, func(body []byte) error { return f.send(ctx, lane, due, body) })
 				latencies.add(time.Since(began))
