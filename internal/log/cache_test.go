@@ -45,7 +45,9 @@ func TestOnlyALongUnreadFloodBypassesThePageCache(t *testing.T) {
 		t.Helper()
 		for range count {
 			s.uncached = false
-			if err := errors.Join(l.Write([]log.Entry{{Index: l.LastIndex() + 1, Term: 1, Data: data[:size]}}), l.Sync()); err != nil {
+			index := l.LastIndex() + 1
+			entry := log.Entry{Index: index, Term: 1, Data: data[:size], StartsSegment: index%100 == 0}
+			if err := errors.Join(l.Write([]log.Entry{entry}), l.Sync()); err != nil {
 				t.Fatal(err)
 			}
 		}
@@ -53,9 +55,11 @@ func TestOnlyALongUnreadFloodBypassesThePageCache(t *testing.T) {
 			t.Fatalf("%s, uncached is %v", when, s.uncached)
 		}
 	}
-	expect(false, "at the start of a flood", 60, len(data))
+	expect(false, "at the start of a flood", 125, len(data))
 	expect(true, "later in it", 10, len(data))
-	expect(false, "with small syncs", 30, 128<<10)
+	expect(true, "with syncs as large as pipelined senders make them", 60, 128<<10)
+	expect(false, "with small syncs", 30, 16<<10)
+	expect(false, "with one larger among them", 1, 128<<10)
 	expect(true, "with large ones again", 3, len(data))
 	segment, err := l.Segment(log.FirstSegment)
 	if err != nil {

@@ -15,8 +15,8 @@ const (
 // The page cache is most of the cost of a large write. It is bypassed while syncs are
 // large, once so much has been written without a read that nobody seems to follow.
 const (
-	largeSync  = 512 << 10
-	longUnread = 256 << 20
+	largeSync  = 64 << 10
+	longUnread = 512 << 20
 )
 
 // tail is the segment that takes appends.

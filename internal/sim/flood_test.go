@@ -26,7 +26,7 @@ func TestPowerCutAtEveryFileOperationAmongDirectWrites(t *testing.T) {
 		m := r.newMachine(shortRetention)
 		m.config.SegmentSize = 16 << 20
 		m.start()
-		m.flood(256)
+		m.flood(512)
 		time.Sleep(5 * shortRetention) // Or each recovery would check all that.
 		m.flood(12)                    // Syncs are large again.
 		snapshots := m.snapshotsOf(func() {
