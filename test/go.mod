@@ -49,7 +49,6 @@ require (
 	github.com/IBM/sarama v1.62.0
 	github.com/apogeemq/apogee v0.0.0
 	github.com/chromedp/chromedp v0.25.0
-	github.com/google/pprof v0.0.0-20261213200306-ca7c90aa472b
 	github.com/nats-io/nats.go v1.56.0
 	github.com/prometheus/common v0.72.0
 	github.com/twmb/franz-go v1.22.5
