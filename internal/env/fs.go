@@ -67,9 +67,9 @@ type Reader interface {
 type Prefetcher interface {
 	// Prefetch says that size bytes will be read at each offset.
 	Prefetch(offsets []int64, size int)
-	// ReadAhead says that reading passes these offsets and may go on through the file,
-	// which no longer grows. It does not wait for the disk.
-	ReadAhead(offsets []int64)
+	// ReadAhead says that size bytes will be read at each offset, and that reading may go on
+	// through the file, which no longer grows. It does not wait for the disk.
+	ReadAhead(offsets []int64, size int)
 }
 
 // File is a file open for reading and writing.

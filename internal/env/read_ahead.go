@@ -26,12 +26,12 @@ func newReadAheadWindow(limit int64, ask func(offset, size int64)) *readAheadWin
 }
 
 // ReadAhead implements that part of Prefetcher.
-func (w *readAheadWindow) ReadAhead(offsets []int64) {
-	now, previous := int64(time.Since(w.began)), -1
+func (w *readAheadWindow) ReadAhead(offsets []int64, size int) {
+	now, next := int64(time.Since(w.began)), 0
 	for _, offset := range offsets {
-		if step := int(offset / aheadStep); step != previous && step < len(w.expires) {
-			w.reach(step, now)
-			previous = step
+		last := min(int((offset+int64(size)-1)/aheadStep), len(w.expires)-1)
+		for next = max(next, int(offset/aheadStep)); next <= last; next++ {
+			w.reach(next, now)
 		}
 	}
 }

@@ -12,13 +12,14 @@ func TestReadAheadGrowsWithTheReadAndExpires(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var asked []int64
 		window := newReadAheadWindow(20*mebibyte+100, func(offset, _ int64) { asked = append(asked, offset/mebibyte) })
+		size := 100
 		expect := func(what string, reached []int64, want ...int64) {
 			t.Helper()
 			for i := range reached {
 				reached[i] *= mebibyte
 			}
 			asked = nil
-			if window.ReadAhead(reached); !slices.Equal(asked, want) {
+			if window.ReadAhead(reached, size); !slices.Equal(asked, want) {
 				t.Errorf("%s asked for the steps %v, want %v", what, asked, want)
 			}
 		}
@@ -29,5 +30,9 @@ func TestReadAheadGrowsWithTheReadAndExpires(t *testing.T) {
 		expect("the end, and a damaged index", []int64{16, 20, 4095}, 17, 18, 19)
 		time.Sleep(time.Minute)
 		expect("a later reader", []int64{9}, 9)
+		time.Sleep(time.Minute)
+		size = 4 * mebibyte
+		expect("a large record", []int64{0}, 0, 1, 2, 3, 4, 5)
+		expect("the next", []int64{4}, 6, 7, 8, 9, 10, 11, 12, 13)
 	})
 }

@@ -145,7 +145,7 @@ func (r *reader) prefetch(q Queue, rows []index.Row, room int) {
 	}
 	stride := int(rows[len(rows)-1].Offset-rows[0].Offset) / (len(rows) - 1)
 	if r.segment != q.active && stride-r.size() <= widestGap {
-		file.ReadAhead(offsets)
+		file.ReadAhead(offsets, recordHeaderSize+r.size())
 	}
 	file.Prefetch(offsets, min(recordHeaderSize+r.size(), streamed))
 }

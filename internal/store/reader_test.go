@@ -28,8 +28,8 @@ type advisedFile struct {
 	calls *int
 }
 
-func (advisedFile) Prefetch([]int64, int) {}
-func (f advisedFile) ReadAhead([]int64)   { *f.calls++ }
+func (advisedFile) Prefetch([]int64, int)    {}
+func (f advisedFile) ReadAhead([]int64, int) { *f.calls++ }
 
 func TestOnlyADenseQueueInAClosedSegmentIsReadAhead(t *testing.T) {
 	const dense, sparse, bulk = 0, 1, 2
