@@ -15,10 +15,10 @@ const (
 	minThreads = 3
 	// heapGrowth is in percent. Most of a large heap is the table of recent sends, which
 	// has no pointers: collecting often costs little, and doubling it would cost much.
-	heapGrowth = 30
+	heapGrowth = 20
 	// minGrowth spaces collections out. In a group Raft copies each entry, and with so little
 	// live data the collector would run every few megabytes of messages.
-	minGrowth = 32 << 20
+	minGrowth = 36 << 20
 	// stackGrowth is a multiple of the stacks in use. They are the dearest to scan, and a gRPC
 	// client's connection has five.
 	stackGrowth = 4
