@@ -23,6 +23,13 @@ func startMember(t *testing.T, configure func(*server.Config)) (*rig, *server.Se
 	return &rig{T: t, nameServer: s.Addresses().NameServer.String(), server: s.Addresses().HTTP.String()}, s
 }
 
+// startSlave waits until it is ready. It knows its master before that, and may refuse requests meanwhile.
+func startSlave(t *testing.T, master *server.Server) (*rig, *server.Server) {
+	r, s := startMember(t, func(c *server.Config) { c.Master = master.Addresses().Peer.String() })
+	r.await("the slave is ready", func() bool { return r.start(strings.NewReader(""), "health").wait() == 0 })
+	return r, s
+}
+
 func awaitMember(t *testing.T, s *server.Server, accept func(*cluster.View) bool) {
 	t.Helper()
 	for v := s.Member().View(); !accept(v); v = s.Member().View() {
@@ -56,10 +63,7 @@ func TestForcedPromotionSaysWhatMayBeLostAndAsks(t *testing.T) {
 	t.Parallel()
 	master, masterServer := startMember(t, func(*server.Config) {})
 	master.run("send orders one")
-	slave, slaveServer := startMember(t, func(c *server.Config) { c.Master = masterServer.Addresses().Peer.String() })
-	awaitMember(t, slaveServer, func(v *cluster.View) bool { return v.Leader != nil })
-	// It knows its master a moment before it answers requests.
-	slave.await("the slave is ready", func() bool { return slave.start(strings.NewReader(""), "health").wait() == 0 })
+	slave, slaveServer := startSlave(t, masterServer)
 	slave.run("cluster status")
 	if _, said := slave.exits(1, "", "cluster", "promote", "--force", "--yes"); !strings.Contains(said, "has a leader") {
 		t.Errorf("force beside a live master says %q", said)

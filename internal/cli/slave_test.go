@@ -12,8 +12,7 @@ func TestASlaveWithoutItsMasterShowsAndChangesNothing(t *testing.T) {
 	master, masterServer := startMember(t, func(*server.Config) {})
 	master.run("send orders one")
 	master.run("consume orders --group audit --count 1")
-	slave, slaveServer := startMember(t, func(c *server.Config) { c.Master = masterServer.Addresses().Peer.String() })
-	awaitMember(t, slaveServer, func(v *cluster.View) bool { return v.Leader != nil })
+	slave, slaveServer := startSlave(t, masterServer)
 	slave.has(slave.run("topic create refunds"), "created")
 
 	master.must(masterServer.Close())
