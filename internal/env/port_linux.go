@@ -1,8 +1,11 @@
 package env
 
 import (
+	"context"
 	"errors"
 	"net"
+	"net/netip"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +22,23 @@ func HoldPort(listener net.Listener) (release func()) {
 		_ = raw.Control(func(fd uintptr) { release = bindBeside(int(fd)) })
 	}
 	return release
+}
+
+// IsPortHeld reports whether any socket has a port at a listener's IP address, as one of HoldPort's may.
+func IsPortHeld(beside net.Listener, port uint16) bool {
+	tcp, isReal := beside.(*net.TCPListener)
+	if !isReal {
+		return false
+	}
+	unshared := net.ListenConfig{Control: func(_, _ string, raw syscall.RawConn) error {
+		return raw.Control(func(fd uintptr) { _ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_REUSEADDR, 0) })
+	}}
+	ip := netip.MustParseAddrPort(tcp.Addr().String()).Addr()
+	probe, err := unshared.Listen(context.Background(), "tcp", netip.AddrPortFrom(ip, port).String())
+	if err == nil {
+		probe.Close()
+	}
+	return errors.Is(err, unix.EADDRINUSE)
 }
 
 // bindBeside binds a socket that never listens to the address of one that does.

@@ -49,6 +49,14 @@ func (h heldPorts) release() {
 }
 
 func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.Port) (net.Listener, error) {
+	listener, err := bind(c, what, flag, port)
+	if err != nil {
+		return nil, err
+	}
+	return l.doors.Guard(listener, kind), nil
+}
+
+func bind(c *Config, what, flag string, port uint16) (net.Listener, error) {
 	address := netip.AddrPortFrom(c.IP, port)
 	listener, err := c.Listen("tcp", address.String())
 	if errors.Is(err, syscall.EADDRINUSE) {
@@ -58,7 +66,7 @@ func (l *listeners) listen(c *Config, what, flag string, port uint16, kind door.
 		return nil, err
 	}
 	c.held.hold(listener)
-	return l.doors.Guard(listener, kind), nil
+	return listener, nil
 }
 
 // open also settles the ports that were left to the system.
@@ -103,14 +111,20 @@ func (l *listeners) openClients(c *Config) (err error) {
 	return err
 }
 
-func (l *listeners) openBroker(c *Config) (err error) {
+func (l *listeners) openBroker(c *Config) error {
 	for try := 1; ; try++ {
-		if l.broker, err = l.listen(c, "broker", "--broker-port", c.BrokerPort, l.doors.remoting); err != nil {
+		broker, err := bind(c, "broker", "--broker-port", c.BrokerPort)
+		if err != nil {
 			return err
 		}
-		l.vip, err = l.listen(c, "VIP", "--broker-port, which is 2 above it", addressOf(l.broker).Port()-vipDistance, l.doors.remoting)
-		if err == nil || c.BrokerPort != 0 || try == portTries {
-			return err
+		l.broker = l.doors.Guard(broker, l.doors.remoting)
+		vip, mayRetry := addressOf(broker).Port()-vipDistance, c.BrokerPort == 0 && try < portTries
+		// Asked for by its number, the VIP port could be one that another server has shut for a while.
+		if !mayRetry || !env.IsPortHeld(broker, vip) {
+			l.vip, err = l.listen(c, "VIP", "--broker-port, which is 2 above it", vip, l.doors.remoting)
+			if err == nil || !mayRetry {
+				return err
+			}
 		}
 		l.broker.Close()
 	}

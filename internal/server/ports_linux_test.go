@@ -2,10 +2,12 @@ package server_test
 
 import (
 	"errors"
+	"net"
 	"net/netip"
 	"syscall"
 	"testing"
 
+	"github.com/apogeemq/apogee/internal/env"
 	"github.com/apogeemq/apogee/internal/server"
 )
 
@@ -38,5 +40,43 @@ func TestPortsThatTheSystemChoseAreKeptWhileTheyAreShut(t *testing.T) {
 		if err := e.Restart(t.Context()); err != nil {
 			t.Fatal(err)
 		}
+	}
+}
+
+// heldPair returns a held port, and a listener 2 above it.
+func heldPair(t *testing.T) (held uint16, above net.Listener) {
+	for range 100 {
+		below, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(env.HoldPort(below))
+		below.Close()
+		at := netip.MustParseAddrPort(below.Addr().String())
+		if above, err = net.Listen("tcp", netip.AddrPortFrom(at.Addr(), at.Port()+2).String()); err == nil {
+			return at.Port(), above
+		}
+	}
+	t.Fatal("found no pair of free ports")
+	return 0, nil
+}
+
+func TestAFreeBrokerPortIsNotChosenIfAnotherServerHoldsItsVIPPort(t *testing.T) {
+	held, above := heldPair(t)
+	c, asked := server.EphemeralConfig(), 0
+	c.Listen = func(network, address string) (net.Listener, error) {
+		// The name server's port comes first, and then the broker's.
+		if asked++; asked == 2 {
+			return above, nil
+		}
+		return net.Listen(network, address)
+	}
+	e, err := server.StartEphemeral(t.Context(), c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	if at := e.Server().Addresses().Broker; at.Port() == held+2 {
+		t.Errorf("the broker at %v has taken port %d", at, held)
 	}
 }
