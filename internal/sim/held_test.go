@@ -104,8 +104,12 @@ func TestHeldMessagesSurviveASecondCrash(t *testing.T) {
 			crashed.drain(shortRetention / 4)
 		})
 		crashed.stop()
-		for range secondCrashes {
-			pick(r, recovery).powerCut().mustDeliverHeld()
+		cuts := make([]snapshot, secondCrashes)
+		for i := range cuts {
+			cuts[i] = pick(r, recovery)
+		}
+		for _, s := range thinned(cuts) {
+			s.powerCut().mustDeliverHeld()
 		}
 	})
 }

@@ -33,8 +33,8 @@ func TestErrorFromEachKindOfFileOperationLosesNothing(t *testing.T) {
 				classes[classOf(s.next)]++
 			}
 		}
-		fired := 0
-		for _, class := range slices.Sorted(maps.Keys(classes)) {
+		fired, tried := 0, thinned(slices.Sorted(maps.Keys(classes)))
+		for _, class := range tried {
 			// The first one comes in recovery, and most others under load.
 			for _, nth := range slices.Compact([]int{1, 1 + r.rng.IntN(classes[class])/2}) {
 				if origin.kill().surviveError(class, nth) {
@@ -42,8 +42,8 @@ func TestErrorFromEachKindOfFileOperationLosesNothing(t *testing.T) {
 				}
 			}
 		}
-		if tally.Add("failed file operations", fired); fired < len(classes) {
-			r.Fatalf("only %d errors fired, for %d kinds of operation", fired, len(classes))
+		if tally.Add("failed file operations", fired); fired < len(tried) {
+			r.Fatalf("only %d errors fired, for %d kinds of operation", fired, len(tried))
 		}
 	})
 }

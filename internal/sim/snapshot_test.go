@@ -52,10 +52,10 @@ func (m *machine) snapshotsOf(act func()) []snapshot {
 }
 
 // thinned keeps an eighth in a short run, as under the race detector, which is ten times slower.
-func thinned(snapshots []snapshot) (kept []snapshot) {
-	for i, s := range snapshots {
+func thinned[T any](all []T) (kept []T) {
+	for i, one := range all {
 		if !testing.Short() || i%8 == 0 {
-			kept = append(kept, s)
+			kept = append(kept, one)
 		}
 	}
 	return kept
