@@ -12,14 +12,14 @@ type NameServer struct {
 	Address string
 }
 
-// ServeNameServer starts a name server for one test. An address of "" picks a free port.
-func ServeNameServer(tb testing.TB, address string, flags ...string) *NameServer {
+// ServeNameServer starts a name server for one test, on a free port.
+func ServeNameServer(tb testing.TB, flags ...string) *NameServer {
 	tb.Helper()
 	path, err := Binary()
 	if err != nil {
 		tb.Fatal(err)
 	}
-	process, err := startProcess("apogee nameserver", append([]string{path, "nameserver", "--port", portOrZero(address), "--log-format", "json"}, flags...))
+	process, err := startProcess("apogee nameserver", append([]string{path, "nameserver", "--port", "0", "--log-format", "json"}, flags...))
 	if err != nil {
 		tb.Fatal(err)
 	}

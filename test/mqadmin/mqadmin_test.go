@@ -191,7 +191,7 @@ func brokerItself(s *shell) {
 }
 
 func severalMasters(t *testing.T, m *tool) {
-	names := harness.ServeNameServer(t, "", "--warm-up", "0s")
+	names := harness.ServeNameServer(t, "--warm-up", "0s")
 	var first string
 	for _, name := range []string{"broker-b", "broker-a"} {
 		first = harness.Serve(t, harness.ApogeeConfig{Flags: []string{"--nameservers", names.Address, "--broker-name", name}}).Broker

@@ -52,7 +52,7 @@ type twoMasters struct {
 }
 
 func startTwoMasters(t *testing.T, client stockClient) *twoMasters {
-	c := &twoMasters{first: harness.ServeNameServer(t, "", "--warm-up", "0"), second: harness.ServeNameServer(t, "", "--warm-up", "0")}
+	c := &twoMasters{first: harness.ServeNameServer(t, "--warm-up", "0"), second: harness.ServeNameServer(t, "--warm-up", "0")}
 	c.scene = newScene(t, client, c.first.Address, c.second.Address)
 	c.a, c.b = c.master("broker-a"), c.master("broker-b")
 	c.awaitRoute(c.first.Address, "orders", "broker-a", "broker-b")

@@ -72,7 +72,7 @@ func TestBesideApacheRocketMQ(t *testing.T) {
 	t.Parallel()
 	s := newScene(t, hastyJava)
 	// Apache's broker is admitted by its address. So are ours here, which have no secret.
-	apache, ours := startRocketMQ(t), harness.ServeNameServer(t, "", "--warm-up", "0", "--apache-brokers", "127.0.0.1")
+	apache, ours := startRocketMQ(t), harness.ServeNameServer(t, "--warm-up", "0", "--apache-brokers", "127.0.0.1")
 	s.nameServers, s.interval = apache.NameServer, 500*time.Millisecond
 	m := beginMove(s, apache)
 	registerWithEachOther(s, apache, ours)

@@ -23,7 +23,7 @@ func TestGoClientSignsItsWayThroughASecuredCluster(t *testing.T) {
 func useSecuredCluster(t *testing.T, client stockClient) {
 	const accessKey, secretKey = "operator", "the operator's secret"
 	t.Setenv(door.SecretVariable, rand.Text()+rand.Text())
-	names := harness.ServeNameServer(t, "", "--warm-up", "0")
+	names := harness.ServeNameServer(t, "--warm-up", "0")
 	s := newScene(t, client, names.Address)
 	g, err := harness.StartGroup(t.Context(), harness.GroupConfig{Dir: t.TempDir(), Voters: 3, Flags: []string{"--nameservers", names.Address}})
 	require.NoError(t, err)

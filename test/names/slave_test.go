@@ -26,7 +26,7 @@ const backlog = 8
 // slaveAlone leaves a slave with a backlog of news, and its master down.
 func slaveAlone(t *testing.T, client stockClient) *scene {
 	t.Parallel()
-	nameServer := harness.ServeNameServer(t, "", "--warm-up", "0")
+	nameServer := harness.ServeNameServer(t, "--warm-up", "0")
 	s := newScene(t, client, nameServer.Address)
 	master := s.master("broker-a")
 	slave := s.master("broker-a", "--master", master.Peer)
