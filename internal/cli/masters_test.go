@@ -133,5 +133,8 @@ func TestAMasterThatIsDownFailsTheCommand(t *testing.T) {
 	for _, line := range []string{"topic delete orders", "group delete billing", "group reset billing orders --to end"} {
 		r.fails(line+" --yes", "broker-b: ", "nothing was changed")
 	}
+	if shown := r.fails("doctor", "broker-b: ", "the examination is incomplete"); strings.Contains(shown, "No problems") {
+		t.Errorf("the doctor says %q", shown)
+	}
 	r.run("topic show orders --broker broker-a")
 }
