@@ -47,6 +47,8 @@ type Config struct {
 
 	// IntervalMillis is how often Apache's Java client fetches routes, sends heartbeats and commits.
 	IntervalMillis int `json:"intervalMillis"`
+	// StockTimeouts leaves a classic Java client its own time limits, which a busy machine can miss.
+	StockTimeouts bool `json:"stockTimeouts"`
 
 	CheckOutcome Outcome `json:"checkOutcome,omitempty"` // A producer's answer to every check-back.
 

@@ -124,7 +124,7 @@ func (c *stockClient) send(_ context.Context, topic, body string) error {
 
 // open tries again, as a cold JVM on a busy machine can miss its own time limits.
 func (c *stockClient) open(kind string, config driver.Config) (err error) {
-	config.NameServer = c.nameServer
+	config.NameServer, config.StockTimeouts = c.nameServer, true
 	for range 3 {
 		if err = c.Call("Driver.Open"+kind, config, new(driver.None)); err == nil {
 			break

@@ -19,6 +19,7 @@ public class Receivers {
             DefaultMQPushConsumer consumer = new DefaultMQPushConsumer("billing");
             consumer.setNamesrvAddr(nameServer);
             consumer.setInstanceName(name);
+            consumer.setMqClientApiTimeout(60_000); // Its first request loads classes, which is slow on a busy machine.
             consumer.setClientRebalance(false);
             consumer.setPopInvisibleTime(300_000);
             consumer.subscribe("orders", "wanted");

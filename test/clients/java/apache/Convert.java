@@ -23,9 +23,6 @@ import org.apache.rocketmq.remoting.RPCHook;
 
 /** Translates between the calls' types and the client's. */
 final class Convert {
-    /** A request that times out closes its connection, and with short intervals others are often on it. */
-    private static final int PATIENT_MILLIS = 60_000;
-
     private Convert() {}
 
     static <C extends ClientConfig> C configured(C client, Config config) {
@@ -37,9 +34,11 @@ final class Convert {
             client.setPollNameServerInterval(config.intervalMillis());
             client.setHeartbeatBrokerInterval(config.intervalMillis());
             client.setPersistConsumerOffsetInterval(config.intervalMillis());
-            client.setMqClientApiTimeout(PATIENT_MILLIS);
+        }
+        if (!config.stockTimeouts()) {
+            client.setMqClientApiTimeout(Calls.PATIENT_MILLIS);
             if (client instanceof DefaultMQProducer producer) {
-                producer.setSendMsgTimeout(PATIENT_MILLIS);
+                producer.setSendMsgTimeout(Calls.PATIENT_MILLIS);
             }
         }
         if (config.traceCloud()) {

@@ -9,13 +9,15 @@ import java.util.Objects;
 final class Calls {
     static final long POLL_WAIT_MILLIS = 50;
     static final long REQUEST_TIMEOUT_MILLIS = 50_000;
+    /** A first request loads classes, which on a busy machine outlasts the clients' own time limits. */
+    static final int PATIENT_MILLIS = 45_000;
 
     private Calls() {}
 
     record Config(
             String name, String nameServer, String group, boolean vip, String namespace,
             String accessKey, String secretKey, String securityToken, boolean tls, boolean trace,
-            String traceTopic, boolean traceCloud, int intervalMillis, Outcome checkOutcome,
+            String traceTopic, boolean traceCloud, int intervalMillis, boolean stockTimeouts, Outcome checkOutcome,
             Map<String, String> subscriptions, boolean sql, Queue assign, boolean broadcast, boolean orderly,
             List<String> suspendOn, List<String> failOn, int maxRetries, boolean fromFirst, String fromTime,
             Map<String, String> settings) {

@@ -25,6 +25,9 @@ final class Convert {
     static Properties properties(Config config) {
         var properties = new Properties();
         properties.setProperty(PropertyKeyConst.NAMESRV_ADDR, config.nameServer());
+        if (!config.stockTimeouts()) {
+            properties.setProperty(PropertyKeyConst.SendMsgTimeoutMillis, String.valueOf(Calls.PATIENT_MILLIS));
+        }
         properties.setProperty(PropertyKeyConst.GROUP_ID, config.group());
         // The client insists on both keys.
         properties.setProperty(PropertyKeyConst.AccessKey, Objects.requireNonNullElse(config.accessKey(), "unused"));
