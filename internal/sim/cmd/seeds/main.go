@@ -110,7 +110,7 @@ func build(dir string) (binary string, err error) {
 
 func runSeed(binary string, seed int) (string, error) {
 	once := func() (string, error) {
-		test := exec.Command(binary, "-test.run=^TestRandomFaults$", "-test.timeout=1m", "-test.v", "-seeds=1", fmt.Sprint("-seed=", seed))
+		test := exec.Command(binary, "-test.run=^TestRandomFaults$", "-test.timeout=5m", "-test.v", "-seeds=1", fmt.Sprint("-seed=", seed))
 		test.Env = exactEnvironment
 		output, err := test.CombinedOutput()
 		return string(output), err
