@@ -33,7 +33,8 @@ func (s *stage) lossyLink() *lossyLink {
 	s.restartBroker("--advertise", outsideIP.String()+"/32="+link.Addr())
 	outside := *s
 	outside.nameServer = s.mapPort(0, s.broker.NameServer).Addr()
-	link.producer = outside.producer()
+	// When a client gives up decides when its retry comes.
+	link.producer = outside.producerWith(driver.Config{StockTimeouts: true})
 	return link
 }
 
